@@ -1,0 +1,1 @@
+set(BELAY_OPERATOR_SOURCES "")

@@ -1,0 +1,64 @@
+#include "base/settings.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+// The variable's text without surrounding spaces; it is not terminated at `out_length`.
+static const char *read_trimmed(const char *name, size_t *out_length) {
+  const char *text = getenv(name);
+  if (!text) text = "";
+  while (isspace((unsigned char)*text)) ++text;
+  size_t length = strlen(text);
+  while (length > 0 && isspace((unsigned char)text[length - 1])) --length;
+  *out_length = length;
+  return text;
+}
+
+belay_status belay_setting_integer(const char *name, int64_t minimum, int64_t maximum,
+                                   int64_t fallback, int64_t *out_value) {
+  *out_value = fallback;
+  size_t length = 0;
+  const char *text = read_trimmed(name, &length);
+  if (length == 0) return BELAY_OK;
+  char *end = NULL;
+  errno = 0;
+  const long long value = strtoll(text, &end, 10);
+  if (errno != 0 || end != text + length || value < minimum || value > maximum)
+    return belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                      "%s is \"%.100s\", but must be a whole number from %" PRId64 " to %" PRId64,
+                      name, text, minimum, maximum);
+  *out_value = value;
+  return BELAY_OK;
+}
+
+belay_status belay_setting_choice(const char *name, const char *const *choices, int fallback,
+                                  int *out_index) {
+  *out_index = fallback;
+  size_t length = 0;
+  const char *text = read_trimmed(name, &length);
+  if (length == 0) return BELAY_OK;
+  char valid[BELAY_MESSAGE_CAPACITY] = "";
+  for (int i = 0; choices[i]; ++i) {
+    if (strlen(choices[i]) == length && strncasecmp(choices[i], text, length) == 0) {
+      *out_index = i;
+      return BELAY_OK;
+    }
+    const size_t used = strlen(valid);
+    (void)snprintf(valid + used, sizeof valid - used, "%s%s", i ? ", " : "", choices[i]);
+  }
+  return belay_fail(BELAY_RT_INVALID_ARGUMENT, "%s is \"%.100s\", but must be one of %s", name,
+                    text, valid);
+}
+
+belay_status belay_setting_flag(const char *name, bool fallback, bool *out_value) {
+  static const char *const words[] = {"0", "1", "off", "on", "false", "true", "no", "yes", NULL};
+  int index = 0;
+  const belay_status status = belay_setting_choice(name, words, fallback, &index);
+  *out_value = index % 2 == 1;
+  return status;
+}

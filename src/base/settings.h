@@ -1,0 +1,22 @@
+// Settings from the environment. Letter case and surrounding spaces do not matter, and an empty
+// variable counts as unset. A wrong value gives BELAY_RT_INVALID_ARGUMENT and a message with the
+// valid ones, and leaves the output at `fallback`.
+#ifndef BELAY_BASE_SETTINGS_H_
+#define BELAY_BASE_SETTINGS_H_
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "belay/status.h"
+
+belay_status belay_setting_integer(const char *name, int64_t minimum, int64_t maximum,
+                                   int64_t fallback, int64_t *out_value);
+
+// `choices` ends with null. Gives the index of the one that is named.
+belay_status belay_setting_choice(const char *name, const char *const *choices, int fallback,
+                                  int *out_index);
+
+// Takes 1, on, true or yes, and 0, off, false or no.
+belay_status belay_setting_flag(const char *name, bool fallback, bool *out_value);
+
+#endif  // BELAY_BASE_SETTINGS_H_

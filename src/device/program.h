@@ -1,0 +1,75 @@
+// What a device is asked to run.
+//
+// A program is an immutable list of tasks whose operands lie at fixed offsets in numbered buffers.
+// A launch gives those buffers addresses. So one program serves every call with the same shapes.
+#ifndef BELAY_DEVICE_PROGRAM_H_
+#define BELAY_DEVICE_PROGRAM_H_
+
+#include "base/ref.h"
+#include "belay/kernel.h"
+
+enum {
+  BELAY_BUFFER_WORKSPACE,   // the caller's workspace, which holds the temporaries
+  BELAY_BUFFER_VALUES,      // host values of one launch: scalars, seeds and host tensors
+  BELAY_BUFFER_CONSTANTS,   // host values that belong to the program
+  BELAY_BUFFER_FIRST_BOUND  // from here on, the caller's tensors and shape cells
+};
+
+// Where an operand's first element lies. An absent operand is in buffer BELAY_BUFFER_NONE.
+#define BELAY_BUFFER_NONE (-1)
+typedef struct belay_place {
+  int32_t buffer;
+  int64_t offset_bytes;
+} belay_place;
+
+// A task reads its inputs and writes its outputs and scratch, and touches no other device memory.
+// The kernel's `updates` says which outputs it also reads.
+typedef struct belay_task {
+  const belay_kernel *kernel;
+  const char *name;  // the kernel's, or the formulas of a fused chain
+  const void *params;
+  int32_t input_count;
+  int32_t output_count;
+  int32_t scratch_count;
+  const belay_view *views;    // inputs, outputs, then scratch; their data pointers are null
+  const belay_place *places;  // one per view
+} belay_task;
+
+static inline int32_t belay_task_operand_count(const belay_task *task) {
+  return task->input_count + task->output_count + task->scratch_count;
+}
+
+typedef struct belay_program {
+  belay_ref ref;
+  const char *name;  // the operator's
+  const belay_task *tasks;
+  int32_t task_count;
+  int32_t buffer_count;
+  const char *const *buffer_names;  // an argument's name, for each buffer
+  int64_t workspace_size_bytes;
+  double bytes;  // read and written by all tasks
+  double flops;  // of the tasks whose kernels count them
+} belay_program;
+
+// Borrowed from the caller for the duration of a submit. Work that outlives the submit retains
+// `program` and each of `retained`, copies the arrays, and copies the `values_size_bytes` bytes at
+// buffers[BELAY_BUFFER_VALUES] to memory aligned for any type.
+typedef struct belay_launch {
+  belay_program *program;
+  void *const *buffers;  // program->buffer_count addresses
+  size_t values_size_bytes;
+  belay_ref *const *retained;
+  int32_t retained_count;
+} belay_launch;
+
+// Operand `index` of `task`, with its address in `buffers`.
+static inline belay_view belay_task_view(const belay_task *task, int32_t index,
+                                         void *const *buffers) {
+  belay_view view = task->views[index];
+  const belay_place place = task->places[index];
+  if (place.buffer != BELAY_BUFFER_NONE)
+    view.data = (char *)buffers[place.buffer] + place.offset_bytes;
+  return view;
+}
+
+#endif  // BELAY_DEVICE_PROGRAM_H_

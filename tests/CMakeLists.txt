@@ -1,0 +1,32 @@
+# Each tests/<layer>/**/test_<name>.c is one cmocka program, with the target test_<layer>_<name>.
+
+find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(belay_test_support STATIC ${support_sources})
+target_include_directories(belay_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(belay_test_support PUBLIC belay_options ${CMOCKA_LIBRARY})
+add_dependencies(belay_test_support belay_objects)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
+foreach(source IN LISTS test_sources)
+  string(REGEX REPLACE "^([^/]+)/(.*/)?test_(.+)\\.c$" "\\1_\\3" name ${source})
+  add_executable(test_${name} ${source})
+  # Operators are tested through the public interface; other layers may reach inside.
+  if(source MATCHES "^ops/")
+    target_link_libraries(test_${name} PRIVATE belay_test_support belay)
+  else()
+    target_link_libraries(test_${name} PRIVATE belay_test_support belay_internals)
+  endif()
+
+  if(source MATCHES "^(ops|kernels)/")
+    foreach(isa IN LISTS BELAY_ISAS)
+      add_test(NAME ${name}.${isa} COMMAND test_${name})
+      set_tests_properties(${name}.${isa} PROPERTIES
+        ENVIRONMENT BELAY_ISA=${isa} SKIP_RETURN_CODE 77 TIMEOUT 600)
+    endforeach()
+  else()
+    add_test(NAME ${name} COMMAND test_${name})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
+  endif()
+endforeach()

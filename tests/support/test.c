@@ -1,0 +1,39 @@
+#include "support/test.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "belay/status.h"
+
+// SplitMix64.
+uint64_t test_random(void) {
+  static uint64_t state;
+  static bool seeded;
+  if (!seeded) {
+    const char *text = getenv("BELAY_TEST_SEED");
+    state = text ? strtoull(text, NULL, 10) : 1;
+    seeded = true;
+    print_message("BELAY_TEST_SEED=%" PRIu64 "\n", state);
+  }
+  uint64_t z = state += UINT64_C(0x9e3779b97f4a7c15);
+  z = (z ^ (z >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
+  z = (z ^ (z >> 27)) * UINT64_C(0x94d049bb133111eb);
+  return z ^ (z >> 31);
+}
+
+int64_t test_random_integer(int64_t low, int64_t high) {
+  return low + (int64_t)(test_random() % (uint64_t)(high - low + 1));
+}
+
+double test_random_real(double low, double high) {
+  return low + (high - low) * (double)(test_random() >> 11) * 0x1p-53;
+}
+
+void test_assert_status(int status, int expected, const char *fragment, const char *call,
+                        const char *file, int line) {
+  if (status == expected && strstr(belay_message(), fragment)) return;
+  print_error("%s gave %d, not %d \"%s\". Last message: %s\n", call, status, expected, fragment,
+              belay_message());
+  _fail(file, line);
+}
