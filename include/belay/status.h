@@ -30,8 +30,13 @@ typedef enum belay_status {
   BELAY_RT_NO_CONTEXT = 107002,
   BELAY_RT_WRONG_CONTEXT = 107003,
   BELAY_RT_INVALID_HANDLE = 107017,
+  BELAY_RT_STREAM_CAPTURED = 107027,
+  BELAY_RT_EVENT_CAPTURED = 107028,
+  BELAY_RT_UNSUPPORTED = 200001,  // never 207000, which clients take for a mere warning
   BELAY_OUT_OF_MEMORY = 207001,
   BELAY_RT_INTERNAL = 507000,
+  BELAY_RT_STREAM_TIMEOUT = 507046,
+  BELAY_RT_EVENT_TIMEOUT = 507047,
 
   // A kernel met bad data, such as an index out of range. Reported at the next wait.
   BELAY_KERNEL_FAULT = 507035,
