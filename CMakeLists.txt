@@ -16,6 +16,8 @@ include(cmake/toolchain.cmake)
 include(cmake/kernels.cmake)
 include(cmake/operators.cmake)
 include(cmake/library.cmake)
+include(cmake/thin_libraries.cmake)
+include(cmake/toolkit.cmake)
 
 if(BELAY_BUILD_TESTS)
   enable_testing()

@@ -1,0 +1,41 @@
+# The commands, and the folders and files in which clients expect to find a toolkit. The build tree
+# has the same layout as an installed one, so <build>/bin/belay works once `toolkit` is built.
+
+set(BELAY_CANN_VERSION 9.1.0)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
+add_executable(belay_command ${cli_sources})
+target_link_libraries(belay_command PRIVATE belay_options belay)
+set_target_properties(belay_command PROPERTIES
+  OUTPUT_NAME belay RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+  INSTALL_RPATH "$ORIGIN/../lib64" BUILD_WITH_INSTALL_RPATH ON)
+# DT_RPATH outranks LD_LIBRARY_PATH: the command describes its own toolkit, whichever is active.
+target_link_options(belay_command PRIVATE LINKER:--disable-new-dtags)
+
+add_custom_target(toolkit DEPENDS belay_command ${BELAY_THIN_LIBRARIES})
+install(TARGETS belay_command belay ${BELAY_THIN_LIBRARIES}
+        RUNTIME DESTINATION bin LIBRARY DESTINATION lib64)
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/include)
+file(CREATE_LINK belay ${PROJECT_BINARY_DIR}/bin/npu-smi SYMBOLIC)
+install(FILES ${PROJECT_BINARY_DIR}/bin/npu-smi DESTINATION bin)
+
+file(GLOB header_dirs CONFIGURE_DEPENDS include/*)
+foreach(dir IN LISTS header_dirs ITEMS ${BELAY_GENERATED_DIR}/include/aclnnop)
+  cmake_path(GET dir FILENAME name)
+  file(CREATE_LINK ${dir} ${PROJECT_BINARY_DIR}/include/${name} SYMBOLIC)
+  install(DIRECTORY ${dir} DESTINATION include)
+endforeach()
+
+configure_file(cmake/set_env.sh set_env.sh COPYONLY)
+install(FILES cmake/set_env.sh DESTINATION .)
+install(FILES LICENSE DESTINATION share/doc/belay)
+
+# torch-npu requires these folders, and reads torch.version.cann from the last file. Each folder
+# holds a file, so that no archive drops it.
+foreach(file compiler/version.info opp/version.info runtime/version.info
+             ascend_toolkit_install.info)
+  file(CONFIGURE OUTPUT ${file} CONTENT "version=${BELAY_CANN_VERSION}\n")
+  cmake_path(GET file PARENT_PATH dir)
+  install(FILES ${PROJECT_BINARY_DIR}/${file} DESTINATION ./${dir})
+endforeach()

@@ -1,0 +1,128 @@
+// `belay scan`: the AscendCL and aclnn names that a file uses, and whether belay has each.
+#include <ctype.h>
+#include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/elf_file.h"
+
+enum { SOMETHING_MISSING = 1, MAX_NAME_LENGTH = 127 };
+
+// Where a name occurs in several ways, the first of these describes it.
+typedef enum name_source { DEFINED, LINKED, STRING } name_source;
+
+typedef struct found_name {
+  char text[MAX_NAME_LENGTH + 1];
+  name_source source;
+} found_name;
+
+typedef struct name_list {
+  found_name *items;
+  size_t count, capacity;
+} name_list;
+
+static bool only_missing;
+
+static bool is_name_character(char c) { return isalnum((unsigned char)c) || c == '_'; }
+
+// "acl", a lower-case family such as "rt" or none, then a capital. That leaves out the functions of
+// POSIX access control lists, such as acl_get_file.
+static bool is_interface_name(const char *text, size_t length) {
+  if (length < 4 || length > MAX_NAME_LENGTH || memcmp(text, "acl", 3) != 0) return false;
+  size_t end = 3;
+  while (end < length && islower((unsigned char)text[end])) ++end;
+  return end < length && isupper((unsigned char)text[end]);
+}
+
+static belay_status add_name(name_list *names, const char *text, size_t length,
+                             name_source source) {
+  if (!is_interface_name(text, length)) return BELAY_OK;
+  if (names->count == names->capacity) {
+    const size_t capacity = 2 * names->capacity + 256;
+    found_name *items = reallocarray(names->items, capacity, sizeof *items);
+    if (!items) return belay_fail(BELAY_OUT_OF_MEMORY, "no memory is left for %zu names", capacity);
+    names->items = items;
+    names->capacity = capacity;
+  }
+  found_name *name = &names->items[names->count++];
+  *name = (found_name){.source = source};
+  memcpy(name->text, text, length);
+  return BELAY_OK;
+}
+
+static belay_status add_symbol(void *names, const char *text, bool is_defined) {
+  size_t length = 0;
+  while (is_name_character(text[length])) ++length;
+  return add_name(names, text, length, is_defined ? DEFINED : LINKED);
+}
+
+// Takes the last word of each string and not only whole strings, because the linker stores
+// "aclInit" as the tail of "cannot find aclInit".
+static belay_status add_strings(void *names, const char *bytes, size_t size_bytes) {
+  size_t word = 0;
+  for (size_t i = 0; i < size_bytes; ++i) {
+    if (is_name_character(bytes[i])) continue;
+    if (bytes[i] == '\0') BELAY_TRY(add_name(names, bytes + word, i - word, STRING));
+    word = i + 1;
+  }
+  return BELAY_OK;
+}
+
+static int compare_names(const void *left, const void *right) {
+  const found_name *a = left, *b = right;
+  const int order = strcmp(a->text, b->text);
+  return order ? order : (int)a->source - (int)b->source;
+}
+
+static int report(const char *path, name_list *names) {
+  if (names->count) qsort(names->items, names->count, sizeof *names->items, compare_names);
+  size_t used = 0, missing = 0;
+  for (size_t i = 0; i < names->count; ++i) {
+    const found_name *name = &names->items[i];
+    if (name->source == DEFINED || (i > 0 && strcmp(name->text, name[-1].text) == 0)) continue;
+    const bool is_present = dlsym(RTLD_DEFAULT, name->text) != NULL;
+    ++used;
+    missing += !is_present;
+    if (!is_present || !only_missing)
+      printf("%s  %s  %s\n", is_present ? "present" : "missing",
+             name->source == LINKED ? "linked" : "string", name->text);
+  }
+  printf("%s: uses %zu name%s, of which belay lacks %zu\n", path, used, used == 1 ? "" : "s",
+         missing);
+  return missing ? SOMETHING_MISSING : EXIT_SUCCESS;
+}
+
+static int scan_files(char **paths) {
+  int worst = EXIT_SUCCESS;
+  for (; *paths; ++paths) {
+    name_list names = {0};
+    const cli_elf_visitor visitor = {.context = &names, .symbol = add_symbol, .data = add_strings};
+    const int status = cli_elf_visit(*paths, &visitor) == BELAY_OK
+                           ? report(*paths, &names)
+                           : cli_fail("%s: %s", *paths, belay_message());
+    free(names.items);
+    if (status > worst) worst = status;
+  }
+  return worst;
+}
+
+static const cli_option options[] = {
+    {"--missing", NULL, "list only the names that belay lacks", .flag = &only_missing},
+    {0},
+};
+
+const cli_command cli_scan = {
+    .name = "scan",
+    .operands = "FILE...",
+    .needs_operand = true,
+    .summary = "List the acl names that programs or libraries use, and which belay lacks",
+    .details =
+        "A file does not load while a \"linked\" name is missing. A \"string\" name may be looked\n"
+        "up with dlsym, and the program may manage without it. Names put together at run time\n"
+        "are not seen, and a file's dependencies are not followed.\n"
+        "The exit status is 0 if nothing is missing, 1 if something is, 2 for an unreadable file.",
+    .options = options,
+    .run = scan_files,
+};
