@@ -41,5 +41,7 @@ foreach(file IN LISTS formula_files)
   foreach(lane f64 i64 c128)
     belay_add_variant(${file}.${lane} scalar "${select}#include \"kernels/map/lane_${lane}.inc\"\n")
   endforeach()
+  set_source_files_properties(${BELAY_GENERATED_DIR}/variants/${file}.i64.c
+                              PROPERTIES COMPILE_OPTIONS -fwrapv)
   belay_add_variant(${file} scalar "${select}#include \"kernels/map/descriptors.inc\"\n")
 endforeach()

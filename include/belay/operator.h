@@ -1,0 +1,105 @@
+// Declaring a two-phase operator.
+//
+// An operator is a table of parameters and a function that composes its plan. From those,
+// belay_operator_prepare does all of phase one: it checks the handles and types, looks in the plan
+// cache, and calls the function only on a miss. belay_operator_launch is all of phase two.
+#ifndef BELAY_OPERATOR_H_
+#define BELAY_OPERATOR_H_
+
+#include "belay/compose.h"
+
+BELAY_BEGIN_C
+
+typedef enum belay_param_kind {
+  BELAY_PARAM_TENSOR,
+  BELAY_PARAM_TENSOR_LIST,
+  BELAY_PARAM_SCALAR,
+  BELAY_PARAM_SCALAR_LIST,
+  BELAY_PARAM_INT_ARRAY,
+  BELAY_PARAM_FLOAT_ARRAY,
+  BELAY_PARAM_BOOL_ARRAY,
+  BELAY_PARAM_INTEGER,  // any integer, bool or enum
+  BELAY_PARAM_REAL,
+  BELAY_PARAM_STRING,
+} belay_param_kind;
+
+typedef enum belay_param_flag {
+  BELAY_PARAM_READ = 1 << 0,
+  BELAY_PARAM_WRITTEN = 1 << 1,
+  BELAY_PARAM_OPTIONAL = 1 << 2,  // it, or a member of it, may be null
+
+  // For scalars, scalar lists and numbers. The value is bound at each launch and is no part of the
+  // cache key, so the plan sees it only as a rank-0 tensor. Without this, the value picks the plan.
+  BELAY_PARAM_SLOT = 1 << 3,
+
+  // Not implemented: it must be null or empty, or for a number equal `only`.
+  BELAY_PARAM_REFUSED = 1 << 4,
+} belay_param_flag;
+
+typedef struct belay_param {
+  const char *name;
+  belay_param_kind kind;
+  uint32_t flags;          // belay_param_flag
+  belay_dtype_set dtypes;  // that a tensor may have; 0 for any
+  int64_t only;
+  uint64_t reserved[2];
+} belay_param;
+
+// An argument as the caller passed it.
+typedef union belay_argument {
+  const void *handle;
+  const char *string;
+  int64_t integer;
+  double real;
+} belay_argument;
+
+// An argument as the plan function sees it. Tensors are the executor's own copies, and are named.
+typedef union belay_value {
+  const belay_tensor *tensor;  // also for a slot
+  belay_tensors tensors;       // also for a scalar list that is a slot
+  const belay_scalar *scalar;
+  const belay_list *scalars;
+  belay_ints ints;
+  belay_floats floats;
+  belay_bools bools;
+  const char *string;
+  int64_t integer;
+  double real;
+} belay_value;
+
+// A constant that outlives every executor and cached plan made from it.
+typedef struct belay_operator {
+  const char *name;  // "aclnnAdd"
+  const belay_param *params;
+  int32_t param_count;
+  uint32_t reserved_flags;
+
+  // Checks the arguments and records the work. What it records may depend on nothing but them.
+  belay_status (*plan)(belay_executor *executor, const belay_value *values);
+
+  const char *summary;   // optional: one line
+  const char *types;     // optional: the types that it takes, in words
+  uint64_t *call_count;  // optional: counts calls of phase one, roughly if threads race
+  const void *reserved[8];
+} belay_operator;
+
+// Phase one. `arguments` has one entry per parameter. Reads no device memory, keeps no handle
+// alive, and sets the outputs only on success. Thread-safe.
+BELAY_API belay_status belay_operator_prepare(const belay_operator *op,
+                                              const belay_argument *arguments,
+                                              uint64_t *out_workspace_size,
+                                              aclOpExecutor **out_executor);
+
+// Phase two: queues the work on `stream`, and ends `executor` unless it is repeatable. `op` may be
+// null, or else must be the one that made `executor`. On failure nothing is queued, and the
+// executor stays valid, to be launched again or destroyed.
+BELAY_API belay_status belay_operator_launch(const belay_operator *op, void *workspace,
+                                             uint64_t workspace_size, aclOpExecutor *executor,
+                                             aclrtStream stream);
+
+// The built-in operators, sorted by name.
+BELAY_API const belay_operator *const *belay_operators(size_t *out_count);
+
+BELAY_END_C
+
+#endif  // BELAY_OPERATOR_H_

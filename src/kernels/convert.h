@@ -1,0 +1,23 @@
+// Conversion loops between data types, by the rules of belay_convert.
+#ifndef BELAY_KERNELS_CONVERT_H_
+#define BELAY_KERNELS_CONVERT_H_
+
+#include "belay/dtype.h"
+
+// Converts `count` elements. Strides count elements and may be zero or negative. Neither side need
+// be aligned. The two may be the same memory, element for element.
+typedef void (*belay_convert_fn)(int64_t count, void *to, int64_t to_stride, const void *from,
+                                 int64_t from_stride);
+
+// The fastest loop for this machine. Any type of whole bytes converts to itself, bit for bit;
+// otherwise both must be BELAY_CONVERTIBLE. Null if they are not.
+belay_convert_fn belay_converter(aclDataType to, aclDataType from);
+
+// The loop in portable C, which the vector ones use for strided data.
+belay_convert_fn belay_converter_portable(aclDataType to, aclDataType from);
+
+// Sets to[r * to_stride + c] = from[c * from_stride + r] for elements of `size_bytes` bytes.
+void belay_transpose_block(int64_t rows, int64_t columns, int64_t size_bytes, void *to,
+                           int64_t to_stride, const void *from, int64_t from_stride);
+
+#endif  // BELAY_KERNELS_CONVERT_H_

@@ -1,0 +1,22 @@
+// Formulas on int64_t. The build compiles this with -fwrapv, so arithmetic wraps.
+#include <stdint.h>
+
+typedef int64_t T;
+#include "kernels/map/lane_scalar.inc"
+
+#define LANE_NAME(name) name##_i64
+#define REAL LANE_DROP
+#define INTEGER LANE_KEEP
+#define COMPLEX LANE_DROP
+
+static inline T m_max(T a, T b) { return a > b ? a : b; }
+static inline T m_min(T a, T b) { return a < b ? a : b; }
+static inline T m_abs(T x) { return x < 0 ? -x : x; }
+static inline T m_fma(T a, T b, T c) { return a * b + c; }
+static inline M m_isnan(T x) { return (void)x, false; }
+
+// C's / and %, which formulas must not use because they trap. Dividing by zero gives zero.
+static inline T m_quotient(T a, T b) { return b == 0 || b == -1 ? a * b : a / b; }
+static inline T m_fmod(T a, T b) { return b == 0 || b == -1 ? 0 : a % b; }
+
+#include "kernels/map/lane.inc"

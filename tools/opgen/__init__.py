@@ -1,0 +1,1 @@
+"""Generates headers, entry points and documentation from the operator declarations."""

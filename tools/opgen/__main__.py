@@ -1,0 +1,69 @@
+"""python3 -m tools.opgen sources DIR | docs [--check]"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+from . import emit
+from .model import Declarations, Operator
+from .parse import ROOT, SOURCE, DeclarationError, operators_of, parse_all
+
+DOCS_PAGE = ROOT / "docs" / "operators.md"
+
+
+def is_current(path: Path, text: str) -> bool:
+    return path.exists() and path.read_text(encoding="utf-8") == text
+
+
+def write(path: Path, text: str) -> None:
+    """Leaves an unchanged file alone, so that nothing is rebuilt for it."""
+    if not is_current(path, text):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+
+
+def write_sources(files: list[Declarations], directory: Path) -> None:
+    operators = operators_of(files)
+    write(directory / "ops" / "table.c", emit.table(operators))
+    for file in files:
+        write(directory / f"{file.path.relative_to(SOURCE)}.c", emit.source(file))
+
+    by_header: dict[str, list[Operator]] = defaultdict(list)
+    for operator in operators:
+        for name in operator.block.headers:
+            by_header[name].append(operator)
+    folder = directory / "include" / "aclnnop"
+    headers = {
+        folder / f"aclnn_{name}.h": emit.header(name, ops) for name, ops in by_header.items()
+    }
+    for stale in set(folder.glob("aclnn_*.h")) - set(headers):
+        stale.unlink()
+    for path, text in headers.items():
+        write(path, text)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="opgen", description=__doc__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("sources").add_argument("directory", type=Path)
+    commands.add_parser("docs").add_argument("--check", action="store_true")
+    options = parser.parse_args()
+    try:
+        files = parse_all()
+        if options.command == "sources":
+            write_sources(files, options.directory)
+        elif not options.check:
+            write(DOCS_PAGE, emit.docs(files))
+        elif not is_current(DOCS_PAGE, emit.docs(files)):
+            raise DeclarationError(f"{DOCS_PAGE} is out of date: run python3 -m tools.opgen docs")
+    except DeclarationError as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

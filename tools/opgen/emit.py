@@ -1,0 +1,178 @@
+"""Writes the text of the generated files."""
+
+from __future__ import annotations
+
+import json
+import textwrap
+from itertools import groupby
+
+from .model import TYPE_SETS, Declarations, Operator, Param, declare
+from .parse import ROOT
+
+NOTICE = "// Generated from the operator declarations. Do not edit.\n"
+
+
+def quote(text: str) -> str:
+    return json.dumps(text).replace("??", "?\\?")
+
+
+def wrap(text: str, prefix: str = "", indent: str = "    ") -> str:
+    return textwrap.fill(
+        text, 100, initial_indent=prefix, subsequent_indent=indent, break_on_hyphens=False
+    )
+
+
+def signatures(operator: Operator) -> tuple[str, str]:
+    params = ", ".join(param.c_declaration for param in operator.params)
+    return (
+        f"ACLNN_API aclnnStatus {operator.name}GetWorkspaceSize({params}, "
+        "uint64_t *workspaceSize, aclOpExecutor **executor)",
+        f"ACLNN_API aclnnStatus {operator.name}(void *workspace, uint64_t workspaceSize, "
+        "aclOpExecutor *executor, aclrtStream stream)",
+    )
+
+
+def header(name: str, operators: list[Operator]) -> str:
+    guard = f"ACLNNOP_ACLNN_{name.upper()}_H_"
+    lines = [f"{NOTICE}#ifndef {guard}\n#define {guard}\n", '#include "aclnn/aclnn_base.h"\n']
+    lines.append('#ifdef __cplusplus\nextern "C" {\n#endif\n')
+    for operator in operators:
+        optional = [p.name for p in operator.params if p.optional and not p.refused]
+        comments = [operator.block.doc, f"Types: {operator.types_text}.", *operator.notes]
+        comments += [f"May be null: {', '.join(optional)}."] * bool(optional)
+        lines += [wrap(comment, "// ", "// ") for comment in comments]
+        lines += [wrap(f"{signature};") for signature in signatures(operator)] + [""]
+    lines.append(f"#ifdef __cplusplus\n}}\n#endif\n\n#endif  // {guard}\n")
+    return "\n".join(lines)
+
+
+def param_row(operator: Operator, param: Param) -> str:
+    flags = [*param.kind.access]
+    flags += [flag for flag in ("OPTIONAL", "SLOT", "REFUSED") if getattr(param, flag.lower())]
+    dtypes = [TYPE_SETS[word] for word in operator.types_of(param) if param.kind.is_tensor]
+    return (
+        f'    {{.name = "{param.name}", .kind = BELAY_PARAM_{param.kind.enum}, '
+        f".flags = {' | '.join(f'BELAY_PARAM_{flag}' for flag in flags) or 0}, "
+        f".dtypes = {' | '.join(dtypes) or 0}, .only = {param.only}}},"
+    )
+
+
+def plan_function(operator: Operator) -> str:
+    """The plan, with each argument in a variable, so that the compiler reports an unused one."""
+    block = operator.block
+    names = {param.name for param in operator.params}
+    lines = [
+        f"static belay_status plan_{operator.name}(belay_executor *ex, const belay_value *v_) {{"
+    ]
+    for index, param in enumerate(operator.params):
+        if not param.refused and param.name not in block.ignores:
+            cast = f"({param.plan_type})" if param.kind.is_number and not param.slot else ""
+            lines.append(
+                f"  {declare(param.plan_type, param.name)} = {cast}v_[{index}].{param.member};"
+            )
+    updated = [param for param in operator.params if len(param.kind.access) == 2]
+    if updated and "out" not in names:
+        alias = declare(updated[0].plan_type, "out")
+        lines.append(f"  __attribute__((unused)) {alias} = {updated[0].name};")
+    lines.append(f"#line {block.plan_line} {quote(str(block.path.relative_to(ROOT)))}")
+    lines.append(block.plan if block.plan.startswith("{") else f"  return {block.plan};")
+    return "\n".join([*lines, "}"])
+
+
+def argument(param: Param) -> str:
+    if param.kind.enum == "INTEGER":
+        return f"{{.integer = (int64_t){param.name}}}"
+    return f"{{.{'real' if param.kind.enum == 'REAL' else 'handle'} = {param.name}}}"
+
+
+def definition(operator: Operator) -> str:
+    name = operator.name
+    first, second = signatures(operator)
+    rows = "\n".join(param_row(operator, param) for param in operator.params)
+    return f"""
+{plan_function(operator)}
+
+static const belay_param params_{name}[] = {{
+{rows}
+}};
+static uint64_t calls_{name};
+const belay_operator belay_operator_{name} = {{
+    .name = "{name}", .params = params_{name}, .param_count = {len(operator.params)},
+    .plan = plan_{name}, .call_count = &calls_{name},
+    .summary = {quote(operator.block.doc)}, .types = {quote(operator.types_text)}}};
+
+{first};
+{first} {{
+  const belay_argument arguments_[] = {{{", ".join(map(argument, operator.params))}}};
+  return belay_operator_prepare(&belay_operator_{name}, arguments_, workspaceSize, executor);
+}}
+
+{second};
+{second} {{
+  return belay_operator_launch(&belay_operator_{name}, workspace, workspaceSize, executor, stream);
+}}
+"""
+
+
+def source(file: Declarations) -> str:
+    includes = ["aclnn/aclnn_base.h", "belay/expect.h", "belay/operator.h", *file.includes]
+    return "".join(
+        [NOTICE, "#include <inttypes.h>\n#include <math.h>\n"]
+        + [f'#include "{include}"\n' for include in includes]
+        + [definition(operator) for block in file.blocks for operator in block.operators]
+    )
+
+
+def table(operators: list[Operator]) -> str:
+    symbols = [f"belay_operator_{operator.name}" for operator in operators]
+    return "".join(
+        [NOTICE, '#include "belay/operator.h"\n\n']
+        + [f"extern const belay_operator {symbol};\n" for symbol in symbols]
+        + ["\nstatic const belay_operator *const operators[] = {\n"]
+        + [f"    &{symbol},\n" for symbol in symbols]
+        + ["};\n\nconst belay_operator *const *belay_operators(size_t *out_count) {\n"]
+        + ["  if (out_count) *out_count = BELAY_COUNT_OF(operators);\n  return operators;\n}\n"]
+    )
+
+
+DOCS_HEAD = """\
+# Operators
+
+<!-- Generated from src/ops by `python3 -m tools.opgen docs`. Do not edit. -->
+
+belay has {count} operators. `aclnnX` stands for the pair `aclnnXGetWorkspaceSize` and `aclnnX`, whose
+prototypes are in `aclnnop/aclnn_<header>.h`. All of them take any strides and offsets, and follow
+PyTorch's rules for broadcasting and type promotion. A refused argument must be null or empty, or
+have the value shown; anything else gives 161002 and a message that names it.
+
+| Word | Types |
+|---|---|
+| halves | float16, bfloat16 |
+| floats | halves, float32, float64 |
+| indices | int32, int64 |
+| integers | indices, int8, uint8, int16 |
+| reals | floats, integers, bool |
+| complexes | complex64, complex128 |
+| numbers | reals, complexes |
+| convertible | numbers, uint16, uint32, uint64 |
+| any | every type of whole bytes |
+"""
+
+
+def docs(files: list[Declarations]) -> str:
+    blocks = [block for file in files for block in file.blocks]
+    lines = [DOCS_HEAD.format(count=sum(len(block.operators) for block in blocks))]
+    for family, members in groupby(blocks, lambda block: block.path.parent.name):
+        lines += [f"## {family.capitalize()}\n", "| Operators | Header | Types | Result |"]
+        lines.append("|---|---|---|---|")
+        for block in members:
+            widest = max(block.operators, key=lambda operator: len(operator.params))
+            cells = [
+                " ".join(f"`{operator.name}`" for operator in block.operators),
+                ", ".join(block.headers),
+                widest.types_text,
+                " ".join([block.doc.rstrip(".") + ".", *widest.notes]),
+            ]
+            lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
+        lines.append("")
+    return "\n".join(lines)

@@ -1,0 +1,157 @@
+"""What a declaration says. docs/contributing.md describes the language."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One kind of parameter, as each generated file spells it."""
+
+    c_type: str  # in the public prototype
+    enum: str  # belay_param_kind, without its prefix
+    member: str  # of belay_value
+    plan_type: str  # as the plan sees it
+    access: tuple[str, ...] = ()
+
+    @property
+    def is_number(self) -> bool:
+        return self.enum in ("INTEGER", "REAL")
+
+    @property
+    def is_tensor(self) -> bool:
+        return bool(self.access)
+
+
+TENSOR = "const belay_tensor *"
+ACCESS = {"in": ("READ",), "out": ("WRITTEN",), "inout": ("READ", "WRITTEN")}
+INTEGERS = ("bool", "int", "int8_t", "int32_t", "int64_t", "uint32_t", "uint64_t")
+
+KINDS = {
+    **{
+        name: Kind(f"{'const ' * (name == 'in')}aclTensor *", "TENSOR", "tensor", TENSOR, access)
+        for name, access in ACCESS.items()
+    },
+    **{
+        f"{name}[]": Kind(
+            "const aclTensorList *", "TENSOR_LIST", "tensors", "belay_tensors", access
+        )
+        for name, access in ACCESS.items()
+    },
+    "scalar": Kind("const aclScalar *", "SCALAR", "scalar", "const belay_scalar *"),
+    "scalar[]": Kind("const aclScalarList *", "SCALAR_LIST", "scalars", "const belay_list *"),
+    "ints": Kind("const aclIntArray *", "INT_ARRAY", "ints", "belay_ints"),
+    "floats": Kind("const aclFloatArray *", "FLOAT_ARRAY", "floats", "belay_floats"),
+    "bools": Kind("const aclBoolArray *", "BOOL_ARRAY", "bools", "belay_bools"),
+    "string": Kind("const char *", "STRING", "string", "const char *"),
+    "dtype": Kind("aclDataType", "INTEGER", "integer", "aclDataType"),
+    **{name: Kind(name, "INTEGER", "integer", name) for name in INTEGERS},
+    **{name: Kind(name, "REAL", "real", name) for name in ("float", "double")},
+}
+
+TYPE_SETS = {
+    "any": "0",
+    **{
+        name: f"BELAY_{name.upper()}"
+        for name in "halves floats indices integers complexes reals numbers convertible".split()
+    },
+    **{
+        name: f"BELAY_DTYPE(ACL_{name.upper()})"
+        for name in "bool int4 int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16".split()
+        + ["complex64", "complex128"]
+    },
+    "float32": "BELAY_DTYPE(ACL_FLOAT)",
+    "float64": "BELAY_DTYPE(ACL_DOUBLE)",
+    "bfloat16": "BELAY_DTYPE(ACL_BF16)",
+}
+
+
+@dataclass(frozen=True)
+class Param:
+    name: str
+    kind: Kind
+    optional: bool = False
+    slot: bool = False
+    refused: bool = False
+    const: bool = False
+    only: int = 0
+
+    @property
+    def c_declaration(self) -> str:
+        return declare("const " * self.const + self.kind.c_type, self.name)
+
+    @property
+    def member(self) -> str:
+        if self.slot:
+            return "tensors" if self.kind.enum == "SCALAR_LIST" else "tensor"
+        return self.kind.member
+
+    @property
+    def plan_type(self) -> str:
+        if self.slot:
+            return "belay_tensors" if self.kind.enum == "SCALAR_LIST" else TENSOR
+        return self.kind.plan_type
+
+
+@dataclass
+class Block:
+    """Operators that share a plan, a sentence and their types."""
+
+    path: Path
+    operators: list[Operator] = field(default_factory=list)
+    headers: list[str] = field(default_factory=list)
+    types: dict[str, list[str]] = field(default_factory=dict)  # by parameter; "" for the rest
+    ignores: list[str] = field(default_factory=list)
+    doc: str = ""
+    plan: str = ""
+    plan_line: int = 0
+
+
+@dataclass
+class Operator:
+    name: str  # with its aclnn prefix
+    params: list[Param]
+    block: Block = field(repr=False)
+
+    def types_of(self, param: Param) -> list[str]:
+        return self.block.types.get(param.name, self.block.types[""])
+
+    @property
+    def types_text(self) -> str:
+        parts = [", ".join(self.block.types[""])]
+        parts += [
+            f"{param.name}: {', '.join(self.block.types[param.name])}"
+            for param in self.params
+            if param.name in self.block.types
+        ]
+        return "; ".join(parts)
+
+    @property
+    def notes(self) -> list[str]:
+        """Sentences on the arguments that have no effect, or are not implemented."""
+        ignored = [param.name for param in self.params if param.name in self.block.ignores]
+        refused = [
+            param.name + (f" other than {param.only}" if param.kind.is_number else "")
+            for param in self.params
+            if param.refused
+        ]
+        return [
+            f"{label}: {', '.join(names)}."
+            for label, names in (("Changes no result", ignored), ("Refused", refused))
+            if names
+        ]
+
+
+@dataclass
+class Declarations:
+    """One .ops file."""
+
+    path: Path
+    includes: list[str] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)
+
+
+def declare(c_type: str, name: str) -> str:
+    return c_type + name if c_type.endswith("*") else f"{c_type} {name}"
