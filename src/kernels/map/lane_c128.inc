@@ -15,6 +15,23 @@ static inline T m_complex(double real, double imaginary) {
 }
 static inline T m_fma(T a, T b, T c) { return a * b + c; }
 static inline M m_isnan(T x) { return isnan(creal(x)) || isnan(cimag(x)); }
+static inline T m_sigmoid(T x) { return 1 / (1 + cexp(-x)); }
+
+// The C library has no complex expm1 or log1p. These keep their accuracy near zero.
+static inline T m_expm1(T x) {
+  const double half_sine = sin(cimag(x) / 2);
+  return m_complex(expm1(creal(x)) * cos(cimag(x)) - 2 * half_sine * half_sine,
+                   exp(creal(x)) * sin(cimag(x)));
+}
+static inline T m_log1p(T x) {
+  const double a = creal(x);
+  const double b = cimag(x);
+  if (!(fabs(a) < 0.5 && fabs(b) < 0.5)) return clog(1 + x);
+  return m_complex(log1p(a * (2 + a) + b * b) / 2, atan2(b, 1 + a));
+}
+
+// cpow(0, 0) is NaN.
+static inline T m_pow(T base, T exponent) { return exponent == 0 ? 1 : cpow(base, exponent); }
 
 #define m_real creal
 #define m_imag cimag
@@ -24,7 +41,6 @@ static inline M m_isnan(T x) { return isnan(creal(x)) || isnan(cimag(x)); }
 #define m_sqrt csqrt
 #define m_exp cexp
 #define m_log clog
-#define m_pow cpow
 #define m_sin csin
 #define m_cos ccos
 #define m_tan ctan

@@ -14,6 +14,7 @@ static inline T m_max(T a, T b) { return a > b ? a : b; }
 static inline T m_min(T a, T b) { return a < b ? a : b; }
 static inline T m_fma(T a, T b, T c) { return a * b + c; }
 static inline M m_isnan(T x) { return isnan(x); }
+static inline T m_sigmoid(T x) { return 1 / (1 + exp(-x)); }
 
 #define m_abs fabs
 #define m_copysign copysign

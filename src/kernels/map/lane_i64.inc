@@ -19,4 +19,13 @@ static inline M m_isnan(T x) { return (void)x, false; }
 static inline T m_quotient(T a, T b) { return b == 0 || b == -1 ? a * b : a / b; }
 static inline T m_fmod(T a, T b) { return b == 0 || b == -1 ? 0 : a % b; }
 
+// A negative exponent gives the power truncated towards zero.
+static inline T m_pow(T base, T exponent) {
+  if (exponent < 0 && base != 1 && base != -1) return 0;
+  T power = 1;
+  for (uint64_t rest = (uint64_t)exponent; rest != 0; rest >>= 1, base *= base)
+    if (rest & 1) power *= base;
+  return power;
+}
+
 #include "kernels/map/lane.inc"

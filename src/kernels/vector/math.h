@@ -59,4 +59,6 @@ BELAY_INLINE vf32 vf32_copysign(vf32 magnitude, vf32 sign) {
   return (vf32)((vi32)vf32_abs(magnitude) | ((vi32)sign & INT32_MIN));
 }
 
+BELAY_INLINE vf32 vf32_sigmoid(vf32 x) { return 1 / (1 + vf32_exp(-x)); }
+
 #endif  // BELAY_KERNELS_VECTOR_MATH_H_

@@ -1,0 +1,18 @@
+// Comparisons, tests and logic. Each gives 1 or 0 in the type of its operands: map it in that type,
+// and cast the result if it is to be bool.
+#include "kernels/map/formula.h"
+
+// clang-format off
+BELAY_FORMULA(eq, 2, (T a, T b), NUMBER(return m_number(a == b);))
+BELAY_FORMULA(ne, 2, (T a, T b), NUMBER(return m_number(a != b);))
+BELAY_FORMULA(lt, 2, (T a, T b), ORDERED(return m_number(a < b);))
+BELAY_FORMULA(le, 2, (T a, T b), ORDERED(return m_number(a <= b);))
+BELAY_FORMULA(gt, 2, (T a, T b), ORDERED(return m_number(a > b);))
+BELAY_FORMULA(ge, 2, (T a, T b), ORDERED(return m_number(a >= b);))
+BELAY_FORMULA(is_nan, 1, (T x), NUMBER(return m_number(m_isnan(x));))
+
+BELAY_FORMULA(logical_not, 1, (T x), NUMBER(return m_number(x == 0);))
+BELAY_FORMULA(logical_and, 2, (T a, T b), NUMBER(return m_number((a != 0) & (b != 0));))
+BELAY_FORMULA(logical_or, 2, (T a, T b), NUMBER(return m_number((a != 0) | (b != 0));))
+BELAY_FORMULA(logical_xor, 2, (T a, T b), NUMBER(return m_number((a != 0) ^ (b != 0));))
+// clang-format on
