@@ -1,0 +1,65 @@
+// The matrix product that kernels call: C = alpha * A B + beta * addend, computed in float32.
+//
+//   return belay_gemm_run(&(belay_gemm){
+//       .m = m, .n = n, .k = k, .alpha = 1, .beta = 1,
+//       .a = {weights, ACL_FLOAT16, k, 1},
+//       .b = {.fill = fill_patches, .context = &image},
+//       .c = {out, ACL_FLOAT, n, 1},
+//       .addend = {bias, ACL_FLOAT, 1, 0}});
+//
+// Operands are widened, never narrowed, and C is rounded once. The order of each sum follows from
+// the sizes and the operands' layouts, never from their types or from the number of threads.
+#ifndef BELAY_KERNELS_MATMUL_GEMM_H_
+#define BELAY_KERNELS_MATMUL_GEMM_H_
+
+#include "belay/kernel.h"
+
+// Elements [row, row + rows) x [column, column + columns) of a matrix.
+typedef struct belay_block {
+  int64_t row, rows;
+  int64_t column, columns;
+} belay_block;
+
+// Writes every element of `block`, which is inside the matrix and not empty, to
+// to[r * to_stride + c]. Several threads may call it at once. Blocks are as wide as the caches
+// allow, so the set-up for a row is spread over many elements.
+typedef void (*belay_fill_fn)(const void *context, const belay_block *block, float *to,
+                              int64_t to_stride);
+
+// A matrix in memory, or one that `fill` computes as it is needed, such as an image's patches.
+typedef struct belay_matrix {
+  const void *data;
+  aclDataType dtype;      // float32, float16 or bfloat16
+  int64_t row_stride;     // in elements; any value
+  int64_t column_stride;  // likewise
+
+  belay_fill_fn fill;  // if set, the members above are unused
+  const void *context;
+  bool fills_transpose;  // `fill` describes the transpose of this matrix
+} belay_matrix;
+
+static inline belay_matrix belay_matrix_transposed(belay_matrix x) {
+  const int64_t row_stride = x.row_stride;
+  x.row_stride = x.column_stride;
+  x.column_stride = row_stride;
+  x.fills_transpose = !x.fills_transpose;
+  return x;
+}
+
+typedef struct belay_gemm {
+  int64_t m, n, k;  // any may be zero
+  belay_matrix a;   // m x k
+  belay_matrix b;   // k x n
+  belay_matrix c;   // m x n, in memory that overlaps neither A nor B; written, despite the const
+
+  // Optional, in memory. A stride of zero makes it a bias, and `.addend = c` accumulates into C.
+  // It is not read if its data is null or `beta` is zero.
+  belay_matrix addend;
+  float alpha, beta;
+} belay_gemm;
+
+// Uses the worker pool, or only the caller when inside belay_parallel_for. Fails only for want of
+// scratch memory, of which it takes a few megabytes at most.
+belay_status belay_gemm_run(const belay_gemm *gemm);
+
+#endif  // BELAY_KERNELS_MATMUL_GEMM_H_

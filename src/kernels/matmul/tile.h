@@ -1,0 +1,70 @@
+// The register tile of the matrix product, fed by the packing in pack.h, for *.isa.c files that
+// build fused kernels of their own. Others call belay_gemm_run.
+//
+//   gemm_tile tile;
+//   gemm_tile_zero(&tile);
+//   gemm_tile_multiply(&tile, GEMM_ROWS, GEMM_VECTORS, depth, a, depth, 1, panel, GEMM_COLUMNS);
+//   gemm_tile_store(&tile, GEMM_ROWS, GEMM_VECTORS, c, c_stride);
+//
+// A tile stays in registers as long as every index into it is a constant: `rows` and `vectors` must
+// be constants, and other loops over it use GEMM_UNROLLED.
+#ifndef BELAY_KERNELS_MATMUL_TILE_H_
+#define BELAY_KERNELS_MATMUL_TILE_H_
+
+#include "kernels/matmul/pack.h"
+#include "kernels/vector/vector.h"
+
+// Three quarters of the registers hold sums; the rest hold a row of B and an element of A.
+#define GEMM_ROWS 6
+#define GEMM_VECTORS (VF32_REGISTERS / 8)
+#define GEMM_COLUMNS ((int64_t)GEMM_VECTORS * VF32_LANES)
+
+#define GEMM_UNROLLED _Pragma("GCC unroll 16") for
+
+typedef struct gemm_tile {
+  vf32 sums[GEMM_ROWS][GEMM_VECTORS];
+} gemm_tile;
+
+BELAY_INLINE void gemm_tile_zero(gemm_tile *tile) {
+  GEMM_UNROLLED(int i = 0; i < GEMM_ROWS; ++i) {
+    GEMM_UNROLLED(int v = 0; v < GEMM_VECTORS; ++v) tile->sums[i][v] = vf32_zero();
+  }
+}
+
+BELAY_INLINE void gemm_tile_load(gemm_tile *tile, int rows, int vectors, const float *from,
+                                 int64_t stride) {
+  GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
+    GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) {
+      tile->sums[i][v] = vf32_load(from + i * stride + v * VF32_LANES);
+    }
+  }
+}
+
+BELAY_INLINE void gemm_tile_store(const gemm_tile *tile, int rows, int vectors, float *to,
+                                  int64_t stride) {
+  GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
+    GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) {
+      vf32_store(to + i * stride + v * VF32_LANES, tile->sums[i][v]);
+    }
+  }
+}
+
+// Adds a[i * a_row_stride + p * a_depth_stride] * b[p * b_stride + j] to element (i, j), for p from
+// 0 to `depth` in order. A is read an element at a time, so it needs no packing, transposed or not.
+BELAY_INLINE void gemm_tile_multiply(gemm_tile *tile, int rows, int vectors, int64_t depth,
+                                     const float *a, int64_t a_row_stride, int64_t a_depth_stride,
+                                     const float *b, int64_t b_stride) {
+#pragma GCC unroll 4
+  for (int64_t p = 0; p < depth; ++p, a += a_depth_stride, b += b_stride) {
+    vf32 row[GEMM_VECTORS];
+    GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) row[v] = vf32_load(b + v * VF32_LANES);
+    GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
+      const vf32 x = vf32_splat(a[i * a_row_stride]);
+      GEMM_UNROLLED(int v = 0; v < vectors; ++v) {
+        tile->sums[i][v] = vf32_fma(x, row[v], tile->sums[i][v]);
+      }
+    }
+  }
+}
+
+#endif  // BELAY_KERNELS_MATMUL_TILE_H_
