@@ -1,0 +1,69 @@
+# The short way in. CMake does the building; each target installs what it needs first.
+
+BUILD ?= build/release
+PREFIX ?= $(HOME)/.local/opt/belay
+CMAKE_FLAGS ?=
+JOBS ?= $(shell nproc)
+export BELAY_CACHE ?= $(HOME)/.cache/belay
+
+# llama.cpp is built against an installed toolkit, as a user's would be.
+STAGE = $(BUILD)-installed
+LLAMA = PYTHONPATH=. "$(STAGE)/bin/belay" run -- python3
+
+.PHONY: all configure toolkit install demo test test-sanitize lint stage test-llama bench-llama \
+        torch-env test-torch demo-torch test-full clean
+.NOTPARALLEL:
+
+all: toolkit
+
+configure:
+	@tools/require.sh build
+	@$(if $(CMAKE_FLAGS),,test -f "$(BUILD)/build.ninja" ||) \
+	  cmake -S . -B "$(BUILD)" -G Ninja $(CMAKE_FLAGS)
+
+toolkit: configure
+	cmake --build "$(BUILD)" -j $(JOBS) --target toolkit
+
+install: toolkit
+	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
+
+demo: configure
+	cmake --build "$(BUILD)" -j $(JOBS) --target demo
+	"$(BUILD)/examples/demo"
+
+test: configure
+	cmake --build "$(BUILD)" -j $(JOBS)
+	ctest --test-dir "$(BUILD)" -j $(JOBS) --output-on-failure --no-tests=error
+
+test-sanitize:
+	$(MAKE) test BUILD=build/asan CMAKE_FLAGS="$(CMAKE_FLAGS) -DBELAY_SANITIZE=address,undefined"
+	$(MAKE) test BUILD=build/tsan CMAKE_FLAGS="$(CMAKE_FLAGS) -DBELAY_SANITIZE=thread"
+
+# clang-tidy reads the generated headers.
+lint: toolkit
+	tools/lint.sh "$(BUILD)"
+
+stage: toolkit
+	@tools/require.sh llama
+	cmake --install "$(BUILD)" --prefix "$(STAGE)" >/dev/null
+
+test-llama: stage
+	$(LLAMA) tests/clients/llama/check_models.py
+	$(LLAMA) tests/clients/llama/check_backend_ops.py
+
+bench-llama: stage
+	$(LLAMA) bench/llama.py $(BENCH_FLAGS)
+
+torch-env:
+	@tests/clients/torch/setup.sh
+
+test-torch: toolkit torch-env
+	"$(BUILD)/bin/belay" run -- tests/clients/torch/run.sh
+
+demo-torch: toolkit torch-env
+	"$(BUILD)/bin/belay" run -- "$(BELAY_CACHE)/torch-env/bin/python" examples/torch_demo.py
+
+test-full: test lint test-sanitize test-llama test-torch
+
+clean:
+	rm -rf build

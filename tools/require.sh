@@ -1,0 +1,45 @@
+#!/bin/bash
+# Usage: require.sh build|lint|llama
+#
+# Installs the Debian or Ubuntu packages that a job needs and the machine lacks. It looks for the
+# programs and headers themselves, so a copy from anywhere else is accepted.
+set -euo pipefail
+
+# Each entry is PROGRAM:PACKAGE, HEADER.h:PACKAGE or MODULE.py:PACKAGE.
+case "${1:-}" in
+  build)
+    needs=(cc:gcc c++:g++ stdio.h:libc6-dev readelf:binutils cmake:cmake ninja:ninja-build
+      python3:python3 sleef.h:libsleef-dev xxhash.h:libxxhash-dev cmocka.h:libcmocka-dev) ;;
+  lint)
+    needs=(git:git clang-format:clang-format run-clang-tidy:clang-tidy shellcheck:shellcheck
+      ensurepip.py:python3-venv) ;;
+  llama) needs=(pip.py:python3-pip) ;;
+  *)
+    echo "require.sh: the job is \"${1:-}\", but must be build, lint or llama" >&2
+    exit 2 ;;
+esac
+
+is_present() {
+  case "$1" in
+    *.h) cc -E -include "$1" -x c /dev/null ;;
+    *.py) python3 -c "import ${1%.py}" ;;
+    *) command -v "$1" ;;
+  esac &>/dev/null
+}
+
+missing=()
+for need in "${needs[@]}"; do
+  is_present "${need%:*}" || missing+=("${need#*:}")
+done
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+as_root=()
+[ "$(id -u)" -eq 0 ] || as_root=(sudo)
+if ! is_present apt-get || ! is_present "${as_root[0]:-true}"; then
+  echo "Install these packages, or your system's equivalents, and try again: ${missing[*]}" >&2
+  exit 1
+fi
+echo "Installing ${missing[*]}"
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  apt-get install -qq -y --no-install-recommends "${missing[@]}"
