@@ -12,6 +12,8 @@ add_library(belay SHARED)
 target_link_libraries(belay PRIVATE belay_objects)
 target_link_options(belay PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-Bsymbolic-functions)
+# Workers outlive dlclose, so their code must stay mapped.
+target_link_options(belay PRIVATE LINKER:-z,nodelete)
 if(NOT BELAY_SANITIZE)
   target_link_options(belay PRIVATE LINKER:--no-undefined)
 endif()

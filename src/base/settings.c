@@ -36,6 +36,36 @@ belay_status belay_setting_integer(const char *name, int64_t minimum, int64_t ma
   return BELAY_OK;
 }
 
+// The power of two that a unit such as "", "k", "MB" or "GiB" stands for; -1 if it is none.
+static int unit_shift(const char *unit, size_t length) {
+  static const char prefixes[] = "kmgt";
+  const char *prefix = length ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
+  const size_t rest = prefix ? length - 1 : length;
+  if (rest > (prefix ? 2 : 1) ||
+      strncasecmp(unit + length - rest, rest == 2 ? "ib" : "b", rest) != 0)
+    return -1;
+  return prefix ? 10 * (int)(prefix - prefixes + 1) : 0;
+}
+
+belay_status belay_setting_size(const char *name, int64_t fallback, int64_t *out_size_bytes) {
+  *out_size_bytes = fallback;
+  size_t length = 0;
+  const char *text = read_trimmed(name, &length);
+  if (length == 0) return BELAY_OK;
+  char *unit = NULL;
+  errno = 0;
+  const long long value = strtoll(text, &unit, 10);
+  while (unit < text + length && *unit == ' ') ++unit;
+  const int shift = unit_shift(unit, (size_t)(text + length - unit));
+  if (errno != 0 || value < 1 || shift < 0 || value > INT64_MAX >> shift)
+    return belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                      "%s is \"%.100s\", but must be a positive whole number of bytes, or of K, M, "
+                      "G or T, such as 512M",
+                      name, text);
+  *out_size_bytes = value << shift;
+  return BELAY_OK;
+}
+
 belay_status belay_setting_choice(const char *name, const char *const *choices, int fallback,
                                   int *out_index) {
   *out_index = fallback;

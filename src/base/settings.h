@@ -12,6 +12,9 @@
 belay_status belay_setting_integer(const char *name, int64_t minimum, int64_t maximum,
                                    int64_t fallback, int64_t *out_value);
 
+// A positive number of bytes, or of K, M, G or T, which are powers of 1024: "512M", "4 GiB".
+belay_status belay_setting_size(const char *name, int64_t fallback, int64_t *out_size_bytes);
+
 // `choices` ends with null. Gives the index of the one that is named.
 belay_status belay_setting_choice(const char *name, const char *const *choices, int fallback,
                                   int *out_index);

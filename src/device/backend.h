@@ -1,0 +1,86 @@
+// What the runtime needs from a kind of device. The runtime checks arguments and keeps the books;
+// a back end holds memory and runs commands. Every entry is thread-safe. A deadline is in the time
+// of belay_now_ns.
+#ifndef BELAY_DEVICE_BACKEND_H_
+#define BELAY_DEVICE_BACKEND_H_
+
+#include "device/command.h"
+
+#define BELAY_MAX_DEVICES 16
+
+// Every block is followed by at least this many bytes of its own, because clients overrun.
+#define BELAY_MEMORY_SLACK_BYTES 4096
+#define BELAY_MEMORY_ALIGNMENT 512
+// The unit of virtual and physical memory.
+#define BELAY_MEMORY_GRANULE_BYTES ((size_t)2 << 20)
+
+typedef enum belay_memory_kind {
+  BELAY_MEMORY_DEVICE,
+  BELAY_MEMORY_PINNED,
+  BELAY_MEMORY_RESERVED,  // addresses at which physical memory can be mapped
+  BELAY_MEMORY_PHYSICAL,  // has no address of its own, only a token
+} belay_memory_kind;
+
+// The runtime describes the memory that it wants, and the back end fills in `address`.
+typedef struct belay_memory {
+  belay_memory_kind kind;
+  int32_t ordinal;
+  size_t size_bytes;  // whole granules, for the last two kinds
+  size_t alignment;   // of a reservation: a power of two, at least a granule
+  void *address;
+} belay_memory;
+
+// Commands that run in order. Each back end extends this. Work keeps its queue alive.
+typedef struct belay_queue {
+  belay_ref ref;
+} belay_queue;
+
+// When a queue skips its launches, copies and fills.
+typedef enum belay_skip_rule {
+  BELAY_SKIP_NEVER,
+  BELAY_SKIP_AFTER_FAULT,  // until the fault is taken
+  BELAY_SKIP_ALWAYS,
+} belay_skip_rule;
+
+typedef struct belay_backend {
+  const char *name;
+
+  // Checks the back end's settings and counts its devices, which have ordinals from 0.
+  belay_status (*open)(int32_t *out_device_count);
+  int64_t (*memory_size_bytes)(int32_t ordinal);
+  int64_t (*core_count)(int32_t ordinal);
+  int64_t (*cache_size_bytes)(int32_t ordinal);
+
+  // No queued work uses memory that is freed or unmapped.
+  belay_status (*allocate)(belay_memory *memory);
+  void (*free)(belay_memory *memory);
+  belay_status (*map)(belay_memory *physical, void *address);
+  belay_status (*unmap)(belay_memory *physical, void *address);
+
+  // Does a copy or a fill now, whatever is queued.
+  belay_status (*transfer)(const belay_command *command);
+
+  belay_status (*queue_create)(int32_t ordinal, belay_queue **out_queue);
+  // Borrows `command`. Waits only while the queue is full. On failure nothing is queued; a failure
+  // of the command itself becomes the queue's fault.
+  belay_status (*queue_submit)(belay_queue *queue, const belay_command *command);
+  bool (*queue_is_idle)(belay_queue *queue);
+  // Waits for the commands submitted so far; false if the deadline comes first.
+  bool (*queue_wait)(belay_queue *queue, int64_t deadline_ns);
+  // Gives the first failure since the last call, and sets the thread's message to its text.
+  belay_status (*queue_take_fault)(belay_queue *queue);
+  void (*queue_set_skip_rule)(belay_queue *queue, belay_skip_rule rule);
+  // In the child of a fork: drops unfinished work, which becomes a fault.
+  void (*queue_forget)(belay_queue *queue);
+
+  // Marks the commands submitted so far. A marker that is not timed never waits for room.
+  belay_status (*marker_create)(belay_queue *queue, bool timed, belay_marker **out_marker);
+  bool (*marker_is_reached)(belay_marker *marker);
+  bool (*marker_wait)(belay_marker *marker, int64_t deadline_ns);
+  // When a timed marker was reached.
+  int64_t (*marker_time_ns)(belay_marker *marker);
+} belay_backend;
+
+extern const belay_backend belay_cpu_backend;
+
+#endif  // BELAY_DEVICE_BACKEND_H_

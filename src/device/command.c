@@ -1,0 +1,66 @@
+#include "device/command.h"
+
+#include <string.h>
+
+static size_t padded(size_t size_bytes) { return (size_bytes + 15) & ~(size_t)15; }
+
+size_t belay_command_payload_bytes(const belay_command *command) {
+  if (command->kind == BELAY_COMMAND_LAUNCH) {
+    const belay_launch *launch = &command->launch;
+    const size_t pointer_count =
+        (size_t)launch->program->buffer_count + (size_t)launch->retained_count;
+    return padded(launch->values_size_bytes) + padded(pointer_count * sizeof(void *));
+  }
+  if (command->kind == BELAY_COMMAND_COPY && command->copy.source_is_borrowed)
+    return padded(command->copy.row_bytes * command->copy.row_count);
+  return 0;
+}
+
+// The payload holds the values, the buffers' addresses, and then the retained objects.
+static void own_launch(belay_launch *launch, char *payload) {
+  void **buffers = (void **)(payload + padded(launch->values_size_bytes));
+  belay_ref **retained = (belay_ref **)(buffers + launch->program->buffer_count);
+  for (int32_t i = 0; i < launch->program->buffer_count; ++i) buffers[i] = launch->buffers[i];
+  if (launch->values_size_bytes > 0)
+    buffers[BELAY_BUFFER_VALUES] =
+        memcpy(payload, launch->buffers[BELAY_BUFFER_VALUES], launch->values_size_bytes);
+  for (int32_t i = 0; i < launch->retained_count; ++i) {
+    retained[i] = launch->retained[i];
+    belay_ref_retain(retained[i]);
+  }
+  belay_ref_retain(&launch->program->ref);
+  launch->buffers = buffers;
+  launch->retained = retained;
+}
+
+static void own_source(belay_copy *copy, char *payload) {
+  for (size_t row = 0; row < copy->row_count; ++row)
+    memcpy(payload + row * copy->row_bytes,
+           (const char *)copy->source + row * copy->source_pitch_bytes, copy->row_bytes);
+  copy->source = payload;
+  copy->source_pitch_bytes = copy->row_bytes;
+}
+
+static bool has_marker(const belay_command *command) {
+  return command->kind == BELAY_COMMAND_WAIT || command->kind == BELAY_COMMAND_STAMP;
+}
+
+void belay_command_clone(const belay_command *command, void *payload, belay_command *out_clone) {
+  *out_clone = *command;
+  if (command->kind == BELAY_COMMAND_LAUNCH)
+    own_launch(&out_clone->launch, payload);
+  else if (command->kind == BELAY_COMMAND_COPY && command->copy.source_is_borrowed)
+    own_source(&out_clone->copy, payload);
+  else if (has_marker(command))
+    belay_ref_retain(&command->marker->ref);
+}
+
+void belay_command_deinit(belay_command *clone) {
+  if (clone->kind == BELAY_COMMAND_LAUNCH) {
+    for (int32_t i = 0; i < clone->launch.retained_count; ++i)
+      belay_ref_release(clone->launch.retained[i]);
+    belay_ref_release(&clone->launch.program->ref);
+  } else if (has_marker(clone)) {
+    belay_ref_release(&clone->marker->ref);
+  }
+}

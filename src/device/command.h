@@ -1,0 +1,75 @@
+// One step of a queue or of a captured graph.
+#ifndef BELAY_DEVICE_COMMAND_H_
+#define BELAY_DEVICE_COMMAND_H_
+
+#include "device/program.h"
+
+// A point in a queue's work. Each back end extends this.
+typedef struct belay_marker {
+  belay_ref ref;
+} belay_marker;
+
+// Rows of bytes. A plain copy has one.
+typedef struct belay_copy {
+  void *destination;
+  const void *source;
+  size_t destination_pitch_bytes;
+  size_t source_pitch_bytes;
+  size_t row_bytes;
+  size_t row_count;
+  bool source_is_borrowed;  // it may change or end once the submit returns
+} belay_copy;
+
+typedef struct belay_fill {
+  void *destination;
+  size_t size_bytes;
+  uint8_t value;
+} belay_fill;
+
+// Lets a paused queue go on. Called exactly once, from any thread.
+typedef struct belay_resume {
+  void (*call)(void *context);
+  void *context;
+} belay_resume;
+
+// A function of the program. It may block, so a queue never calls it: it calls `dispatch`, which
+// returns at once, and pauses until `resume` is called. A dispatch that fails does not call that.
+typedef struct belay_host_call {
+  belay_status (*dispatch)(const struct belay_host_call *call, belay_resume resume);
+  void (*function)(void *argument);
+  void *argument;
+  uint64_t thread_id;  // the thread that is to run it, or 0 for any
+  aclrtStream stream;
+  bool blocks;  // later work waits for it
+} belay_host_call;
+
+typedef enum belay_command_kind {
+  BELAY_COMMAND_LAUNCH,
+  BELAY_COMMAND_COPY,
+  BELAY_COMMAND_FILL,
+  BELAY_COMMAND_HOST_CALL,
+  BELAY_COMMAND_WAIT,   // pauses until `marker` is reached
+  BELAY_COMMAND_STAMP,  // notes the time in `marker`; a back end makes these for itself
+} belay_command_kind;
+
+typedef struct belay_command {
+  belay_command_kind kind;
+  union {
+    belay_launch launch;
+    belay_copy copy;
+    belay_fill fill;
+    belay_host_call host_call;
+    belay_marker *marker;
+  };
+} belay_command;
+
+// The storage that a clone needs for what `command` borrows. A multiple of 16.
+size_t belay_command_payload_bytes(const belay_command *command);
+
+// Makes a command that outlives the submit, over `payload`, which is aligned for any type.
+void belay_command_clone(const belay_command *command, void *payload, belay_command *out_clone);
+
+// Releases what a clone retains.
+void belay_command_deinit(belay_command *clone);
+
+#endif  // BELAY_DEVICE_COMMAND_H_

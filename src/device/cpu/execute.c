@@ -1,0 +1,92 @@
+// Runs launches, copies and fills.
+#include <string.h>
+
+#include "base/arith.h"
+#include "device/cpu/cpu.h"
+
+// The least that is worth giving to another thread.
+enum { TRANSFER_GRAIN_BYTES = 256 << 10 };
+
+enum { STACK_OPERANDS = 16 };
+
+static belay_status run_task(const belay_task *task, void *const *buffers, belay_view *views) {
+  const int32_t count = belay_task_operand_count(task);
+  for (int32_t i = 0; i < count; ++i) views[i] = belay_task_view(task, i, buffers);
+  const belay_call call = {
+      .inputs = views,
+      .outputs = views + task->input_count,
+      .scratch = views + task->input_count + task->output_count,
+      .input_count = task->input_count,
+      .output_count = task->output_count,
+      .scratch_count = task->scratch_count,
+      .params = task->params,
+  };
+  return task->kernel->run(&call);
+}
+
+static belay_status run_wide_task(const belay_task *task, void *const *buffers) {
+  belay_view *views = belay_scratch_push((size_t)belay_task_operand_count(task) * sizeof *views);
+  if (!views) return BELAY_OUT_OF_MEMORY;
+  const belay_status status = run_task(task, buffers, views);
+  belay_scratch_pop(views);
+  return status;
+}
+
+static belay_status run_launch(const belay_launch *launch) {
+  const belay_program *program = launch->program;
+  belay_view views[STACK_OPERANDS];
+  for (int32_t i = 0; i < program->task_count; ++i) {
+    const belay_task *task = &program->tasks[i];
+    const belay_status status = BELAY_LIKELY(belay_task_operand_count(task) <= STACK_OPERANDS)
+                                    ? run_task(task, launch->buffers, views)
+                                    : run_wide_task(task, launch->buffers);
+    if (BELAY_UNLIKELY(status != BELAY_OK)) {
+      belay_message_prefix(program->name);
+      return status;
+    }
+  }
+  return BELAY_OK;
+}
+
+// The items are the bytes of all rows, end to end, so one long row splits as well as many short.
+static belay_status copy_range(void *context, int64_t begin, int64_t end) {
+  const belay_copy *copy = context;
+  size_t row = (size_t)begin / copy->row_bytes;
+  size_t column = (size_t)begin % copy->row_bytes;
+  for (size_t left = (size_t)(end - begin); left > 0; ++row, column = 0) {
+    const size_t size_bytes = left < copy->row_bytes - column ? left : copy->row_bytes - column;
+    memmove((char *)copy->destination + row * copy->destination_pitch_bytes + column,
+            (const char *)copy->source + row * copy->source_pitch_bytes + column, size_bytes);
+    left -= size_bytes;
+  }
+  return BELAY_OK;
+}
+
+static bool overlaps(const belay_copy *copy) {
+  const uintptr_t to = (uintptr_t)copy->destination;
+  const uintptr_t from = (uintptr_t)copy->source;
+  const size_t pitch_bytes = to < from ? copy->destination_pitch_bytes : copy->source_pitch_bytes;
+  return (to < from ? from - to : to - from) <
+         (copy->row_count - 1) * pitch_bytes + copy->row_bytes;
+}
+
+static belay_status run_copy(belay_copy copy) {
+  const int64_t size_bytes = (int64_t)(copy.row_bytes * copy.row_count);
+  return belay_parallel_for(size_bytes, overlaps(&copy) ? size_bytes : TRANSFER_GRAIN_BYTES,
+                            copy_range, &copy);
+}
+
+static belay_status fill_range(void *context, int64_t begin, int64_t end) {
+  const belay_fill *fill = context;
+  memset((char *)fill->destination + begin, fill->value, (size_t)(end - begin));
+  return BELAY_OK;
+}
+
+static belay_status run_fill(belay_fill fill) {
+  return belay_parallel_for((int64_t)fill.size_bytes, TRANSFER_GRAIN_BYTES, fill_range, &fill);
+}
+
+belay_status belay_cpu_execute(const belay_command *command) {
+  if (BELAY_LIKELY(command->kind == BELAY_COMMAND_LAUNCH)) return run_launch(&command->launch);
+  return command->kind == BELAY_COMMAND_COPY ? run_copy(command->copy) : run_fill(command->fill);
+}

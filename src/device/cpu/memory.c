@@ -1,0 +1,97 @@
+// Memory of the CPU device. Small blocks come from the C library, and the rest from the kernel.
+// Physical memory is anonymous pages that mremap moves, which unlike a shared file can be huge
+// pages, and are private to each side of a fork.
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "base/poison.h"
+#include "device/cpu/cpu.h"
+
+#ifndef MREMAP_DONTUNMAP
+#define MREMAP_DONTUNMAP 4
+#endif
+
+#define GRANULE BELAY_MEMORY_GRANULE_BYTES
+
+static bool is_small(const belay_memory *memory) { return memory->size_bytes < GRANULE; }
+
+static size_t mapped_bytes(const belay_memory *memory) {
+  if (memory->kind == BELAY_MEMORY_PHYSICAL) return memory->size_bytes;
+  return (memory->size_bytes + BELAY_MEMORY_SLACK_BYTES + GRANULE - 1) & -GRANULE;
+}
+
+static void *map_aligned(size_t size_bytes, size_t alignment, int protection, int flags) {
+  char *wide =
+      mmap(NULL, size_bytes + alignment, protection, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0);
+  if (wide == MAP_FAILED) return NULL;
+  const size_t lead_bytes = -(uintptr_t)wide & (alignment - 1);
+  if (lead_bytes > 0) munmap(wide, lead_bytes);
+  munmap(wide + lead_bytes + size_bytes, alignment - lead_bytes);
+  return wide + lead_bytes;
+}
+
+static void *allocate_large(const belay_memory *memory) {
+  const size_t size_bytes = mapped_bytes(memory);
+  if (memory->kind == BELAY_MEMORY_RESERVED) {
+    // Unmapped addresses stay accessible where the system allows it, as slack for the mapped ones.
+    void *range = map_aligned(size_bytes, memory->alignment, PROT_READ | PROT_WRITE, MAP_NORESERVE);
+    return range ? range : map_aligned(size_bytes, memory->alignment, PROT_NONE, 0);
+  }
+  void *block = map_aligned(size_bytes, GRANULE, PROT_READ | PROT_WRITE, 0);
+  // Only whole granules, so that a short tail does not take a huge page.
+  if (block) (void)madvise(block, memory->size_bytes & -GRANULE, MADV_HUGEPAGE);
+  return block;
+}
+
+static bool has_slack_to_poison(const belay_memory *memory) {
+  return memory->kind == BELAY_MEMORY_DEVICE || memory->kind == BELAY_MEMORY_PINNED;
+}
+
+belay_status belay_cpu_allocate(belay_memory *memory) {
+  void *address = NULL;
+  if (!is_small(memory))
+    address = allocate_large(memory);
+  else if (posix_memalign(&address, BELAY_MEMORY_ALIGNMENT,
+                          memory->size_bytes + BELAY_MEMORY_SLACK_BYTES) != 0)
+    address = NULL;
+  if (!address)
+    return belay_fail(BELAY_OUT_OF_MEMORY, "out of memory: the system refused %zu bytes",
+                      memory->size_bytes);
+  memory->address = address;
+  // The slack is for clients' overruns. It must not hide ours.
+  if (has_slack_to_poison(memory))
+    BELAY_POISON((char *)address + memory->size_bytes, BELAY_MEMORY_SLACK_BYTES);
+  return BELAY_OK;
+}
+
+void belay_cpu_free(belay_memory *memory) {
+  if (has_slack_to_poison(memory))
+    BELAY_UNPOISON((char *)memory->address + memory->size_bytes, BELAY_MEMORY_SLACK_BYTES);
+  if (is_small(memory))
+    free(memory->address);
+  else
+    munmap(memory->address, mapped_bytes(memory));
+}
+
+// Leaves `from` mapped and empty, so that no other thread can be given its addresses.
+static belay_status move_pages(void *from, void *to, size_t size_bytes) {
+  const int flags = MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP;
+  if (mremap(from, size_bytes, size_bytes, flags, to) != MAP_FAILED) return BELAY_OK;
+  // Before Linux 5.7, and under emulators, the bytes have to be copied.
+  if (errno != EINVAL || mprotect(to, size_bytes, PROT_READ | PROT_WRITE) != 0)
+    return belay_fail(BELAY_OUT_OF_MEMORY, "cannot move %zu bytes of pages to %p: %s", size_bytes,
+                      to, strerror(errno));
+  memcpy(to, from, size_bytes);
+  (void)madvise(from, size_bytes, MADV_DONTNEED);
+  return BELAY_OK;
+}
+
+belay_status belay_cpu_map(belay_memory *physical, void *address) {
+  return move_pages(physical->address, address, physical->size_bytes);
+}
+
+belay_status belay_cpu_unmap(belay_memory *physical, void *address) {
+  return move_pages(address, physical->address, physical->size_bytes);
+}

@@ -1,0 +1,420 @@
+// A queue of the CPU device: a ring of commands, and a job of the pool that runs them.
+//
+// A queue has no thread. While it has work, exactly one of these holds: its job is posted, a worker
+// or a waiting thread is running it, or it is paused until a host call or another queue resumes it.
+// Commands are numbered from 1, so a point in the queue is just a number to compare with the count
+// of completed ones.
+#include <stdalign.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/float_mode.h"
+#include "base/futex.h"
+#include "base/pool.h"
+#include "base/spinlock.h"
+#include "device/cpu/cpu.h"
+
+enum {
+  RING_BYTES = 1 << 20,
+  MAX_RING_PAYLOAD_BYTES = 32 << 10,  // larger ones go on the heap
+  MAX_HEAP_BYTES = 64 << 20,
+  // Work of a few microseconds, which costs less to do than to move to another core.
+  TINY_BYTES = 64 << 10,
+  TINY_FLOPS = 128 << 10,
+};
+
+typedef struct record {
+  size_t size_bytes;  // in the ring; 0 says that the next record is at its start
+  size_t heap_bytes;
+  void *heap;
+  belay_command command;
+  alignas(max_align_t) char payload[];
+} record;
+
+// Asks to be resumed once `position` commands are complete.
+typedef struct watcher {
+  struct watcher *next;
+  uint64_t position;
+  belay_resume resume;
+} watcher;
+
+typedef struct cpu_queue {
+  belay_queue base;
+  belay_job job;
+  char *ring;
+  _Atomic(belay_skip_rule) skip_rule;
+
+  // These belong to whoever runs the job.
+  bool head_has_begun;
+  watcher on_other_queue;
+
+  // The lock guards the rest. The atomics may be read without it.
+  belay_spinlock lock;
+  bool paused;
+  bool resumed_early;
+  atomic_uint_least64_t submitted;
+  atomic_uint_least64_t completed;
+  size_t head;  // these two grow past the ring's size, and return to 0 when it empties
+  size_t tail;
+  size_t heap_bytes;
+  watcher *watchers;
+  _Atomic(belay_status) fault;
+  char fault_message[BELAY_MESSAGE_CAPACITY];
+} cpu_queue;
+
+typedef struct cpu_marker {
+  belay_marker base;
+  cpu_queue *queue;
+  uint64_t position;
+  int64_t time_ns;
+} cpu_marker;
+
+// Acquires the effects of the completed commands.
+static bool has_reached(cpu_queue *queue, uint64_t position) {
+  return atomic_load_explicit(&queue->completed, memory_order_acquire) >= position;
+}
+
+static uint64_t end_position(cpu_queue *queue) {
+  return atomic_load_explicit(&queue->submitted, memory_order_relaxed);
+}
+
+static bool is_idle(cpu_queue *queue) { return has_reached(queue, end_position(queue)); }
+
+static record *record_at(const cpu_queue *queue, size_t offset) {
+  return (record *)(queue->ring + offset % RING_BYTES);
+}
+
+// Keeps the thread's message, unless an earlier fault is still unreported. Needs the lock.
+static void note_fault(cpu_queue *queue, belay_status status) {
+  if (BELAY_LIKELY(status == BELAY_OK) || queue->fault != BELAY_OK) return;
+  memcpy(queue->fault_message, belay_message(), sizeof queue->fault_message);
+  queue->fault = status;
+}
+
+// Waiting.
+
+// False, with nothing added, if the position has been reached.
+static bool watch(cpu_queue *queue, watcher *added) {
+  belay_spinlock_acquire(&queue->lock);
+  const bool pending = !has_reached(queue, added->position);
+  if (pending) {
+    watcher **link = &queue->watchers;
+    while (*link && (*link)->position < added->position) link = &(*link)->next;
+    added->next = *link;
+    *link = added;
+  }
+  belay_spinlock_release(&queue->lock);
+  return pending;
+}
+
+// False if it is too late: the watcher is being resumed.
+static bool unwatch(cpu_queue *queue, const watcher *removed) {
+  belay_spinlock_acquire(&queue->lock);
+  watcher **link = &queue->watchers;
+  while (*link && *link != removed) link = &(*link)->next;
+  const bool found = *link != NULL;
+  if (found) *link = removed->next;
+  belay_spinlock_release(&queue->lock);
+  return found;
+}
+
+static void raise_signal(void *signal) { belay_signal_raise(signal); }
+
+static bool wait_for(cpu_queue *queue, uint64_t position, int64_t deadline_ns) {
+  if (has_reached(queue, position)) return true;
+  belay_signal signal = {0};
+  watcher self = {.position = position, .resume = {raise_signal, &signal}};
+  if (!watch(queue, &self) || belay_pool_wait(&signal, &queue->job, deadline_ns)) return true;
+  return !unwatch(queue, &self) && belay_pool_wait(&signal, NULL, BELAY_NO_DEADLINE);
+}
+
+// Running.
+
+// Does any command that cannot pause the queue.
+static belay_status perform(cpu_queue *queue, const belay_command *command) {
+  if (BELAY_UNLIKELY(command->kind == BELAY_COMMAND_STAMP)) {
+    ((cpu_marker *)command->marker)->time_ns = belay_now_ns();
+    return BELAY_OK;
+  }
+  const belay_skip_rule rule = queue->skip_rule;
+  if (rule == BELAY_SKIP_ALWAYS || (rule == BELAY_SKIP_AFTER_FAULT && queue->fault != BELAY_OK))
+    return BELAY_OK;
+  return belay_cpu_execute(command);
+}
+
+static void resume_queue(void *context) {
+  cpu_queue *queue = context;
+  belay_spinlock_acquire(&queue->lock);
+  const bool was_paused = queue->paused;
+  queue->paused = false;
+  queue->resumed_early = !was_paused;
+  belay_spinlock_release(&queue->lock);
+  if (was_paused) belay_pool_post(&queue->job);
+}
+
+// False if the resume has come already. After true the queue belongs to another thread.
+static bool pause_queue(cpu_queue *queue) {
+  belay_spinlock_acquire(&queue->lock);
+  const bool paused = !queue->resumed_early;
+  queue->paused = paused;
+  queue->resumed_early = false;
+  belay_spinlock_release(&queue->lock);
+  return paused;
+}
+
+// True if the command goes on until resume_queue is called.
+static bool begin(cpu_queue *queue, const belay_command *command, belay_status *out_status) {
+  const belay_resume resume = {resume_queue, queue};
+  if (command->kind == BELAY_COMMAND_HOST_CALL) {
+    *out_status = command->host_call.dispatch(&command->host_call, resume);
+    return *out_status == BELAY_OK;
+  }
+  if (command->kind == BELAY_COMMAND_WAIT) {
+    const cpu_marker *marker = (const cpu_marker *)command->marker;
+    queue->on_other_queue = (watcher){.position = marker->position, .resume = resume};
+    return watch(marker->queue, &queue->on_other_queue);
+  }
+  *out_status = perform(queue, command);
+  return false;
+}
+
+// Removes the head, and resumes those who waited for it. False if the queue is now idle.
+static bool complete(cpu_queue *queue, record *head, belay_status status) {
+  belay_command_deinit(&head->command);
+  if (head->heap) free(head->heap);
+
+  belay_spinlock_acquire(&queue->lock);
+  note_fault(queue, status);
+  queue->heap_bytes -= head->heap_bytes;
+  queue->head += head->size_bytes;
+  const bool has_more = queue->head != queue->tail;
+  if (!has_more)
+    queue->head = queue->tail = 0;  // so that a shallow queue stays in the same few cache lines
+  else if (record_at(queue, queue->head)->size_bytes == 0)
+    queue->head += RING_BYTES - queue->head % RING_BYTES;
+  const uint64_t position = atomic_load_explicit(&queue->completed, memory_order_relaxed) + 1;
+  atomic_store_explicit(&queue->completed, position, memory_order_release);
+  watcher *due = queue->watchers;
+  while (queue->watchers && queue->watchers->position <= position)
+    queue->watchers = queue->watchers->next;
+  const watcher *not_due = queue->watchers;
+  belay_spinlock_release(&queue->lock);
+
+  for (watcher *next = NULL; due != not_due; due = next) {
+    next = due->next;  // a watcher ends as soon as it is resumed
+    due->resume.call(due->resume.context);
+  }
+  return has_more;
+}
+
+static void run_queue(belay_job *job, const belay_signal *waiter) {
+  cpu_queue *queue = (cpu_queue *)((char *)job - offsetof(cpu_queue, job));
+  do {
+    record *head = record_at(queue, queue->head);
+    belay_status status = BELAY_OK;
+    if (!queue->head_has_begun && begin(queue, &head->command, &status)) {
+      queue->head_has_begun = true;
+      if (pause_queue(queue)) return;
+    }
+    queue->head_has_begun = false;
+    if (!complete(queue, head, status)) {
+      belay_ref_release(&queue->base.ref);
+      return;
+    }
+  } while (!belay_pool_should_yield(waiter));
+  belay_pool_post(job);
+}
+
+// Submitting.
+
+static bool is_tiny(const belay_command *command) {
+  switch (command->kind) {
+    case BELAY_COMMAND_LAUNCH:
+      return command->launch.program->bytes <= TINY_BYTES &&
+             command->launch.program->flops <= TINY_FLOPS;
+    case BELAY_COMMAND_COPY: return command->copy.row_bytes * command->copy.row_count <= TINY_BYTES;
+    case BELAY_COMMAND_FILL: return command->fill.size_bytes <= TINY_BYTES;
+    default: return command->kind == BELAY_COMMAND_STAMP;
+  }
+}
+
+// Holding the lock throughout keeps other threads' commands behind this one, at the price of a
+// single atomic exchange.
+static bool run_if_idle(cpu_queue *queue, const belay_command *command) {
+  if (!is_idle(queue)) return false;
+  belay_spinlock_acquire(&queue->lock);
+  const bool idle = is_idle(queue);
+  if (BELAY_LIKELY(idle)) {
+    const belay_float_mode mode = belay_float_mode_enter();
+    note_fault(queue, perform(queue, command));
+    belay_float_mode_leave(mode);
+  }
+  belay_spinlock_release(&queue->lock);
+  return idle;
+}
+
+// Takes the lock, and gives room for a record. While there is none, helps to make some.
+static record *lock_with_room(cpu_queue *queue, size_t size_bytes, size_t heap_bytes) {
+  for (;;) {
+    belay_spinlock_acquire(&queue->lock);
+    const size_t to_end_bytes = RING_BYTES - queue->tail % RING_BYTES;
+    const size_t skipped_bytes = to_end_bytes < size_bytes ? to_end_bytes : 0;
+    if (queue->tail - queue->head + skipped_bytes + size_bytes <= RING_BYTES &&
+        (queue->heap_bytes == 0 || heap_bytes == 0 ||
+         queue->heap_bytes + heap_bytes <= MAX_HEAP_BYTES)) {
+      if (skipped_bytes > 0) *(size_t *)(queue->ring + queue->tail % RING_BYTES) = 0;
+      queue->tail += skipped_bytes + size_bytes;
+      queue->heap_bytes += heap_bytes;
+      return record_at(queue, queue->tail - size_bytes);
+    }
+    // Waiting for half of the work, rather than for one command, makes these waits rare.
+    const uint64_t halfway = (queue->completed + queue->submitted + 1) / 2;
+    belay_spinlock_release(&queue->lock);
+    wait_for(queue, halfway, BELAY_NO_DEADLINE);
+  }
+}
+
+static belay_status enqueue(cpu_queue *queue, const belay_command *command,
+                            uint64_t *out_position) {
+  BELAY_TRY(belay_pool_start());
+  const size_t payload_bytes = belay_command_payload_bytes(command);
+  record header = {.size_bytes = sizeof header + payload_bytes};
+  if (payload_bytes > MAX_RING_PAYLOAD_BYTES) {
+    header = (record){sizeof header, payload_bytes, malloc(payload_bytes), {0}};
+    if (!header.heap)
+      return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate %zu bytes to queue a command",
+                        payload_bytes);
+    belay_command_clone(command, header.heap, &header.command);
+  }
+
+  record *added = lock_with_room(queue, header.size_bytes, header.heap_bytes);
+  *added = header;
+  if (!header.heap) belay_command_clone(command, added->payload, &added->command);
+  const bool was_idle = is_idle(queue);
+  *out_position = end_position(queue) + 1;
+  atomic_store_explicit(&queue->submitted, *out_position, memory_order_relaxed);
+  belay_spinlock_release(&queue->lock);
+
+  if (was_idle) {
+    belay_ref_retain(&queue->base.ref);
+    belay_pool_post(&queue->job);
+  }
+  return BELAY_OK;
+}
+
+// Waiting for the copy itself beats staging its source when nothing is ahead of it, and is the only
+// way when the source is too large to stage.
+static belay_status enqueue_upload(cpu_queue *queue, belay_command upload) {
+  const bool waits = is_idle(queue) || belay_command_payload_bytes(&upload) > MAX_HEAP_BYTES;
+  upload.copy.source_is_borrowed = !waits;
+  uint64_t position = 0;
+  BELAY_TRY(enqueue(queue, &upload, &position));
+  if (waits) wait_for(queue, position, BELAY_NO_DEADLINE);
+  return BELAY_OK;
+}
+
+belay_status belay_cpu_queue_submit(belay_queue *base, const belay_command *command) {
+  cpu_queue *queue = (cpu_queue *)base;
+  if (is_tiny(command) && run_if_idle(queue, command)) return BELAY_OK;
+  if (command->kind == BELAY_COMMAND_COPY && command->copy.source_is_borrowed)
+    return enqueue_upload(queue, *command);
+  if (command->kind == BELAY_COMMAND_WAIT && belay_cpu_marker_is_reached(command->marker))
+    return BELAY_OK;
+  uint64_t position = 0;
+  return enqueue(queue, command, &position);
+}
+
+// The queue's life and state.
+
+static void destroy_queue(belay_ref *ref) {
+  free(((cpu_queue *)ref)->ring);
+  free(ref);
+}
+
+belay_status belay_cpu_queue_create(int32_t ordinal, belay_queue **out_queue) {
+  (void)ordinal;
+  cpu_queue *queue = calloc(1, sizeof *queue);
+  if (queue) queue->ring = malloc(RING_BYTES);
+  if (!queue || !queue->ring) {
+    free(queue);
+    return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate a queue of %d bytes", RING_BYTES);
+  }
+  belay_ref_init(&queue->base.ref, destroy_queue);
+  queue->job.run = run_queue;
+  *out_queue = &queue->base;
+  return BELAY_OK;
+}
+
+bool belay_cpu_queue_is_idle(belay_queue *base) { return is_idle((cpu_queue *)base); }
+
+bool belay_cpu_queue_wait(belay_queue *base, int64_t deadline_ns) {
+  cpu_queue *queue = (cpu_queue *)base;
+  return wait_for(queue, end_position(queue), deadline_ns);
+}
+
+belay_status belay_cpu_queue_take_fault(belay_queue *base) {
+  cpu_queue *queue = (cpu_queue *)base;
+  if (BELAY_LIKELY(queue->fault == BELAY_OK)) return BELAY_OK;
+  belay_spinlock_acquire(&queue->lock);
+  const belay_status fault = atomic_exchange(&queue->fault, BELAY_OK);
+  if (fault != BELAY_OK) belay_message_set("%s", queue->fault_message);
+  belay_spinlock_release(&queue->lock);
+  return fault;
+}
+
+void belay_cpu_queue_set_skip_rule(belay_queue *base, belay_skip_rule rule) {
+  ((cpu_queue *)base)->skip_rule = rule;
+}
+
+// Another thread may have been anywhere in a command, so what the commands retain is left to leak.
+void belay_cpu_queue_forget(belay_queue *base) {
+  cpu_queue *queue = (cpu_queue *)base;
+  if (!is_idle(queue))
+    note_fault(queue, belay_fail(BELAY_RT_INTERNAL,
+                                 "work that was queued when the process forked "
+                                 "did not finish in the child"));
+  queue->completed = queue->submitted;
+  queue->head = queue->tail = queue->heap_bytes = 0;
+  queue->head_has_begun = queue->paused = queue->resumed_early = false;
+  queue->job.posted = false;
+  queue->watchers = NULL;
+  belay_spinlock_release(&queue->lock);
+}
+
+// Markers.
+
+static void destroy_marker(belay_ref *ref) {
+  belay_ref_release(&((cpu_marker *)ref)->queue->base.ref);
+  free(ref);
+}
+
+belay_status belay_cpu_marker_create(belay_queue *base, bool timed, belay_marker **out_marker) {
+  cpu_marker *marker = calloc(1, sizeof *marker);
+  if (!marker) return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate a marker");
+  belay_ref_init(&marker->base.ref, destroy_marker);
+  belay_ref_retain(&base->ref);
+  marker->queue = (cpu_queue *)base;
+  marker->position = end_position(marker->queue);
+
+  const belay_command stamp = {.kind = BELAY_COMMAND_STAMP, .marker = &marker->base};
+  belay_status status = BELAY_OK;
+  if (timed && !run_if_idle(marker->queue, &stamp))
+    status = enqueue(marker->queue, &stamp, &marker->position);
+  if (status == BELAY_OK)
+    *out_marker = &marker->base;
+  else
+    destroy_marker(&marker->base.ref);
+  return status;
+}
+
+bool belay_cpu_marker_is_reached(belay_marker *base) {
+  const cpu_marker *marker = (cpu_marker *)base;
+  return has_reached(marker->queue, marker->position);
+}
+
+bool belay_cpu_marker_wait(belay_marker *base, int64_t deadline_ns) {
+  const cpu_marker *marker = (cpu_marker *)base;
+  return wait_for(marker->queue, marker->position, deadline_ns);
+}
+
+int64_t belay_cpu_marker_time_ns(belay_marker *base) { return ((cpu_marker *)base)->time_ns; }

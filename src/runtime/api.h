@@ -1,0 +1,48 @@
+// How an entry point of the runtime fails: its message starts with its name, and is logged.
+#ifndef BELAY_RUNTIME_API_H_
+#define BELAY_RUNTIME_API_H_
+
+#include "acl/acl.h"
+#include "base/arith.h"
+#include "belay/status.h"
+
+aclError belay_api_failed(const char *function, int status) __attribute__((cold));
+
+// What an entry point returns for the status of an internal call.
+static inline aclError belay_api_result(const char *function, belay_status status) {
+  return BELAY_LIKELY(status == BELAY_OK) ? ACL_SUCCESS : belay_api_failed(function, status);
+}
+#define BELAY_API_RESULT(expression) belay_api_result(__func__, (expression))
+
+#define BELAY_API_FAIL(status, ...) belay_api_failed(__func__, belay_fail(status, __VA_ARGS__))
+
+// Returns from the entry point if `expression` fails.
+#define BELAY_API_TRY(expression)                         \
+  do {                                                    \
+    const belay_status belay_api_status = (expression);   \
+    if (BELAY_UNLIKELY(belay_api_status != BELAY_OK)) {   \
+      (void)belay_api_failed(__func__, belay_api_status); \
+      return belay_api_status;                            \
+    }                                                     \
+  } while (0)
+
+// A status that names `pointer` if it is null.
+#define BELAY_NOT_NULL(pointer) \
+  ((pointer) ? BELAY_OK         \
+             : belay_fail(BELAY_RT_INVALID_ARGUMENT, "%s is null, but must not be", #pointer))
+
+// A status that names `value` if it is not from `minimum` to `maximum`.
+#define BELAY_IN_RANGE(value, minimum, maximum) \
+  belay_check_range(#value, (int64_t)(value), (minimum), (maximum))
+
+static inline belay_status belay_check_range(const char *name, int64_t value, int64_t minimum,
+                                             int64_t maximum) {
+  if (value >= minimum && value <= maximum) return BELAY_OK;
+  return belay_fail(BELAY_RT_INVALID_ARGUMENT, "%s is %lld, but must be from %lld to %lld", name,
+                    (long long)value, (long long)minimum, (long long)maximum);
+}
+
+// The deadline for a timeout in milliseconds, of which -1 means none.
+belay_status belay_api_deadline(int32_t timeout, int64_t *out_deadline_ns);
+
+#endif  // BELAY_RUNTIME_API_H_

@@ -1,0 +1,38 @@
+// The runtime's books on memory: which blocks exist, and how much each device has given out.
+#ifndef BELAY_RUNTIME_MEMORY_H_
+#define BELAY_RUNTIME_MEMORY_H_
+
+#include "runtime/runtime.h"
+
+// The program holds one reference, and each graph or mapping that uses the block holds another.
+// After the last, which must be released without the runtime's lock, the memory lasts until the
+// work that was queued by then has ended.
+typedef struct belay_block {
+  belay_ref ref;
+  belay_memory memory;
+  int32_t device_id;
+
+  // For virtual memory, under the runtime's lock.
+  struct belay_block *mappings;      // of a reservation: the physical blocks in it
+  struct belay_block *next_mapping;  // of a physical block, as is the next
+  char *mapped_address;
+
+  // While it waits for queued work.
+  struct belay_block *next_retired;
+  belay_marker **users;
+  size_t user_count;
+} belay_block;
+
+// Allocates what `request` describes, apart from its ordinal. A block with addresses is listed.
+belay_status belay_block_create(belay_memory request, int32_t device_id, belay_block **out_block);
+
+// Ends the program's use of the listed block of `kind` at `address`, the argument called `name`.
+belay_status belay_block_free(const char *name, const void *address, belay_memory_kind kind);
+
+// The listed block that holds `address`, or null. Needs the runtime's lock.
+belay_block *belay_block_find(const void *address);
+
+// Gives back the freed memory that queued work has finished with; with `wait`, all of it.
+void belay_memory_collect(bool wait);
+
+#endif  // BELAY_RUNTIME_MEMORY_H_

@@ -1,0 +1,217 @@
+// Start-up, settings, shut-down and fork.
+#include "runtime/runtime.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/settings.h"
+#include "runtime/api.h"
+#include "runtime/callback.h"
+#include "runtime/memory.h"
+#include "runtime/observer.h"
+#include "runtime/stream.h"
+
+enum { MAX_CONFIG_BYTES = 1 << 16 };
+
+// BELAY_DEVICE chooses among these. The first is the default.
+static const belay_backend *const backends[] = {&belay_cpu_backend};
+
+// BELAY_SOC chooses among these. The first is the default.
+static const char *const soc_names[] = {"Ascend910B3",
+                                        "Ascend910B1",
+                                        "Ascend910B2",
+                                        "Ascend910B2C",
+                                        "Ascend910B4",
+                                        "Ascend910B4-1",
+                                        "Ascend910_9361",
+                                        "Ascend910_9362",
+                                        "Ascend910_9372",
+                                        "Ascend910_9381",
+                                        "Ascend910_9382",
+                                        "Ascend910_9391",
+                                        "Ascend910_9392",
+                                        "Ascend910A",
+                                        "Ascend910B",
+                                        "Ascend910ProA",
+                                        "Ascend910ProB",
+                                        "Ascend910PremiumA",
+                                        "Ascend310P1",
+                                        "Ascend310P2",
+                                        "Ascend310P3",
+                                        "Ascend310P4",
+                                        "Ascend310P5",
+                                        "Ascend310P7",
+                                        "Ascend310B1",
+                                        "Ascend310B2",
+                                        "Ascend310B3",
+                                        "Ascend310B4",
+                                        NULL};
+
+belay_runtime_state belay_runtime = {.backend = &belay_cpu_backend, .default_device_id = -1};
+_Atomic(belay_observer) belay_current_observer;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static atomic_bool started;
+static atomic_bool initialized;
+static atomic_int soc_index;
+
+void belay_runtime_lock(void) { pthread_mutex_lock(&mutex); }
+void belay_runtime_unlock(void) { pthread_mutex_unlock(&mutex); }
+
+static void continue_in_child(void) {
+  belay_streams_forget_work();
+  belay_callbacks_forget();
+  belay_runtime_unlock();
+}
+
+static void prepare_for_forks(void) {
+  pthread_atfork(belay_runtime_lock, belay_runtime_unlock, continue_in_child);
+}
+
+static belay_status choose_backend(void) {
+  const char *names[BELAY_COUNT_OF(backends) + 1] = {0};
+  for (size_t i = 0; i < BELAY_COUNT_OF(backends); ++i) names[i] = backends[i]->name;
+  int index = 0;
+  BELAY_TRY(belay_setting_choice("BELAY_DEVICE", names, 0, &index));
+  belay_runtime.backend = backends[index];
+  return BELAY_OK;
+}
+
+static const char *skip_spaces(const char *text) {
+  while (isspace((unsigned char)*text)) ++text;
+  return text;
+}
+
+// A list that was written for a machine with more devices ends at the first one that is missing.
+static belay_status choose_visible_devices(int32_t present_count) {
+  static const char name[] = "ASCEND_RT_VISIBLE_DEVICES";
+  const char *text = getenv(name);
+  int32_t count = 0;
+  if (!text || !*skip_spaces(text)) {
+    for (; count < present_count; ++count) belay_runtime.devices[count].ordinal = count;
+    belay_runtime.device_count = count;
+    return BELAY_OK;
+  }
+  bool well_formed = true;
+  bool ended = false;
+  uint32_t seen = 0;
+  for (const char *next = text; well_formed; ++next) {
+    char *end = NULL;
+    const long ordinal = strtol(next, &end, 10);
+    ended = ended || ordinal >= present_count;
+    well_formed = end != next && ordinal >= 0 && (ended || !(seen >> ordinal & 1));
+    if (well_formed && !ended) {
+      seen |= 1U << ordinal;
+      belay_runtime.devices[count++].ordinal = (int32_t)ordinal;
+    }
+    next = skip_spaces(end);
+    if (!*next) break;
+    well_formed = well_formed && *next == ',';
+  }
+  if (!well_formed || count == 0)
+    return belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                      "%s is \"%.100s\", but must be distinct numbers from 0 to %d with commas "
+                      "between them (BELAY_DEVICE_COUNT adds devices)",
+                      name, text, present_count - 1);
+  if (ended) belay_log(ACL_WARNING, "%s is \"%s\", but only %d exist", name, text, present_count);
+  belay_runtime.device_count = count;
+  return BELAY_OK;
+}
+
+static belay_status read_settings(void) {
+  BELAY_TRY(belay_log_configure());
+  int soc = 0;
+  BELAY_TRY(belay_setting_choice("BELAY_SOC", soc_names, 0, &soc));
+  soc_index = soc;
+  BELAY_TRY(choose_backend());
+  int32_t present_count = 0;
+  BELAY_TRY(belay_runtime.backend->open(&present_count));
+  BELAY_TRY(choose_visible_devices(present_count));
+  for (int32_t id = 0; id < belay_runtime.device_count; ++id) {
+    belay_device *device = &belay_runtime.devices[id];
+    BELAY_TRY(belay_setting_size("BELAY_DEVICE_MEMORY",
+                                 belay_runtime.backend->memory_size_bytes(device->ordinal),
+                                 &device->memory_size_bytes));
+  }
+  belay_log(ACL_INFO, "%d device(s) on the %s back end, reported as %s", belay_runtime.device_count,
+            belay_runtime.backend->name, soc_names[soc]);
+  return BELAY_OK;
+}
+
+belay_status belay_runtime_start(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  if (BELAY_LIKELY(started)) return BELAY_OK;
+  pthread_once(&once, prepare_for_forks);
+  belay_runtime_lock();
+  const belay_status status = started ? BELAY_OK : read_settings();
+  started = status == BELAY_OK;
+  belay_runtime_unlock();
+  return status;
+}
+
+belay_status belay_runtime_check_device(const char *name, int64_t device_id) {
+  BELAY_TRY(belay_runtime_start());
+  const bool exists =
+      belay_check_range(name, device_id, 0, belay_runtime.device_count - 1) == BELAY_OK;
+  return exists ? BELAY_OK : BELAY_RT_INVALID_DEVICE;
+}
+
+// The file's other keys steer tools that belay does not have, so it is searched and not parsed.
+static int read_default_device(const char *path, int32_t *out_device_id) {
+  static const char key[] = "\"default_device\"";
+  FILE *file = fopen(path, "re");
+  char *text = file ? calloc(1, MAX_CONFIG_BYTES + 1) : NULL;
+  const size_t size_bytes = text ? fread(text, 1, MAX_CONFIG_BYTES + 1, file) : 0;
+  int status = BELAY_OK;
+  const char *value = NULL;
+  if (!text || ferror(file))
+    status = belay_fail(ACL_ERROR_INVALID_FILE, "configPath is \"%s\", which cannot be read: %s",
+                        path, strerror(errno));
+  else if (size_bytes > MAX_CONFIG_BYTES)
+    status = belay_fail(ACL_ERROR_INVALID_FILE_SIZE, "configPath is \"%s\", which is over %d bytes",
+                        path, MAX_CONFIG_BYTES);
+  else
+    value = strstr(text, key);
+  if (value) {
+    value += sizeof key - 1;
+    value += strspn(value, ": \t\r\n\"");
+    const long device_id = isdigit((unsigned char)*value) ? strtol(value, NULL, 10) : -1;
+    status = belay_runtime_check_device(key, device_id);
+    *out_device_id = (int32_t)device_id;
+  }
+  free(text);
+  if (file) (void)fclose(file);
+  return status;
+}
+
+aclError aclInit(const char *configPath) {
+  BELAY_API_TRY(belay_runtime_start());
+  int32_t device_id = -1;
+  const int status = configPath && *configPath ? read_default_device(configPath, &device_id) : 0;
+  if (status != 0) return belay_api_failed(__func__, status);
+  // Two libraries in a process may each call this, and the second may be the one with a default.
+  if (device_id >= 0) belay_runtime.default_device_id = device_id;
+  if (atomic_exchange(&initialized, true))
+    return belay_fail(ACL_ERROR_REPEAT_INITIALIZE, "aclInit: the runtime is initialised already");
+  return ACL_SUCCESS;
+}
+
+aclError aclFinalize(void) {
+  belay_runtime.default_device_id = -1;
+  belay_contexts_destroy();
+  belay_memory_collect(true);
+  initialized = false;
+  started = false;
+  return ACL_SUCCESS;
+}
+
+const char *aclrtGetSocName(void) {
+  (void)belay_runtime_start();  // there is no way to report a wrong setting from here
+  return soc_names[soc_index];
+}

@@ -1,0 +1,51 @@
+// The runtime's settings, devices and contexts.
+#ifndef BELAY_RUNTIME_RUNTIME_H_
+#define BELAY_RUNTIME_RUNTIME_H_
+
+#include "acl/acl.h"
+#include "device/backend.h"
+
+enum { BELAY_OPTION_COUNT = ACL_OPT_STRONG_CONSISTENCY + 1 };
+
+typedef struct belay_device {
+  int32_t ordinal;  // the back end's number for it, which ASCEND_RT_VISIBLE_DEVICES maps ids to
+  int64_t memory_size_bytes;
+  aclrtContext primary_context;  // made on first use, under the lock
+} belay_device;
+
+// Constant from belay_runtime_start until aclFinalize.
+typedef struct belay_runtime_state {
+  const belay_backend *backend;
+  int32_t device_count;
+  belay_device devices[BELAY_MAX_DEVICES];
+  atomic_int default_device_id;  // for threads that have set none, or -1; aclInit sets it
+} belay_runtime_state;
+
+extern belay_runtime_state belay_runtime;
+
+// Reads the settings, unless that has been done. Clients call much of the runtime before aclInit.
+belay_status belay_runtime_start(void);
+
+// Starts the runtime, and fails if `device_id`, the argument called `name`, is no device's.
+belay_status belay_runtime_check_device(const char *name, int64_t device_id);
+
+// One lock guards the runtime's tables and lists. It is never held while waiting, and a launch
+// takes it only under capture.
+void belay_runtime_lock(void);
+void belay_runtime_unlock(void);
+
+typedef struct belay_context {
+  struct belay_context *next;
+  aclrtContext handle;
+  int32_t device_id;
+  aclrtStream default_stream;
+  atomic_int options[BELAY_OPTION_COUNT];
+} belay_context;
+
+// The calling thread's context.
+belay_status belay_context_current(belay_context **out_context);
+
+// Destroys every context, with its streams.
+void belay_contexts_destroy(void);
+
+#endif  // BELAY_RUNTIME_RUNTIME_H_

@@ -1,0 +1,293 @@
+#include "runtime/stream.h"
+
+#include <stdlib.h>
+
+#include "base/futex.h"
+#include "base/log.h"
+#include "runtime/api.h"
+#include "runtime/callback.h"
+#include "runtime/graph.h"
+#include "runtime/handle.h"
+#include "runtime/memory.h"
+#include "runtime/observer.h"
+#include "runtime/submit.h"
+
+static belay_stream *streams;
+static int32_t next_id;
+
+belay_stream *belay_streams_first(void) { return streams; }
+
+belay_status belay_stream_find(aclrtStream stream, belay_stream **out_stream) {
+  if (!stream) {
+    belay_context *context = NULL;
+    BELAY_TRY(belay_context_current(&context));
+    stream = context->default_stream;
+  }
+  return BELAY_HANDLE_FIND(stream, BELAY_HANDLE_STREAM, out_stream);
+}
+
+// Submitting.
+
+belay_status belay_stream_enqueue_now(belay_stream *stream, const belay_command *command) {
+  BELAY_OBSERVE(BELAY_ACTIVITY_SUBMIT, .stream = stream->handle, .command = command);
+  return belay_runtime.backend->queue_submit(stream->queue, command);
+}
+
+belay_status belay_stream_enqueue(belay_stream *stream, const belay_command *command) {
+  if (BELAY_UNLIKELY(stream->capture)) return belay_capture_add(stream, command);
+  return belay_stream_enqueue_now(stream, command);
+}
+
+belay_status belay_stream_submit(aclrtStream stream, const belay_launch *launch) {
+  belay_stream *found = NULL;
+  BELAY_TRY(belay_stream_find(stream, &found));
+  belay_command command;  // an initialiser would also clear the rest of the union
+  command.kind = BELAY_COMMAND_LAUNCH;
+  command.launch = *launch;
+  return belay_stream_enqueue(found, &command);
+}
+
+// Waiting.
+
+static belay_status wait_for_queue(aclrtStream stream, belay_queue *queue, int64_t deadline_ns) {
+  if (!belay_runtime.backend->queue_is_idle(queue)) {
+    BELAY_TRY(belay_callback_check_wait(stream));
+    if (!belay_runtime.backend->queue_wait(queue, deadline_ns))
+      return belay_fail(BELAY_RT_STREAM_TIMEOUT, "stream %p still has work after the timeout",
+                        stream);
+  }
+  BELAY_OBSERVE(BELAY_ACTIVITY_WAITED, .stream = stream);
+  belay_memory_collect(false);
+  return BELAY_OK;
+}
+
+static belay_status synchronize(aclrtStream stream, int64_t deadline_ns) {
+  belay_stream *found = NULL;
+  BELAY_TRY(belay_stream_find(stream, &found));
+  if (BELAY_UNLIKELY(found->capture))
+    return belay_fail(BELAY_RT_STREAM_CAPTURED,
+                      "stream is capturing, so its work is not running; end the capture first");
+  BELAY_TRY(wait_for_queue(found->handle, found->queue, deadline_ns));
+  return belay_runtime.backend->queue_take_fault(found->queue);
+}
+
+// Other threads may destroy streams during a wait, so the list is walked by id.
+belay_status belay_streams_wait(int32_t device_id, bool report, int64_t deadline_ns) {
+  belay_status status = BELAY_OK;
+  for (int32_t id = -1; status == BELAY_OK;) {
+    belay_runtime_lock();
+    const belay_stream *stream = streams;
+    while (stream &&
+           (stream->id <= id || (device_id != BELAY_ALL_DEVICES && stream->device_id != device_id)))
+      stream = stream->next;
+    if (!stream) {
+      belay_runtime_unlock();
+      break;
+    }
+    id = stream->id;
+    aclrtStream handle = stream->handle;
+    belay_queue *queue = stream->queue;
+    belay_ref_retain(&queue->ref);
+    belay_runtime_unlock();
+    status = wait_for_queue(handle, queue, deadline_ns);
+    belay_ref_release(&queue->ref);
+  }
+  if (status != BELAY_OK || !report) return status;
+  belay_runtime_lock();
+  for (const belay_stream *stream = streams; stream && status == BELAY_OK; stream = stream->next)
+    if (stream->device_id == device_id && !stream->is_destroyed)
+      status = belay_runtime.backend->queue_take_fault(stream->queue);
+  belay_runtime_unlock();
+  return status;
+}
+
+aclError aclrtSynchronizeStream(aclrtStream stream) {
+  return BELAY_API_RESULT(synchronize(stream, BELAY_NO_DEADLINE));
+}
+
+aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout) {
+  int64_t deadline_ns = 0;
+  BELAY_API_TRY(belay_api_deadline(timeout, &deadline_ns));
+  return BELAY_API_RESULT(synchronize(stream, deadline_ns));
+}
+
+aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status) {
+  BELAY_API_TRY(BELAY_NOT_NULL(status));
+  belay_stream *found = NULL;
+  BELAY_API_TRY(belay_stream_find(stream, &found));
+  const bool idle = belay_runtime.backend->queue_is_idle(found->queue);
+  if (idle) BELAY_OBSERVE(BELAY_ACTIVITY_WAITED, .stream = found->handle);
+  *status = idle ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
+  return ACL_SUCCESS;
+}
+
+// Life.
+
+// Frees the destroyed streams whose work has ended, and gives the end of the list. Needs the lock.
+static belay_stream **sweep(void) {
+  belay_stream **link = &streams;
+  while (*link) {
+    belay_stream *stream = *link;
+    if (!stream->is_destroyed || !belay_runtime.backend->queue_is_idle(stream->queue)) {
+      link = &stream->next;
+      continue;
+    }
+    *link = stream->next;
+    belay_ref_release(&stream->queue->ref);
+    free(stream);
+  }
+  return link;
+}
+
+belay_status belay_stream_create(const belay_context *context, aclrtStream *out_handle) {
+  belay_stream *stream = calloc(1, sizeof *stream);
+  if (!stream) return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate a stream");
+  belay_status status = belay_runtime.backend->queue_create(
+      belay_runtime.devices[context->device_id].ordinal, &stream->queue);
+  if (status == BELAY_OK)
+    status = belay_handle_create(BELAY_HANDLE_STREAM, stream, &stream->handle);
+  if (status != BELAY_OK) {
+    if (stream->queue) belay_ref_release(&stream->queue->ref);
+    free(stream);
+    return status;
+  }
+  stream->context = context->handle;
+  stream->device_id = context->device_id;
+  stream->id = next_id++;
+  *sweep() = stream;
+  *out_handle = stream->handle;
+  return BELAY_OK;
+}
+
+static void retire(belay_stream *stream) {
+  belay_capture_abandon(stream);
+  belay_runtime_lock();
+  belay_handle_destroy(stream->handle);
+  stream->is_destroyed = true;
+  stream->subscriber = 0;
+  sweep();
+  belay_runtime_unlock();
+}
+
+static belay_status drain(const belay_stream *stream) {
+  BELAY_TRY(wait_for_queue(stream->handle, stream->queue, BELAY_NO_DEADLINE));
+  if (belay_runtime.backend->queue_take_fault(stream->queue) != BELAY_OK)
+    belay_log(ACL_WARNING, "a destroyed stream had an unreported failure: %s", belay_message());
+  return BELAY_OK;
+}
+
+void belay_streams_destroy(aclrtContext context) {
+  for (;;) {
+    belay_runtime_lock();
+    belay_stream *stream = streams;
+    while (stream && (stream->context != context || stream->is_destroyed)) stream = stream->next;
+    belay_runtime_unlock();
+    if (!stream) return;
+    (void)drain(stream);  // from its own callback, the stream is left to finish later
+    retire(stream);
+  }
+}
+
+void belay_streams_forget_work(void) {
+  for (belay_stream *stream = streams; stream; stream = stream->next)
+    belay_runtime.backend->queue_forget(stream->queue);
+}
+
+static belay_status create(aclrtStream *stream) {
+  BELAY_TRY(BELAY_NOT_NULL(stream));
+  belay_context *context = NULL;
+  BELAY_TRY(belay_context_current(&context));
+  belay_runtime_lock();
+  const belay_status status = belay_stream_create(context, stream);
+  belay_runtime_unlock();
+  return status;
+}
+
+aclError aclrtCreateStream(aclrtStream *stream) { return BELAY_API_RESULT(create(stream)); }
+
+aclError aclrtCreateStreamWithConfig(aclrtStream *stream, uint32_t priority, uint32_t flag) {
+  (void)priority;
+  (void)flag;
+  return BELAY_API_RESULT(create(stream));
+}
+
+static belay_status destroy(aclrtStream stream, bool force) {
+  belay_stream *found = NULL;
+  BELAY_TRY(BELAY_HANDLE_FIND(stream, BELAY_HANDLE_STREAM, &found));
+  const belay_context *context = belay_handle_peek(found->context, BELAY_HANDLE_CONTEXT);
+  if (context && context->default_stream == stream)
+    return belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                      "stream is a context's default one, but must come from aclrtCreateStream");
+  if (force)
+    belay_runtime.backend->queue_set_skip_rule(found->queue, BELAY_SKIP_ALWAYS);
+  else
+    BELAY_TRY(drain(found));
+  retire(found);
+  return BELAY_OK;
+}
+
+aclError aclrtDestroyStream(aclrtStream stream) { return BELAY_API_RESULT(destroy(stream, false)); }
+
+aclError aclrtDestroyStreamForce(aclrtStream stream) {
+  return BELAY_API_RESULT(destroy(stream, true));
+}
+
+// Attributes.
+
+aclError aclrtStreamGetId(aclrtStream stream, int32_t *streamId) {
+  BELAY_API_TRY(BELAY_NOT_NULL(streamId));
+  belay_stream *found = NULL;
+  BELAY_API_TRY(belay_stream_find(stream, &found));
+  *streamId = found->id;
+  return ACL_SUCCESS;
+}
+
+static belay_status set_attribute(aclrtStream stream, aclrtStreamAttr type, uint64_t value) {
+  belay_stream *found = NULL;
+  BELAY_TRY(belay_stream_find(stream, &found));
+  if (type == ACL_STREAM_ATTR_FLOAT_OVERFLOW_CHECK && value != 0)
+    return belay_fail(BELAY_RT_UNSUPPORTED,
+                      "belay has no overflow flag to check; its floats overflow to infinity");
+  if (type == ACL_STREAM_ATTR_FAILURE_MODE) {
+    BELAY_TRY(belay_check_range("the failure mode", (int64_t)value, ACL_CONTINUE_ON_FAILURE,
+                                ACL_STOP_ON_FAILURE));
+    belay_runtime.backend->queue_set_skip_rule(
+        found->queue, value == ACL_STOP_ON_FAILURE ? BELAY_SKIP_AFTER_FAULT : BELAY_SKIP_NEVER);
+  }
+  belay_runtime_lock();
+  found->attributes[type] = value;
+  belay_runtime_unlock();
+  return BELAY_OK;
+}
+
+static belay_status check_attribute(aclrtStreamAttr stmAttrType,
+                                    const aclrtStreamAttrValue *value) {
+  BELAY_TRY(BELAY_NOT_NULL(value));
+  return BELAY_IN_RANGE(stmAttrType, ACL_STREAM_ATTR_FAILURE_MODE, ACL_STREAM_ATTR_CACHE_OP_INFO);
+}
+
+aclError aclrtSetStreamFailureMode(aclrtStream stream, uint64_t mode) {
+  return BELAY_API_RESULT(set_attribute(stream, ACL_STREAM_ATTR_FAILURE_MODE, mode));
+}
+
+aclError aclrtSetStreamAttribute(aclrtStream stream, aclrtStreamAttr stmAttrType,
+                                 aclrtStreamAttrValue *value) {
+  BELAY_API_TRY(check_attribute(stmAttrType, value));
+  const bool is_wide = stmAttrType == ACL_STREAM_ATTR_FAILURE_MODE;
+  return BELAY_API_RESULT(
+      set_attribute(stream, stmAttrType, is_wide ? value->failureMode : value->reserve[0]));
+}
+
+aclError aclrtGetStreamAttribute(aclrtStream stream, aclrtStreamAttr stmAttrType,
+                                 aclrtStreamAttrValue *value) {
+  BELAY_API_TRY(check_attribute(stmAttrType, value));
+  belay_stream *found = NULL;
+  BELAY_API_TRY(belay_stream_find(stream, &found));
+  belay_runtime_lock();
+  if (stmAttrType == ACL_STREAM_ATTR_FAILURE_MODE)
+    value->failureMode = found->attributes[stmAttrType];
+  else
+    value->reserve[0] = (uint32_t)found->attributes[stmAttrType];
+  belay_runtime_unlock();
+  return ACL_SUCCESS;
+}

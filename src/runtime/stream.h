@@ -1,0 +1,46 @@
+// Streams: a back end's queue, with a handle, a context and perhaps a capture in progress.
+#ifndef BELAY_RUNTIME_STREAM_H_
+#define BELAY_RUNTIME_STREAM_H_
+
+#include "runtime/runtime.h"
+
+#define BELAY_ALL_DEVICES (-1)
+
+typedef struct belay_graph belay_graph;
+
+typedef struct belay_stream {
+  belay_queue *queue;
+  _Atomic(belay_graph *) capture;  // changes under the runtime's lock
+  aclrtStream handle;
+  aclrtContext context;
+  int32_t device_id;
+  int32_t id;  // rises along the list of streams
+
+  // Under the runtime's lock.
+  struct belay_stream *next;
+  bool is_destroyed;    // it stays listed until its work ends
+  uint64_t subscriber;  // the thread that runs its callbacks, or 0
+  uint64_t attributes[ACL_STREAM_ATTR_CACHE_OP_INFO + 1];
+} belay_stream;
+
+// A null `stream` is the default one of the calling thread's context.
+belay_status belay_stream_find(aclrtStream stream, belay_stream **out_stream);
+
+// Queues `command`, or records it if the stream is capturing. All work on a stream comes this way.
+belay_status belay_stream_enqueue(belay_stream *stream, const belay_command *command);
+
+// Queues `command` even if the stream is capturing.
+belay_status belay_stream_enqueue_now(belay_stream *stream, const belay_command *command);
+
+// Waits for the streams of a device, or of BELAY_ALL_DEVICES. With `report`, takes one fault.
+belay_status belay_streams_wait(int32_t device_id, bool report, int64_t deadline_ns);
+
+// Waits for the streams of `context`, and destroys them.
+void belay_streams_destroy(aclrtContext context);
+
+// These need the runtime's lock.
+belay_status belay_stream_create(const belay_context *context, aclrtStream *out_handle);
+belay_stream *belay_streams_first(void);
+void belay_streams_forget_work(void);  // in the child of a fork
+
+#endif  // BELAY_RUNTIME_STREAM_H_

@@ -1,0 +1,114 @@
+// Copies and memsets, blocking and queued.
+#include "runtime/api.h"
+#include "runtime/memory.h"
+#include "runtime/observer.h"
+#include "runtime/stream.h"
+
+// Refuses `row_count` rows that would run out of their block and its slack, and so crash. Memory
+// that the runtime did not allocate cannot be checked.
+static belay_status check_extent(const char *name, const void *address, size_t pitch_bytes,
+                                 size_t row_bytes, size_t row_count, bool *out_is_known) {
+  if (!address) return belay_fail(BELAY_RT_INVALID_ARGUMENT, "%s is null, but must not be", name);
+  size_t extent_bytes = 0;
+  if (__builtin_mul_overflow(row_count - 1, pitch_bytes, &extent_bytes) ||
+      __builtin_add_overflow(extent_bytes, row_bytes, &extent_bytes) ||
+      extent_bytes > INT64_MAX / 2)
+    return belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                      "%s would have %zu row(s) of %zu bytes, %zu apart, more than any machine has",
+                      name, row_count, row_bytes, pitch_bytes);
+  belay_runtime_lock();
+  const belay_block *block = belay_block_find(address);
+  const size_t room_bytes =
+      block ? block->memory.size_bytes -
+                  (size_t)((const char *)address - (char *)block->memory.address)
+            : 0;
+  belay_runtime_unlock();
+  *out_is_known = block != NULL;
+  if (!block || extent_bytes <= room_bytes + BELAY_MEMORY_SLACK_BYTES) return BELAY_OK;
+  return belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                    "%s is %p and needs %zu bytes, but its block ends after %zu", name, address,
+                    extent_bytes, room_bytes);
+}
+
+// Does `command` now, or on `*stream` if that is given.
+static belay_status issue(const belay_command *command, bool is_empty, const aclrtStream *stream) {
+  if (stream) {
+    belay_stream *found = NULL;
+    BELAY_TRY(belay_stream_find(*stream, &found));
+    return is_empty ? BELAY_OK : belay_stream_enqueue(found, command);
+  }
+  BELAY_TRY(belay_runtime_start());
+  if (is_empty) return BELAY_OK;
+  BELAY_OBSERVE(BELAY_ACTIVITY_TRANSFER, .command = command);
+  return belay_runtime.backend->transfer(command);
+}
+
+static belay_status check_fits(const char *name, size_t size, const char *limit_name,
+                               size_t limit) {
+  if (size <= limit) return BELAY_OK;
+  return belay_fail(BELAY_RT_INVALID_ARGUMENT, "%s is %zu, but must be at most %s, which is %zu",
+                    name, size, limit_name, limit);
+}
+
+static belay_status copy_rows(void *dst, size_t dpitch, const void *src, size_t spitch,
+                              size_t width, size_t height, aclrtMemcpyKind kind,
+                              const aclrtStream *stream) {
+  BELAY_TRY(BELAY_IN_RANGE(kind, ACL_MEMCPY_HOST_TO_HOST, ACL_MEMCPY_INTER_DEVICE_TO_DEVICE));
+  BELAY_TRY(check_fits("width", width, "dpitch", dpitch));
+  BELAY_TRY(check_fits("width", width, "spitch", spitch));
+  const bool is_empty = width == 0 || height == 0;
+  bool is_known = false;
+  if (!is_empty) {
+    BELAY_TRY(check_extent("dst", dst, dpitch, width, height, &is_known));
+    BELAY_TRY(check_extent("src", src, spitch, width, height, &is_known));
+  }
+  // llama.cpp frees pageable sources without waiting.
+  const bool may_be_host = kind <= ACL_MEMCPY_HOST_TO_DEVICE || kind == ACL_MEMCPY_DEFAULT ||
+                           kind == ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE;
+  const belay_copy copy = {dst, src, dpitch, spitch, width, height, may_be_host && !is_known};
+  return issue(&(belay_command){.kind = BELAY_COMMAND_COPY, .copy = copy}, is_empty, stream);
+}
+
+static belay_status copy_bytes(void *dst, size_t destMax, const void *src, size_t count,
+                               aclrtMemcpyKind kind, const aclrtStream *stream) {
+  BELAY_TRY(check_fits("count", count, "destMax", destMax));
+  return copy_rows(dst, count, src, count, count, 1, kind, stream);
+}
+
+static belay_status fill_bytes(void *devPtr, size_t maxCount, int32_t value, size_t count,
+                               const aclrtStream *stream) {
+  BELAY_TRY(check_fits("count", count, "maxCount", maxCount));
+  bool is_known = false;
+  if (count > 0) BELAY_TRY(check_extent("devPtr", devPtr, count, count, 1, &is_known));
+  const belay_fill fill = {devPtr, count, (uint8_t)value};
+  return issue(&(belay_command){.kind = BELAY_COMMAND_FILL, .fill = fill}, count == 0, stream);
+}
+
+aclError aclrtMemcpy(void *dst, size_t destMax, const void *src, size_t count,
+                     aclrtMemcpyKind kind) {
+  return BELAY_API_RESULT(copy_bytes(dst, destMax, src, count, kind, NULL));
+}
+
+aclError aclrtMemcpyAsync(void *dst, size_t destMax, const void *src, size_t count,
+                          aclrtMemcpyKind kind, aclrtStream stream) {
+  return BELAY_API_RESULT(copy_bytes(dst, destMax, src, count, kind, &stream));
+}
+
+aclError aclrtMemcpy2d(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
+                       size_t height, aclrtMemcpyKind kind) {
+  return BELAY_API_RESULT(copy_rows(dst, dpitch, src, spitch, width, height, kind, NULL));
+}
+
+aclError aclrtMemcpy2dAsync(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
+                            size_t height, aclrtMemcpyKind kind, aclrtStream stream) {
+  return BELAY_API_RESULT(copy_rows(dst, dpitch, src, spitch, width, height, kind, &stream));
+}
+
+aclError aclrtMemset(void *devPtr, size_t maxCount, int32_t value, size_t count) {
+  return BELAY_API_RESULT(fill_bytes(devPtr, maxCount, value, count, NULL));
+}
+
+aclError aclrtMemsetAsync(void *devPtr, size_t maxCount, int32_t value, size_t count,
+                          aclrtStream stream) {
+  return BELAY_API_RESULT(fill_bytes(devPtr, maxCount, value, count, &stream));
+}
