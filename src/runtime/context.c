@@ -212,6 +212,16 @@ aclError aclrtGetCurrentContext(aclrtContext *context) {
   return ACL_SUCCESS;
 }
 
+aclError aclrtGetPrimaryCtxState(int32_t deviceId, uint32_t *flags, int32_t *active) {
+  BELAY_API_TRY(BELAY_NOT_NULL(active));
+  BELAY_API_TRY(belay_runtime_check_device("deviceId", deviceId));
+  belay_runtime_lock();
+  *active = belay_runtime.devices[deviceId].primary_context != NULL;
+  belay_runtime_unlock();
+  if (flags) *flags = 0;
+  return ACL_SUCCESS;
+}
+
 aclError aclrtCtxGetCurrentDefaultStream(aclrtStream *stream) {
   BELAY_API_TRY(BELAY_NOT_NULL(stream));
   belay_context *context = NULL;

@@ -21,7 +21,7 @@ static void record_deinit(record *latest) {
 }
 
 // Takes over `replacement`, also on failure.
-static belay_status replace(aclrtEvent event, record replacement, bool destroy) {
+static belay_status replace(aclrtEvent event, record replacement) {
   record *found = NULL;
   belay_runtime_lock();
   const belay_status status = BELAY_HANDLE_FIND(event, BELAY_HANDLE_EVENT, &found);
@@ -29,11 +29,9 @@ static belay_status replace(aclrtEvent event, record replacement, bool destroy) 
   if (status == BELAY_OK) {
     dropped = *found;
     *found = replacement;
-    if (destroy) belay_handle_destroy(event);
   }
   belay_runtime_unlock();
   record_deinit(&dropped);
-  if (destroy) free(found);
   return status;
 }
 
@@ -66,13 +64,7 @@ static belay_status create(aclrtEvent *event, uint32_t flag) {
                       "flag is %#x, but belay has no external or inter-process events", flag);
   belay_context *context = NULL;
   BELAY_TRY(belay_context_current(&context));
-  record *created = calloc(1, sizeof *created);
-  if (!created) return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate an event");
-  belay_runtime_lock();
-  const belay_status status = belay_handle_create(BELAY_HANDLE_EVENT, created, event);
-  belay_runtime_unlock();
-  if (status != BELAY_OK) free(created);
-  return status;
+  return belay_handle_box(BELAY_HANDLE_EVENT, &(record){0}, sizeof(record), event);
 }
 
 aclError aclrtCreateEvent(aclrtEvent *event) { return BELAY_API_RESULT(create(event, 0)); }
@@ -86,7 +78,11 @@ aclError aclrtCreateEventExWithFlag(aclrtEvent *event, uint32_t flag) {
 }
 
 aclError aclrtDestroyEvent(aclrtEvent event) {
-  return BELAY_API_RESULT(replace(event, (record){0}, true));
+  void *latest = NULL;
+  BELAY_API_TRY(belay_handle_unbox(event, BELAY_HANDLE_EVENT, "event", &latest));
+  record_deinit(latest);
+  free(latest);
+  return ACL_SUCCESS;
 }
 
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
@@ -97,13 +93,13 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
     BELAY_API_TRY(belay_runtime.backend->marker_create(found->queue, true, &latest.marker));
     BELAY_OBSERVE(BELAY_ACTIVITY_RECORD, .stream = found->handle, .marker = latest.marker);
   }
-  return BELAY_API_RESULT(replace(event, latest, false));
+  return BELAY_API_RESULT(replace(event, latest));
 }
 
 aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream) {
   belay_stream *found = NULL;
   BELAY_API_TRY(belay_stream_find(stream, &found));
-  return BELAY_API_RESULT(replace(event, (record){0}, false));
+  return BELAY_API_RESULT(replace(event, (record){0}));
 }
 
 aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
@@ -173,10 +169,14 @@ static belay_status query(aclrtEvent event, progress *out_progress) {
   return BELAY_OK;
 }
 
+static belay_status query_for(const void *status, aclrtEvent event, progress *out_progress) {
+  BELAY_TRY(BELAY_NOT_NULL(status));
+  return query(event, out_progress);
+}
+
 aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus *status) {
   progress now;
-  BELAY_API_TRY(BELAY_NOT_NULL(status));
-  BELAY_API_TRY(query(event, &now));
+  BELAY_API_TRY(query_for(status, event, &now));
   *status =
       now.is_complete ? ACL_EVENT_RECORDED_STATUS_COMPLETE : ACL_EVENT_RECORDED_STATUS_NOT_READY;
   return ACL_SUCCESS;
@@ -184,9 +184,15 @@ aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus *statu
 
 aclError aclrtQueryEvent(aclrtEvent event, aclrtEventStatus *status) {
   progress now;
-  BELAY_API_TRY(BELAY_NOT_NULL(status));
-  BELAY_API_TRY(query(event, &now));
+  BELAY_API_TRY(query_for(status, event, &now));
   *status = now.is_complete ? ACL_EVENT_STATUS_COMPLETE : ACL_EVENT_STATUS_NOT_READY;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtQueryEventWaitStatus(aclrtEvent event, aclrtEventWaitStatus *status) {
+  progress now;
+  BELAY_API_TRY(query_for(status, event, &now));
+  *status = now.is_complete ? ACL_EVENT_WAIT_STATUS_COMPLETE : ACL_EVENT_WAIT_STATUS_NOT_READY;
   return ACL_SUCCESS;
 }
 

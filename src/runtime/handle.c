@@ -1,6 +1,22 @@
 #include "runtime/handle.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "runtime/runtime.h"
+
 belay_handle_slot belay_handle_slots[BELAY_MAX_HANDLES];
+
+static const char *const kinds[] = {
+    [BELAY_HANDLE_CONTEXT] = "a context",
+    [BELAY_HANDLE_STREAM] = "a stream",
+    [BELAY_HANDLE_EVENT] = "an event",
+    [BELAY_HANDLE_GRAPH] = "a graph",
+    [BELAY_HANDLE_PHYSICAL_MEMORY] = "physical memory",
+    [BELAY_HANDLE_TENSOR_DESC] = "a tensor description",
+    [BELAY_HANDLE_DATA_BUFFER] = "a data buffer",
+    [BELAY_HANDLE_ATTRIBUTES] = "a set of attributes",
+};
 
 static size_t used_count;
 static belay_handle_slot *free_slots;  // linked through their objects
@@ -32,9 +48,28 @@ void belay_handle_destroy(const void *handle) {
   free_slots = slot;
 }
 
+belay_status belay_handle_box(belay_handle_kind kind, const void *object, size_t size_bytes,
+                              void **out_handle) {
+  void *copy = malloc(size_bytes);
+  if (!copy) return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate %s", kinds[kind]);
+  memcpy(copy, object, size_bytes);
+  belay_runtime_lock();
+  const belay_status status = belay_handle_create(kind, copy, out_handle);
+  belay_runtime_unlock();
+  if (status != BELAY_OK) free(copy);
+  return status;
+}
+
+belay_status belay_handle_unbox(const void *handle, belay_handle_kind kind, const char *name,
+                                void **out_object) {
+  belay_runtime_lock();
+  *out_object = belay_handle_peek(handle, kind);
+  if (*out_object) belay_handle_destroy(handle);
+  belay_runtime_unlock();
+  return *out_object ? BELAY_OK : belay_handle_refuse(handle, kind, name);
+}
+
 void belay_handle_explain(const void *handle, belay_handle_kind kind, const char *name) {
-  static const char *const kinds[] = {NULL,       "a context", "a stream",
-                                      "an event", "a graph",   "physical memory"};
   const belay_handle_kind actual = belay_handle_kind_of(handle);
   const uintptr_t serial = (uintptr_t)handle >> BELAY_HANDLE_SERIAL_SHIFT;
   const uintptr_t latest = belay_handle_slot_of(handle)->handle >> BELAY_HANDLE_SERIAL_SHIFT;

@@ -19,10 +19,13 @@ typedef enum belay_handle_kind {
   BELAY_HANDLE_EVENT,
   BELAY_HANDLE_GRAPH,
   BELAY_HANDLE_PHYSICAL_MEMORY,
+  BELAY_HANDLE_TENSOR_DESC,
+  BELAY_HANDLE_DATA_BUFFER,
+  BELAY_HANDLE_ATTRIBUTES,
 } belay_handle_kind;
 
 // From the lowest bit: four zeros, since clients keep flags in a pointer's alignment, then these.
-enum { BELAY_HANDLE_INDEX_SHIFT = 4, BELAY_HANDLE_KIND_SHIFT = 24, BELAY_HANDLE_SERIAL_SHIFT = 27 };
+enum { BELAY_HANDLE_INDEX_SHIFT = 4, BELAY_HANDLE_KIND_SHIFT = 24, BELAY_HANDLE_SERIAL_SHIFT = 28 };
 enum { BELAY_MAX_HANDLES = 1 << (BELAY_HANDLE_KIND_SHIFT - BELAY_HANDLE_INDEX_SHIFT) };
 
 typedef struct belay_handle_slot {
@@ -38,7 +41,7 @@ static inline belay_handle_slot *belay_handle_slot_of(const void *handle) {
 }
 
 static inline belay_handle_kind belay_handle_kind_of(const void *handle) {
-  return (belay_handle_kind)(((uintptr_t)handle >> BELAY_HANDLE_KIND_SHIFT) & 7);
+  return (belay_handle_kind)(((uintptr_t)handle >> BELAY_HANDLE_KIND_SHIFT) & 15);
 }
 
 // The object, or null if `handle` is not a live one of that kind.
@@ -53,13 +56,24 @@ static inline void *belay_handle_peek(const void *handle, belay_handle_kind kind
 void belay_handle_explain(const void *handle, belay_handle_kind kind, const char *name)
     __attribute__((cold));
 
-// Sets `*out_object`, a pointer to the object's type, or fails and says what is wrong with
-// `handle`.
-#define BELAY_HANDLE_FIND(handle, kind, out_object)          \
-  ((*(out_object) = belay_handle_peek(handle, kind)) != NULL \
-       ? BELAY_OK                                            \
-       : (belay_handle_explain(handle, kind, #handle),       \
-          (handle) ? BELAY_RT_INVALID_HANDLE : BELAY_RT_INVALID_ARGUMENT))
+static inline belay_status belay_handle_refuse(const void *handle, belay_handle_kind kind,
+                                               const char *name) {
+  belay_handle_explain(handle, kind, name);
+  return handle ? BELAY_RT_INVALID_HANDLE : BELAY_RT_INVALID_ARGUMENT;
+}
+
+// Sets `*out_object`, a pointer to the object's type, or fails with what is wrong with `handle`.
+#define BELAY_HANDLE_FIND(handle, kind, out_object)             \
+  ((*(out_object) = belay_handle_peek(handle, kind)) ? BELAY_OK \
+                                                     : belay_handle_refuse(handle, kind, #handle))
+
+// Makes a handle for a heap copy of `object`.
+belay_status belay_handle_box(belay_handle_kind kind, const void *object, size_t size_bytes,
+                              void **out_handle);
+
+// Ends the handle, and gives its object for the caller to free. `name` is the argument's.
+belay_status belay_handle_unbox(const void *handle, belay_handle_kind kind, const char *name,
+                                void **out_object);
 
 // These two need the runtime's lock.
 belay_status belay_handle_create(belay_handle_kind kind, void *object, void **out_handle);

@@ -71,13 +71,10 @@ aclError aclrtMallocPhysical(aclrtDrvMemHandle *handle, size_t size,
 }
 
 aclError aclrtFreePhysical(aclrtDrvMemHandle handle) {
-  belay_block *block = NULL;
-  belay_runtime_lock();
-  const belay_status status = BELAY_HANDLE_FIND(handle, BELAY_HANDLE_PHYSICAL_MEMORY, &block);
-  if (status == BELAY_OK) belay_handle_destroy(handle);
-  belay_runtime_unlock();
-  if (status == BELAY_OK) belay_ref_release(&block->ref);
-  return BELAY_API_RESULT(status);
+  void *block = NULL;
+  BELAY_API_TRY(belay_handle_unbox(handle, BELAY_HANDLE_PHYSICAL_MEMORY, "handle", &block));
+  belay_ref_release(&((belay_block *)block)->ref);
+  return ACL_SUCCESS;
 }
 
 // How an observer sees a mapping.

@@ -1,0 +1,37 @@
+// Functions that torch-npu binds when it loads, for features that belay lacks. Each says so.
+#include "base/futex.h"
+#include "runtime/api.h"
+
+#define NO_DUMPS "belay does not write the vendor's dump files"
+#define NO_BINARIES "belay cannot run kernel binaries built for an NPU"
+#define NO_PROFILER "belay does not have the vendor's profiler"
+
+aclError aclmdlInitDump(void) { return BELAY_API_FAIL(BELAY_RT_UNSUPPORTED, NO_DUMPS); }
+
+aclError aclmdlSetDump(const char *dumpCfgPath) {
+  (void)dumpCfgPath;
+  return BELAY_API_FAIL(BELAY_RT_UNSUPPORTED, NO_DUMPS);
+}
+
+aclError aclmdlFinalizeDump(void) { return BELAY_API_FAIL(BELAY_RT_UNSUPPORTED, NO_DUMPS); }
+
+// The rest are in no header of AscendCL. They read no argument, so they need not declare any.
+#define UNSUPPORTED(name, reason)         \
+  ACL_FUNC_VISIBILITY int32_t name(void); \
+  int32_t name(void) { return BELAY_API_FAIL(BELAY_RT_UNSUPPORTED, reason); }
+
+UNSUPPORTED(rtDevBinaryRegister, NO_BINARIES)
+UNSUPPORTED(rtFunctionRegister, NO_BINARIES)
+UNSUPPORTED(rtKernelLaunch, NO_BINARIES)
+UNSUPPORTED(MsprofReportApi, NO_PROFILER)
+UNSUPPORTED(MsprofReportCompactInfo, NO_PROFILER)
+
+// These two have no way to return a code. Their results go only into the reports refused above.
+ACL_FUNC_VISIBILITY uint64_t MsprofSysCycleTime(void);
+uint64_t MsprofSysCycleTime(void) { return (uint64_t)belay_now_ns(); }
+
+ACL_FUNC_VISIBILITY uint64_t MsprofGetHashId(void);
+uint64_t MsprofGetHashId(void) {
+  (void)BELAY_API_FAIL(BELAY_RT_UNSUPPORTED, NO_PROFILER);
+  return UINT64_MAX;
+}
