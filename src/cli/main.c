@@ -8,7 +8,7 @@
 #include "belay/info.h"
 #include "cli/command.h"
 
-static const cli_command *const commands[] = {&cli_run, &cli_env, &cli_scan};
+static const cli_command *const commands[] = {&cli_run, &cli_env, &cli_info, &cli_ops, &cli_scan};
 
 int cli_fail(const char *format, ...) {
   // Keeps the two streams in order when they go to one file.
@@ -108,7 +108,8 @@ static int dispatch(char **arguments) {
 
 int main(int argc, char **argv) {
   if (argc < 1) return CLI_TROUBLE;
-  const int status = dispatch(argv + 1);
+  const bool is_npu_smi = strcmp(program_invocation_short_name, "npu-smi") == 0;
+  const int status = is_npu_smi ? cli_npu_smi(argv + 1) : dispatch(argv + 1);
   if (fflush(stdout) != 0 || ferror(stdout))
     return cli_fail("cannot write the output: %s", strerror(errno));
   return status;

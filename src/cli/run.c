@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "acl/acl.h"
 #include "cli/command.h"
 #include "cli/environment.h"
 
@@ -19,6 +20,8 @@ static const cli_option options[] = {
 
 static int run_program(char **operands) {
   if (cli_environment_enter() != 0) return CLI_TROUBLE;
+  // Programs may ignore what aclInit returns, so a wrong setting is reported here.
+  if (aclInit(NULL) || aclFinalize()) return cli_fail("%s", aclGetRecentErrMsg());
   execvp(operands[0], operands);
   const int error = errno;
   cli_fail("cannot run \"%s\": %s", operands[0], strerror(error));
