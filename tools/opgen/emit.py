@@ -42,6 +42,7 @@ def header(name: str, operators: list[Operator]) -> str:
         comments += [f"May be null: {', '.join(optional)}."] * bool(optional)
         lines += [wrap(comment, "// ", "// ") for comment in comments]
         lines += [wrap(f"{signature};") for signature in signatures(operator)] + [""]
+    lines += [f"{text}\n" for text in dict.fromkeys(op.block.declares for op in operators) if text]
     lines.append(f"#ifdef __cplusplus\n}}\n#endif\n\n#endif  // {guard}\n")
     return "\n".join(lines)
 

@@ -102,6 +102,7 @@ class Block:
     path: Path
     operators: list[Operator] = field(default_factory=list)
     headers: list[str] = field(default_factory=list)
+    declares: str = ""  # more C for its headers
     types: dict[str, list[str]] = field(default_factory=dict)  # by parameter; "" for the rest
     ignores: list[str] = field(default_factory=list)
     doc: str = ""

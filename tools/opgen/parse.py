@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SOURCE = ROOT / "src"
 
 PARAM = re.compile(r"((?:(?:keyed|slot|refused|const) )*)(\S+?)(\?)? (\w+)(?: ?= ?(-?\d+))?")
-FIELD = re.compile(r"  (header|types|ignores|doc|plan): ?(.*)")
+FIELD = re.compile(r"  (header|declares|types|ignores|doc|plan): ?(.*)")
 
 
 class DeclarationError(Exception):
@@ -63,6 +63,8 @@ def parse_types(text: str) -> dict[str, list[str]]:
 def set_field(block: Block, name: str, text: str, line: int) -> None:
     if name == "header":
         block.headers = text.split()
+    elif name == "declares":
+        block.declares = text
     elif name == "types":
         block.types = parse_types(text)
     elif name == "ignores":
