@@ -76,6 +76,10 @@ BELAY_INLINE float vf32_largest(vf32 x) {
   return _mm_cvtss_f32(_mm_max_ss(half, _mm_movehdup_ps(half)));
 }
 
+BELAY_INLINE vf32 vf32_permute(vf32 x, vi32 index) {
+  return _mm256_permutevar8x32_ps(x, (__m256i)index);
+}
+
 BELAY_INLINE void vf32_transpose(vf32 rows[VF32_LANES]) {
   vf32 quads[VF32_LANES];
 #pragma GCC unroll 2

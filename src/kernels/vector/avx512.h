@@ -49,6 +49,10 @@ BELAY_INLINE vf32 vf32_rint(vf32 x) { return _mm512_roundscale_ps(x, _MM_FROUND_
 BELAY_INLINE float vf32_sum(vf32 x) { return _mm512_reduce_add_ps(x); }
 BELAY_INLINE float vf32_largest(vf32 x) { return _mm512_reduce_max_ps(x); }
 
+BELAY_INLINE vf32 vf32_permute(vf32 x, vi32 index) {
+  return _mm512_permutexvar_ps((__m512i)index, x);
+}
+
 // Interleaving row i with row i + 8 rotates the eight bits of (row, lane) by one place, so four
 // rounds exchange row and lane.
 BELAY_INLINE void vf32_transpose(vf32 rows[VF32_LANES]) {

@@ -93,6 +93,12 @@ BELAY_INLINE float vf32_largest(vf32 x) {
   return largest;
 }
 
+BELAY_INLINE vf32 vf32_permute(vf32 x, vi32 index) {
+  vf32 result = {0};
+  for (int i = 0; i < VF32_LANES; ++i) result[i] = x[index[i]];
+  return result;
+}
+
 static inline void vf32_transpose(vf32 rows[VF32_LANES]) {
   for (int i = 0; i < VF32_LANES; ++i) {
     for (int j = 0; j < i; ++j) {
