@@ -229,7 +229,6 @@ belay_status belay_pool_start(void) {
   pthread_mutex_lock(&setup.start_mutex);
   while (!setup.started && status == BELAY_OK && setup.worker_count < wanted) {
     ++pool.awake_count;
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the argument is a number
     status =
         belay_host_start_thread("belay-worker", work, (void *)(intptr_t)(setup.worker_count + 1));
     if (status == BELAY_OK)

@@ -55,7 +55,6 @@ aclError aclsysGetCANNVersion(aclCANNPackageName name, aclCANNPackageVersion *ve
   return ACL_SUCCESS;
 }
 
-// NOLINTNEXTLINE(readability-non-const-parameter): the vendor's prototype
 aclError aclsysGetVersionStr(char *pkgName, char *versionStr) {
   BELAY_API_TRY(BELAY_NOT_NULL(pkgName));
   BELAY_API_TRY(BELAY_NOT_NULL(versionStr));

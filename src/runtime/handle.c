@@ -37,7 +37,7 @@ belay_status belay_handle_create(belay_handle_kind kind, void *object, void **ou
                            (uintptr_t)(slot - belay_handle_slots) << BELAY_HANDLE_INDEX_SHIFT;
   slot->object = object;
   slot->handle = handle;
-  *out_handle = (void *)handle;  // NOLINT(performance-no-int-to-ptr): never read through
+  *out_handle = (void *)handle;
   return BELAY_OK;
 }
 

@@ -1,0 +1,100 @@
+// The legacy single-operator interface.
+#include "acl/acl_op_compiler.h"
+#include "runtime/fixture.h"
+
+static const int64_t dims[] = {1, 2, 3, 1};
+static float input[6];
+static float output[6];
+
+static aclTensorDesc *describe(aclDataType dtype, int rank, aclFormat format) {
+  aclTensorDesc *desc = aclCreateTensorDesc(dtype, rank, dims, format);
+  assert_non_null(desc);
+  return desc;
+}
+
+// Destroys everything straight after the call, as clients do.
+static aclError run(const char *type, aclTensorDesc *output_desc, size_t output_bytes) {
+  const aclTensorDesc *from = describe(ACL_FLOAT, 4, ACL_FORMAT_NCHW);
+  const aclTensorDesc *to = output_desc;
+  const aclDataBuffer *source = aclCreateDataBuffer(input, sizeof input);
+  aclDataBuffer *target = aclCreateDataBuffer(output, output_bytes);
+  aclopAttr *attr = aclopCreateAttr();
+  assert_ok(aclopSetAttrListInt(attr, "unused", 4, dims));
+  const aclError error = aclopCompileAndExecute(type, 1, &from, &source, 1, &to, &target, attr,
+                                                ACL_ENGINE_SYS, ACL_COMPILE_SYS, NULL, stream);
+  aclopDestroyAttr(attr);
+  aclDestroyTensorDesc(from);
+  aclDestroyTensorDesc(to);
+  assert_ok(aclDestroyDataBuffer(source) | aclDestroyDataBuffer(target));
+  return error;
+}
+
+static void test_identity_copies_in_stream_order(void **state) {
+  (void)state;
+  gate blocker;
+  close_gate(&blocker, stream);
+  assert_ok(run("Identity", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), sizeof output));
+  for (int i = 0; i < 6; ++i) input[i] = (float)i + 1;
+  assert_true(output[5] == 0);
+  open_gate_and_wait(&blocker, stream);
+  assert_memory_equal(output, input, sizeof input);
+}
+
+static void test_everything_else_is_refused(void **state) {
+  (void)state;
+  assert_fails(run("Conv2D", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), 24), 100024, "\"Conv2D\"");
+  assert_fails(run("Identity", describe(ACL_FLOAT, 4, ACL_FORMAT_FRACTAL_NZ), 24), 200001,
+               "output: the format is 29");
+  assert_fails(run("Identity", describe(ACL_FLOAT, 4, ACL_FORMAT_NHWC), 24), 200001, "reorder");
+  assert_fails(run("Identity", describe(ACL_INT32, 4, ACL_FORMAT_ND), 24), 107000, "int32");
+  assert_fails(run("Identity", describe(ACL_FLOAT, 2, ACL_FORMAT_ND), 24), 107000, "must match");
+  assert_fails(run("Identity", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), 20), 107000, "needs 24");
+  assert_fails(run("Identity", NULL, 24), 107000, "desc is null");
+}
+
+static void test_descriptors_read_back_until_destroyed(void **state) {
+  (void)state;
+  int64_t dim = 0;
+  aclTensorDesc *desc = describe(ACL_FLOAT16, 3, ACL_FORMAT_NCL);
+  aclSetTensorDescName(desc, "x");
+  assert_ok(aclGetTensorDescDimV2(desc, 2, &dim));
+  assert_true(dim == 3 && aclGetTensorDescNumDims(desc) == 3 && aclGetTensorDescSize(desc) == 12);
+  assert_true(aclGetTensorDescElementCount(desc) == 6 &&
+              aclGetTensorDescFormat(desc) == ACL_FORMAT_NCL);
+  assert_string_equal(aclGetTensorDescName(desc), "x");
+  assert_fails(aclGetTensorDescDimV2(desc, 3, &dim), 107000, "index is 3");
+  assert_fails(aclopSetAttrInt((aclopAttr *)desc, "a", 1), 107017, "must be a set of attributes");
+  aclDestroyTensorDesc(desc);
+  assert_int_equal(aclGetTensorDescType(desc), ACL_DT_UNDEFINED);
+  assert_fails(aclSetTensorFormat(desc, ACL_FORMAT_ND), 107017, "destroyed");
+  assert_null(aclCreateTensorDesc(ACL_FLOAT, 26, dims, ACL_FORMAT_ND));
+
+  aclDataBuffer *buffer = aclCreateDataBuffer(NULL, 0);
+  assert_ok(aclUpdateDataBuffer(buffer, input, 8));
+  assert_true(aclGetDataBufferAddr(buffer) == input && aclGetDataBufferSizeV2(buffer) == 8);
+  assert_ok(aclDestroyDataBuffer(buffer));
+  assert_fails(aclDestroyDataBuffer(buffer), 107017, "destroyed");
+}
+
+static void test_compile_options_read_back(void **state) {
+  (void)state;
+  char text[8] = "";
+  assert_int_equal(aclGetCompileoptSize(ACL_OP_JIT_COMPILE), 8);
+  assert_fails(aclGetCompileopt(ACL_OP_JIT_COMPILE, text, 7), 107000, "needs 8");
+  assert_ok(aclGetCompileopt(ACL_OP_JIT_COMPILE, text, 8));
+  assert_string_equal(text, "disable");
+  assert_int_equal(aclGetCompileoptSize(ACL_ALLOW_HF32), 0);
+  assert_ok(aclSetCompileopt(ACL_ALLOW_HF32, "10"));
+  assert_ok(aclGetCompileopt(ACL_ALLOW_HF32, text, 8));
+  assert_string_equal(text, "10");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      runtime_test(test_identity_copies_in_stream_order),
+      runtime_test(test_everything_else_is_refused),
+      runtime_test(test_descriptors_read_back_until_destroyed),
+      runtime_test(test_compile_options_read_back),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
