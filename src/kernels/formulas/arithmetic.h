@@ -9,10 +9,21 @@ BELAY_FORMULA(div, 2, (T a, T b), INEXACT(return a / b;))
 BELAY_FORMULA(neg, 1, (T x), NUMBER(return -x;))
 BELAY_FORMULA(abs, 1, (T x), NUMBER(return m_abs(x);))
 BELAY_FORMULA(square, 1, (T x), NUMBER(return x * x;))
+BELAY_FORMULA(cube, 1, (T x), NUMBER(return x * x * x;))
+BELAY_FORMULA(inverse_square, 1, (T x), INEXACT(return 1 / (x * x);))
 BELAY_FORMULA(reciprocal, 1, (T x), INEXACT(return 1 / x;))
 BELAY_FORMULA(add_scaled, 3, (T a, T b, T alpha), NUMBER(return m_fma(b, alpha, a);))
 BELAY_FORMULA(sub_scaled, 3, (T a, T b, T alpha), NUMBER(return m_fma(b, -alpha, a);))
+BELAY_FORMULA(addcmul, 4, (T a, T b, T c, T value), NUMBER(return a + value * b * c;))
+BELAY_FORMULA(addcdiv, 4, (T a, T b, T c, T value), INEXACT(return a + value * b / c;))
+BELAY_FORMULA(masked_scale, 3, (T x, T mask, T scale), NUMBER(return x * mask * scale;))
 BELAY_FORMULA(where, 3, (T condition, T a, T b), NUMBER(return m_select(condition != 0, a, b);))
+
+// It steps from the nearer end, so that weights 0 and 1 give the ends exactly.
+BELAY_FORMULA(lerp, 3, (T start, T end, T weight),
+  INEXACT(const M is_early = m_abs(weight) < m_abs(K(0.5));
+          return m_fma(m_select(is_early, weight, weight - 1), end - start,
+                       m_select(is_early, start, end));))
 
 // NaN gives 0 on the real lanes.
 BELAY_FORMULA(sign, 1, (T x),

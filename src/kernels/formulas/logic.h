@@ -10,6 +10,15 @@ BELAY_FORMULA(le, 2, (T a, T b), ORDERED(return m_number(a <= b);))
 BELAY_FORMULA(gt, 2, (T a, T b), ORDERED(return m_number(a > b);))
 BELAY_FORMULA(ge, 2, (T a, T b), ORDERED(return m_number(a >= b);))
 BELAY_FORMULA(is_nan, 1, (T x), NUMBER(return m_number(m_isnan(x));))
+BELAY_FORMULA(is_finite, 1, (T x), NUMBER(return m_number(x - x == 0);))
+BELAY_FORMULA(is_pos_inf, 1, (T x), ORDERED(return m_number((x > 0) & (x - x != 0));))
+BELAY_FORMULA(is_neg_inf, 1, (T x), ORDERED(return m_number((x < 0) & (x - x != 0));))
+BELAY_FORMULA(sign_bit, 1, (T x),
+  REAL(return m_number(m_copysign(K(1), x) < 0);) INTEGER(return m_number(x < 0);))
+BELAY_FORMULA(is_close, 5, (T a, T b, T relative, T absolute, T equal_nan),
+  INEXACT(const M is_near = m_abs(a - b) <= m_abs(absolute) + m_abs(relative * b);
+          return m_number((a == b) | (is_near & (F(is_finite)(a - b) != 0)) |
+                          ((equal_nan != 0) & m_isnan(a) & m_isnan(b)));))
 
 BELAY_FORMULA(logical_not, 1, (T x), NUMBER(return m_number(x == 0);))
 BELAY_FORMULA(logical_and, 2, (T a, T b), NUMBER(return m_number((a != 0) & (b != 0));))

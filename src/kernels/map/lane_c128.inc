@@ -38,6 +38,9 @@ static inline T m_pow(T base, T exponent) { return exponent == 0 ? 1 : cpow(base
 #define m_conj conj
 #define m_abs cabs
 #define m_arg carg
+#define m_exp2(x) cexp((x)*M_LN2)
+#define m_log2(x) (clog(x) * M_LOG2E)
+#define m_log10(x) (clog(x) * M_LOG10E)
 #define m_sqrt csqrt
 #define m_exp cexp
 #define m_log clog

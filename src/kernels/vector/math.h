@@ -1,5 +1,6 @@
-// Transcendental functions on vf32: from SLEEF, with its stated bound in tenths of an ulp, or in
-// portable C from the C library.
+// Transcendental functions on vf32, right for every argument. Those that are hot in models are
+// inline. The others come from SLEEF, with its stated bound in tenths of an ulp, or in portable C
+// from the C library.
 #ifndef BELAY_KERNELS_VECTOR_MATH_H_
 #define BELAY_KERNELS_VECTOR_MATH_H_
 
@@ -15,50 +16,92 @@
 #define VF32_SLEEF(name, bound) Sleef_##name##f8_##bound##avx2
 #endif
 
+// SLEEF's bounds hold only where the condition `outside` does not. Such lanes are rare, and go to
+// the C library one by one.
 #if defined(VF32_SLEEF)
-#define VF32_UNARY(name, bound) \
-  static inline vf32 vf32_##name(vf32 x) { return VF32_SLEEF(name, bound)(x); }
-#define VF32_BINARY(name, bound) \
-  static inline vf32 vf32_##name(vf32 x, vf32 y) { return VF32_SLEEF(name, bound)(x, y); }
+#define VF32_FUNCTION(name, bound, parameters, arguments, lane_arguments, outside) \
+  static inline vf32 vf32_##name parameters {                                      \
+    vf32 result = VF32_SLEEF(name, bound) arguments;                               \
+    const vi32 redo = (outside);                                                   \
+    if (__builtin_expect(vi32_any(redo), 0))                                       \
+      for (int i = 0; i < VF32_LANES; ++i)                                         \
+        if (redo[i]) result[i] = name##f lane_arguments;                           \
+    return result;                                                                 \
+  }
 #else
-#define VF32_UNARY(name, bound) \
-  static inline vf32 vf32_##name(vf32 x) { return portable_each(name##f, x); }
-#define VF32_BINARY(name, bound)                                     \
-  static inline vf32 vf32_##name(vf32 x, vf32 y) {                   \
-    for (int i = 0; i < VF32_LANES; ++i) x[i] = name##f(x[i], y[i]); \
-    return x;                                                        \
+#define VF32_FUNCTION(name, bound, parameters, arguments, lane_arguments, outside) \
+  static inline vf32 vf32_##name parameters {                                      \
+    for (int i = 0; i < VF32_LANES; ++i) x[i] = name##f lane_arguments;            \
+    return x;                                                                      \
   }
 #endif
 
-VF32_UNARY(exp2, u10)
-VF32_UNARY(expm1, u10)
-VF32_UNARY(log, u10)
-VF32_UNARY(log2, u10)
-VF32_UNARY(log10, u10)
-VF32_UNARY(log1p, u10)
-VF32_UNARY(sin, u10)
-VF32_UNARY(cos, u10)
-VF32_UNARY(tan, u10)
-VF32_UNARY(asin, u10)
-VF32_UNARY(acos, u10)
-VF32_UNARY(atan, u10)
-VF32_UNARY(sinh, u10)
-VF32_UNARY(cosh, u10)
-VF32_UNARY(tanh, u10)
-VF32_UNARY(asinh, u10)
-VF32_UNARY(acosh, u10)
-VF32_UNARY(atanh, u10)
-VF32_UNARY(erf, u10)
-VF32_UNARY(erfc, u15)
-VF32_BINARY(pow, u10)
-VF32_BINARY(atan2, u10)
-VF32_BINARY(hypot, u05)
-VF32_BINARY(fmod, )
+#define VF32_NOWHERE ((vi32){0})
+#define VF32_UNARY(name, bound, outside) VF32_FUNCTION(name, bound, (vf32 x), (x), (x[i]), outside)
+#define VF32_BINARY(name, bound, outside) \
+  VF32_FUNCTION(name, bound, (vf32 x, vf32 y), (x, y), (x[i], y[i]), outside)
+
+VF32_UNARY(exp2, u10, VF32_NOWHERE)
+VF32_UNARY(expm1, u10, VF32_NOWHERE)
+VF32_UNARY(log, u10, VF32_NOWHERE)
+VF32_UNARY(log2, u10, VF32_NOWHERE)
+VF32_UNARY(log10, u10, VF32_NOWHERE)
+VF32_UNARY(sin, u10, VF32_NOWHERE)
+VF32_UNARY(cos, u10, VF32_NOWHERE)
+VF32_UNARY(tan, u10, VF32_NOWHERE)
+VF32_UNARY(asin, u10, VF32_NOWHERE)
+VF32_UNARY(acos, u10, VF32_NOWHERE)
+VF32_UNARY(atan, u10, VF32_NOWHERE)
+VF32_UNARY(atanh, u10, VF32_NOWHERE)
+VF32_UNARY(erfc, u15, VF32_NOWHERE)
+VF32_UNARY(log1p, u10, x > 1e38F)
+VF32_UNARY(sinh, u10, vf32_abs(x) > 88.5F)
+VF32_UNARY(cosh, u10, vf32_abs(x) > 88.5F)
+VF32_UNARY(asinh, u10, vf32_abs(x) > 1.8e19F)
+VF32_UNARY(acosh, u10, vf32_abs(x) > 1.8e19F)
+VF32_BINARY(pow, u10, VF32_NOWHERE)
+VF32_BINARY(atan2, u10, VF32_NOWHERE)
+VF32_BINARY(hypot, u05, VF32_NOWHERE)
+VF32_BINARY(fmod, , vf32_abs(x) > vf32_min(vf32_abs(y), vf32_splat(1)) * 1e30F)
 
 BELAY_INLINE vf32 vf32_copysign(vf32 magnitude, vf32 sign) {
   return (vf32)((vi32)vf32_abs(magnitude) | ((vi32)sign & INT32_MIN));
 }
 
+// `coefficients` start with that of the highest power.
+BELAY_INLINE vf32 vf32_polynomial(vf32 x, const float *coefficients, int count) {
+  vf32 sum = vf32_splat(coefficients[0]);
+#pragma GCC unroll 16
+  for (int i = 1; i < count; ++i) sum = vf32_fma(sum, x, vf32_splat(coefficients[i]));
+  return sum;
+}
+
+// Within 3 ulp, except that results below 2^-126 may become zero.
 BELAY_INLINE vf32 vf32_sigmoid(vf32 x) { return 1 / (1 + vf32_exp(-x)); }
+
+// Within 3 ulp. It is t / (t + 2) for t = e^2|x| - 1, which is formed without cancellation.
+BELAY_INLINE vf32 vf32_tanh(vf32 x) {
+  const vf32 a = vf32_min(vf32_splat(10), vf32_abs(x));
+  vi32 n;
+  const vf32 r = vf32_exp_reduce(a + a, &n);
+  const vf32 scale = vf32_power_of_two(n);
+  const vf32 t = vf32_fma(vf32_fma(r * r, vf32_exp_series(r), r), scale, scale - 1);
+  return vf32_copysign(t / (t + 2), x);
+}
+
+// Within 2 ulp. The polynomials are minimax fits: of erf(a) / a - 1 in a^2 for a below 1, and of
+// log(erfc(a)) / a from there to 4, past which erf rounds to 1.
+BELAY_INLINE vf32 vf32_erf(vf32 x) {
+  static const float inner[] = {7.80681148e-05F, -0.000799783971F, 0.00518716173F, -0.0268533472F,
+                                0.112835787F,    -0.37612626F,     0.128379166F};
+  static const float outer[] = {0.000210179205F, -0.00318309432F, 0.0227860119F,
+                                -0.105096549F,   -0.635846496F,   -1.12847555F};
+  const vf32 a = vf32_min(vf32_splat(4), vf32_abs(x));
+  const vf32 small = vf32_fma(a, vf32_polynomial(a * a, inner, BELAY_COUNT_OF(inner)), a);
+  vi32 n;
+  const vf32 m = vf32_exp_parts(a * vf32_polynomial(a, outer, BELAY_COUNT_OF(outer)), &n);
+  const vf32 large = vf32_fma(-m, vf32_power_of_two(n), vf32_splat(1));
+  return vf32_copysign(vf32_select(a < 1, small, large), x);
+}
 
 #endif  // BELAY_KERNELS_VECTOR_MATH_H_

@@ -110,24 +110,30 @@ BELAY_INLINE void vf32_store_as(aclDataType dtype, void *array, int64_t index, i
   if (count != VF32_LANES) memcpy(to, padded, 2 * (size_t)(count & (VF32_LANES - 1)));
 }
 
-// Writes e^x as m * 2^n, with m near 1, and returns m. For |x| below 2^21.
-BELAY_INLINE vf32 vf32_exp_parts(vf32 x, vi32 *out_n) {
+// Writes x as r + n ln 2, with |r| <= ln(2) / 2, and returns r. For |x| below 2^21.
+BELAY_INLINE vf32 vf32_exp_reduce(vf32 x, vi32 *out_n) {
   // Adding this leaves the nearest integer in the low bits.
   const vf32 shifter = vf32_splat(0x1.8p23F);
   const vf32 shifted = vf32_fma(x, vf32_splat(0x1.715476p0F), shifter);
   const vf32 n = shifted - shifter;
   *out_n = (vi32)((vu32)shifted - (vu32)shifter);
   // ln 2 in two parts, the first short enough that its product with n is exact.
-  const vf32 r =
-      vf32_fma(n, vf32_splat(-0x1.7f7d1cp-20F), vf32_fma(n, vf32_splat(-0x1.62e4p-1F), x));
-  // |r| <= ln(2) / 2, where the series' next term is below 2^-27.
+  return vf32_fma(n, vf32_splat(-0x1.7f7d1cp-20F), vf32_fma(n, vf32_splat(-0x1.62e4p-1F), x));
+}
+
+// (e^r - 1 - r) / r^2 for such an r, where the next term of e^r is below 2^-27.
+BELAY_INLINE vf32 vf32_exp_series(vf32 r) {
   vf32 m = vf32_fma(r, vf32_splat(1.0F / 5040), vf32_splat(1.0F / 720));
   m = vf32_fma(m, r, vf32_splat(1.0F / 120));
   m = vf32_fma(m, r, vf32_splat(1.0F / 24));
   m = vf32_fma(m, r, vf32_splat(1.0F / 6));
-  m = vf32_fma(m, r, vf32_splat(0.5F));
-  m = vf32_fma(m, r, vf32_splat(1.0F));
-  return vf32_fma(m, r, vf32_splat(1.0F));
+  return vf32_fma(m, r, vf32_splat(0.5F));
+}
+
+// Writes e^x as m * 2^n, with m near 1, and returns m. For |x| below 2^21.
+BELAY_INLINE vf32 vf32_exp_parts(vf32 x, vi32 *out_n) {
+  const vf32 r = vf32_exp_reduce(x, out_n);
+  return vf32_fma(vf32_fma(vf32_exp_series(r), r, vf32_splat(1.0F)), r, vf32_splat(1.0F));
 }
 
 BELAY_INLINE vf32 vf32_power_of_two(vi32 n) { return (vf32)(((vu32)n + 127) << 23); }
