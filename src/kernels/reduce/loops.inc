@@ -1,0 +1,142 @@
+// The loops of loops.h, written once for every accumulator. The including file supplies:
+//
+//   E, T, LANE_WIDTH         an element, and a group of that many elements
+//   lane_load, lane_store    of the first `count` elements of a group
+//   identity(reduction)      the result of reducing nothing
+//   step(reduction, a, x)    takes x into the partial result a
+//   matches(x, wanted)       whether any element of x equals `wanted` or is NaN
+//
+// and for groups wider than one element:
+//
+//   lane_merge(count, a, b)  the first `count` elements of a, and the rest of b
+//   lane_rotate(x, by)       with element i + by in place i
+#include "base/arith.h"
+
+#define LOOP_INLINE static inline __attribute__((always_inline))
+
+enum { GROUPS = BELAY_REDUCE_WAYS / LANE_WIDTH };
+
+// Partial results must stay in registers where they fit, and take little code where they do not.
+#if LANE_WIDTH > 1
+#define UNROLL_GROUPS _Pragma("GCC unroll 8")
+#else
+#define UNROLL_GROUPS
+#define lane_merge(count, a, b) (a)
+#define lane_rotate(x, by) (x)
+#endif
+
+LOOP_INLINE void reduce_block(belay_reduction reduction, int64_t count, const E *values,
+                              E *out_result) {
+  T partials[GROUPS];
+  UNROLL_GROUPS
+  for (int g = 0; g < GROUPS; ++g) partials[g] = identity(reduction);
+  for (; count >= BELAY_REDUCE_WAYS; count -= BELAY_REDUCE_WAYS, values += BELAY_REDUCE_WAYS) {
+    UNROLL_GROUPS
+    for (int g = 0; g < GROUPS; ++g)
+      partials[g] = step(reduction, partials[g], lane_load(values + g * LANE_WIDTH, LANE_WIDTH));
+  }
+  UNROLL_GROUPS
+  for (int g = 0; g < GROUPS; ++g) {
+    const int64_t rest = belay_min(count - g * LANE_WIDTH, LANE_WIDTH);
+    if (rest <= 0) break;
+    const T next = step(reduction, partials[g], lane_load(values + g * LANE_WIDTH, rest));
+    partials[g] = lane_merge(rest, next, partials[g]);
+  }
+
+  const belay_reduction joiner = belay_reduction_joiner(reduction);
+  UNROLL_GROUPS
+  for (int half = GROUPS / 2; half > 0; half /= 2) {
+    UNROLL_GROUPS
+    for (int g = 0; g < half; ++g) partials[g] = step(joiner, partials[g], partials[g + half]);
+  }
+  T result = partials[0];
+  UNROLL_GROUPS
+  for (int half = LANE_WIDTH / 2; half > 0; half /= 2)
+    result = step(joiner, result, lane_rotate(result, half));
+  lane_store(out_result, 1, result);
+}
+
+LOOP_INLINE void reduce_columns(belay_reduction reduction, int64_t first, int64_t count,
+                                E *partials, const void *const *rows, int row_count, bool fresh) {
+  T partial = fresh ? identity(reduction) : lane_load(partials + first, count);
+#pragma GCC unroll 4
+  for (int r = 0; r < row_count; ++r)
+    partial = step(reduction, partial, lane_load((const E *)rows[r] + first, count));
+  lane_store(partials + first, count, partial);
+}
+
+LOOP_INLINE void reduce_rows(belay_reduction reduction, int64_t width, E *partials,
+                             const void *const *rows, int row_count, bool fresh) {
+  int64_t i = 0;
+  if (row_count == BELAY_REDUCE_ROWS) {
+    // A copy, which the stores cannot alias.
+    const void *const held[BELAY_REDUCE_ROWS] = {rows[0], rows[1], rows[2], rows[3]};
+    for (; i + LANE_WIDTH <= width; i += LANE_WIDTH)
+      reduce_columns(reduction, i, LANE_WIDTH, partials, held, BELAY_REDUCE_ROWS, fresh);
+  } else {
+    for (int r = 0; r < row_count; ++r) {
+      const void *const held = rows[r];
+      for (i = 0; i + LANE_WIDTH <= width; i += LANE_WIDTH)
+        reduce_columns(reduction, i, LANE_WIDTH, partials, &held, 1, fresh && r == 0);
+    }
+  }
+  if (LANE_WIDTH > 1 && i < width)
+    reduce_columns(reduction, i, width - i, partials, rows, row_count, fresh);
+}
+
+static int64_t find(int64_t count, const void *values, const void *wanted) {
+  const E *elements = values;
+  const E target = *(const E *)wanted;
+  int64_t i = 0;
+  while (i + LANE_WIDTH <= count && !matches(lane_load(elements + i, LANE_WIDTH), target))
+    i += LANE_WIDTH;
+  // NOLINTNEXTLINE(misc-redundant-expression): the test for NaN that suits every type
+  while (i < count && elements[i] != target && !(elements[i] != elements[i])) ++i;
+  return i;
+}
+
+#if LANE_WIDTH == 1
+LOOP_INLINE void scan(belay_reduction reduction, int64_t count, E *values, int64_t *positions,
+                      int64_t first, E *state, int64_t *state_position) {
+  E result = first ? *state : identity(reduction);
+  int64_t position = first ? *state_position : 0;
+  for (int64_t i = 0; i < count; ++i) {
+    result = step(reduction, result, values[i]);
+    if (reduction == BELAY_REDUCE_MAX || reduction == BELAY_REDUCE_MIN) {
+      if (matches(values[i], result)) position = first + i;
+      positions[i] = position;
+    }
+    values[i] = result;
+  }
+  *state = result;
+  *state_position = position;
+}
+
+#define DEFINE_SCAN(name)                                                                 \
+  static void scan_##name(int64_t count, void *values, int64_t *positions, int64_t first, \
+                          void *state, int64_t *state_position) {                         \
+    scan(BELAY_REDUCE_##name, count, values, positions, first, state, state_position);    \
+  }
+#define SCAN_OF(name) scan_##name
+#else
+#define DEFINE_SCAN(name)
+#define SCAN_OF(name) NULL
+#endif
+
+#define DEFINE_LOOPS(name)                                                                   \
+  DEFINE_SCAN(name)                                                                          \
+  static void block_##name(int64_t count, const void *values, void *out_result) {            \
+    reduce_block(BELAY_REDUCE_##name, count, values, out_result);                            \
+  }                                                                                          \
+  static void rows_##name(int64_t width, void *partials, const void *const *rows, int count, \
+                          bool fresh) {                                                      \
+    reduce_rows(BELAY_REDUCE_##name, width, partials, rows, count, fresh);                   \
+  }
+#define LIST_LOOPS(name) [BELAY_REDUCE_##name] = {block_##name, rows_##name, SCAN_OF(name)},
+
+#define COMPLEX_REDUCTIONS(X) X(SUM) X(PRODUCT)
+#define INTEGER_REDUCTIONS(X) COMPLEX_REDUCTIONS(X) X(MAX) X(MIN)
+#define FLOAT_REDUCTIONS(X) INTEGER_REDUCTIONS(X) X(SUM_OF_SQUARES) X(SUM_OF_MAGNITUDES)
+
+#define DEFINE_TABLE(name, reductions) \
+  reductions(DEFINE_LOOPS) const belay_reduce_table name = {{reductions(LIST_LOOPS)}, find}
