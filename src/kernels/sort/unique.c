@@ -1,0 +1,81 @@
+// Distinct elements and slices.
+#include "kernels/sort/order.h"
+#include "kernels/sort/sort.h"
+
+typedef struct slices {
+  const belay_view *x;
+  int64_t outer, count, inner, size_bytes;
+} slices;
+
+static belay_key key_of(const slices *self, int64_t slice, int64_t outer, int64_t inner) {
+  return belay_key_at(self->x->dtype, self->size_bytes, self->x->data,
+                      (outer * self->count + slice) * self->inner + inner);
+}
+
+// Stable sorts by each element in turn, from the last, leave the slices in lexicographic order.
+static void sort_slices(const slices *self, belay_keyed *items) {
+  for (int64_t outer = self->outer - 1; outer >= 0; --outer) {
+    for (int64_t inner = self->inner - 1; inner >= 0; --inner) {
+      for (int64_t i = 0; i < self->count; ++i)
+        items[i].key = key_of(self, items[i].index, outer, inner);
+      belay_sort_keyed(items, items + self->count, self->count);
+    }
+  }
+}
+
+static bool are_equal(const slices *self, int64_t a, int64_t b) {
+  for (int64_t outer = 0; outer < self->outer; ++outer) {
+    for (int64_t inner = 0; inner < self->inner; ++inner) {
+      const belay_key key = key_of(self, a, outer, inner);
+      if (key != key_of(self, b, outer, inner) || belay_key_is_nan(self->x->dtype, key))
+        return false;
+    }
+  }
+  return true;
+}
+
+static void write_shapes(const belay_call *call, int64_t distinct) {
+  const belay_unique_params *params = call->params;
+  int64_t *shape = call->outputs[3].data, *counts_shape = call->outputs[4].data;
+  shape[0] = params->shape.rank;
+  memcpy(shape + 1, params->shape.dims, (size_t)params->shape.rank * sizeof *shape);
+  shape[1 + params->dim] = distinct;
+  counts_shape[0] = 1;
+  counts_shape[1] = distinct;
+}
+
+static belay_status run_unique(const belay_call *call) {
+  const belay_view *x = &call->inputs[0];
+  const slices self = {x, x->dims[0], x->dims[1], x->dims[2], belay_dtype_size(x->dtype)};
+  int64_t *inverse = belay_view_present(&call->outputs[1]) ? call->outputs[1].data : NULL;
+  int64_t *counts = belay_view_present(&call->outputs[2]) ? call->outputs[2].data : NULL;
+  belay_keyed *items = call->scratch[0].data;
+  for (int64_t i = 0; i < self.count; ++i) items[i].index = i;
+  if (((const belay_unique_params *)call->params)->sorts) sort_slices(&self, items);
+
+  // The first slice of each run moves to the front of `items`.
+  int64_t distinct = 0;
+  for (int64_t i = 0; i < self.count; ++i) {
+    const int64_t slice = items[i].index;
+    if (distinct == 0 || !are_equal(&self, items[distinct - 1].index, slice)) {
+      if (counts) counts[distinct] = 0;
+      items[distinct++].index = slice;
+    }
+    if (inverse) inverse[slice] = distinct - 1;
+    if (counts) ++counts[distinct - 1];
+  }
+
+  const int64_t run_bytes = self.inner * self.size_bytes;
+  char *to = call->outputs[0].data;
+  for (int64_t outer = 0; outer < self.outer; ++outer)
+    for (int64_t i = 0; i < distinct; ++i, to += run_bytes)
+      memcpy(to, (const char *)x->data + (outer * self.count + items[i].index) * run_bytes,
+             (size_t)run_bytes);
+  write_shapes(call, distinct);
+  return BELAY_OK;
+}
+
+const belay_kernel belay_kernel_unique = {.name = "unique",
+                                          .run = run_unique,
+                                          .kind = BELAY_TASK_AI_CPU,
+                                          .updates = BELAY_OUTPUT(0) | BELAY_OUTPUT(2)};
