@@ -1,4 +1,10 @@
-# Each tests/<layer>/**/test_<name>.c is one cmocka program, with the target test_<layer>_<name>.
+# Each tests/<layer>/**/test_<name>.c or .cpp is one cmocka program, with the target
+# test_<layer>_<name>.
+
+enable_language(CXX)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
 
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
@@ -8,9 +14,10 @@ target_include_directories(belay_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
 target_link_libraries(belay_test_support PUBLIC belay_options ${CMOCKA_LIBRARY})
 add_dependencies(belay_test_support belay_objects)
 
-file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     test_*.c test_*.cpp)
 foreach(source IN LISTS test_sources)
-  string(REGEX REPLACE "^([^/]+)/(.*/)?test_(.+)\\.c$" "\\1_\\3" name ${source})
+  string(REGEX REPLACE "^([^/]+)/(.*/)?test_(.+)\\.c(pp)?$" "\\1_\\3" name ${source})
   add_executable(test_${name} ${source})
   # Operators are tested through the public interface; other layers may reach inside.
   if(source MATCHES "^ops/")

@@ -36,9 +36,13 @@ def write_sources(files: list[Declarations], directory: Path) -> None:
         for name in operator.block.headers:
             by_header[name].append(operator)
     folder = directory / "include" / "aclnnop"
+    # The toolkit's aclnnop folder is this one, so the few hand-written headers go into it too.
     headers = {
-        folder / f"aclnn_{name}.h": emit.header(name, ops) for name, ops in by_header.items()
+        folder / path.name: path.read_text(encoding="utf-8")
+        for path in (ROOT / "include" / "aclnnop").glob("*.h")
     }
+    for name, members in by_header.items():
+        headers[folder / f"aclnn_{name}.h"] = emit.header(name, members)
     for stale in set(folder.glob("aclnn_*.h")) - set(headers):
         stale.unlink()
     for path, text in headers.items():
