@@ -6,19 +6,21 @@ static size_t padded(size_t size_bytes) { return (size_bytes + 15) & ~(size_t)15
 
 size_t belay_command_payload_bytes(const belay_command *command) {
   if (command->kind == BELAY_COMMAND_LAUNCH) {
-    const belay_launch *launch = &command->launch;
+    const belay_launch *launch = command->launch;
     const size_t pointer_count =
         (size_t)launch->program->buffer_count + (size_t)launch->retained_count;
-    return padded(launch->values_size_bytes) + padded(pointer_count * sizeof(void *));
+    return padded(launch->values_size_bytes) +
+           padded(sizeof *launch + pointer_count * sizeof(void *));
   }
   if (command->kind == BELAY_COMMAND_COPY && command->copy.source_is_borrowed)
     return padded(command->copy.row_bytes * command->copy.row_count);
   return 0;
 }
 
-// The payload holds the values, the buffers' addresses, and then the retained objects.
-static void own_launch(belay_launch *launch, char *payload) {
-  void **buffers = (void **)(payload + padded(launch->values_size_bytes));
+// The payload holds the values, the launch, the buffers' addresses, and then the retained objects.
+static const belay_launch *own_launch(const belay_launch *launch, char *payload) {
+  belay_launch *owned = (belay_launch *)(payload + padded(launch->values_size_bytes));
+  void **buffers = (void **)(owned + 1);
   belay_ref **retained = (belay_ref **)(buffers + launch->program->buffer_count);
   for (int32_t i = 0; i < launch->program->buffer_count; ++i) buffers[i] = launch->buffers[i];
   if (launch->values_size_bytes > 0)
@@ -29,8 +31,10 @@ static void own_launch(belay_launch *launch, char *payload) {
     belay_ref_retain(retained[i]);
   }
   belay_ref_retain(&launch->program->ref);
-  launch->buffers = buffers;
-  launch->retained = retained;
+  *owned = *launch;
+  owned->buffers = buffers;
+  owned->retained = retained;
+  return owned;
 }
 
 static void own_source(belay_copy *copy, char *payload) {
@@ -48,7 +52,7 @@ static bool has_marker(const belay_command *command) {
 void belay_command_clone(const belay_command *command, void *payload, belay_command *out_clone) {
   *out_clone = *command;
   if (command->kind == BELAY_COMMAND_LAUNCH)
-    own_launch(&out_clone->launch, payload);
+    out_clone->launch = own_launch(command->launch, payload);
   else if (command->kind == BELAY_COMMAND_COPY && command->copy.source_is_borrowed)
     own_source(&out_clone->copy, payload);
   else if (has_marker(command))
@@ -57,9 +61,9 @@ void belay_command_clone(const belay_command *command, void *payload, belay_comm
 
 void belay_command_deinit(belay_command *clone) {
   if (clone->kind == BELAY_COMMAND_LAUNCH) {
-    for (int32_t i = 0; i < clone->launch.retained_count; ++i)
-      belay_ref_release(clone->launch.retained[i]);
-    belay_ref_release(&clone->launch.program->ref);
+    for (int32_t i = 0; i < clone->launch->retained_count; ++i)
+      belay_ref_release(clone->launch->retained[i]);
+    belay_ref_release(&clone->launch->program->ref);
   } else if (has_marker(clone)) {
     belay_ref_release(&clone->marker->ref);
   }

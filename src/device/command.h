@@ -55,7 +55,7 @@ typedef enum belay_command_kind {
 typedef struct belay_command {
   belay_command_kind kind;
   union {
-    belay_launch launch;
+    const belay_launch *launch;
     belay_copy copy;
     belay_fill fill;
     belay_host_call host_call;

@@ -50,8 +50,8 @@ static bool retain_operands(belay_graph *graph, const belay_command *command) {
     return retain_memory(graph, command->copy.destination) &&
            retain_memory(graph, command->copy.source);
   if (command->kind == BELAY_COMMAND_LAUNCH)
-    for (int32_t i = 0; i < command->launch.program->buffer_count; ++i)
-      if (!retain_memory(graph, command->launch.buffers[i])) return false;
+    for (int32_t i = 0; i < command->launch->program->buffer_count; ++i)
+      if (!retain_memory(graph, command->launch->buffers[i])) return false;
   return true;
 }
 

@@ -38,12 +38,14 @@ belay_status belay_stream_enqueue(belay_stream *stream, const belay_command *com
   return belay_stream_enqueue_now(stream, command);
 }
 
-belay_status belay_stream_submit(aclrtStream stream, const belay_launch *launch) {
+// Every operator comes this way, so the calls below are inlined.
+__attribute__((flatten)) belay_status belay_stream_submit(aclrtStream stream,
+                                                          const belay_launch *launch) {
   belay_stream *found = NULL;
   BELAY_TRY(belay_stream_find(stream, &found));
   belay_command command;  // an initialiser would also clear the rest of the union
   command.kind = BELAY_COMMAND_LAUNCH;
-  command.launch = *launch;
+  command.launch = launch;
   return belay_stream_enqueue(found, &command);
 }
 

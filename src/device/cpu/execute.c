@@ -9,7 +9,9 @@ enum { TRANSFER_GRAIN_BYTES = 256 << 10 };
 
 enum { STACK_OPERANDS = 16 };
 
-static belay_status run_task(const belay_task *task, void *const *buffers, belay_view *views) {
+static inline __attribute__((always_inline)) belay_status run_task(const belay_task *task,
+                                                                   void *const *buffers,
+                                                                   belay_view *views) {
   const int32_t count = belay_task_operand_count(task);
   for (int32_t i = 0; i < count; ++i) views[i] = belay_task_view(task, i, buffers);
   const belay_call call = {
@@ -24,7 +26,8 @@ static belay_status run_task(const belay_task *task, void *const *buffers, belay
   return task->kernel->run(&call);
 }
 
-static belay_status run_wide_task(const belay_task *task, void *const *buffers) {
+__attribute__((noinline)) static belay_status run_wide_task(const belay_task *task,
+                                                            void *const *buffers) {
   belay_view *views = belay_scratch_push((size_t)belay_task_operand_count(task) * sizeof *views);
   if (!views) return BELAY_OUT_OF_MEMORY;
   const belay_status status = run_task(task, buffers, views);
@@ -87,6 +90,6 @@ static belay_status run_fill(belay_fill fill) {
 }
 
 belay_status belay_cpu_execute(const belay_command *command) {
-  if (BELAY_LIKELY(command->kind == BELAY_COMMAND_LAUNCH)) return run_launch(&command->launch);
+  if (BELAY_LIKELY(command->kind == BELAY_COMMAND_LAUNCH)) return run_launch(command->launch);
   return command->kind == BELAY_COMMAND_COPY ? run_copy(command->copy) : run_fill(command->fill);
 }

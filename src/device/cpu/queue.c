@@ -230,8 +230,8 @@ static void run_queue(belay_job *job, const belay_signal *waiter) {
 static bool is_tiny(const belay_command *command) {
   switch (command->kind) {
     case BELAY_COMMAND_LAUNCH:
-      return command->launch.program->bytes <= TINY_BYTES &&
-             command->launch.program->flops <= TINY_FLOPS;
+      return command->launch->program->bytes <= TINY_BYTES &&
+             command->launch->program->flops <= TINY_FLOPS;
     case BELAY_COMMAND_COPY: return command->copy.row_bytes * command->copy.row_count <= TINY_BYTES;
     case BELAY_COMMAND_FILL: return command->fill.size_bytes <= TINY_BYTES;
     default: return command->kind == BELAY_COMMAND_STAMP;
@@ -240,7 +240,8 @@ static bool is_tiny(const belay_command *command) {
 
 // Holding the lock throughout keeps other threads' commands behind this one, at the price of a
 // single atomic exchange.
-static bool run_if_idle(cpu_queue *queue, const belay_command *command) {
+static inline __attribute__((always_inline)) bool run_if_idle(cpu_queue *queue,
+                                                              const belay_command *command) {
   if (!is_idle(queue)) return false;
   belay_spinlock_acquire(&queue->lock);
   const bool idle = is_idle(queue);
@@ -313,15 +314,20 @@ static belay_status enqueue_upload(cpu_queue *queue, belay_command upload) {
   return BELAY_OK;
 }
 
-belay_status belay_cpu_queue_submit(belay_queue *base, const belay_command *command) {
-  cpu_queue *queue = (cpu_queue *)base;
-  if (is_tiny(command) && run_if_idle(queue, command)) return BELAY_OK;
+// Not inlined, so that tiny work does not pay for this frame.
+__attribute__((noinline)) static belay_status submit_later(cpu_queue *queue,
+                                                           const belay_command *command) {
   if (command->kind == BELAY_COMMAND_COPY && command->copy.source_is_borrowed)
     return enqueue_upload(queue, *command);
   if (command->kind == BELAY_COMMAND_WAIT && belay_cpu_marker_is_reached(command->marker))
     return BELAY_OK;
   uint64_t position = 0;
   return enqueue(queue, command, &position);
+}
+
+belay_status belay_cpu_queue_submit(belay_queue *base, const belay_command *command) {
+  cpu_queue *queue = (cpu_queue *)base;
+  return is_tiny(command) && run_if_idle(queue, command) ? BELAY_OK : submit_later(queue, command);
 }
 
 // The queue's life and state.

@@ -1,0 +1,180 @@
+"""The unchanged torch-npu wheel on belay's runtime: start and exit, streams, memory and graphs."""
+
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+
+import pytest
+import torch
+import torch_npu
+
+MIB = 1 << 20
+
+
+def run_script(body, **settings):
+    """Runs `body` in a new interpreter, which must exit cleanly, and gives what it printed."""
+    script = "import torch, torch_npu\n" + textwrap.dedent(body)
+    result = subprocess.run(
+        [sys.executable, "-c", script],
+        env=os.environ | settings,
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert result.returncode == 0, result.stderr
+    assert "error" not in result.stderr.lower(), result.stderr
+    return result.stdout.splitlines()
+
+
+@pytest.mark.parametrize("mode", ["0", "1", "2"])
+def test_runs_and_exits_with_work_queued(mode):
+    printed = run_script(
+        """
+        x = torch.arange(1 << 18, dtype=torch.float32)
+        side = torch.npu.Stream()
+        y = x.pin_memory().to("npu", non_blocking=True) + 1
+        side.wait_stream(torch.npu.current_stream())
+        with torch.npu.stream(side):
+            print(torch.equal((y * 2).cpu(), (x + 1) * 2))
+        for _ in range(200):
+            y += 1
+        """,
+        TASK_QUEUE_ENABLE=mode,
+    )
+    assert printed == ["True"]
+
+
+@pytest.mark.parametrize("expandable", [False, True])
+def test_exhaustion_is_pytorchs_own_exception(expandable):
+    printed = run_script(
+        """
+        kept = torch.arange(1 << 22).npu()
+        print(torch.npu.mem_get_info()[1])
+        try:
+            torch.empty(100 << 20, dtype=torch.uint8, device="npu")
+        except torch.OutOfMemoryError:
+            print("exhausted")
+        print(torch.equal(kept.cpu(), torch.arange(1 << 22)))
+        del kept
+        print(torch.empty(100 << 20, dtype=torch.uint8, device="npu").numel())
+        """,
+        BELAY_DEVICE_MEMORY="128M",
+        PYTORCH_NPU_ALLOC_CONF=f"expandable_segments:{expandable}",
+    )
+    assert printed == [str(128 * MIB), "exhausted", "True", str(100 * MIB)]
+
+
+def test_several_devices():
+    printed = run_script(
+        """
+        x = torch.arange(6.0).to("npu:1")
+        y = x.to("npu:0") + 1
+        print(torch.npu.device_count(), x.device, y.device, y.tolist())
+        """,
+        BELAY_DEVICE_COUNT="4",
+        ASCEND_RT_VISIBLE_DEVICES="3,1",
+    )
+    assert printed == ["2 npu:1 npu:0 [1.0, 2.0, 3.0, 4.0, 5.0, 6.0]"]
+
+
+def test_identity_of_the_device():
+    properties = torch.npu.get_device_properties(0)
+    assert properties.name == "Ascend910B3"
+    assert properties.total_memory == torch.npu.mem_get_info()[1]
+    assert torch.version.cann == "9.1.0"
+    assert torch.npu.is_jit_compile_false()
+    assert torch.npu.is_bf16_supported()
+
+
+def test_events_order_streams_and_time_them():
+    producer, consumer = torch.npu.Stream(), torch.npu.Stream()
+    start, end = (torch.npu.Event(enable_timing=True) for _ in range(2))
+    x = torch.zeros(MIB).npu()
+    with torch.npu.stream(producer):
+        start.record()
+        for _ in range(50):
+            x += 1
+        end.record()
+    consumer.wait_event(end)
+    with torch.npu.stream(consumer):
+        assert torch.equal(x.cpu(), torch.full((MIB,), 50.0))
+    assert end.query() and producer.query()
+    assert start.elapsed_time(end) > 0
+
+
+def test_memory_statistics():
+    torch.npu.synchronize()
+    torch.npu.empty_cache()
+    torch.npu.reset_peak_memory_stats()
+    allocated, free = torch.npu.memory_allocated(), torch.npu.mem_get_info()[0]
+    x = torch.empty(64 * MIB, dtype=torch.uint8, device="npu")
+    assert torch.npu.memory_allocated() >= allocated + 64 * MIB
+    assert torch.npu.mem_get_info()[0] <= free - 64 * MIB
+    del x
+    torch.npu.empty_cache()
+    assert torch.npu.max_memory_allocated() >= allocated + 64 * MIB
+    assert (torch.npu.memory_allocated(), torch.npu.mem_get_info()[0]) == (allocated, free)
+
+
+@pytest.mark.parametrize("pinned", [False, True])
+def test_non_blocking_round_trip(pinned):
+    source = torch.arange(MIB, dtype=torch.int32)
+    target = torch.empty(MIB, dtype=torch.int32, pin_memory=pinned)
+    source = source.pin_memory() if pinned else source
+    assert source.is_pinned() == target.is_pinned() == pinned
+    target.copy_(source.to("npu", non_blocking=True), non_blocking=True)
+    torch.npu.synchronize()
+    assert torch.equal(target, source)
+
+
+def test_threads_need_not_set_a_device():
+    results = {}
+
+    def work(index):
+        with torch.npu.stream(torch.npu.Stream()):
+            results[index] = (torch.full((3,), float(index)).npu() * 2).tolist()
+
+    threads = [threading.Thread(target=work, args=(index,)) for index in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert results == {index: [2.0 * index] * 3 for index in range(4)}
+
+
+def test_a_graph_runs_only_when_replayed():
+    x, total = torch.ones(1000).npu(), torch.zeros(1000).npu()
+    graph, side = torch.npu.NPUGraph(), torch.npu.Stream()
+    with torch.npu.graph(graph):
+        side.wait_stream(torch.npu.current_stream())
+        with torch.npu.stream(side):
+            doubled = x * 2
+        torch.npu.current_stream().wait_stream(side)
+        total += doubled
+    assert torch.equal(total.cpu(), torch.zeros(1000))
+    graph.replay()
+    x.copy_(torch.arange(1000.0))
+    graph.replay()
+    assert torch.equal(total.cpu(), 2 + 2 * torch.arange(1000.0))
+
+
+@pytest.mark.parametrize("acl_format", [0, 2, 3, 29])
+def test_format_casts_keep_the_values(acl_format):
+    x = torch.arange(120.0).reshape(2, 3, 4, 5)
+    assert torch.equal(torch_npu.npu_format_cast(x.npu(), acl_format).cpu(), x)
+
+
+def test_a_legacy_operator_is_refused_by_name():
+    printed = run_script(
+        """
+        try:
+            torch_npu.npu_transpose(torch.ones(2, 3).npu(), (1, 0))
+        except RuntimeError as error:
+            print('"Transpose", but belay' in str(error))
+        print(torch.ones(2).npu().tolist())
+        """,
+        TASK_QUEUE_ENABLE="0",
+    )
+    assert printed == ["True", "[1.0, 1.0]"]
