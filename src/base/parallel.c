@@ -123,11 +123,12 @@ static loop *take_slot(void) {
 }
 
 static void wait_for_helpers(loop *target) {
-  unsigned members = target->members &= ~(unsigned)ADMITS;
+  unsigned members = atomic_fetch_sub(&target->members, ADMITS) - ADMITS;
   int64_t since_ns = 0;
   for (unsigned i = 0; members >= ONE_HELPER && belay_pool_spin(i, &since_ns); ++i)
     members = target->members;
-  if (members >= ONE_HELPER) members = target->members |= OWNER_ASLEEP;
+  if (members >= ONE_HELPER)
+    members = atomic_fetch_or(&target->members, OWNER_ASLEEP) | OWNER_ASLEEP;
   for (; members >= ONE_HELPER; members = target->members)
     belay_futex_wait(&target->members, members, BELAY_NO_DEADLINE);
 }

@@ -137,6 +137,29 @@ static void test_an_upload_reads_pageable_memory_before_it_returns(void **state)
   }
 }
 
+static void open_soon(void *argument) {
+  usleep(5000);
+  ((gate *)argument)->open = 1;
+}
+
+static void test_calls_wait_rather_than_hold_too_much(void **state) {
+  (void)state;
+  char *device = new_memory(300 * MIB);
+  char *host = calloc(65, MIB);
+  host[65 * MIB - 1] = 'z';
+  close_gate(&blocker, stream);
+  assert_ok(aclrtLaunchHostFunc(NULL, open_soon, &blocker));
+  assert_ok(aclrtMemcpyAsync(device, 65 * MIB, host, 65 * MIB, ACL_MEMCPY_HOST_TO_DEVICE, stream));
+  assert_true(is_idle(stream) && device[65 * MIB - 1] == 'z');
+  free(host);
+
+  close_gate(&blocker, stream);
+  assert_ok(aclrtFree(device));
+  assert_ok(aclrtLaunchHostFunc(NULL, open_soon, &blocker));
+  assert_ok(aclrtFree(new_memory(1)));
+  assert_true(is_idle(stream) && !is_mapped(device));
+}
+
 static void test_wrong_copies_write_nothing(void **state) {
   (void)state;
   char to[8] = "before";
@@ -229,6 +252,7 @@ int main(void) {
       runtime_test(test_interior_pointers_are_located),
       runtime_test(test_random_copies_match_a_byte_loop),
       runtime_test(test_an_upload_reads_pageable_memory_before_it_returns),
+      runtime_test(test_calls_wait_rather_than_hold_too_much),
       runtime_test(test_wrong_copies_write_nothing),
       runtime_test(test_mappings_join_and_carry_their_contents),
       runtime_test(test_an_observer_sees_everything),
