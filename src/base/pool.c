@@ -248,8 +248,7 @@ belay_status belay_pool_start(void) {
 
 // A task cannot be interrupted, so a thread with little time left must not begin one.
 static bool has_time_to_help(int64_t deadline_ns) {
-  return deadline_ns == BELAY_NO_DEADLINE ||
-         deadline_ns - belay_now_ns() > 10 * BELAY_NS_PER_SECOND;
+  return deadline_ns == BELAY_NO_DEADLINE || deadline_ns - belay_now_ns() > BELAY_NS_PER_SECOND;
 }
 
 static void help_until_raised(belay_signal *signal, belay_job *job, int64_t deadline_ns) {

@@ -1,5 +1,6 @@
 """The unchanged torch-npu wheel on belay's runtime: start and exit, streams, memory and graphs."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -178,3 +179,13 @@ def test_a_legacy_operator_is_refused_by_name():
         TASK_QUEUE_ENABLE="0",
     )
     assert printed == ["True", "[1.0, 1.0]"]
+
+
+@pytest.mark.parametrize(
+    "name", ["rtKernelLaunch", "rtDevBinaryRegister", "rtFunctionRegister", "MsprofReportApi"]
+)
+def test_a_missing_feature_says_so(name):
+    library = ctypes.CDLL("libascendcl.so")
+    library.aclGetRecentErrMsg.restype = ctypes.c_char_p
+    assert getattr(library, name)() == 200001
+    assert library.aclGetRecentErrMsg().startswith(f"{name}: belay ".encode())
