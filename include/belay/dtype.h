@@ -55,7 +55,7 @@ BELAY_API aclDataType belay_dtype_compute(aclDataType dtype);
 // Converts `count` dense values between two BELAY_CONVERTIBLE types.
 //
 // Narrowing to a float rounds once, to nearest even, and overflows to infinity. Integers wrap. A
-// float becomes an integer by truncating to int64 (saturating; NaN gives 0) and then wrapping.
+// float becomes an integer by truncating to 64 bits (saturating; NaN gives 0) and then wrapping.
 // Anything but zero is true. A complex number becomes real by losing its imaginary part.
 BELAY_API belay_status belay_convert(const void *source, aclDataType source_dtype, int64_t count,
                                      aclDataType dtype, void *out_values);

@@ -90,9 +90,9 @@ BELAY_API belay_status belay_operator_prepare(const belay_operator *op,
                                               uint64_t *out_workspace_size,
                                               aclOpExecutor **out_executor);
 
-// Phase two: queues the work on `stream`, and ends `executor` unless it is repeatable. `op` may be
-// null, or else must be the one that made `executor`. On failure nothing is queued, and the
-// executor stays valid, to be launched again or destroyed.
+// Phase two: queues the work on `stream`, and ends `executor` unless it is repeatable. The executor
+// alone decides what runs: `op` only names the call in messages, and may be null. On failure no
+// operand is written, and the executor stays valid, to be launched again or destroyed.
 BELAY_API belay_status belay_operator_launch(const belay_operator *op, void *workspace,
                                              uint64_t workspace_size, aclOpExecutor *executor,
                                              aclrtStream stream);

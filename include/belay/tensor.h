@@ -12,6 +12,9 @@
 
 BELAY_BEGIN_C
 
+// Elements in one tensor, and from the start of its storage to its last element.
+#define BELAY_MAX_ELEMENTS (INT64_C(1) << 56)
+
 typedef enum belay_placement { BELAY_ON_DEVICE, BELAY_ON_HOST } belay_placement;
 
 // The memory behind a tensor and its views. A zeroed one is device memory with no address.
@@ -24,8 +27,13 @@ typedef struct belay_storage {
   belay_placement placement;
   bool from_workspace;
   bool owns_address;
+  const void *recorder;  // belay's: the executor that made it, and its number there
+  int64_t number;
   uint64_t reserved[4];
 } belay_storage;
+
+// Frees the host memory that `storage` owned, if any. The new memory stays the caller's.
+BELAY_API void belay_storage_set_address(belay_storage *storage, void *address);
 
 typedef enum belay_tensor_flag {
   BELAY_TENSOR_VIEW = 1 << 0,
@@ -107,6 +115,9 @@ BELAY_API belay_status belay_tensor_allocate_host(belay_tensor *tensor);
 BELAY_API belay_status belay_tensor_set_values(belay_tensor *tensor, int64_t index,
                                                const void *values, aclDataType values_dtype,
                                                uint64_t count, aclDataType dtype);
+
+// Sets the address of the storage, and so of every view of it.
+BELAY_API belay_status belay_tensor_set_address(belay_tensor *tensor, void *address);
 
 // Sets the view's shape and makes its strides dense.
 BELAY_API belay_status belay_tensor_set_shape(belay_tensor *tensor, const belay_shape *shape);

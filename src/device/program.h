@@ -19,6 +19,7 @@ enum {
 #define BELAY_BUFFER_NONE (-1)
 typedef struct belay_place {
   int32_t buffer;
+  int32_t temporary;  // in the workspace, which of the program's temporaries it lies in
   int64_t offset_bytes;
 } belay_place;
 

@@ -141,10 +141,10 @@ DOCS_HEAD = """\
 
 <!-- Generated from src/ops by `python3 -m tools.opgen docs`. Do not edit. -->
 
-belay has {count} operators. `aclnnX` stands for the pair `aclnnXGetWorkspaceSize` and `aclnnX`, whose
-prototypes are in `aclnnop/aclnn_<header>.h`. All of them take any strides and offsets, and follow
-PyTorch's rules for broadcasting and type promotion. A refused argument must be null or empty, or
-have the value shown; anything else gives 161002 and a message that names it.
+belay has {count} operators. `aclnnX` stands for the pair `aclnnXGetWorkspaceSize` and `aclnnX`,
+whose prototypes are in `aclnnop/aclnn_<header>.h`. All of them take any strides and offsets, and
+follow PyTorch's rules for broadcasting and type promotion. A refused argument must be null or
+empty, or have the value shown; anything else gives 161002 and a message that names it.
 
 | Word | Types |
 |---|---|

@@ -55,11 +55,32 @@ TYPE_SETS = {
     "any": "0",
     **{
         name: f"BELAY_{name.upper()}"
-        for name in "halves floats indices integers complexes reals numbers convertible".split()
+        for name in [
+            "halves",
+            "floats",
+            "indices",
+            "integers",
+            "complexes",
+            "reals",
+            "numbers",
+            "convertible",
+        ]
     },
     **{
         name: f"BELAY_DTYPE(ACL_{name.upper()})"
-        for name in "bool int4 int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16".split()
+        for name in [
+            "bool",
+            "int4",
+            "int8",
+            "uint8",
+            "int16",
+            "uint16",
+            "int32",
+            "uint32",
+            "int64",
+            "uint64",
+            "float16",
+        ]
         + ["complex64", "complex128"]
     },
     "float32": "BELAY_DTYPE(ACL_FLOAT)",

@@ -28,9 +28,6 @@
 
 #define BELAY_FORMULA_MAX_ARITY 8
 
-// Bytes that an operand must hold when it does not advance: the widest vector.
-#define BELAY_UNIFORM_BYTES 64
-
 typedef enum belay_lane {
   BELAY_LANE_F32,
   BELAY_LANE_F64,
@@ -40,7 +37,7 @@ typedef enum belay_lane {
 } belay_lane;
 
 // Computes `count` dense results. Input k is dense too, unless bit k of `uniform` is set: then it
-// is one value, repeated to fill BELAY_UNIFORM_BYTES. `out` may be one of the dense inputs.
+// is one value. `out` may be one of the dense inputs.
 typedef void belay_formula_loop(int64_t count, void *out, const void *const *inputs,
                                 uint32_t uniform);
 

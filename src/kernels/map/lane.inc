@@ -1,7 +1,7 @@
 // Compiles the file BELAY_FORMULAS into loops for one lane.
 //
-// The lane has defined T, LANE_WIDTH, LANE_NAME(name), lane_load and lane_store, and REAL, INTEGER
-// and COMPLEX as either LANE_KEEP or LANE_DROP.
+// The lane has defined T, LANE_WIDTH, LANE_NAME(name), lane_load, lane_repeat and lane_store, and
+// REAL, INTEGER and COMPLEX as either LANE_KEEP or LANE_DROP.
 #include <stddef.h>
 
 #include "kernels/map/formula.h"
@@ -37,10 +37,16 @@ static inline __attribute__((always_inline)) void lane_loop(lane_step step, int 
                                                             uint32_t uniform) {
   const char *from[BELAY_FORMULA_MAX_ARITY];
   size_t advance[BELAY_FORMULA_MAX_ARITY];
+  T repeated[BELAY_FORMULA_MAX_ARITY];
 #pragma GCC unroll 8
   for (int k = 0; k < arity; ++k) {
     from[k] = inputs[k];
-    advance[k] = (uniform >> k) & 1 ? 0 : sizeof(T);
+    advance[k] = sizeof(T);
+    if ((uniform >> k) & 1) {
+      repeated[k] = lane_repeat(inputs[k]);
+      from[k] = (const char *)&repeated[k];
+      advance[k] = 0;
+    }
   }
   char *to = out;
   for (; count >= LANE_WIDTH; count -= LANE_WIDTH, to += sizeof(T)) {

@@ -16,6 +16,11 @@ typedef vi32 M;
 BELAY_INLINE T lane_load(const void *from, int64_t count) {
   return vf32_load_as(ACL_FLOAT, from, 0, count);
 }
+BELAY_INLINE T lane_repeat(const void *from) {
+  float value;
+  memcpy(&value, from, sizeof value);
+  return vf32_splat(value);
+}
 BELAY_INLINE void lane_store(void *to, int64_t count, T x) {
   vf32_store_as(ACL_FLOAT, to, 0, count, x);
 }

@@ -12,6 +12,7 @@ static inline T lane_load(const void *from, int64_t count) {
   memcpy(&x, from, (size_t)count * sizeof x);
   return x;
 }
+static inline T lane_repeat(const void *from) { return lane_load(from, 1); }
 static inline void lane_store(void *to, int64_t count, T x) {
   memcpy(to, &x, (size_t)count * sizeof x);
 }

@@ -1,0 +1,28 @@
+// The plan cache, which every operator shares. It holds ACLNN_CACHE_LIMIT plans (default 10,000),
+// and drops the one that was used longest ago. Thread-safe.
+#ifndef BELAY_CACHE_H_
+#define BELAY_CACHE_H_
+
+#include <stdint.h>
+
+#include "belay/api.h"
+
+BELAY_BEGIN_C
+
+typedef struct belay_cache_counts {
+  uint64_t hits;
+  uint64_t misses;
+  uint64_t evictions;
+  uint64_t plans;  // held now
+  uint64_t reserved[4];
+} belay_cache_counts;
+
+BELAY_API belay_cache_counts belay_cache_read_counts(void);
+
+// Drops every plan, and reads ACLNN_CACHE_LIMIT and BELAY_FUSE again at the next miss. Executors
+// and queued work keep the plans that they hold.
+BELAY_API void belay_cache_clear(void);
+
+BELAY_END_C
+
+#endif  // BELAY_CACHE_H_

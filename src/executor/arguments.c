@@ -1,0 +1,228 @@
+// The part of phase one that every call pays for: checking handles, and splitting the arguments
+// into a cache key and the bindings for the plan's slots.
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "executor/handle.h"
+#include "executor/state.h"
+
+// The key's word for a null argument. Nothing else starts with it.
+#define ABSENT UINT64_MAX
+
+typedef struct binder {
+  belay_executor_state *state;
+  const belay_param *param;
+  int32_t tensor_param;
+  bool exact;
+} binder;
+
+static inline belay_status add_word(belay_executor_state *state, uint64_t word) {
+  uint64_t *added = belay_bytes_extend(&state->key, sizeof word);
+  if (!added) return BELAY_OUT_OF_MEMORY;
+  *added = word;
+  return BELAY_OK;
+}
+
+// Appends `size_bytes` bytes, and zeros up to a multiple of `unit`.
+static belay_status append_padded(belay_bytes *bytes, const void *data, size_t size_bytes,
+                                  size_t unit) {
+  if (size_bytes == 0) return BELAY_OK;
+  const size_t padded = (size_bytes + unit - 1) & ~(unit - 1);
+  char *added = belay_bytes_extend(bytes, padded);
+  if (!added) return BELAY_OUT_OF_MEMORY;
+  memcpy(added, data, size_bytes);
+  memset(added + size_bytes, 0, padded - size_bytes);
+  return BELAY_OK;
+}
+
+static belay_status add_bytes(belay_executor_state *state, const void *data, size_t size_bytes) {
+  BELAY_TRY(add_word(state, size_bytes));
+  return append_padded(&state->key, data, size_bytes, sizeof(uint64_t));
+}
+
+static inline belay_status add_value(belay_executor_state *state, uint64_t low, uint64_t high) {
+  uint64_t *added = belay_bytes_extend(&state->values, BELAY_VALUE_BYTES);
+  if (!added) return BELAY_OUT_OF_MEMORY;
+  added[0] = low;
+  added[1] = high;
+  return BELAY_OK;
+}
+
+static __attribute__((cold)) belay_status refuse_handle(const binder *b, const void *handle,
+                                                        belay_magic magic, int64_t member) {
+  if (member < 0) return belay_handle_refuse(handle, magic, b->param->name);
+  belay_text name;
+  (void)snprintf(name.text, sizeof name.text, "%s[%" PRId64 "]", b->param->name, member);
+  return belay_handle_refuse(handle, magic, name.text);
+}
+
+static inline bool may_be_null(const binder *b) {
+  return b->param->flags & (BELAY_PARAM_OPTIONAL | BELAY_PARAM_REFUSED);
+}
+
+belay_status belay_tensor_offset_bytes(const belay_tensor *tensor, int64_t *out_offset_bytes) {
+  *out_offset_bytes = 0;
+  if (tensor->offset == 0 && tensor->storage->offset_elems == 0) return BELAY_OK;
+  const int64_t bits = belay_dtype_bits(tensor->dtype);
+  int64_t offset = 0;
+  if (!belay_checked_add(tensor->offset, tensor->storage->offset_elems, &offset) || offset < 0 ||
+      offset > BELAY_MAX_ELEMENTS || offset % 8 * bits % 8 != 0)
+    return belay_fail(BELAY_INVALID_ARGUMENT,
+                      "a tensor of %s has offset %" PRId64
+                      ", but must start on a whole byte, from 0 to 2^56 elements in",
+                      belay_dtype_name(tensor->dtype), offset);
+  *out_offset_bytes = offset / 8 * bits + offset % 8 * bits / 8;
+  return BELAY_OK;
+}
+
+static inline belay_status add_slot(belay_executor_state *state, const belay_tensor *tensor,
+                                    belay_slot slot) {
+  belay_slot *added = belay_bytes_extend(&state->slots, sizeof *added);
+  void **address = belay_bytes_extend(&state->buffers, sizeof *address);
+  if (!added || !address) return BELAY_OUT_OF_MEMORY;
+  *added = slot;
+  *address = NULL;
+  if (!tensor) return BELAY_OK;
+  added->handle = (belay_tensor *)tensor;
+  added->on_host = tensor->storage->placement == BELAY_ON_HOST;
+  BELAY_TRY(belay_tensor_offset_bytes(tensor, &added->offset_bytes));
+  if (tensor->storage->address) *address = (char *)tensor->storage->address + added->offset_bytes;
+  return BELAY_OK;
+}
+
+belay_status belay_state_add_slot(belay_executor_state *state, const belay_tensor *tensor,
+                                  belay_slot slot) {
+  return add_slot(state, tensor, slot);
+}
+
+static belay_status add_exact_details(belay_executor_state *state, const belay_tensor *tensor) {
+  // Authors name their tensors by handle, so two that share a storage become one buffer.
+  int32_t twin = 0;
+  while (!belay_slot_at(state, twin)->handle ||
+         belay_slot_at(state, twin)->handle->storage != tensor->storage)
+    ++twin;
+  const int64_t words[] = {twin,
+                           tensor->offset,
+                           tensor->storage->offset_elems,
+                           tensor->storage_format,
+                           tensor->origin_format,
+                           tensor->flags};
+  BELAY_TRY(add_bytes(state, words, sizeof words));
+  BELAY_TRY(add_bytes(state, tensor->strides, (size_t)tensor->shape.rank * sizeof(int64_t)));
+  BELAY_TRY(add_bytes(state, tensor->storage_shape.dims,
+                      (size_t)tensor->storage_shape.rank * sizeof(int64_t)));
+  return add_bytes(state, tensor->origin_shape.dims,
+                   (size_t)tensor->origin_shape.rank * sizeof(int64_t));
+}
+
+static belay_status bind_host_tensor(const binder *b, const belay_tensor *tensor) {
+  const belay_storage *storage = tensor->storage;
+  if (!storage->address)
+    return belay_fail(BELAY_NULL_ARGUMENT, "%s is on the host and has a null address",
+                      b->param->name);
+  const int64_t words[] = {storage->size_bytes, tensor->offset, storage->offset_elems};
+  BELAY_TRY(add_bytes(b->state, words, sizeof words));
+  if (b->exact) return add_bytes(b->state, storage->address, (size_t)storage->size_bytes);
+  return append_padded(&b->state->values, storage->address, (size_t)storage->size_bytes,
+                       BELAY_VALUE_BYTES);
+}
+
+static inline belay_status bind_tensor(const binder *b, const belay_tensor *tensor,
+                                       int32_t member) {
+  const belay_slot slot = {.param = b->tensor_param,
+                           .member = member,
+                           .access = b->param->flags & (BELAY_PARAM_READ | BELAY_PARAM_WRITTEN)};
+  if (BELAY_UNLIKELY(!belay_handle_is(tensor, BELAY_MAGIC_TENSOR))) {
+    if (tensor || !may_be_null(b)) return refuse_handle(b, tensor, BELAY_MAGIC_TENSOR, member);
+    BELAY_TRY(add_slot(b->state, NULL, slot));
+    return add_word(b->state, ABSENT);
+  }
+  if (BELAY_UNLIKELY(tensor->cell)) belay_tensor_refresh(tensor);
+  BELAY_TRY(add_slot(b->state, tensor, slot));
+
+  const int64_t rank = tensor->shape.rank;
+  const bool on_host = tensor->storage->placement == BELAY_ON_HOST;
+  int64_t *words = belay_bytes_extend(&b->state->key, (size_t)(1 + 2 * rank) * sizeof *words);
+  if (!words) return BELAY_OUT_OF_MEMORY;
+  *words++ = rank | (int64_t)on_host << 7 | (int64_t)((uint32_t)tensor->format & 0xffffff) << 8 |
+             (int64_t)((uint64_t)(uint32_t)tensor->dtype << 32);
+  for (int64_t d = 0; d < rank; ++d) {
+    *words++ = tensor->shape.dims[d];
+    *words++ = tensor->shape.dims[d] > 1 ? tensor->strides[d] : 0;
+  }
+  if (BELAY_UNLIKELY(on_host)) BELAY_TRY(bind_host_tensor(b, tensor));
+  return b->exact ? add_exact_details(b->state, tensor) : BELAY_OK;
+}
+
+static inline belay_status bind_scalar(const binder *b, const belay_scalar *scalar,
+                                       int32_t member) {
+  if (BELAY_UNLIKELY(!belay_handle_is(scalar, BELAY_MAGIC_SCALAR))) {
+    if (scalar || !may_be_null(b)) return refuse_handle(b, scalar, BELAY_MAGIC_SCALAR, member);
+    return add_word(b->state, ABSENT);
+  }
+  BELAY_TRY(add_word(b->state, (uint32_t)scalar->dtype));
+  if (b->param->flags & BELAY_PARAM_SLOT)
+    return add_value(b->state, scalar->bits[0], scalar->bits[1]);
+  return add_bytes(b->state, scalar->bits, sizeof scalar->bits);
+}
+
+static belay_status bind_list(const binder *b, const belay_list *list) {
+  const bool of_tensors = b->param->kind == BELAY_PARAM_TENSOR_LIST;
+  if (!list && may_be_null(b)) return add_word(b->state, ABSENT);
+  BELAY_TRY(belay_handle_check(list, of_tensors ? BELAY_MAGIC_TENSOR_LIST : BELAY_MAGIC_SCALAR_LIST,
+                               b->param->name));
+  BELAY_TRY(add_word(b->state, (uint64_t)list->count));
+  for (int32_t i = 0; i < list->count; ++i)
+    BELAY_TRY(of_tensors ? bind_tensor(b, list->items[i], i) : bind_scalar(b, list->items[i], i));
+  return BELAY_OK;
+}
+
+static belay_status bind_array(const binder *b, const belay_array *array, aclDataType dtype) {
+  if (!array && may_be_null(b)) return add_word(b->state, ABSENT);
+  if (b->exact && belay_handle_is(array, BELAY_MAGIC_ARRAY)) dtype = array->dtype;
+  BELAY_TRY(belay_array_check(array, dtype, b->param->name));
+  return add_bytes(b->state, array->data, (size_t)(array->count * belay_dtype_size(dtype)));
+}
+
+static inline belay_status bind_argument(const binder *b, belay_argument argument) {
+  switch (b->param->kind) {
+    case BELAY_PARAM_TENSOR: return bind_tensor(b, argument.handle, -1);
+    case BELAY_PARAM_SCALAR: return bind_scalar(b, argument.handle, -1);
+    case BELAY_PARAM_TENSOR_LIST:
+    case BELAY_PARAM_SCALAR_LIST: return bind_list(b, argument.handle);
+    case BELAY_PARAM_INT_ARRAY: return bind_array(b, argument.handle, ACL_INT64);
+    case BELAY_PARAM_FLOAT_ARRAY: return bind_array(b, argument.handle, ACL_FLOAT);
+    case BELAY_PARAM_BOOL_ARRAY: return bind_array(b, argument.handle, ACL_BOOL);
+    case BELAY_PARAM_STRING:
+      if (!argument.string && may_be_null(b)) return add_word(b->state, ABSENT);
+      BELAY_TRY(belay_pointer_check(argument.string, b->param->name));
+      return add_bytes(b->state, argument.string, strlen(argument.string));
+    default:
+      // A number is 64 bits either way.
+      if (b->param->flags & BELAY_PARAM_SLOT)
+        return add_value(b->state, (uint64_t)argument.integer, 0);
+      return add_word(b->state, (uint64_t)argument.integer);
+  }
+}
+
+belay_status belay_state_bind_arguments(belay_executor_state *state, const belay_operator *op,
+                                        const belay_argument *arguments, bool exact) {
+  binder b = {.state = state, .exact = exact};
+  state->op = op;
+  BELAY_TRY(add_word(state, (uintptr_t)op));
+  for (int32_t i = 0; i < op->param_count; ++i) {
+    b.param = &op->params[i];
+    BELAY_TRY(bind_argument(&b, arguments[i]));
+    b.tensor_param += b.param->kind <= BELAY_PARAM_TENSOR_LIST;
+  }
+  return BELAY_OK;
+}
+
+const char *belay_slot_name(const belay_executor_state *state, int32_t slot) {
+  int32_t remaining = belay_slot_at(state, slot)->param;
+  for (int32_t i = 0; remaining >= 0 && i < state->op->param_count; ++i)
+    if (state->op->params[i].kind <= BELAY_PARAM_TENSOR_LIST && remaining-- == 0)
+      return state->op->params[i].name;
+  return "a tensor";
+}

@@ -1,0 +1,155 @@
+#include "executor/cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/settings.h"
+#include "base/spinlock.h"
+
+enum { DEFAULT_LIMIT = 10000, LARGEST_LIMIT = 10000000 };
+
+static struct {
+  belay_spinlock lock;
+  bool has_settings;
+  belay_plan_settings settings;
+  belay_plan **buckets;  // a power of two of them, at least the limit
+  uint64_t bucket_mask;
+  belay_plan *newest;
+  belay_plan *oldest;
+  belay_cache_counts counts;
+} cache;
+
+belay_status belay_plan_settings_read(belay_plan_settings *out_settings) {
+  belay_status status = BELAY_OK;
+  belay_spinlock_acquire(&cache.lock);
+  if (!cache.has_settings) {
+    status = belay_setting_integer("ACLNN_CACHE_LIMIT", 0, LARGEST_LIMIT, DEFAULT_LIMIT,
+                                   &cache.settings.cache_limit);
+    if (status == BELAY_OK) status = belay_setting_flag("BELAY_FUSE", true, &cache.settings.fuse);
+    cache.has_settings = status == BELAY_OK;
+  }
+  *out_settings = cache.settings;
+  belay_spinlock_release(&cache.lock);
+  return status;
+}
+
+// The link that points to the plan under `key`, or the null one that ends its bucket.
+static belay_plan **find_link(const void *key, size_t size_bytes, uint64_t hash) {
+  belay_plan **link = &cache.buckets[hash & cache.bucket_mask];
+  while (*link && ((*link)->hash != hash || (*link)->key_size_bytes != size_bytes ||
+                   memcmp((*link)->key, key, size_bytes) != 0))
+    link = &(*link)->next_in_bucket;
+  return link;
+}
+
+static void unlink_age(belay_plan *plan) {
+  *(plan->newer ? &plan->newer->older : &cache.newest) = plan->older;
+  *(plan->older ? &plan->older->newer : &cache.oldest) = plan->newer;
+}
+
+static void link_newest(belay_plan *plan) {
+  plan->newer = NULL;
+  plan->older = cache.newest;
+  *(cache.newest ? &cache.newest->newer : &cache.oldest) = plan;
+  cache.newest = plan;
+}
+
+// Passes the cache's reference to the caller, who releases it outside the lock.
+static belay_plan *take_out(belay_plan *plan) {
+  if (!plan) return NULL;
+  *find_link(plan->key, plan->key_size_bytes, plan->hash) = plan->next_in_bucket;
+  unlink_age(plan);
+  free((void *)plan->key);
+  plan->key = NULL;
+  --cache.counts.plans;
+  return plan;
+}
+
+belay_plan *belay_cache_find(const belay_bytes *key) {
+  const uint64_t hash = XXH3_64bits(key->data, key->size);
+  belay_spinlock_acquire(&cache.lock);
+  belay_plan *plan = cache.buckets ? *find_link(key->data, key->size, hash) : NULL;
+  ++*(plan ? &cache.counts.hits : &cache.counts.misses);
+  if (plan) {
+    belay_ref_retain(&plan->program.ref);
+    if (plan != cache.newest) {
+      unlink_age(plan);
+      link_newest(plan);
+    }
+  }
+  belay_spinlock_release(&cache.lock);
+  return plan;
+}
+
+static bool make_buckets(void) {
+  if (!cache.buckets && cache.has_settings && cache.settings.cache_limit > 0) {
+    uint64_t count = 1;
+    while (count < (uint64_t)cache.settings.cache_limit) count *= 2;
+    cache.buckets = calloc(count, sizeof(belay_plan *));
+    cache.bucket_mask = count - 1;
+  }
+  return cache.buckets != NULL;
+}
+
+bool belay_cache_insert(belay_plan *plan, const belay_bytes *key) {
+  const uint64_t hash = XXH3_64bits(key->data, key->size);
+  void *copy = malloc(key->size);
+  if (!copy) return false;
+  memcpy(copy, key->data, key->size);
+
+  belay_plan *evicted = NULL;
+  belay_spinlock_acquire(&cache.lock);
+  belay_plan **link = make_buckets() ? find_link(key->data, key->size, hash) : NULL;
+  if (link && !*link) {
+    belay_ref_retain(&plan->program.ref);
+    plan->key = copy;
+    plan->key_size_bytes = key->size;
+    plan->hash = hash;
+    plan->next_in_bucket = NULL;
+    *link = plan;
+    link_newest(plan);
+    copy = NULL;
+    if (++cache.counts.plans > (uint64_t)cache.settings.cache_limit) {
+      evicted = take_out(cache.oldest);
+      ++cache.counts.evictions;
+    }
+  }
+  belay_spinlock_release(&cache.lock);
+  free(copy);
+  belay_plan_release(evicted);
+  return link != NULL;
+}
+
+void belay_cache_remove(const belay_bytes *key) {
+  const uint64_t hash = XXH3_64bits(key->data, key->size);
+  belay_spinlock_acquire(&cache.lock);
+  belay_plan *plan = cache.buckets ? take_out(*find_link(key->data, key->size, hash)) : NULL;
+  belay_spinlock_release(&cache.lock);
+  belay_plan_release(plan);
+}
+
+belay_cache_counts belay_cache_read_counts(void) {
+  belay_spinlock_acquire(&cache.lock);
+  const belay_cache_counts counts = cache.counts;
+  belay_spinlock_release(&cache.lock);
+  return counts;
+}
+
+void belay_cache_clear(void) {
+  // One plan at a time, because releasing one may run an author's code.
+  for (bool empty = false; !empty;) {
+    belay_spinlock_acquire(&cache.lock);
+    belay_plan *plan = take_out(cache.oldest);
+    empty = plan == NULL;
+    if (empty) {
+      free(cache.buckets);
+      cache.buckets = NULL;
+      cache.has_settings = false;
+    }
+    belay_spinlock_release(&cache.lock);
+    belay_plan_release(plan);
+  }
+}

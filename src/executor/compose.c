@@ -1,0 +1,143 @@
+// New tensors, copies and elementwise work.
+#include <inttypes.h>
+#include <string.h>
+
+#include "belay/expect.h"
+#include "executor/handle.h"
+#include "executor/state.h"
+#include "kernels/convert.h"
+
+static belay_status describe(belay_tensor *tensor, aclDataType dtype, const belay_shape *shape) {
+  BELAY_TRY(belay_pointer_check(shape, "shape"));
+  return belay_tensor_describe_dense(tensor, shape, shape, dtype, ACL_FORMAT_ND, ACL_FORMAT_ND,
+                                     NULL);
+}
+
+belay_tensor *belay_temporary(belay_executor *executor, aclDataType dtype,
+                              const belay_shape *shape) {
+  belay_tensor *tensor = belay_executor_new_tensor(executor);
+  return tensor ? belay_executor_own(executor, tensor, describe(tensor, dtype, shape)) : NULL;
+}
+
+belay_tensor *belay_host_tensor(belay_executor *executor, aclDataType dtype,
+                                const belay_shape *shape, const void *values) {
+  belay_tensor *tensor = belay_executor_new_tensor(executor);
+  if (!tensor) return NULL;
+  belay_status status = describe(tensor, dtype, shape);
+  if (status == BELAY_OK) status = belay_tensor_allocate_host(tensor);
+  if (status == BELAY_OK && values)
+    memcpy(tensor->storage->address, values, (size_t)tensor->storage->size_bytes);
+  return belay_executor_own(executor, tensor, status);
+}
+
+static belay_tensor *constant(belay_executor *executor, aclDataType dtype, const void *value) {
+  belay_tensor *tensor = belay_host_tensor(executor, dtype, BELAY_RANK_0, value);
+  if (tensor) tensor->flags |= BELAY_TENSOR_SCALAR;
+  return tensor;
+}
+
+belay_tensor *belay_real(belay_executor *executor, double value) {
+  return constant(executor, ACL_DOUBLE, &value);
+}
+
+belay_tensor *belay_integer(belay_executor *executor, int64_t value) {
+  return constant(executor, ACL_INT64, &value);
+}
+
+static belay_status check_copy(const belay_tensor *destination, const belay_tensor *source) {
+  const char *to = destination->name ? destination->name : "the destination";
+  const char *from = source->name ? source->name : "the source";
+  if (!belay_converter_portable(destination->dtype, source->dtype))
+    return belay_fail(BELAY_INVALID_ARGUMENT,
+                      "%s has type %s, which cannot be copied to %s, of type %s", from,
+                      belay_dtype_name(source->dtype), to, belay_dtype_name(destination->dtype));
+  // As in PyTorch's copy_, the source may have extra leading dimensions of size 1.
+  for (int64_t d = 0; d < source->shape.rank; ++d) {
+    const int64_t at = d - source->shape.rank + destination->shape.rank;
+    const int64_t size = source->shape.dims[d];
+    if (size != 1 && (at < 0 || size != destination->shape.dims[at]))
+      return belay_fail(BELAY_INVALID_ARGUMENT,
+                        "%s has shape %s, which does not broadcast to the shape of %s, %s", from,
+                        belay_shape_text(&source->shape).text, to,
+                        belay_shape_text(&destination->shape).text);
+  }
+  return BELAY_OK;
+}
+
+belay_status belay_copy(belay_executor *executor, const belay_tensor *destination,
+                        const belay_tensor *source) {
+  if (!belay_executor_can_use(executor, destination) || !belay_executor_can_use(executor, source))
+    return belay_executor_status(executor);
+  BELAY_TRY(belay_executor_note(executor, check_copy(destination, source)));
+  return belay_record_link(executor, (belay_link){.dtype = destination->dtype},
+                           BELAY_TENSORS(source), destination);
+}
+
+const belay_tensor *belay_clone(belay_executor *executor, const belay_tensor *x,
+                                aclDataType dtype) {
+  if (!belay_executor_can_use(executor, x)) return NULL;
+  belay_tensor *clone = belay_temporary(executor, dtype, &x->shape);
+  if (belay_copy(executor, clone, x) != BELAY_OK) return NULL;
+  clone->name = x->name;
+  clone->format = clone->storage_format = clone->origin_format = x->format;
+  return clone;
+}
+
+const belay_tensor *belay_cast(belay_executor *executor, const belay_tensor *x, aclDataType dtype) {
+  if (!x || !belay_executor_can_use(executor, x)) return NULL;
+  return x->dtype == dtype ? x : belay_clone(executor, x, dtype);
+}
+
+const belay_tensor *belay_contiguous(belay_executor *executor, const belay_tensor *x) {
+  if (!x || !belay_executor_can_use(executor, x)) return NULL;
+  return belay_tensor_is_dense(x) ? x : belay_clone(executor, x, x->dtype);
+}
+
+static belay_shape without_ones(const belay_shape *shape) {
+  belay_shape result = {0};
+  for (int64_t d = 0; d < shape->rank; ++d)
+    if (shape->dims[d] != 1) result.dims[result.rank++] = shape->dims[d];
+  return result;
+}
+
+belay_status belay_assign(belay_executor *executor, const belay_tensor *out,
+                          const belay_tensor *result) {
+  if (!out || !belay_executor_can_use(executor, out) || !belay_executor_can_use(executor, result))
+    return belay_executor_status(executor);
+  const belay_shape have = without_ones(&out->shape);
+  const belay_shape want = without_ones(&result->shape);
+  if (!belay_shape_equal(&have, &want) &&
+      (belay_tensor_numel(out) > 0 || belay_tensor_numel(result) > 0))
+    return belay_executor_note(executor, belay_expect_shape(out, &result->shape));
+  return belay_copy(executor, out, belay_reshape(executor, result, &out->shape));
+}
+
+static belay_status check_map(const belay_formula *formula, aclDataType dtype,
+                              belay_tensors inputs) {
+  BELAY_TRY(belay_pointer_check(formula, "formula"));
+  if (inputs.count != formula->arity)
+    return belay_fail(BELAY_INTERNAL, "%s takes %d inputs, but was given %" PRId64, formula->name,
+                      formula->arity, inputs.count);
+  for (int64_t k = 0; k < inputs.count; ++k) {
+    BELAY_TRY(belay_handle_check(inputs.items[k], BELAY_MAGIC_TENSOR, "an operand"));
+    BELAY_TRY(belay_expect_dtype(inputs.items[k], BELAY_CONVERTIBLE));
+  }
+  if (!belay_dtype_in(dtype, BELAY_CONVERTIBLE) || !formula->bodies[belay_lane_of(dtype)])
+    return belay_fail(BELAY_INVALID_ARGUMENT,
+                      "the arguments have type %s, for which %s is not defined",
+                      belay_dtype_name(dtype), formula->name);
+  return BELAY_OK;
+}
+
+const belay_tensor *belay_map_list(belay_executor *executor, const belay_formula *formula,
+                                   aclDataType dtype, belay_tensors inputs) {
+  belay_shape shape;
+  if (belay_executor_status(executor) != BELAY_OK ||
+      belay_executor_note(executor, check_map(formula, dtype, inputs)) != BELAY_OK ||
+      belay_executor_note(executor, belay_result_shape(inputs, &shape)) != BELAY_OK)
+    return NULL;
+  const belay_tensor *result = belay_temporary(executor, dtype, &shape);
+  if (!result) return NULL;
+  const belay_link link = {.formula = formula, .dtype = dtype};
+  return belay_record_link(executor, link, inputs, result) == BELAY_OK ? result : NULL;
+}

@@ -1,0 +1,213 @@
+// An executor's life: creation, sealing and launch.
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "acl/acl.h"
+#include "base/slab.h"
+#include "executor/cache.h"
+#include "executor/cell.h"
+#include "executor/handle.h"
+#include "executor/state.h"
+#include "runtime/submit.h"
+
+enum { QUARANTINE = 8, KEPT_CAPACITY_BYTES = 4096 };
+
+static belay_slab states = BELAY_SLAB(belay_executor_state, QUARANTINE);
+
+belay_executor_state *belay_state_create(const char *name) {
+  belay_executor_state *state = belay_slab_allocate(&states);
+  if (!state) return belay_fail(NULL, "out of host memory for an executor");
+  state->handle.object = (belay_object){BELAY_MAGIC_EXECUTOR, BELAY_OWNER_LIBRARY};
+  state->handle.state = state;
+  state->name = name;
+  if (belay_bytes_extend(&state->buffers, BELAY_BUFFER_FIRST_BOUND * sizeof(void *))) return state;
+  belay_state_destroy(state);
+  return NULL;
+}
+
+static void empty(belay_bytes *bytes) {
+  bytes->size = 0;
+  if (BELAY_UNLIKELY(bytes->capacity > KEPT_CAPACITY_BYTES)) belay_bytes_deinit(bytes);
+}
+
+void belay_state_destroy(belay_executor_state *state) {
+  state->handle.object.magic = BELAY_MAGIC_DEAD;
+  if (state->has_graph) belay_graph_deinit(&state->graph);
+  if (state->message) free(state->message);
+  for (size_t i = 0; i < state->cells.size / sizeof(belay_ref *); ++i)
+    belay_ref_release(((belay_ref **)state->cells.data)[i]);
+  belay_plan_release(state->plan);
+  empty(&state->key);
+  empty(&state->slots);
+  empty(&state->buffers);
+  empty(&state->values);
+  empty(&state->stages);
+  empty(&state->cells);
+  memset(&state->op, 0, offsetof(belay_executor_state, graph) - offsetof(belay_executor_state, op));
+  state->authoring = NULL;
+  belay_slab_free(&states, state);
+}
+
+belay_status belay_state_of(const belay_executor *executor, belay_executor_state **out_state) {
+  BELAY_TRY(belay_handle_check(executor, BELAY_MAGIC_EXECUTOR, "executor"));
+  *out_state = executor->state;
+  return BELAY_OK;
+}
+
+belay_status belay_executor_status(const belay_executor *executor) {
+  belay_executor_state *state = NULL;
+  BELAY_TRY(belay_state_of(executor, &state));
+  if (state->message) belay_message_set("%s", state->message);
+  return state->status;
+}
+
+belay_status belay_executor_note(belay_executor *executor, belay_status status) {
+  if (status != BELAY_OK && belay_handle_is(executor, BELAY_MAGIC_EXECUTOR) &&
+      executor->state->status == BELAY_OK) {
+    executor->state->status = status;
+    executor->state->message = strdup(belay_message());
+  }
+  return belay_executor_status(executor);
+}
+
+belay_tensor *belay_executor_fail(belay_executor *executor, belay_status status) {
+  (void)belay_executor_note(executor, status);
+  return NULL;
+}
+
+belay_graph *belay_executor_recorder(belay_executor *executor) {
+  if (belay_executor_status(executor) != BELAY_OK) return NULL;
+  if (executor->state->plan) {
+    belay_executor_fail(executor,
+                        belay_fail(BELAY_INVALID_ARGUMENT,
+                                   "executor was sealed when its workspace size was asked for, so "
+                                   "nothing more can be recorded on it"));
+    return NULL;
+  }
+  executor->state->has_graph = true;
+  return &executor->state->graph;
+}
+
+static belay_status attach_cells(belay_executor_state *state) {
+  const belay_plan *plan = state->plan;
+  for (int32_t i = (int32_t)(state->cells.size / sizeof(belay_ref *)); i < plan->cell_count; ++i) {
+    if (!belay_bytes_reserve(&state->cells, sizeof(belay_ref *)) ||
+        !belay_bytes_reserve(&state->buffers, sizeof(void *)))
+      return BELAY_OUT_OF_MEMORY;
+    belay_shape_cell *cell = NULL;
+    BELAY_TRY(belay_cell_attach(belay_slot_at(state, plan->cell_slots[i])->handle, &cell));
+    *(belay_ref **)belay_bytes_extend(&state->cells, sizeof(belay_ref *)) = &cell->ref;
+    *(void **)belay_bytes_extend(&state->buffers, sizeof(void *)) = &cell->words;
+  }
+  return BELAY_OK;
+}
+
+static const belay_slot_use *find_null_slot(const belay_executor_state *state) {
+  const belay_plan *plan = state->plan;
+  for (const belay_slot_use *use = plan->uses; use < plan->uses + plan->use_count; ++use)
+    if (!*belay_slot_address(state, use->slot)) return use;
+  return NULL;
+}
+
+belay_status belay_state_adopt_plan(belay_executor_state *state, belay_plan *plan) {
+  belay_plan_release(state->plan);
+  state->plan = plan;
+  if (BELAY_UNLIKELY(plan->cell_count > 0)) BELAY_TRY(attach_cells(state));
+  // Addresses may still be null here, to be set before the launch.
+  state->unchecked = find_null_slot(state) != NULL;
+  return belay_state_find_stages(state, &state->workspace_size_bytes);
+}
+
+static belay_status plan_graph(belay_executor_state *state) {
+  belay_plan_settings settings;
+  BELAY_TRY(belay_plan_settings_read(&settings));
+  state->has_graph = true;
+  if (settings.fuse) BELAY_TRY(belay_graph_fuse(&state->graph));
+  belay_plan *plan = NULL;
+  BELAY_TRY(belay_plan_create(&state->graph, state->name, belay_slot_count(state), &plan));
+  return belay_state_adopt_plan(state, plan);
+}
+
+belay_status belay_state_seal(belay_executor_state *state) {
+  BELAY_TRY(belay_executor_status(&state->handle));
+  return state->plan ? BELAY_OK : belay_executor_note(&state->handle, plan_graph(state));
+}
+
+bool belay_state_cache(belay_executor_state *state) {
+  return state->key.size > 0 && !state->uncacheable && !state->plan->runs_once &&
+         belay_cache_insert(state->plan, &state->key);
+}
+
+static const char *slot_name(const belay_executor_state *state, const belay_slot_use *use) {
+  return state->plan->program.buffer_names[BELAY_BUFFER_FIRST_BOUND + use->slot];
+}
+
+static belay_status check_addresses(belay_executor_state *state) {
+  const belay_slot_use *missing = find_null_slot(state);
+  if (missing)
+    return belay_fail(BELAY_NULL_ARGUMENT, "%s has a null address, but is not empty",
+                      slot_name(state, missing));
+  int64_t needed = 0;
+  BELAY_TRY(belay_state_find_stages(state, &needed));
+  if (needed > state->workspace_size_bytes) {
+    const belay_stage *last = (belay_stage *)((char *)state->stages.data + state->stages.size) - 1;
+    return belay_fail(
+        BELAY_INVALID_ARGUMENT,
+        "at its new address %s overlaps an output, which needs a workspace of %" PRId64
+        " bytes, but phase one reported %" PRId64,
+        slot_name(state, last->use), needed, state->workspace_size_bytes);
+  }
+  state->unchecked = false;
+  return BELAY_OK;
+}
+
+static belay_status submit(belay_executor_state *state, void *workspace, aclrtStream stream) {
+  void **buffers = state->buffers.data;
+  buffers[BELAY_BUFFER_WORKSPACE] = workspace;
+  buffers[BELAY_BUFFER_VALUES] = state->values.data;
+  buffers[BELAY_BUFFER_CONSTANTS] = state->plan->constants;
+  return belay_stream_submit(stream, &(belay_launch){.program = &state->plan->program,
+                                                     .buffers = buffers,
+                                                     .values_size_bytes = state->values.size,
+                                                     .retained = state->cells.data,
+                                                     .retained_count = state->plan->cell_count});
+}
+
+static belay_status submit_staged(belay_executor_state *state, char *workspace,
+                                  aclrtStream stream) {
+  belay_stage *stages = state->stages.data;
+  const size_t count = state->stages.size / sizeof *stages;
+  belay_status status = BELAY_OK;
+  for (belay_stage *stage = stages; stage < stages + count; ++stage) {
+    void **address = belay_slot_address(state, stage->use->slot);
+    const belay_extent extent = stage->use->extent;
+    const size_t size = (size_t)(extent.end - extent.begin);
+    stage->address = *address;
+    *address = workspace + stage->offset_bytes - extent.begin;
+    if (status == BELAY_OK)
+      status = (belay_status)aclrtMemcpyAsync(workspace + stage->offset_bytes, size,
+                                              (char *)stage->address + extent.begin, size,
+                                              ACL_MEMCPY_DEVICE_TO_DEVICE, stream);
+  }
+  if (status == BELAY_OK) status = submit(state, workspace, stream);
+  for (belay_stage *stage = stages; stage < stages + count; ++stage)
+    *belay_slot_address(state, stage->use->slot) = stage->address;
+  return status;
+}
+
+belay_status belay_state_launch(belay_executor_state *state, void *workspace,
+                                uint64_t workspace_size, aclrtStream stream) {
+  if (BELAY_UNLIKELY(!state->plan || state->status != BELAY_OK)) BELAY_TRY(belay_state_seal(state));
+  if (workspace_size < (uint64_t)state->workspace_size_bytes)
+    return belay_fail(BELAY_INVALID_ARGUMENT,
+                      "workspaceSize is %" PRIu64 ", but phase one asked for %" PRId64 " bytes",
+                      workspace_size, state->workspace_size_bytes);
+  if (!workspace && state->workspace_size_bytes > 0)
+    return belay_fail(BELAY_NULL_ARGUMENT,
+                      "workspace is null, but phase one asked for %" PRId64 " bytes",
+                      state->workspace_size_bytes);
+  if (state->unchecked) BELAY_TRY(check_addresses(state));
+  return state->stages.size == 0 ? submit(state, workspace, stream)
+                                 : submit_staged(state, workspace, stream);
+}

@@ -1,0 +1,98 @@
+// Runs a scheduled chain.
+#include <stdalign.h>
+
+#include "base/arith.h"
+#include "kernels/map/schedule.h"
+#include "kernels/walk.h"
+
+static void convert_rows(const belay_map_step *step, int64_t rows, int64_t columns, char *to,
+                         const char *from) {
+  enum { NARROW = 8 };
+  const belay_map_strides *out = &step->to_strides;
+  const belay_map_strides *in = &step->from_strides;
+  if (out->dense && in->dense) {
+    step->convert(rows * columns, to, 1, from, 1);
+  } else if (step->transposes) {
+    belay_transpose_block(rows, columns, out->size_bytes, to, out->dense ? columns : out->row, from,
+                          in->column);
+  } else if (columns < NARROW && rows > columns) {
+    for (int64_t c = 0; c < columns; ++c)
+      step->convert(rows, to + c * out->column * out->size_bytes, out->dense ? columns : out->row,
+                    from + c * in->column * in->size_bytes, in->dense ? columns : in->row);
+  } else {
+    const int64_t to_step = (out->dense ? columns : out->row) * out->size_bytes;
+    const int64_t from_step = (in->dense ? columns : in->row) * in->size_bytes;
+    for (int64_t r = 0; r < rows; ++r)
+      step->convert(columns, to + r * to_step, out->column, from + r * from_step, in->column);
+  }
+}
+
+// `bases` has the address of the block in each operand, and then that of the registers.
+static void run_block(const belay_map_schedule *schedule, char *const *bases, int64_t rows,
+                      int64_t columns) {
+  const belay_map_step *end = schedule->steps + schedule->step_count;
+  for (const belay_map_step *step = schedule->steps; step < end; ++step) {
+    char *to = bases[step->to.base] + step->to.offset_bytes;
+    if (step->loop) {
+      const void *inputs[BELAY_FORMULA_MAX_ARITY];
+      for (int k = 0; k < step->arity; ++k)
+        inputs[k] = bases[step->from[k].base] + step->from[k].offset_bytes;
+      step->loop(step->single ? 1 : rows * columns, to, inputs, step->uniform);
+      continue;
+    }
+    const char *from = bases[step->from[0].base] + step->from[0].offset_bytes;
+    if (step->single || rows == 1)
+      step->convert(step->single ? 1 : columns, to, step->to_strides.column, from,
+                    step->from_strides.column);
+    else
+      convert_rows(step, rows, columns, to, from);
+  }
+}
+
+static char *operand_data(const belay_call *call, int index) {
+  return index < call->input_count ? call->inputs[index].data : call->outputs[0].data;
+}
+
+static belay_status run_blocks(void *context, int64_t begin, int64_t end) {
+  const belay_call *call = context;
+  const belay_map_schedule *schedule = call->params;
+  const int rank = schedule->grid_rank;
+  alignas(64) char registers[BELAY_MAP_REGISTER_BYTES];
+  char *bases[BELAY_MAP_MAX_OPERANDS + 1];
+  bases[schedule->operand_count] = registers;
+
+  belay_walk walk;
+  belay_walk_init(&walk, schedule->grid_dims, rank);
+  for (int k = 0; k < schedule->operand_count; ++k)
+    belay_walk_add(&walk, schedule->grid_strides + (ptrdiff_t)k * rank);
+  belay_walk_seek(&walk, begin);
+  for (int64_t block = begin; block < end; ++block, belay_walk_next(&walk)) {
+    for (int k = 0; k < schedule->operand_count; ++k)
+      bases[k] = operand_data(call, k) + walk.offsets[k];
+    const int64_t rows = schedule->rows - walk.index[rank - 2] * schedule->block_rows;
+    const int64_t columns = schedule->columns - walk.index[rank - 1] * schedule->block_columns;
+    run_block(schedule, bases, belay_min(rows, schedule->block_rows),
+              belay_min(columns, schedule->block_columns));
+  }
+  return BELAY_OK;
+}
+
+static belay_status run_map(const belay_call *call) {
+  const belay_map_schedule *schedule = call->params;
+  if (schedule->block_count > 1)
+    return belay_parallel_for(schedule->block_count, schedule->grain, run_blocks, (void *)call);
+
+  alignas(64) char registers[BELAY_MAP_REGISTER_BYTES];
+  char *bases[BELAY_MAP_MAX_OPERANDS + 1];
+  for (int k = 0; k < schedule->operand_count; ++k) bases[k] = operand_data(call, k);
+  bases[schedule->operand_count] = registers;
+  run_block(schedule, bases, schedule->rows, schedule->columns);
+  return BELAY_OK;
+}
+
+const belay_kernel belay_kernel_map = {
+    .name = "map",
+    .run = run_map,
+    .flags = BELAY_KERNEL_IN_PLACE,
+    .strided = BELAY_ALL_OPERANDS,
+};
