@@ -46,6 +46,14 @@ static inline belay_matrix belay_matrix_transposed(belay_matrix x) {
   return x;
 }
 
+static inline int64_t gemm_type_size(aclDataType dtype) { return dtype == ACL_FLOAT ? 4 : 2; }
+
+// The address of an element of a matrix in memory.
+static inline void *belay_matrix_at(const belay_matrix *x, int64_t row, int64_t column) {
+  const int64_t offset = row * x->row_stride + column * x->column_stride;
+  return (char *)x->data + offset * gemm_type_size(x->dtype);
+}
+
 typedef struct belay_gemm {
   int64_t m, n, k;  // any may be zero
   belay_matrix a;   // m x k
@@ -61,5 +69,17 @@ typedef struct belay_gemm {
 // Uses the worker pool, or only the caller when inside belay_parallel_for. Fails only for want of
 // scratch memory, of which it takes a few megabytes at most.
 belay_status belay_gemm_run(const belay_gemm *gemm);
+
+enum { BELAY_GEMM_A, BELAY_GEMM_B, BELAY_GEMM_C, BELAY_GEMM_ADDEND, BELAY_GEMM_OPERANDS };
+
+// Many products of one size. The strides of an operand that is filled, or absent, are zero.
+typedef struct belay_gemm_batch {
+  int64_t rank;
+  int64_t dims[BELAY_MAX_RANK];
+  int64_t strides[BELAY_GEMM_OPERANDS][BELAY_MAX_RANK];  // in elements
+} belay_gemm_batch;
+
+// Runs `first` and the rest of its batch as one parallel loop.
+belay_status belay_gemm_run_batch(const belay_gemm *first, const belay_gemm_batch *batch);
 
 #endif  // BELAY_KERNELS_MATMUL_GEMM_H_

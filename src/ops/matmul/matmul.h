@@ -15,4 +15,33 @@ const belay_tensor *belay_matmul_add(belay_executor *ex, const belay_tensor *a,
                                      const belay_tensor *b, const belay_tensor *addend,
                                      aclDataType dtype);
 
+// alpha * a b + beta * addend. The last three may be absent; the factors have rank 0.
+typedef struct belay_product {
+  const belay_tensor *a, *b;
+  const belay_tensor *addend;
+  const belay_tensor *alpha, *beta;
+} belay_product;
+
+// Writes `product` straight into `out`, which may be any view. The sums are kept in the type that
+// the operands and `out` promote to.
+belay_status belay_matmul_into(belay_executor *ex, const belay_product *product,
+                               const belay_tensor *out);
+
+// The type in which products of `dtype` are summed: float32, float64, int64 or complex128.
+static inline aclDataType belay_matmul_dtype(aclDataType dtype) {
+  return dtype == ACL_COMPLEX64 ? ACL_COMPLEX128 : belay_dtype_compute(dtype);
+}
+
+// The shape of the product of `a` and `b`.
+belay_status belay_matmul_shape(const belay_tensor *a, const belay_tensor *b,
+                                belay_shape *out_shape);
+
+// The leading dimensions of two stacks of matrices, broadcast, followed by `rows` and `columns`.
+belay_status belay_batch_shape(const belay_tensor *a, const belay_tensor *b, int64_t rows,
+                               int64_t columns, belay_shape *out_shape);
+
+// A view of the stack of matrices `x`, broadcast to the leading dimensions of `shape`.
+const belay_tensor *belay_broadcast_batch(belay_executor *ex, const belay_tensor *x,
+                                          const belay_shape *shape);
+
 #endif  // BELAY_OPS_MATMUL_MATMUL_H_

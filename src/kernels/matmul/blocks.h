@@ -1,0 +1,79 @@
+// Inside the matrix product. gemm.c cuts C into blocks, and one thread computes each block whole,
+// by one of two methods. Threads share nothing, so they never wait for each other, and how C is cut
+// changes no sum.
+#ifndef BELAY_KERNELS_MATMUL_BLOCKS_H_
+#define BELAY_KERNELS_MATMUL_BLOCKS_H_
+
+#include "base/isa.h"
+#include "kernels/matmul/gemm.h"
+
+#define GEMM_LINE_BYTES 64
+
+// What a method asks of the blocks of one product.
+typedef struct gemm_blocking {
+  int64_t max_rows, row_multiple;
+  int64_t max_columns, column_multiple;
+  int64_t min_work;  // multiplications that repay handing a block to another thread
+} gemm_blocking;
+
+typedef struct gemm_method {
+  gemm_blocking (*blocking)(const belay_gemm *gemm);
+  belay_status (*run)(const belay_gemm *gemm, const belay_block *block);
+} gemm_method;
+
+// Packs both operands for the register tile. For any product.
+BELAY_ISA_DECLARE(gemm_method, belay_gemm_packed);
+
+// Reads B once, where it lies. For k > 0 and at most gemm_thin_limit rows.
+BELAY_ISA_DECLARE(gemm_method, belay_gemm_thin);
+
+#define GEMM_THIN_MAX_ROWS 12
+
+// Whether the columns of `b`, of which there are `n`, are the better way to read it.
+static inline bool gemm_reads_columns(const belay_matrix *b, int64_t n) {
+  if (b->fill) return b->fills_transpose;
+  return n == 1 || (b->row_stride == 1 && b->column_stride != 1);
+}
+
+// Packing by columns has to transpose, so it takes more rows to repay it.
+static inline int64_t gemm_thin_limit(const belay_matrix *b, int64_t n) {
+  return gemm_reads_columns(b, n) ? GEMM_THIN_MAX_ROWS : 4;
+}
+
+static inline bool gemm_has_addend(const belay_gemm *gemm) {
+  return gemm->addend.data && gemm->beta != 0;
+}
+
+// The same elements, in the transposed matrix.
+static inline belay_block gemm_block_transposed(const belay_block *block) {
+  return (belay_block){block->column, block->columns, block->row, block->rows};
+}
+
+typedef struct gemm_packing {
+  void (*rows)(const belay_matrix *x, const belay_block *block, float *to, int64_t to_stride);
+  void (*panels)(const belay_matrix *x, const belay_block *block, float *to);
+
+  // Applies alpha and the addend to `sums`, in place, and stores them as `block` of C. They may be
+  // that block itself.
+  void (*finish)(const belay_gemm *gemm, const belay_block *block, float *sums, int64_t stride);
+} gemm_packing;
+
+BELAY_ISA_DECLARE(gemm_packing, belay_gemm_packing);
+
+// Runs `function(dtype, ...)` with the type as a constant.
+#define GEMM_FOR_TYPE(dtype, function, ...) \
+  do {                                      \
+    if ((dtype) == ACL_FLOAT)               \
+      function(ACL_FLOAT, __VA_ARGS__);     \
+    else if ((dtype) == ACL_FLOAT16)        \
+      function(ACL_FLOAT16, __VA_ARGS__);   \
+    else                                    \
+      function(ACL_BF16, __VA_ARGS__);      \
+  } while (0)
+
+// The address may lie outside any object, so it is never formed as a pointer.
+static inline void gemm_prefetch(const void *base, int64_t offset_bytes) {
+  __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset_bytes));
+}
+
+#endif  // BELAY_KERNELS_MATMUL_BLOCKS_H_

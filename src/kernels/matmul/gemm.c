@@ -1,0 +1,151 @@
+// Puts a product in its best form, picks a method, and shares the blocks of C among the threads.
+#include "kernels/matmul/gemm.h"
+
+#include "base/arith.h"
+#include "kernels/matmul/blocks.h"
+#include "kernels/walk.h"
+
+typedef struct gemm_job {
+  belay_gemm first;
+  belay_gemm_batch batch;
+  const gemm_method *method;
+  int64_t block_rows, block_columns;
+  int64_t row_blocks, column_blocks;
+} gemm_job;
+
+static belay_matrix *operand(belay_gemm *gemm, int which) {
+  return (belay_matrix *[]){&gemm->a, &gemm->b, &gemm->c, &gemm->addend}[which];
+}
+
+// A batch that shares B is one taller product, if its rows are evenly spaced. B is then read, or
+// packed, once.
+static bool merge_into_rows(belay_gemm *gemm, const belay_gemm_batch *batch, int64_t dim) {
+  if (batch->strides[BELAY_GEMM_B][dim] != 0 || gemm->a.fill) return false;
+  for (int k = 0; gemm->m > 1 && k < BELAY_GEMM_OPERANDS; ++k) {
+    if (k != BELAY_GEMM_B && batch->strides[k][dim] != gemm->m * operand(gemm, k)->row_stride)
+      return false;
+  }
+  for (int k = 0; gemm->m == 1 && k < BELAY_GEMM_OPERANDS; ++k) {
+    if (k != BELAY_GEMM_B) operand(gemm, k)->row_stride = batch->strides[k][dim];
+  }
+  gemm->m *= batch->dims[dim];
+  return true;
+}
+
+static void take_batch(gemm_job *job, const belay_gemm_batch *batch) {
+  bool merged[BELAY_MAX_RANK];
+  for (int64_t d = batch->rank - 1; d >= 0; --d)
+    merged[d] = batch->dims[d] == 1 || merge_into_rows(&job->first, batch, d);
+  for (int64_t d = 0; d < batch->rank; ++d) {
+    if (merged[d]) continue;
+    const int64_t to = job->batch.rank++;
+    job->batch.dims[to] = batch->dims[d];
+    for (int k = 0; k < BELAY_GEMM_OPERANDS; ++k) job->batch.strides[k][to] = batch->strides[k][d];
+  }
+}
+
+// The transpose of C is the product of the transposes, in the other order.
+static void transpose_job(gemm_job *job) {
+  belay_gemm *gemm = &job->first;
+  const belay_gemm old = *gemm;
+  gemm->m = old.n;
+  gemm->n = old.m;
+  gemm->a = belay_matrix_transposed(old.b);
+  gemm->b = belay_matrix_transposed(old.a);
+  gemm->c = belay_matrix_transposed(old.c);
+  gemm->addend = belay_matrix_transposed(old.addend);
+  for (int64_t d = 0; d < job->batch.rank; ++d) {
+    const int64_t stride = job->batch.strides[BELAY_GEMM_A][d];
+    job->batch.strides[BELAY_GEMM_A][d] = job->batch.strides[BELAY_GEMM_B][d];
+    job->batch.strides[BELAY_GEMM_B][d] = stride;
+  }
+}
+
+static void choose_method(gemm_job *job) {
+  const belay_gemm *gemm = &job->first;
+  const belay_matrix a_transposed = belay_matrix_transposed(gemm->a);
+  const bool few_rows = gemm->k > 0 && gemm->m <= gemm_thin_limit(&gemm->b, gemm->n);
+  const bool few_columns = gemm->k > 0 && gemm->n <= gemm_thin_limit(&a_transposed, gemm->m);
+  if (few_rows || few_columns) {
+    job->method = BELAY_ISA_SELECT(belay_gemm_thin);
+    if (!few_rows) transpose_job(job);
+  } else {
+    job->method = BELAY_ISA_SELECT(belay_gemm_packed);
+    if (gemm->c.row_stride == 1 && gemm->c.column_stride != 1) transpose_job(job);
+  }
+}
+
+static int64_t part_size(int64_t size, int64_t parts, int64_t multiple) {
+  return belay_round_up(belay_ceil_div(size, parts), multiple);
+}
+
+// Large blocks pack the least. They are cut, across the longer side, until the threads can share
+// them evenly or they are too small to be worth sharing. Gives the blocks that make a grain.
+static int64_t choose_blocks(gemm_job *job, int64_t products) {
+  const belay_gemm *gemm = &job->first;
+  const gemm_blocking limits = job->method->blocking(gemm);
+  const int64_t threads = belay_thread_count();
+  const double depth = (double)belay_max(gemm->k, 1);
+  int64_t row_parts = belay_ceil_div(gemm->m, limits.max_rows);
+  int64_t column_parts = belay_ceil_div(gemm->n, limits.max_columns);
+  for (;;) {
+    job->block_rows = part_size(gemm->m, row_parts, limits.row_multiple);
+    job->block_columns = part_size(gemm->n, column_parts, limits.column_multiple);
+    job->row_blocks = belay_ceil_div(gemm->m, job->block_rows);
+    job->column_blocks = belay_ceil_div(gemm->n, job->block_columns);
+    const int64_t blocks = products * job->row_blocks * job->column_blocks;
+    const double work = (double)(job->block_rows * job->block_columns) * depth;
+    const bool cuts_rows = job->block_rows > limits.row_multiple;
+    const bool cuts_columns = job->block_columns > limits.column_multiple;
+    if (blocks % threads == 0 || blocks >= 8 * threads || work < 2 * (double)limits.min_work ||
+        !(cuts_rows || cuts_columns)) {
+      return belay_max(1, (int64_t)((double)limits.min_work / work));
+    }
+    if (cuts_rows && (!cuts_columns || job->block_rows > job->block_columns))
+      ++row_parts;
+    else
+      ++column_parts;
+  }
+}
+
+static belay_status run_blocks(void *context, int64_t begin, int64_t end) {
+  gemm_job *job = context;
+  const int64_t per_product = job->row_blocks * job->column_blocks;
+  belay_walk walk;
+  belay_walk_init(&walk, job->batch.dims, job->batch.rank);
+  for (int k = 0; k < BELAY_GEMM_OPERANDS; ++k) belay_walk_add(&walk, job->batch.strides[k]);
+  belay_walk_seek(&walk, begin / per_product);
+  belay_gemm gemm = job->first;
+  for (int64_t index = begin % per_product; begin < end; ++begin, ++index) {
+    if (index == per_product) {
+      index = 0;
+      belay_walk_next(&walk);
+    }
+    for (int k = 0; k < BELAY_GEMM_OPERANDS; ++k) {
+      const belay_matrix *first = operand(&job->first, k);
+      if (!first->data) continue;
+      operand(&gemm, k)->data =
+          (const char *)first->data + walk.offsets[k] * gemm_type_size(first->dtype);
+    }
+    const int64_t row = index / job->column_blocks * job->block_rows;
+    const int64_t column = index % job->column_blocks * job->block_columns;
+    const belay_block block = {row, belay_min(job->block_rows, gemm.m - row), column,
+                               belay_min(job->block_columns, gemm.n - column)};
+    BELAY_TRY(job->method->run(&gemm, &block));
+  }
+  return BELAY_OK;
+}
+
+belay_status belay_gemm_run_batch(const belay_gemm *first, const belay_gemm_batch *batch) {
+  gemm_job job;
+  job.first = *first;
+  job.batch.rank = 0;
+  if (batch) take_batch(&job, batch);
+  const int64_t products = belay_dims_product(job.batch.dims, job.batch.rank);
+  if (products == 0 || job.first.m == 0 || job.first.n == 0) return BELAY_OK;
+  choose_method(&job);
+  const int64_t grain = choose_blocks(&job, products);
+  return belay_parallel_for(products * job.row_blocks * job.column_blocks, grain, run_blocks, &job);
+}
+
+belay_status belay_gemm_run(const belay_gemm *gemm) { return belay_gemm_run_batch(gemm, NULL); }

@@ -1,0 +1,127 @@
+// The kernels that hand a task's operands to belay_gemm.
+#include "kernels/matmul/matmul.h"
+
+#include <inttypes.h>
+
+#include "kernels/matmul/quantized.h"
+#include "kernels/walk.h"
+
+double belay_matmul_flops(const belay_call *call) {
+  const belay_view *a = &call->inputs[0];
+  return 2 * (double)call->outputs[0].numel * (double)a->dims[a->rank - 1];
+}
+
+// Completes `gemm`, which has its B, alpha and beta, from the operands that all these kernels have.
+static void describe(const belay_call *call, belay_gemm *gemm) {
+  const belay_view *c = &call->outputs[0];
+  gemm->m = c->dims[c->rank - 2];
+  gemm->n = c->dims[c->rank - 1];
+  gemm->k = call->inputs[0].dims[c->rank - 1];
+  gemm->a = belay_view_matrix(&call->inputs[0]);
+  gemm->c = belay_view_matrix(c);
+  gemm->addend = belay_view_matrix(&call->inputs[2]);
+}
+
+static belay_status multiply(const belay_call *call, belay_gemm *gemm) {
+  describe(call, gemm);
+  const belay_view *c = &call->outputs[0];
+  const belay_view *views[] = {&call->inputs[0], &call->inputs[1], c, &call->inputs[2]};
+  belay_gemm_batch batch;
+  batch.rank = c->rank - 2;
+  for (int64_t d = 0; d < batch.rank; ++d) {
+    batch.dims[d] = c->dims[d];
+    for (int k = 0; k < BELAY_GEMM_OPERANDS; ++k)
+      batch.strides[k][d] = views[k]->rank == c->rank ? views[k]->strides[d] : 0;
+  }
+  return belay_gemm_run_batch(gemm, &batch);
+}
+
+static float factor(const belay_view *view) {
+  return belay_view_present(view) ? (float)belay_view_f64(view) : 1;
+}
+
+static belay_status run_matmul(const belay_call *call) {
+  return multiply(call, &(belay_gemm){.b = belay_view_matrix(&call->inputs[1]),
+                                      .alpha = factor(&call->inputs[3]),
+                                      .beta = factor(&call->inputs[4])});
+}
+
+const belay_kernel belay_matmul_kernel = {
+    .name = "matmul",
+    .run = run_matmul,
+    .flags = BELAY_KERNEL_STRIDES_DECIDE_ROUNDING,
+    .strided = BELAY_ALL_OPERANDS,
+    .converts = BELAY_INPUT(0) | BELAY_INPUT(1) | BELAY_INPUT(2) | BELAY_OUTPUT(0),
+    .flops = belay_matmul_flops,
+};
+
+static belay_status run_quantized(const belay_call *call) {
+  const belay_view *integers = &call->inputs[1];
+  const belay_quantized weights = {
+      .data = integers->data,
+      .bits = belay_dtype_bits(integers->dtype),
+      .row_stride = integers->strides[0],
+      .column_stride = integers->strides[1],
+      .group_size = *(const int64_t *)call->params,
+      .scales = belay_view_matrix(&call->inputs[3]),
+      .offsets = belay_view_matrix(&call->inputs[4]),
+  };
+  return multiply(call,
+                  &(belay_gemm){.b = belay_quantized_matrix(&weights), .alpha = 1, .beta = 1});
+}
+
+const belay_kernel belay_quantized_matmul_kernel = {
+    .name = "quantized_matmul",
+    .run = run_quantized,
+    .flags = BELAY_KERNEL_STRIDES_DECIDE_ROUNDING,
+    .strided = BELAY_ALL_OPERANDS,
+    .flops = belay_matmul_flops,
+};
+
+// Checks the whole list, so that a bad one stops the first group before anything is written.
+static belay_status find_group(const belay_view *list, const belay_group_params *params,
+                               int64_t total, int64_t *out_start, int64_t *out_size) {
+  int64_t end = 0;
+  for (int64_t g = 0; g < list->numel; ++g) {
+    const int64_t entry = belay_view_index(list, g * list->strides[0]);
+    const int64_t lowest = params->lists_sizes ? 0 : end;
+    const int64_t highest = lowest + (total - end);
+    if (entry < lowest || entry > highest) {
+      return belay_fail(BELAY_KERNEL_FAULT,
+                        "groupList[%" PRId64 "] is %" PRId64 ", but must be from %" PRId64
+                        " to %" PRId64,
+                        g, entry, lowest, highest);
+    }
+    if (g == params->group) {
+      *out_start = end;
+      *out_size = entry - lowest;
+    }
+    end += entry - lowest;
+  }
+  return BELAY_OK;
+}
+
+static belay_status run_grouped(const belay_call *call) {
+  const belay_group_params *params = call->params;
+  belay_gemm gemm = {.b = belay_view_matrix(&call->inputs[1]), .alpha = 1, .beta = 1};
+  describe(call, &gemm);
+  int64_t *size = params->splits_depth ? &gemm.k : &gemm.m;
+  int64_t start = 0;
+  BELAY_TRY(find_group(&call->inputs[3], params, *size, &start, size));
+  if (params->splits_depth) {
+    gemm.a.data = belay_matrix_at(&gemm.a, 0, start);
+    gemm.b.data = belay_matrix_at(&gemm.b, start, 0);
+  } else {
+    gemm.a.data = belay_matrix_at(&gemm.a, start, 0);
+    gemm.c.data = belay_matrix_at(&gemm.c, start, 0);
+  }
+  return belay_gemm_run(&gemm);
+}
+
+const belay_kernel belay_grouped_matmul_kernel = {
+    .name = "grouped_matmul",
+    .run = run_grouped,
+    .flags = BELAY_KERNEL_STRIDES_DECIDE_ROUNDING,
+    .strided = BELAY_ALL_OPERANDS,
+    .updates = BELAY_OUTPUT(0),
+};

@@ -1,0 +1,44 @@
+// The kernels of matrix products. All operands of one call have the same rank, at least 2, and the
+// same leading dimensions, over which they may be broadcast with strides of zero.
+#ifndef BELAY_KERNELS_MATMUL_MATMUL_H_
+#define BELAY_KERNELS_MATMUL_MATMUL_H_
+
+#include "kernels/matmul/gemm.h"
+
+// The types that belay_gemm takes.
+#define BELAY_GEMM_TYPES (BELAY_HALVES | BELAY_DTYPE(ACL_FLOAT))
+
+// Inputs: a, b, then the optional addend, alpha and beta, of which the last two have rank 0.
+// Output: alpha * a b + beta * addend. In float32, over any mix of BELAY_GEMM_TYPES.
+extern const belay_kernel belay_matmul_kernel;
+
+// Inputs: a, the int8 or int4 weights, the optional addend, the scales and the optional offsets.
+// The weights, and the scales and offsets of their groups, have rank 2. Params: the int64 size of a
+// group. Output: a ((weights + offsets) * scales) + addend.
+extern const belay_kernel belay_quantized_matmul_kernel;
+
+// Inputs: a, b. Output: a b. All are float64, or complex128, or int64, which wraps.
+extern const belay_kernel belay_wide_matmul_kernel;
+
+typedef struct belay_group_params {
+  int64_t group;
+  bool splits_depth;  // and not the rows
+  bool lists_sizes;   // and not the ends
+} belay_group_params;
+
+// Inputs: the matrices a and b, an optional bias broadcast over the rows, and an int32 or int64
+// list that divides the rows or the depth into groups. Output: a b + bias for one group. Other rows
+// are left alone.
+extern const belay_kernel belay_grouped_matmul_kernel;
+
+// Of a whole product.
+double belay_matmul_flops(const belay_call *call);
+
+// The first matrix of an operand; one with null data if it is absent.
+static inline belay_matrix belay_view_matrix(const belay_view *view) {
+  if (!belay_view_present(view)) return (belay_matrix){0};
+  const int64_t *strides = view->strides + view->rank - 2;
+  return (belay_matrix){.data = view->data, view->dtype, strides[0], strides[1]};
+}
+
+#endif  // BELAY_KERNELS_MATMUL_MATMUL_H_

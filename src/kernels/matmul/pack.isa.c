@@ -1,0 +1,187 @@
+// Moves blocks between a caller's matrices and the float32 buffers that the products work on.
+#include "base/arith.h"
+#include "kernels/convert.h"
+#include "kernels/matmul/blocks.h"
+#include "kernels/matmul/tile.h"
+
+// A matrix that is filled passes through a buffer of this size, which stays in the first cache.
+enum { STAGE_ROWS = 16, STAGE_COLUMNS = 512 };
+
+// Element (r, c) is at data[c / GEMM_COLUMNS * panel_stride + r * row_stride + c % GEMM_COLUMNS].
+typedef struct layout {
+  float *data;
+  int64_t row_stride;
+  int64_t panel_stride;
+} layout;
+
+BELAY_INLINE float *layout_at(layout to, int64_t row, int64_t column) {
+  return to.data + (uint64_t)column / GEMM_COLUMNS * to.panel_stride + row * to.row_stride +
+         (uint64_t)column % GEMM_COLUMNS;
+}
+
+// Each row is dense. The rows of a block are too short for the hardware to see a stream in them,
+// so later ones are prefetched.
+BELAY_INLINE void copy_rows(aclDataType dtype, const char *from, int64_t stride, int64_t rows,
+                            int64_t columns, layout to) {
+  enum { ROWS_AHEAD = 4 };
+  const int64_t size = gemm_type_size(dtype);
+  for (int64_t r = 0; r < rows; ++r) {
+    const char *row = from + r * stride * size;
+    float *panel = to.data + r * to.row_stride;
+    int64_t c = 0;
+    for (; c + GEMM_COLUMNS <= columns; c += GEMM_COLUMNS, panel += to.panel_stride) {
+      for (int64_t line = 0; line < GEMM_COLUMNS * size; line += GEMM_LINE_BYTES)
+        gemm_prefetch(row, (ROWS_AHEAD * stride + c) * size + line);
+      GEMM_UNROLLED(int64_t v = 0; v < GEMM_COLUMNS; v += VF32_LANES) {
+        vf32_store(panel + v, vf32_load_as(dtype, row, c + v, VF32_LANES));
+      }
+    }
+    for (; c < columns; c += VF32_LANES, panel += VF32_LANES) {
+      const int64_t count = belay_min(VF32_LANES, columns - c);
+      vf32_store_as(ACL_FLOAT, panel, 0, count, vf32_load_as(dtype, row, c, count));
+    }
+  }
+}
+
+BELAY_INLINE void transpose_square(aclDataType dtype, const char *from, int64_t stride, float *to,
+                                   int64_t to_stride) {
+  vf32 square[VF32_LANES];
+  GEMM_UNROLLED(int64_t i = 0; i < VF32_LANES; ++i) {
+    square[i] = vf32_load_as(dtype, from, i * stride, VF32_LANES);
+  }
+  vf32_transpose(square);
+  GEMM_UNROLLED(int64_t i = 0; i < VF32_LANES; ++i) vf32_store(to + i * to_stride, square[i]);
+}
+
+static void transpose_edge(aclDataType dtype, const char *from, int64_t stride, int64_t rows,
+                           int64_t columns, float *to, int64_t to_stride) {
+  vf32 square[VF32_LANES];
+  for (int64_t i = 0; i < VF32_LANES; ++i)
+    square[i] = i < columns ? vf32_load_as(dtype, from, i * stride, rows) : vf32_zero();
+  vf32_transpose(square);
+  for (int64_t i = 0; i < rows; ++i)
+    vf32_store_as(ACL_FLOAT, to, i * to_stride, columns, square[i]);
+}
+
+// Each column is dense.
+BELAY_INLINE void copy_columns(aclDataType dtype, const char *from, int64_t stride, int64_t rows,
+                               int64_t columns, layout to) {
+  const int64_t size = gemm_type_size(dtype);
+  for (int64_t c = 0; c < columns; c += VF32_LANES) {
+    const int64_t width = belay_min(VF32_LANES, columns - c);
+    for (int64_t r = 0; r < rows; r += VF32_LANES) {
+      const char *corner = from + (c * stride + r) * size;
+      if (r * size % GEMM_LINE_BYTES == 0) {
+        for (int64_t i = VF32_LANES; i < 2 * VF32_LANES; ++i)
+          gemm_prefetch(corner, i * stride * size);
+      }
+      if (width == VF32_LANES && r + VF32_LANES <= rows) {
+        transpose_square(dtype, corner, stride, layout_at(to, r, c), to.row_stride);
+      } else {
+        transpose_edge(dtype, corner, stride, belay_min(VF32_LANES, rows - r), width,
+                       layout_at(to, r, c), to.row_stride);
+      }
+    }
+  }
+}
+
+static void copy_strided(const belay_matrix *x, const belay_block *block, layout to) {
+  const belay_convert_fn convert = belay_converter(ACL_FLOAT, x->dtype);
+  const int64_t run = to.panel_stride == GEMM_COLUMNS ? block->columns : GEMM_COLUMNS;
+  for (int64_t r = 0; r < block->rows; ++r) {
+    for (int64_t c = 0; c < block->columns; c += run) {
+      convert(belay_min(run, block->columns - c), layout_at(to, r, c), 1,
+              belay_matrix_at(x, block->row + r, block->column + c), x->column_stride);
+    }
+  }
+}
+
+static void pack_memory(const belay_matrix *x, const belay_block *block, layout to) {
+  const char *from = belay_matrix_at(x, block->row, block->column);
+  if (x->column_stride == 1)
+    GEMM_FOR_TYPE(x->dtype, copy_rows, from, x->row_stride, block->rows, block->columns, to);
+  else if (x->row_stride == 1 && block->rows > 1)
+    GEMM_FOR_TYPE(x->dtype, copy_columns, from, x->column_stride, block->rows, block->columns, to);
+  else
+    copy_strided(x, block, to);
+}
+
+static void pack_filled(const belay_matrix *x, const belay_block *block, layout to) {
+  _Alignas(GEMM_LINE_BYTES) float stage[STAGE_ROWS * STAGE_COLUMNS];
+  const belay_block whole = x->fills_transpose ? gemm_block_transposed(block) : *block;
+  for (int64_t c = 0; c < whole.columns; c += STAGE_COLUMNS) {
+    const int64_t columns = belay_min(STAGE_COLUMNS, whole.columns - c);
+    const int64_t stride = belay_round_up(columns, VF32_LANES);
+    for (int64_t r = 0; r < whole.rows; r += STAGE_ROWS) {
+      const int64_t rows = belay_min(STAGE_ROWS, whole.rows - r);
+      x->fill(x->context, &(belay_block){whole.row + r, rows, whole.column + c, columns}, stage,
+              stride);
+      belay_matrix staged = {.data = stage, ACL_FLOAT, stride, 1};
+      belay_block part = {0, rows, 0, columns};
+      layout corner = to;
+      corner.data = x->fills_transpose ? layout_at(to, c, r) : layout_at(to, r, c);
+      if (x->fills_transpose) {
+        staged = belay_matrix_transposed(staged);
+        part = gemm_block_transposed(&part);
+      }
+      pack_memory(&staged, &part, corner);
+    }
+  }
+}
+
+static void pack_rows(const belay_matrix *x, const belay_block *block, float *to,
+                      int64_t to_stride) {
+  if (block->rows == 0 || block->columns == 0) return;
+  const layout rows = {to, to_stride, GEMM_COLUMNS};
+  if (!x->fill) {
+    const bool one_run =
+        x->column_stride == 1 && x->row_stride == block->columns && to_stride == block->columns;
+    const belay_block run = {block->row, 1, block->column, block->rows * block->columns};
+    pack_memory(x, one_run ? &run : block, rows);
+  } else if (x->fills_transpose) {
+    pack_filled(x, block, rows);
+  } else {
+    x->fill(x->context, block, to, to_stride);
+  }
+}
+
+static void pack_panels(const belay_matrix *x, const belay_block *block, float *to) {
+  if (block->rows == 0 || block->columns == 0) return;
+  const layout panels = {to, GEMM_COLUMNS, block->rows * GEMM_COLUMNS};
+  if (block->columns % GEMM_COLUMNS) {
+    memset(to + block->columns / GEMM_COLUMNS * panels.panel_stride, 0,
+           sizeof(float) * (size_t)panels.panel_stride);
+  }
+  (x->fill ? pack_filled : pack_memory)(x, block, panels);
+}
+
+// One row of at most STAGE_COLUMNS.
+static void scale_and_add(const belay_gemm *gemm, const belay_block *row, float *sums) {
+  float addend[STAGE_COLUMNS];
+  const bool adds = gemm_has_addend(gemm);
+  if (adds) pack_rows(&gemm->addend, row, addend, 0);
+  const vf32 alpha = vf32_splat(gemm->alpha);
+  const vf32 beta = vf32_splat(gemm->beta);
+  for (int64_t c = 0; c < row->columns; c += VF32_LANES) {
+    const int64_t count = belay_min(VF32_LANES, row->columns - c);
+    vf32 x = alpha * vf32_load_as(ACL_FLOAT, sums, c, count);
+    if (adds) x = vf32_fma(beta, vf32_load_as(ACL_FLOAT, addend, c, count), x);
+    vf32_store_as(ACL_FLOAT, sums, c, count, x);
+  }
+}
+
+static void finish(const belay_gemm *gemm, const belay_block *block, float *sums, int64_t stride) {
+  const belay_convert_fn convert = belay_converter(gemm->c.dtype, ACL_FLOAT);
+  const bool scales = gemm->alpha != 1 || gemm_has_addend(gemm);
+  for (int64_t r = 0; r < block->rows; ++r) {
+    float *row = sums + r * stride;
+    for (int64_t c = 0; scales && c < block->columns; c += STAGE_COLUMNS) {
+      const int64_t count = belay_min(STAGE_COLUMNS, block->columns - c);
+      scale_and_add(gemm, &(belay_block){block->row + r, 1, block->column + c, count}, row + c);
+    }
+    void *to = belay_matrix_at(&gemm->c, block->row + r, block->column);
+    if (to != row) convert(block->columns, to, gemm->c.column_stride, row, 1);
+  }
+}
+
+const gemm_packing BELAY_ISA_NAME(belay_gemm_packing) = {pack_rows, pack_panels, finish};

@@ -1,0 +1,145 @@
+// The packed product of one block of C.
+//
+// The depth is cut into slices. For each, the panels of B are packed to stay in the second cache,
+// and strips of GEMM_ROWS rows of A sweep over them from the first. So C is walked along its rows.
+#include "base/arith.h"
+#include "kernels/matmul/blocks.h"
+#include "kernels/matmul/tile.h"
+
+enum {
+  MAX_DEPTH = 320,
+  PANEL_FLOATS = 64 * 1024,  // of B: half of the smallest second cache in common use
+  MAX_COLUMNS = 1024,
+  MAX_ROWS = 1056,
+  A_ROWS = 48,                // packed at a time: whole strips, and whole vectors to transpose
+  A_STRIDE = MAX_DEPTH + 16,  // a constant, so that one pointer reaches a whole strip
+};
+
+static const gemm_packing *const packing = &BELAY_ISA_NAME(belay_gemm_packing);
+
+// Equal slices, so that none is too short to repay its pass over C.
+static int64_t slice_depth(int64_t k) {
+  return k <= MAX_DEPTH ? k : belay_round_up(belay_ceil_div(k, belay_ceil_div(k, MAX_DEPTH)), 32);
+}
+
+static gemm_blocking blocking(const belay_gemm *gemm) {
+  const int64_t columns = PANEL_FLOATS / belay_max(slice_depth(gemm->k), 1);
+  return (gemm_blocking){
+      .max_rows = MAX_ROWS,
+      .row_multiple = GEMM_ROWS,
+      .max_columns = belay_round_up(belay_min(columns, MAX_COLUMNS), GEMM_COLUMNS),
+      .column_multiple = GEMM_COLUMNS,
+      .min_work = 1 << 18,
+  };
+}
+
+// Sets sums = earlier + a * panels, over one strip.
+typedef struct strip {
+  const float *a;
+  const float *panels;
+  int64_t depth;
+  int64_t columns;
+  float *sums;
+  int64_t stride;
+  bool has_earlier;
+} strip;
+
+static void store_edge(const strip *s, const float *tile, int64_t rows, int64_t column) {
+  for (int64_t i = 0; i < rows; ++i) {
+    float *row = s->sums + i * s->stride;
+    for (int64_t j = column; j < s->columns; j += VF32_LANES) {
+      const int64_t count = belay_min(VF32_LANES, s->columns - j);
+      vf32 x = vf32_load(tile + i * GEMM_COLUMNS + j - column);
+      if (s->has_earlier) x += vf32_load_as(ACL_FLOAT, row, j, count);
+      vf32_store_as(ACL_FLOAT, row, j, count, x);
+    }
+  }
+}
+
+BELAY_INLINE void multiply_tile(const strip *s, int rows, int vectors, int64_t column) {
+  float *sums = s->sums + column;
+  const int64_t stride = s->stride;
+  GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
+    for (int64_t j = 0; j < vectors * VF32_LANES; j += GEMM_LINE_BYTES / 4)
+      gemm_prefetch(sums, 4 * (i * stride + j) + GEMM_LINE_BYTES - 1);
+  }
+  gemm_tile tile;
+  gemm_tile_zero(&tile);
+  gemm_tile_multiply(&tile, rows, vectors, s->depth, s->a, A_STRIDE, 1,
+                     s->panels + column * s->depth, GEMM_COLUMNS);
+  if (column + vectors * VF32_LANES > s->columns) {
+    float edge[GEMM_ROWS * GEMM_COLUMNS];
+    gemm_tile_store(&tile, rows, vectors, edge, GEMM_COLUMNS);
+    store_edge(s, edge, rows, column);
+    return;
+  }
+  // Each slice is summed from zero, which keeps the rounding error of a long sum small.
+  if (s->has_earlier) {
+    GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
+      GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) {
+        tile.sums[i][v] += vf32_load(sums + i * stride + v * VF32_LANES);
+      }
+    }
+  }
+  gemm_tile_store(&tile, rows, vectors, sums, stride);
+}
+
+BELAY_INLINE void sweep(const strip *s, int rows) {
+  int64_t column = 0;
+  for (; s->columns - column > GEMM_COLUMNS / 2; column += GEMM_COLUMNS)
+    multiply_tile(s, rows, GEMM_VECTORS, column);
+  if (column < s->columns) multiply_tile(s, rows, GEMM_VECTORS / 2, column);
+}
+
+__attribute__((noinline)) static void multiply_strip(const strip *s, int64_t rows) {
+  _Static_assert(GEMM_ROWS == 6, "one case for each height");
+  switch (rows) {
+    case 1: sweep(s, 1); break;
+    case 2: sweep(s, 2); break;
+    case 3: sweep(s, 3); break;
+    case 4: sweep(s, 4); break;
+    case 5: sweep(s, 5); break;
+    default: sweep(s, 6); break;
+  }
+}
+
+static belay_status run(const belay_gemm *gemm, const belay_block *block) {
+  const int64_t depth = slice_depth(gemm->k);
+  const int64_t width = belay_round_up(block->columns, GEMM_COLUMNS);
+  // Sums are kept in C if it can hold them, and is not still needed as the addend.
+  const bool in_c = gemm->c.dtype == ACL_FLOAT && gemm->c.column_stride == 1 &&
+                    !(gemm_has_addend(gemm) && gemm->addend.data == gemm->c.data);
+  const bool one_slice = depth == gemm->k;
+  const int64_t kept_rows = in_c ? 0 : one_slice ? GEMM_ROWS : block->rows;
+  float *a = belay_scratch_push(sizeof(float) * (A_ROWS * A_STRIDE + (depth + kept_rows) * width));
+  if (!a) return BELAY_OUT_OF_MEMORY;
+  float *panels = a + A_ROWS * A_STRIDE;
+  float *sums =
+      in_c ? belay_matrix_at(&gemm->c, block->row, block->column) : panels + depth * width;
+
+  strip s = {.panels = panels, .columns = block->columns};
+  s.stride = in_c ? gemm->c.row_stride : width;
+  int64_t p = 0;
+  do {
+    s.depth = belay_min(depth, gemm->k - p);
+    s.has_earlier = p > 0;
+    packing->panels(&gemm->b, &(belay_block){p, s.depth, block->column, block->columns}, panels);
+    for (int64_t i = 0; i < block->rows; i += GEMM_ROWS) {
+      const int64_t row = block->row + i;
+      const int64_t left = block->rows - i;
+      if (i % A_ROWS == 0)
+        packing->rows(&gemm->a, &(belay_block){row, belay_min(A_ROWS, left), p, s.depth}, a,
+                      A_STRIDE);
+      const belay_block part = {row, belay_min(GEMM_ROWS, left), block->column, block->columns};
+      s.a = a + i % A_ROWS * A_STRIDE;
+      s.sums = in_c || !one_slice ? sums + i * s.stride : sums;
+      multiply_strip(&s, part.rows);
+      if (p + s.depth == gemm->k) packing->finish(gemm, &part, s.sums, s.stride);
+    }
+    p += s.depth;
+  } while (p < gemm->k);
+  belay_scratch_pop(a);
+  return BELAY_OK;
+}
+
+const gemm_method BELAY_ISA_NAME(belay_gemm_packed) = {blocking, run};

@@ -1,0 +1,39 @@
+// Quantized weights as an operand of the matrix product.
+#ifndef BELAY_KERNELS_MATMUL_QUANTIZED_H_
+#define BELAY_KERNELS_MATMUL_QUANTIZED_H_
+
+#include "base/isa.h"
+#include "kernels/matmul/gemm.h"
+
+// Element (p, j) is (q[p, j] + offsets[g, j]) * scales[g, j], where g is p / group_size.
+typedef struct belay_quantized {
+  const uint8_t *data;
+  int bits;  // 8, or 4 with the earlier of two elements in the low half of their byte
+  int64_t row_stride, column_stride;  // in elements
+  int64_t group_size;
+  belay_matrix scales;
+  belay_matrix offsets;  // absent if its data is null
+} belay_quantized;
+
+// The most that `multiply` takes.
+#define BELAY_QUANTIZED_MAX_DEPTH 2048
+
+typedef struct belay_quantized_kernels {
+  belay_fill_fn fill;
+
+  // Sets sums[j] to the product of the row `x` and column j of `block`, straight from the integers.
+  // `x` has room to be padded to a multiple of 128. Gives false, having written no sum, for a
+  // layout that it does not take; that never depends on which columns the block has.
+  bool (*multiply)(const belay_quantized *weights, const belay_block *block, float *x, float *sums);
+} belay_quantized_kernels;
+
+BELAY_ISA_DECLARE(belay_quantized_kernels, belay_gemm_quantized);
+
+// A matrix that borrows `weights`.
+static inline belay_matrix belay_quantized_matrix(const belay_quantized *weights) {
+  return (belay_matrix){.fill = BELAY_ISA_SELECT(belay_gemm_quantized)->fill,
+                        .context = weights,
+                        .fills_transpose = weights->row_stride == 1};
+}
+
+#endif  // BELAY_KERNELS_MATMUL_QUANTIZED_H_

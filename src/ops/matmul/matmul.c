@@ -1,0 +1,138 @@
+#include "ops/matmul/matmul.h"
+
+#include <inttypes.h>
+
+#include "base/arith.h"
+#include "belay/expect.h"
+#include "kernels/formulas/matmul.h"
+#include "kernels/matmul/matmul.h"
+
+static belay_shape leading_shape(const belay_tensor *x) {
+  belay_shape shape = x->shape;
+  shape.rank = belay_max(shape.rank - 2, 0);
+  return shape;
+}
+
+belay_status belay_batch_shape(const belay_tensor *a, const belay_tensor *b, int64_t rows,
+                               int64_t columns, belay_shape *out_shape) {
+  const belay_shape left = leading_shape(a);
+  const belay_shape right = leading_shape(b);
+  if (!belay_shape_broadcast(&left, &right, out_shape)) {
+    return belay_fail(
+        BELAY_INVALID_ARGUMENT,
+        "%s has shape %s and %s has shape %s, but their batch dimensions must broadcast", a->name,
+        belay_shape_text(&a->shape).text, b->name, belay_shape_text(&b->shape).text);
+  }
+  out_shape->dims[out_shape->rank++] = rows;
+  out_shape->dims[out_shape->rank++] = columns;
+  return BELAY_OK;
+}
+
+const belay_tensor *belay_broadcast_batch(belay_executor *ex, const belay_tensor *x,
+                                          const belay_shape *shape) {
+  if (!x) return NULL;
+  belay_shape wanted = *shape;
+  wanted.dims[wanted.rank - 2] = belay_tensor_dim(x, -2);
+  wanted.dims[wanted.rank - 1] = belay_tensor_dim(x, -1);
+  return belay_broadcast(ex, x, &wanted);
+}
+
+belay_status belay_matmul_shape(const belay_tensor *a, const belay_tensor *b,
+                                belay_shape *out_shape) {
+  BELAY_TRY(belay_expect_rank(a, 1, BELAY_MAX_RANK));
+  BELAY_TRY(belay_expect_rank(b, 1, BELAY_MAX_RANK));
+  const bool has_rows = a->shape.rank > 1;
+  const bool has_columns = b->shape.rank > 1;
+  const int64_t depth = belay_tensor_dim(b, has_columns ? -2 : -1);
+  if (belay_tensor_dim(a, -1) != depth) {
+    return belay_fail(BELAY_INVALID_ARGUMENT,
+                      "%s has shape %s, but its last dimension must be %" PRId64
+                      " to multiply %s, of shape %s",
+                      a->name, belay_shape_text(&a->shape).text, depth, b->name,
+                      belay_shape_text(&b->shape).text);
+  }
+  BELAY_TRY(belay_batch_shape(a, b, 1, 1, out_shape));
+  out_shape->rank -= 2;
+  if (has_rows) out_shape->dims[out_shape->rank++] = belay_tensor_dim(a, -2);
+  if (has_columns) out_shape->dims[out_shape->rank++] = belay_tensor_dim(b, -1);
+  return BELAY_OK;
+}
+
+// `x`, which has the shape of the product, with the dimensions that vector operands left out.
+static const belay_tensor *as_matrices(belay_executor *ex, const belay_product *product,
+                                       const belay_tensor *x) {
+  if (x && product->b->shape.rank == 1) x = belay_unsqueeze(ex, x, x->shape.rank);
+  if (x && product->a->shape.rank == 1) x = belay_unsqueeze(ex, x, x->shape.rank - 1);
+  return x;
+}
+
+static const belay_tensor *as_gemm_type(belay_executor *ex, const belay_tensor *x) {
+  return x && !belay_dtype_in(x->dtype, BELAY_GEMM_TYPES) ? belay_cast(ex, x, ACL_FLOAT) : x;
+}
+
+// Gives the product in `shape`: in `out` if that is present, which only float32 sums allow.
+static const belay_tensor *multiply(belay_executor *ex, const belay_product *product,
+                                    const belay_shape *shape, aclDataType dtype,
+                                    const belay_tensor *out) {
+  const aclDataType sums = belay_matmul_dtype(dtype);
+  const bool is_wide = sums != ACL_FLOAT;
+  const belay_tensor *a = is_wide ? belay_cast(ex, product->a, sums) : as_gemm_type(ex, product->a);
+  const belay_tensor *b = is_wide ? belay_cast(ex, product->b, sums) : as_gemm_type(ex, product->b);
+  if (product->a->shape.rank == 1) a = belay_unsqueeze(ex, a, 0);
+  if (product->b->shape.rank == 1) b = belay_unsqueeze(ex, b, 1);
+  const belay_tensor *addend = is_wide ? product->addend : as_gemm_type(ex, product->addend);
+  if (addend) addend = belay_broadcast(ex, addend, shape);
+  const belay_tensor *result = out ? out : belay_temporary(ex, is_wide ? sums : dtype, shape);
+  const belay_tensor *c = as_matrices(ex, product, result);
+  if (!c) return NULL;
+  a = belay_broadcast_batch(ex, a, &c->shape);
+  b = belay_broadcast_batch(ex, b, &c->shape);
+
+  if (!is_wide) {
+    addend = as_matrices(ex, product, addend);
+    belay_record(ex, &belay_matmul_kernel,
+                 .inputs = BELAY_TENSORS(a, b, addend, product->alpha, product->beta),
+                 .outputs = BELAY_TENSORS(c));
+    return belay_executor_status(ex) ? NULL : result;
+  }
+  belay_record(ex, &belay_wide_matmul_kernel, .inputs = BELAY_TENSORS(a, b),
+               .outputs = BELAY_TENSORS(c));
+  if (addend || product->alpha) {
+    const belay_tensor *one = belay_integer(ex, 1);
+    result = belay_map(ex, &belay_formula_scale_and_add, sums, result,
+                       product->alpha ? product->alpha : one,
+                       addend ? addend : belay_integer(ex, 0), product->beta ? product->beta : one);
+  }
+  return belay_cast(ex, result, dtype);
+}
+
+const belay_tensor *belay_matmul_add(belay_executor *ex, const belay_tensor *a,
+                                     const belay_tensor *b, const belay_tensor *addend,
+                                     aclDataType dtype) {
+  if (belay_executor_status(ex)) return NULL;
+  belay_shape shape;
+  const belay_status status = belay_matmul_shape(a, b, &shape);
+  if (status) return belay_executor_fail(ex, status);
+  return multiply(ex, &(belay_product){a, b, .addend = addend}, &shape, dtype, NULL);
+}
+
+const belay_tensor *belay_matmul(belay_executor *ex, const belay_tensor *a, const belay_tensor *b,
+                                 aclDataType dtype) {
+  return belay_matmul_add(ex, a, b, NULL, dtype);
+}
+
+belay_status belay_matmul_into(belay_executor *ex, const belay_product *product,
+                               const belay_tensor *out) {
+  BELAY_TRY(belay_executor_status(ex));
+  belay_shape shape;
+  BELAY_TRY(belay_matmul_shape(product->a, product->b, &shape));
+  aclDataType dtype = belay_dtype_promote(product->a->dtype, product->b->dtype);
+  if (product->addend) dtype = belay_dtype_promote(dtype, product->addend->dtype);
+  BELAY_TRY(belay_expect_can_hold(out, dtype));
+  dtype = belay_dtype_promote(dtype, out->dtype);
+  if (belay_dtype_in(dtype, BELAY_GEMM_TYPES) && belay_shape_equal(&shape, &out->shape)) {
+    multiply(ex, product, &shape, dtype, out);
+    return belay_executor_status(ex);
+  }
+  return belay_assign(ex, out, multiply(ex, product, &shape, dtype, NULL));
+}

@@ -1,0 +1,160 @@
+// Quantized weights and the weight layout calls, against sums in double.
+#include <math.h>
+
+#include "acl/acl.h"
+#include "aclnnop/aclnn_mm.h"
+#include "aclnnop/aclnn_trans_matmul_weight.h"
+#include "aclnnop/aclnn_weight_quant_batch_matmul_v2.h"
+#include "support/tensors.h"
+
+typedef struct weight_case {
+  aclDataType integers, floats;
+  int64_t m, n, k;
+  int group_size;
+  bool by_columns, has_offset, has_bias, per_tensor, has_infinity;
+} weight_case;
+
+// Its values are packed here, two to a byte for int4, into memory of exactly their size.
+static aclTensor *upload_weight(const weight_case *c, const double *values) {
+  const int per_byte = c->integers == ACL_INT4 ? 2 : 1;
+  const int64_t strides[] = {c->by_columns ? 1 : c->n, c->by_columns ? c->k : 1};
+  const int64_t numel = c->k * c->n;
+  const size_t size = (size_t)(numel + per_byte - 1) / per_byte;
+  uint8_t *bytes = test_allocate(size, 1);
+  for (int64_t i = 0; i < numel; ++i) {
+    const int64_t at = i / c->n * strides[0] + i % c->n * strides[1];
+    const int value = (int)values[i];
+    bytes[at / per_byte] |= per_byte == 1 ? value & 255 : (value & 15) << at % 2 * 4;
+  }
+  void *device = test_allocate_device(size);
+  assert_ok(aclrtMemcpy(device, size, bytes, size, ACL_MEMCPY_HOST_TO_DEVICE));
+  return aclCreateTensor((int64_t[]){c->k, c->n}, 2, c->integers, strides, 0, ACL_FORMAT_ND, &numel,
+                         1, device);
+}
+
+static void check(weight_case c) {
+  const int64_t limit = c.integers == ACL_INT4 ? 8 : 128;
+  double *integers = test_allocate(c.k * c.n, sizeof(double));
+  for (int64_t i = 0; i < c.k * c.n; ++i) integers[i] = test_random_integer(-limit, limit - 1);
+  const int64_t group_size = c.group_size ? c.group_size : c.k;
+  const test_dims groups = c.per_tensor   ? DIMS(1)
+                           : c.group_size ? DIMS((c.k + group_size - 1) / group_size, c.n)
+                                          : DIMS(c.n);
+  const test_layout layout = c.by_columns ? TEST_PERMUTED : TEST_PADDED;
+  test_tensor *scale = test_input(c.floats, groups, layout, -1.0 / limit, 1.0 / limit);
+  test_tensor *offset = test_input(c.floats, groups, TEST_DENSE, -3, 3);
+  test_tensor *bias = test_input(ACL_FLOAT, DIMS(c.n), TEST_DENSE, -1, 1);
+  test_tensor *x = test_input(c.floats, DIMS(c.m, c.k), test_random_integer(0, 3), -1, 1);
+  if (c.has_infinity) {
+    x->values[1] = INFINITY;
+    test_upload(x);
+  }
+  test_tensor *y = test_output(c.floats, DIMS(c.m, c.n), test_random_integer(0, 3));
+  aclTensor *weight = upload_weight(&c, integers);
+  assert_ok(TEST_RUN(aclnnWeightQuantBatchMatmulV2, x->handle, weight, scale->handle,
+                     c.has_offset ? offset->handle : NULL, NULL, NULL,
+                     c.has_bias ? bias->handle : NULL, c.group_size, y->handle));
+  assert_int_equal(test_workspace_size, 0);
+  assert_ok(aclDestroyTensor(weight));
+
+  for (int64_t i = 0; i < y->numel; ++i) {
+    const int64_t j = i % c.n;
+    y->values[i] = c.has_bias ? bias->values[j] : 0;
+    for (int64_t p = 0; p < c.k; ++p) {
+      const int64_t g = c.per_tensor ? 0 : p / group_size * c.n + j;
+      const double q = integers[p * c.n + j] + (c.has_offset ? offset->values[g] : 0);
+      y->values[i] += x->values[i / c.n * c.k + p] * q * scale->values[g];
+    }
+  }
+  test_check(y, 2e-5);
+  test_release_all();
+}
+
+// As llama.cpp lays out Q8_0 and Q4_0, and with longer groups.
+static void groups_down_dense_columns(void **state) {
+  (void)state;
+  for (int round = 0; round < 120; ++round) {
+    check((weight_case){.integers = round % 2 ? ACL_INT4 : ACL_INT8,
+                        .floats = round % 3 ? ACL_FLOAT16 : ACL_FLOAT,
+                        .m = round % 5 < 3 ? 1 : test_random_integer(2, 15),
+                        .n = test_random_integer(1, 70),
+                        .k = 32 * (round % 11 ? test_random_integer(1, 10) : 67),
+                        .group_size = 32 * (round % 7 < 4 ? 1 : round % 4),
+                        .by_columns = true});
+  }
+}
+
+static void every_other_form(void **state) {
+  (void)state;
+  const aclDataType floats[] = {ACL_FLOAT, ACL_FLOAT16, ACL_BF16};
+  for (int round = 0; round < 256; ++round) {
+    const bool per_tensor = round % 7 == 0;
+    check((weight_case){.integers = round & 1 ? ACL_INT4 : ACL_INT8,
+                        .floats = floats[round % 3],
+                        .m = test_random_integer(1, 15),
+                        .n = test_random_integer(1, round % 37 ? 40 : 600),
+                        .k = test_random_integer(1, round % 31 ? 70 : 700),
+                        .group_size = round & 16 || per_tensor ? 0 : test_random_integer(1, 40),
+                        .by_columns = round & 2,
+                        .has_offset = round & 4,
+                        .has_bias = round & 8,
+                        .per_tensor = per_tensor});
+  }
+}
+
+static void infinity_keeps_its_sign(void **state) {
+  (void)state;
+  check((weight_case){ACL_INT4, ACL_FLOAT16, 1, 20, 64, 32, true, .has_infinity = true});
+  check((weight_case){ACL_INT8, ACL_FLOAT16, 1, 20, 64, 32, true, .has_infinity = true});
+}
+
+static void prepared_weight_multiplies_as_nz(void **state) {
+  (void)state;
+  uint64_t size = 0;
+  assert_ok(aclnnCalculateMatmulWeightSizeV2(test_ints(DIMS(5, 7)), ACL_FLOAT16, &size));
+  test_tensor *w = test_input(ACL_FLOAT16, DIMS(5, 7), TEST_DENSE, -1, 1);
+  assert_int_equal(size, 70);
+  assert_ok(TEST_RUN(aclnnTransMatmulWeight, w->handle));
+  aclTensor *nz = aclCreateTensor((int64_t[]){7, 5}, 2, ACL_FLOAT16, (int64_t[]){1, 7}, w->offset,
+                                  ACL_FORMAT_FRACTAL_NZ, &w->numel, 1, w->device);
+  test_tensor *x = test_input(ACL_FLOAT, DIMS(1, 7), TEST_DENSE, -1, 1);
+  test_tensor *y = test_output(ACL_FLOAT, DIMS(1, 5), TEST_DENSE);
+  assert_ok(TEST_RUN(aclnnMm, x->handle, nz, y->handle, 2));
+  assert_ok(aclDestroyTensor(nz));
+  for (int64_t i = 0; i < w->numel; ++i) y->values[i / 7] += w->values[i] * x->values[i % 7];
+  test_check(y, 1e-6);
+}
+
+static void bad_input(void **state) {
+  (void)state;
+  aclTensor *x = test_output(ACL_FLOAT16, DIMS(2, 64), TEST_DENSE)->handle;
+  aclTensor *w = test_output(ACL_INT8, DIMS(64, 3), TEST_DENSE)->handle;
+  aclTensor *scale = test_output(ACL_FLOAT16, DIMS(2, 3), TEST_DENSE)->handle;
+  aclTensor *y = test_output(ACL_FLOAT16, DIMS(2, 3), TEST_DENSE)->handle;
+#define RUN(weight, quant_scale, group_size, out)                                          \
+  TEST_RUN(aclnnWeightQuantBatchMatmulV2, x, weight, scale, NULL, quant_scale, NULL, NULL, \
+           group_size, out)
+  assert_fails(RUN(w, NULL, 16, y), 161002, "antiquantScale");
+  assert_fails(RUN(w, NULL, -1, y), 161002, "antiquantGroupSize");
+  assert_fails(RUN(w, scale, 32, y), 161002, "quantScale");
+  assert_fails(RUN(x, NULL, 32, y), 161002, "weight");
+  assert_fails(RUN(w, NULL, 32, x), 161002, "y has shape");
+
+  uint64_t size;
+  const aclIntArray *huge = test_ints(DIMS(INT64_MAX, 4));
+  assert_fails(aclnnCalculateMatmulWeightSizeV2(NULL, ACL_FLOAT, &size), 161001, "tensorShape");
+  assert_fails(aclnnCalculateMatmulWeightSizeV2(huge, ACL_FLOAT, NULL), 161001, "weightTensorSize");
+  assert_fails(aclnnCalculateMatmulWeightSizeV2(huge, ACL_FLOAT, &size), 161002, "overflows");
+  assert_fails(aclnnCalculateMatmulWeightSizeV2(huge, ACL_BOOL, &size), 161002, "dataType");
+}
+
+int main(void) {
+  const struct CMUnitTest cases[] = {
+      TEST_CASE(groups_down_dense_columns),
+      TEST_CASE(every_other_form),
+      TEST_CASE(infinity_keeps_its_sign),
+      TEST_CASE(prepared_weight_multiplies_as_nz),
+      TEST_CASE(bad_input),
+  };
+  return TEST_MAIN(cases);
+}
