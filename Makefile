@@ -4,6 +4,7 @@ BUILD ?= build/release
 PREFIX ?= $(HOME)/.local/opt/belay
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 600
 export BELAY_CACHE ?= $(HOME)/.cache/belay
 
 # llama.cpp is built against an installed toolkit, as a user's would be.
@@ -11,7 +12,7 @@ STAGE = $(BUILD)-installed
 LLAMA = PYTHONPATH=. "$(STAGE)/bin/belay" run -- python3
 
 .PHONY: all configure toolkit install demo test test-sanitize lint stage test-llama bench-llama \
-        torch-env test-torch demo-torch test-full clean
+        torch-env test-torch demo-torch fuzz-list test-full clean
 .NOTPARALLEL:
 
 all: toolkit
@@ -62,6 +63,13 @@ test-torch: toolkit torch-env
 
 demo-torch: toolkit torch-env
 	"$(BUILD)/bin/belay" run -- "$(BELAY_CACHE)/torch-env/bin/python" examples/torch_demo.py
+
+fuzz-list:
+	@tools/require.sh fuzz
+	@mkdir -p build/fuzz/list-corpus
+	clang -std=c11 -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -Iinclude \
+	  tests/fuzz/fuzz_list_desc.c -o build/fuzz/list
+	cd build/fuzz && ./list list-corpus -use_value_profile=1 -max_total_time=$(FUZZ_SECONDS)
 
 test-full: test lint test-sanitize test-llama test-torch
 

@@ -1,27 +1,29 @@
 #!/bin/bash
-# Usage: require.sh build|lint|llama
+# Usage: require.sh build|fuzz|lint|llama
 #
 # Installs the Debian or Ubuntu packages that a job needs and the machine lacks. It looks for the
 # programs and headers themselves, so a copy from anywhere else is accepted.
 set -euo pipefail
 
-# Each entry is PROGRAM:PACKAGE, HEADER.h:PACKAGE or MODULE.py:PACKAGE.
+# Each entry is PROGRAM:PACKAGE, HEADER.h:PACKAGE, MODULE.py:PACKAGE or libclang_rt.NAME:PACKAGE.
 case "${1:-}" in
   build)
     needs=(cc:gcc c++:g++ stdio.h:libc6-dev readelf:binutils cmake:cmake ninja:ninja-build
       python3:python3 sleef.h:libsleef-dev xxhash.h:libxxhash-dev cmocka.h:libcmocka-dev) ;;
+  fuzz) needs=(clang:clang libclang_rt.fuzzer:libclang-rt-dev) ;;
   lint)
     needs=(git:git clang-format:clang-format run-clang-tidy:clang-tidy shellcheck:shellcheck
       ensurepip.py:python3-venv) ;;
   llama) needs=(pip.py:python3-pip) ;;
   *)
-    echo "require.sh: the job is \"${1:-}\", but must be build, lint or llama" >&2
+    echo "require.sh: the job is \"${1:-}\", but must be build, fuzz, lint or llama" >&2
     exit 2 ;;
 esac
 
 is_present() {
   case "$1" in
     *.h) cc -E -include "$1" -x c /dev/null ;;
+    libclang_rt.*) compgen -G "$(clang -print-runtime-dir)/$1*" ;;
     *.py) python3 -c "import ${1%.py}" ;;
     *) command -v "$1" ;;
   esac &>/dev/null
