@@ -1,9 +1,9 @@
 // Gathering and scattering, for any operator's plan to compose with. The rules are those of
 // belay/compose.h, and the meanings are PyTorch's. A `dim` may count from the end.
 //
-// An index is int32 or int64, and counts from the end if negative. One that is out of range gives
-// BELAY_KERNEL_FAULT at the next wait, and the task that meets it writes nothing. Results do not
-// depend on the number of threads: elements are applied in the row-major order of the index.
+// An index is int32 or int64. One that is negative or too large gives BELAY_KERNEL_FAULT at the
+// next wait, and the task that meets it writes nothing. Results do not depend on the number of
+// threads: elements are applied in the row-major order of the index.
 #ifndef BELAY_OPS_INDEX_INDEX_H_
 #define BELAY_OPS_INDEX_INDEX_H_
 

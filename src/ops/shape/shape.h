@@ -27,4 +27,19 @@ const belay_tensor *belay_triangle(belay_executor *ex, const belay_tensor *x, bo
 // A view of the main diagonals of the matrices of `x`, whose rank is one less.
 const belay_tensor *belay_diagonal(belay_executor *ex, const belay_tensor *x);
 
+// `x`, viewed as a vector of one element if its rank is 0.
+const belay_tensor *belay_at_least_1d(belay_executor *ex, const belay_tensor *x);
+
+// `x` reshaped to a vector.
+const belay_tensor *belay_flatten(belay_executor *ex, const belay_tensor *x);
+
+// For writing an output argument in pieces: a view of `out` with `shape`, which must be its own
+// apart from dimensions of size 1. `out` must have the type of `model`, unless that is null.
+const belay_tensor *belay_output_view(belay_executor *ex, const belay_tensor *out,
+                                      const belay_tensor *model, const belay_shape *shape);
+
+// belay_assign for an operator that only moves the elements of `model`, whose type `out` must have.
+belay_status belay_assign_moved(belay_executor *ex, const belay_tensor *out,
+                                const belay_tensor *model, const belay_tensor *result);
+
 #endif  // BELAY_OPS_SHAPE_SHAPE_H_

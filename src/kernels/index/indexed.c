@@ -1,0 +1,256 @@
+#include "kernels/index/indexed.h"
+
+#include <inttypes.h>
+
+#include "kernels/convert.h"
+#include "kernels/index/loops.h"
+#include "kernels/runs.h"
+
+enum {
+  BLOCK = 256,      // offsets worked out at a time
+  SHORTEST_ROW = 8  // below this, a loop over offsets beats a call per row
+};
+
+// ---- Checking
+
+typedef struct index_range {
+  const belay_view *index;
+  int64_t step;
+  int64_t lowest;
+  int64_t highest;
+} index_range;
+
+static void widen_range(void *context, const int64_t *offsets, int64_t count) {
+  index_range *range = context;
+  const belay_view index = *range->index;
+  const int64_t step = range->step;
+  int64_t lowest = range->lowest;
+  int64_t highest = range->highest;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t value = belay_view_index(&index, offsets[0] + i * step);
+    lowest = belay_min(lowest, value);
+    highest = belay_max(highest, value);
+  }
+  range->lowest = lowest;
+  range->highest = highest;
+}
+
+static belay_status check_index(const belay_view *index, const belay_indexed_params *params,
+                                int32_t which) {
+  if (index->numel == 0) return BELAY_OK;
+  // A broadcast element is looked at once.
+  int64_t dims[BELAY_MAX_RANK];
+  for (int32_t d = 0; d < index->rank; ++d) dims[d] = index->strides[d] ? index->dims[d] : 1;
+  belay_runs runs;
+  belay_runs_init(&runs, dims, index->rank, &index->strides, 1);
+  index_range range = {index, belay_runs_step(&runs, 0), INT64_MAX, INT64_MIN};
+  belay_runs_visit(&runs, 0, belay_dims_product(runs.dims, runs.rank), widen_range, &range);
+
+  const int64_t bound = params->bounds[which];
+  const int64_t minimum = params->wraps ? -bound : 0;
+  if (range.lowest >= minimum && range.highest < bound) return BELAY_OK;
+  return belay_fail(BELAY_KERNEL_FAULT,
+                    "%s holds %" PRId64 ", but dimension %d has size %" PRId64
+                    ", so an index must be from %" PRId64 " to %" PRId64,
+                    params->index_name, range.highest >= bound ? range.highest : range.lowest,
+                    params->indexed_dims[which], bound, minimum, bound - 1);
+}
+
+static belay_status check_indices(const belay_call *call, int32_t count) {
+  for (int32_t k = 0; k < count; ++k) BELAY_TRY(check_index(&call->inputs[k], call->params, k));
+  return BELAY_OK;
+}
+
+// ---- Moving
+
+// The operands of the loop.
+enum { TABLE, PLAIN, FIRST_INDEX };
+
+typedef struct transfer {
+  belay_runs runs;
+  const belay_indexed_params *params;
+  const belay_view *indices;
+  int32_t index_count;
+  const int64_t *table_strides;
+  char *table;
+  char *plain;
+  int64_t size_bytes;
+  bool gathers;
+  belay_indexed_loop *loop;
+
+  // At most one is set, and only when no index changes within a run.
+  belay_convert_fn move_row;
+  belay_formula_loop *combine_row;
+
+  int32_t split_dim;  // of a scatter: threads take stripes of it
+} transfer;
+
+// Adds the share of index `k` to `count` offsets into the table.
+static inline void add_index(const transfer *t, int32_t k, int64_t first, int64_t step,
+                             int64_t count, int64_t *offsets) {
+  const belay_view index = t->indices[k];
+  const int64_t bound = t->params->bounds[k];
+  const int64_t stride = t->table_strides[t->params->indexed_dims[k]];
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t value = belay_view_index(&index, first + i * step);
+    offsets[i] += (value < 0 ? value + bound : value) * stride;
+  }
+}
+
+static void transfer_elements(const transfer *t, char *table, char *plain, const int64_t *starts,
+                              int64_t count) {
+  const int64_t table_step = belay_runs_step(&t->runs, TABLE);
+  const int64_t plain_step = belay_runs_step(&t->runs, PLAIN);
+  for (int64_t done = 0; done < count; done += BLOCK) {
+    const int64_t length = belay_min(BLOCK, count - done);
+    int64_t offsets[BLOCK];
+    for (int64_t i = 0; i < length; ++i) offsets[i] = (done + i) * table_step;
+    for (int32_t k = 0; k < t->index_count; ++k) {
+      const int64_t step = belay_runs_step(&t->runs, FIRST_INDEX + k);
+      if (step != 0) add_index(t, k, starts[FIRST_INDEX + k] + done * step, step, length, offsets);
+    }
+    t->loop(length, table, offsets, plain + done * plain_step * t->size_bytes, plain_step);
+  }
+}
+
+static inline void transfer_run(void *context, const int64_t *starts, int64_t count) {
+  const transfer *t = context;
+  int64_t offset = starts[TABLE];
+  for (int32_t k = 0; k < t->index_count; ++k)
+    if (belay_runs_step(&t->runs, FIRST_INDEX + k) == 0)
+      add_index(t, k, starts[FIRST_INDEX + k], 0, 1, &offset);
+  char *table = t->table + offset * t->size_bytes;
+  char *plain = t->plain + starts[PLAIN] * t->size_bytes;
+  const int64_t table_step = belay_runs_step(&t->runs, TABLE);
+  const int64_t plain_step = belay_runs_step(&t->runs, PLAIN);
+
+  if (t->combine_row) {
+    t->combine_row(count, table, (const void *const[]){table, plain}, 0);
+  } else if (!t->move_row) {
+    transfer_elements(t, table, plain, starts, count);
+  } else if (t->gathers) {
+    t->move_row(count, plain, plain_step, table, table_step);
+  } else {
+    t->move_row(count, table, table_step, plain, plain_step);
+  }
+}
+
+static belay_status transfer_range(void *context, int64_t begin, int64_t end) {
+  transfer *t = context;
+  belay_runs_visit(&t->runs, begin, end, transfer_run, t);
+  return BELAY_OK;
+}
+
+static void transfer_init(transfer *t, const belay_call *call, const belay_view *table,
+                          const belay_view *plain, bool gathers) {
+  t->params = call->params;
+  t->indices = call->inputs;
+  t->index_count = call->input_count - 1;
+  t->table_strides = table->strides;
+  t->table = table->data;
+  t->plain = plain->data;
+  t->size_bytes = belay_dtype_size(table->dtype);
+  t->gathers = gathers;
+
+  int64_t following[BELAY_MAX_RANK];
+  for (int32_t d = 0; d < plain->rank; ++d)
+    following[d] = t->params->table_dims[d] < 0 ? 0 : table->strides[t->params->table_dims[d]];
+  const int64_t *strides[BELAY_WALK_MAX_OPERANDS] = {following, plain->strides};
+  for (int32_t k = 0; k < t->index_count; ++k) strides[FIRST_INDEX + k] = t->indices[k].strides;
+  belay_runs_init(&t->runs, plain->dims, plain->rank, strides, FIRST_INDEX + t->index_count);
+
+  bool has_rows = t->runs.dims[t->runs.rank - 1] >= SHORTEST_ROW;
+  for (int32_t k = 0; k < t->index_count; ++k)
+    has_rows = has_rows && belay_runs_step(&t->runs, FIRST_INDEX + k) == 0;
+  const bool dense = belay_runs_step(&t->runs, TABLE) == 1 && belay_runs_step(&t->runs, PLAIN) == 1;
+  const belay_combine combine = (belay_combine)t->params->combine;
+  const aclDataType dtype = table->dtype;
+  t->loop = gathers ? belay_gather_loop(dtype) : belay_scatter_loop(combine, dtype);
+  t->move_row = has_rows && combine == BELAY_COMBINE_REPLACE ? belay_converter(dtype, dtype) : NULL;
+  t->combine_row = has_rows && dense ? belay_combine_rows_loop(combine, dtype) : NULL;
+}
+
+// Elements that are worth a thread's while. Rows move a vector at a time.
+static int64_t transfer_grain(const transfer *t) {
+  return belay_grain(1) * (t->move_row || t->combine_row ? 4 : 1);
+}
+
+static belay_status run_gather(const belay_call *call) {
+  const int32_t index_count = call->input_count - 1;
+  BELAY_TRY(check_indices(call, index_count));
+  const belay_view *plain = &call->outputs[0];
+  transfer t;
+  transfer_init(&t, call, &call->inputs[index_count], plain, true);
+  return belay_parallel_for(plain->numel, transfer_grain(&t), transfer_range, &t);
+}
+
+static belay_status scatter_stripe(void *context, int64_t begin, int64_t end) {
+  transfer stripe = *(const transfer *)context;
+  const int32_t dim = stripe.split_dim;
+  belay_view indices[BELAY_MAX_INDICES];
+  for (int32_t k = 0; k < stripe.index_count; ++k) {
+    indices[k] = stripe.indices[k];
+    indices[k].data = belay_view_at(&indices[k], begin * stripe.runs.strides[FIRST_INDEX + k][dim]);
+  }
+  stripe.indices = indices;
+  stripe.table += begin * stripe.runs.strides[TABLE][dim] * stripe.size_bytes;
+  stripe.plain += begin * stripe.runs.strides[PLAIN][dim] * stripe.size_bytes;
+  stripe.runs.dims[dim] = end - begin;
+  return transfer_range(&stripe, 0, belay_dims_product(stripe.runs.dims, stripe.runs.rank));
+}
+
+// Points that differ along a dimension which the table follows never meet in it. So threads may
+// share out such a dimension, and each element still gets its updates in order. -1 if none will do.
+static int32_t choose_split_dim(const belay_runs *runs) {
+  int32_t best = -1;
+  for (int32_t d = 0; d < runs->rank; ++d) {
+    if (runs->strides[TABLE][d] == 0) continue;
+    if (runs->dims[d] >= belay_thread_count()) return d;
+    if (best < 0 || runs->dims[d] > runs->dims[best]) best = d;
+  }
+  return best;
+}
+
+static belay_status run_scatter(const belay_call *call) {
+  const int32_t index_count = call->input_count - 1;
+  BELAY_TRY(check_indices(call, index_count));
+  const belay_view *table = &call->outputs[0];
+  belay_view plain = call->inputs[index_count];
+  if (plain.numel == 0) return BELAY_OK;
+  uint64_t value[2];
+  if (plain.dtype != table->dtype) {
+    BELAY_TRY(belay_convert(plain.data, plain.dtype, 1, table->dtype, value));
+    plain.data = value;
+  }
+
+  transfer t;
+  transfer_init(&t, call, table, &plain, false);
+  const int64_t stripes = belay_min(plain.numel / transfer_grain(&t), belay_thread_count());
+  t.split_dim = stripes > 1 ? choose_split_dim(&t.runs) : -1;
+  if (t.split_dim < 0) return transfer_range(&t, 0, plain.numel);
+
+  // One wide stripe per thread, since every stripe reads all the indices that it crosses. Stripes
+  // of a row are whole cache lines, or the threads would fight over them.
+  const int64_t size = t.runs.dims[t.split_dim];
+  int64_t grain = belay_ceil_div(size, stripes);
+  if (belay_abs(t.runs.strides[TABLE][t.split_dim]) == 1)
+    grain = belay_round_up(grain, 64 / t.size_bytes);
+  return belay_parallel_for(size, grain, scatter_stripe, &t);
+}
+
+static belay_status run_check(const belay_call *call) {
+  return check_indices(call, call->input_count);
+}
+
+const belay_kernel belay_gather_kernel = {
+    .name = "gather", .run = run_gather, .strided = BELAY_ALL_OPERANDS};
+
+const belay_kernel belay_scatter_kernel = {.name = "scatter",
+                                           .run = run_scatter,
+                                           .strided = BELAY_ALL_OPERANDS,
+                                           .updates = BELAY_OUTPUT(0)};
+
+const belay_kernel belay_check_indices_kernel = {.name = "check_indices",
+                                                 .run = run_check,
+                                                 .flags = BELAY_KERNEL_HAS_EFFECTS,
+                                                 .strided = BELAY_ALL_OPERANDS};

@@ -1,0 +1,20 @@
+// The inner loops of gathers and scatters.
+#ifndef BELAY_KERNELS_INDEX_LOOPS_H_
+#define BELAY_KERNELS_INDEX_LOOPS_H_
+
+#include "kernels/index/indexed.h"
+#include "kernels/map/formula.h"
+
+// Pairs table[offsets[i]] with plain[i * stride], for each i in order.
+typedef void belay_indexed_loop(int64_t count, char *table, const int64_t *offsets, char *plain,
+                                int64_t stride);
+
+belay_indexed_loop *belay_gather_loop(aclDataType dtype);
+
+// `dtype` is a result of belay_combine_dtype.
+belay_indexed_loop *belay_scatter_loop(belay_combine combine, aclDataType dtype);
+
+// The same arithmetic on dense rows. Null for BELAY_COMBINE_REPLACE.
+belay_formula_loop *belay_combine_rows_loop(belay_combine combine, aclDataType dtype);
+
+#endif  // BELAY_KERNELS_INDEX_LOOPS_H_

@@ -1,0 +1,22 @@
+// Kernels that visit the true elements of a dense bool mask, which is input 0, in row-major order.
+// Those with a second output leave a shape there, in the form that belay_report_shape takes.
+#ifndef BELAY_KERNELS_INDEX_MASKED_H_
+#define BELAY_KERNELS_INDEX_MASKED_H_
+
+#include "belay/kernel.h"
+
+typedef struct belay_nonzero_params {
+  bool transposed;  // [rank, count] rather than [count, rank]
+} belay_nonzero_params;
+
+// Output 0 gets their int64 coordinates, and has room for those of every element.
+extern const belay_kernel belay_nonzero_kernel;
+
+// Output 0 gets the elements of input 1 in those places, and has room for all of input 1.
+extern const belay_kernel belay_masked_select_kernel;
+
+// The reverse: those places of output 0 get the first elements of input 1. Faults if it has too
+// few.
+extern const belay_kernel belay_masked_scatter_kernel;
+
+#endif  // BELAY_KERNELS_INDEX_MASKED_H_

@@ -1,0 +1,65 @@
+// Concatenation, written as an Ascend C kernel would be: shapes and addresses come from a packed
+// list, and what the list has no room for (strides and types) comes beside it as attributes.
+#include "belay/list_desc.h"
+#include "kernels/convert.h"
+#include "kernels/runs.h"
+#include "kernels/shape/shape.h"
+
+enum { TO, FROM };
+
+typedef struct member_copy {
+  belay_runs runs;
+  belay_convert_fn convert;
+  char *data[2];
+  int64_t size_bytes[2];
+} member_copy;
+
+static inline void copy_run(void *context, const int64_t *offsets, int64_t count) {
+  const member_copy *copy = context;
+  copy->convert(count, copy->data[TO] + offsets[TO] * copy->size_bytes[TO],
+                belay_runs_step(&copy->runs, TO),
+                copy->data[FROM] + offsets[FROM] * copy->size_bytes[FROM],
+                belay_runs_step(&copy->runs, FROM));
+}
+
+static belay_status copy_range(void *context, int64_t begin, int64_t end) {
+  belay_runs_visit(&((const member_copy *)context)->runs, begin, end, copy_run, context);
+  return BELAY_OK;
+}
+
+// Only the strides and types of `attributes` are read.
+static belay_status join(belay_list_desc *list, const belay_view *attributes, int64_t dim,
+                         const belay_view *out) {
+  int64_t dims[BELAY_MAX_RANK];
+  belay_tensor_desc member = {.shape = (uint64_t *)dims};
+  member_copy copy;
+  copy.size_bytes[TO] = belay_dtype_size(out->dtype);
+  for (int64_t i = 0, start = 0; belay_list_desc_get(list, (uint32_t)i, &member); ++i) {
+    const int64_t *const strides[] = {out->strides, attributes[i].strides};
+    belay_runs_init(&copy.runs, dims, out->rank, strides, 2);
+    copy.convert = belay_converter(out->dtype, attributes[i].dtype);
+    copy.data[TO] = belay_view_at(out, start * out->strides[dim]);
+    copy.data[FROM] = member.data;
+    copy.size_bytes[FROM] = belay_dtype_size(attributes[i].dtype);
+    // Dense runs move a vector at a time, hence the larger grain.
+    BELAY_TRY(belay_parallel_for(belay_dims_product(dims, out->rank), 4 * belay_grain(1),
+                                 copy_range, &copy));
+    start += dims[dim];
+  }
+  return BELAY_OK;
+}
+
+static belay_status run_cat(const belay_call *call) {
+  void *block;
+  uint32_t length;
+  BELAY_TRY(belay_list_desc_pack(call->inputs, call->input_count, &block, &length));
+  belay_list_desc list;
+  belay_list_desc_init(&list, block, length, (uint32_t)call->input_count);
+  const belay_cat_params *params = call->params;
+  const belay_status status = join(&list, call->inputs, params->dim, &call->outputs[0]);
+  belay_scratch_pop(block);
+  return status;
+}
+
+const belay_kernel belay_cat_kernel = {
+    .name = "cat", .run = run_cat, .strided = BELAY_ALL_OPERANDS};

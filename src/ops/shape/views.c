@@ -1,0 +1,122 @@
+// Operators that are a view and a copy.
+#include <inttypes.h>
+
+#include "base/arith.h"
+#include "belay/expect.h"
+#include "ops/shape/plans.h"
+
+const belay_tensor *belay_at_least_1d(belay_executor *ex, const belay_tensor *x) {
+  if (belay_executor_status(ex)) return NULL;
+  return x->shape.rank > 0 ? x : belay_unsqueeze(ex, x, 0);
+}
+
+const belay_tensor *belay_flatten(belay_executor *ex, const belay_tensor *x) {
+  if (belay_executor_status(ex)) return NULL;
+  return belay_reshape(ex, x, BELAY_SHAPE(belay_tensor_numel(x)));
+}
+
+static belay_shape squeezed(const belay_shape *shape) {
+  belay_shape result = {0};
+  for (int64_t d = 0; d < shape->rank; ++d)
+    if (shape->dims[d] != 1) result.dims[result.rank++] = shape->dims[d];
+  return result;
+}
+
+const belay_tensor *belay_output_view(belay_executor *ex, const belay_tensor *out,
+                                      const belay_tensor *model, const belay_shape *shape) {
+  if (belay_executor_status(ex)) return NULL;
+  const belay_shape given = squeezed(&out->shape);
+  const belay_shape wanted = squeezed(shape);
+  belay_status status = model ? belay_expect_same_dtype(out, model) : BELAY_OK;
+  if (!status && !belay_shape_equal(&given, &wanted)) status = belay_expect_shape(out, shape);
+  return status ? belay_executor_fail(ex, status) : belay_reshape(ex, out, shape);
+}
+
+belay_status belay_assign_moved(belay_executor *ex, const belay_tensor *out,
+                                const belay_tensor *model, const belay_tensor *result) {
+  BELAY_TRY(belay_executor_status(ex));
+  BELAY_TRY(belay_expect_same_dtype(out, model));
+  return belay_assign(ex, out, result);
+}
+
+const belay_tensor *belay_split_dim(belay_executor *ex, const belay_tensor *x, int64_t dim,
+                                    int64_t outer, int64_t inner) {
+  const belay_tensor *wider = belay_unsqueeze(ex, x, dim);
+  if (!wider) return NULL;
+  belay_shape shape = wider->shape;
+  shape.dims[dim] = outer;
+  shape.dims[dim + 1] = inner;
+  return belay_reshape(ex, x, &shape);
+}
+
+belay_status belay_plan_permute(belay_executor *ex, const belay_tensor *self, belay_ints dims,
+                                const belay_tensor *out) {
+  const int64_t rank = self->shape.rank;
+  BELAY_TRY(belay_expect_count(dims, rank, rank));
+  uint32_t seen;
+  BELAY_TRY(belay_wrap_dims(dims, self, &seen));
+  int64_t order[BELAY_MAX_RANK] = {0};
+  for (int64_t d = 0; d < rank; ++d) order[d] = (dims.values[d] + rank) % rank;
+  return belay_assign_moved(ex, out, self, belay_permute(ex, self, order));
+}
+
+// As in Python, a bound counts from the end if negative, and is then clamped.
+static int64_t slice_bound(int64_t bound, int64_t size) {
+  return belay_min(belay_max(bound < 0 ? bound + size : bound, 0), size);
+}
+
+belay_status belay_plan_slice(belay_executor *ex, const belay_tensor *self, int64_t dim,
+                              int64_t start, int64_t end, int64_t step, const belay_tensor *out) {
+  BELAY_TRY(belay_expect_rank(self, 1, BELAY_MAX_RANK));
+  BELAY_TRY(belay_wrap_dim("dim", self, &dim));
+  BELAY_TRY(belay_expect_range("step", step, 1, INT64_MAX));
+  start = slice_bound(start, self->shape.dims[dim]);
+  end = belay_max(start, slice_bound(end, self->shape.dims[dim]));
+  const int64_t count = belay_ceil_div(end - start, step);
+  return belay_assign_moved(ex, out, self,
+                            belay_slice(ex, self, dim, start, count, count > 1 ? step : 1));
+}
+
+belay_status belay_plan_flip(belay_executor *ex, const belay_tensor *self, belay_ints dims,
+                             const belay_tensor *out) {
+  uint32_t flipped;
+  BELAY_TRY(belay_wrap_dims(dims, self, &flipped));
+  const belay_tensor *view = self;
+  for (int64_t d = 0; dims.count > 0 && d < self->shape.rank; ++d) {
+    const int64_t size = self->shape.dims[d];
+    if (flipped >> d & 1 && size > 1) view = belay_slice(ex, view, d, size - 1, size, -1);
+  }
+  return belay_assign_moved(ex, out, self, view);
+}
+
+belay_status belay_plan_channel_shuffle(belay_executor *ex, const belay_tensor *self,
+                                        int64_t groups, const belay_tensor *out) {
+  BELAY_TRY(belay_expect_rank(self, 3, BELAY_MAX_RANK - 1));
+  const int64_t channels = self->shape.dims[1];
+  if (groups < 1 || channels % groups != 0)
+    return belay_fail(BELAY_INVALID_ARGUMENT,
+                      "groups is %" PRId64 ", but must be a positive divisor of the %" PRId64
+                      " channels of self",
+                      groups, channels);
+  const belay_tensor *from = belay_split_dim(ex, self, 1, groups, channels / groups);
+  const belay_tensor *to = belay_output_view(ex, out, self, &self->shape);
+  return belay_copy(ex, belay_split_dim(ex, to, 1, channels / groups, groups),
+                    belay_transpose(ex, from, 1, 2));
+}
+
+belay_status belay_plan_split(belay_executor *ex, const belay_tensor *self, belay_ints sizes,
+                              int64_t dim, belay_tensors out) {
+  BELAY_TRY(belay_expect_rank(self, 1, BELAY_MAX_RANK));
+  BELAY_TRY(belay_wrap_dim("dim", self, &dim));
+  BELAY_TRY(belay_expect_count(sizes, out.count, out.count));
+  const int64_t size = self->shape.dims[dim];
+  BELAY_TRY(belay_expect_each(sizes, 0, size));
+  int64_t start = 0, done = 0;
+  for (; done < sizes.count && sizes.values[done] <= size - start; start += sizes.values[done++]) {
+    const belay_tensor *part = belay_slice(ex, self, dim, start, sizes.values[done], 1);
+    BELAY_TRY(belay_assign_moved(ex, out.items[done], self, part));
+  }
+  if (done == sizes.count && start == size) return BELAY_OK;
+  return belay_fail(BELAY_INVALID_ARGUMENT, "%s is %s, but must add up to %" PRId64, sizes.name,
+                    belay_dims_text(sizes.values, sizes.count).text, size);
+}
