@@ -33,6 +33,10 @@ typedef enum test_layout {
   TEST_LAYOUT_COUNT
 } test_layout;
 
+static inline test_layout test_any_layout(void) {
+  return (test_layout)test_random_integer(0, TEST_LAYOUT_COUNT - 1);
+}
+
 typedef struct test_tensor {
   aclTensor *handle;
   aclDataType dtype;
