@@ -1,0 +1,42 @@
+// Activations that need more than one formula: gated units, and those with a slope per channel.
+#ifndef BELAY_OPS_ELEMENTWISE_ACTIVATION_H_
+#define BELAY_OPS_ELEMENTWISE_ACTIVATION_H_
+
+#include "belay/compose.h"
+
+// A function, and the formula that takes a gradient and the function's input.
+typedef struct belay_activation {
+  const belay_formula *forward;
+  const belay_formula *backward;
+} belay_activation;
+
+extern const belay_activation belay_activation_sigmoid, belay_activation_silu;
+extern const belay_activation belay_activation_gelu, belay_activation_gelu_tanh;
+
+// The form of GELU that the argument `approximate` names: "none" or "tanh".
+belay_status belay_gelu_named(const char *approximate, const belay_activation **out_activation);
+
+// A gated unit splits `x` in two along `dim`, and multiplies one half by the activation of the
+// other.
+typedef struct belay_gate {
+  const belay_activation *activation;
+  int64_t dim;
+  bool activates_first;
+} belay_gate;
+
+// `activated` may be absent, and otherwise receives the activation alone.
+belay_status belay_plan_gated(belay_executor *ex, belay_gate gate, const belay_tensor *x,
+                              const belay_tensor *out, const belay_tensor *activated);
+belay_status belay_plan_gated_backward(belay_executor *ex, belay_gate gate,
+                                       const belay_tensor *gradient, const belay_tensor *x,
+                                       const belay_tensor *out);
+
+// `weight` has one slope, or one for each index of dimension 1.
+belay_status belay_plan_prelu(belay_executor *ex, const belay_tensor *x, const belay_tensor *weight,
+                              const belay_tensor *out);
+belay_status belay_plan_prelu_backward(belay_executor *ex, const belay_tensor *gradient,
+                                       const belay_tensor *x, const belay_tensor *weight,
+                                       const belay_tensor *x_gradient,
+                                       const belay_tensor *weight_gradient);
+
+#endif  // BELAY_OPS_ELEMENTWISE_ACTIVATION_H_

@@ -1,0 +1,89 @@
+// The error of the vector functions in ulp, over floats of every sign and exponent.
+#include <float.h>
+#include <math.h>
+#include <string.h>
+
+#include "kernels/formulas/arithmetic.h"
+#include "kernels/formulas/rounding.h"
+#include "kernels/formulas/transcendental.h"
+#include "support/tensors.h"
+
+enum { COUNT = 1 << 15 };
+
+static float x[COUNT], y[COUNT], results[COUNT];
+
+// The edges of SLEEF's domains and of our own ranges, then any bits, then the range that models
+// use.
+static void fill(float *values) {
+  static const float edges[] = {0,     1,     4,     10,     88.4F,   88.6F,    89.4F,   89.5F,
+                                1e19F, 2e19F, 2e38F, 1e-40F, FLT_MAX, INFINITY, FLT_MIN, NAN};
+  for (size_t i = 0; i < COUNT; ++i) {
+    const uint32_t bits = (uint32_t)test_random();
+    if (i < 2 * BELAY_COUNT_OF(edges))
+      values[i] = i % 2 ? -edges[i / 2] : edges[i / 2];
+    else if (i < COUNT / 2)
+      memcpy(&values[i], &bits, sizeof bits);
+    else
+      values[i] = (float)(test_random_real(-1, 1) * (i % 2 ? 1.5 : 12));
+  }
+}
+
+static double ulps(float result, double exact) {
+  const float rounded = (float)exact;
+  if (isnan(exact) || isnan(result)) return isnan(exact) && isnan(result) ? 0 : INFINITY;
+  if (isinf(rounded) || exact == 0)
+    return result == rounded && !signbit(result) == !signbit(rounded) ? 0 : INFINITY;
+  return fabs(result - exact) / ldexp(1, ilogb(fmax(fabs(exact), FLT_MIN)) - 23);
+}
+
+static void apply(const belay_formula *formula) {
+  formula->f32[belay_isa_current()](COUNT, results, (const void *const[]){x, y}, 0);
+}
+
+static double sigmoid(double v) { return 1 / (1 + exp(-v)); }
+
+static void unary_functions_keep_their_bounds(void **state) {
+  (void)state;
+  static const struct {
+    const belay_formula *formula;
+    double (*exact)(double);
+    double bound;
+  } cases[] = {
+      {&belay_formula_tanh, tanh, 3},       {&belay_formula_erf, erf, 2},
+      {&belay_formula_sigmoid, sigmoid, 3}, {&belay_formula_exp, exp, 2},
+      {&belay_formula_exp2, exp2, 1},       {&belay_formula_expm1, expm1, 1},
+      {&belay_formula_log, log, 1},         {&belay_formula_log1p, log1p, 1},
+      {&belay_formula_sin, sin, 1},         {&belay_formula_cos, cos, 1},
+      {&belay_formula_sinh, sinh, 2},       {&belay_formula_cosh, cosh, 2},
+      {&belay_formula_asinh, asinh, 2},     {&belay_formula_acosh, acosh, 2},
+      {&belay_formula_atanh, atanh, 2},
+  };
+  fill(x);
+  for (size_t k = 0; k < BELAY_COUNT_OF(cases); ++k) {
+    apply(cases[k].formula);
+    for (int i = 0; i < COUNT; ++i) {
+      const double exact = cases[k].exact(x[i]);
+      if (cases[k].exact == sigmoid && exact < FLT_MIN && results[i] == 0) continue;
+      if (ulps(results[i], exact) > cases[k].bound)
+        fail_msg("%s(%a) is %a, not %a", cases[k].formula->name, x[i], results[i], exact);
+    }
+  }
+}
+
+static void fmod_is_exact_for_every_ratio(void **state) {
+  (void)state;
+  fill(x);
+  fill(y);
+  apply(&belay_formula_fmod);
+  for (int i = 0; i < COUNT; ++i)
+    if (ulps(results[i], fmod(x[i], y[i])) > 0)
+      fail_msg("fmod(%a, %a) is %a", x[i], y[i], results[i]);
+}
+
+int main(void) {
+  const struct CMUnitTest cases[] = {
+      cmocka_unit_test(unary_functions_keep_their_bounds),
+      cmocka_unit_test(fmod_is_exact_for_every_ratio),
+  };
+  return test_isa_is_missing() ? 77 : cmocka_run_group_tests(cases, NULL, NULL);
+}
