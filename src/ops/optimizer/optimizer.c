@@ -1,0 +1,98 @@
+#include "ops/optimizer/optimizer.h"
+
+#include "belay/expect.h"
+#include "kernels/formulas/arithmetic.h"
+#include "kernels/formulas/optimizer.h"
+#include "ops/foreach/foreach.h"
+
+static const belay_tensor *direction(belay_executor *ex, bool maximizes) {
+  return belay_integer(ex, maximizes ? -1 : 1);
+}
+
+static const belay_tensor *next_mean(belay_executor *ex, const belay_adamw *adamw,
+                                     aclDataType dtype, const belay_tensor *gradient) {
+  return belay_map(ex, &belay_formula_adam_mean, dtype, adamw->mean, gradient, adamw->beta1,
+                   direction(ex, adamw->maximizes));
+}
+
+static const belay_tensor *next_square(belay_executor *ex, const belay_adamw *adamw,
+                                       aclDataType dtype, const belay_tensor *gradient) {
+  return belay_map(ex, &belay_formula_adam_square, dtype, adamw->square, gradient, adamw->beta2);
+}
+
+// The running mean of squares that scales the step.
+static const belay_tensor *next_divisor(belay_executor *ex, const belay_adamw *adamw,
+                                        aclDataType dtype, const belay_tensor *gradient) {
+  const belay_tensor *square = next_square(ex, adamw, dtype, gradient);
+  if (!adamw->largest_square) return square;
+  return belay_map(ex, &belay_formula_maximum, dtype, adamw->largest_square, square);
+}
+
+belay_status belay_plan_adamw(belay_executor *ex, const belay_adamw *adamw,
+                              const belay_tensor *weight, const belay_tensor *gradient) {
+  BELAY_TRY(belay_expect_shape(adamw->mean, &weight->shape));
+  BELAY_TRY(belay_expect_shape(adamw->square, &weight->shape));
+  BELAY_TRY(belay_expect_shape(adamw->largest_square, &weight->shape));
+  BELAY_TRY(belay_expect_shape(gradient, &weight->shape));
+  const belay_tensor *step = belay_only_element(ex, adamw->step);
+  const belay_tensor *mean_correction =
+      belay_map(ex, &belay_formula_adam_correction, ACL_DOUBLE, adamw->beta1, step);
+  const belay_tensor *root_correction =
+      belay_map(ex, &belay_formula_sqrt, ACL_DOUBLE,
+                belay_map(ex, &belay_formula_adam_correction, ACL_DOUBLE, adamw->beta2, step));
+
+  // The weight goes first, from running means that are not yet rounded to the type of the state.
+  // Computing them twice is cheaper than storing them.
+  const aclDataType wide = belay_dtype_compute(weight->dtype);
+  const belay_tensor *mean = next_mean(ex, adamw, wide, gradient);
+  const belay_tensor *divisor = next_divisor(ex, adamw, wide, gradient);
+  BELAY_TRY(belay_assign(
+      ex, weight,
+      belay_map(ex, &belay_formula_adamw_step, wide, weight, mean, divisor, adamw->rate,
+                adamw->decay, adamw->eps, mean_correction, root_correction)));
+  if (adamw->largest_square)
+    BELAY_TRY(belay_assign(ex, adamw->largest_square, next_divisor(ex, adamw, wide, gradient)));
+  BELAY_TRY(belay_assign(ex, adamw->mean, next_mean(ex, adamw, wide, gradient)));
+  return belay_assign(ex, adamw->square, next_square(ex, adamw, wide, gradient));
+}
+
+static const belay_tensor *decayed(belay_executor *ex, const belay_sgd *sgd,
+                                   const belay_tensor *weight, const belay_tensor *gradient) {
+  return belay_map(ex, &belay_formula_sgd_gradient, belay_dtype_compute(weight->dtype), gradient,
+                   weight, sgd->decay, direction(ex, sgd->maximizes));
+}
+
+static belay_status plan_sgd_member(belay_executor *ex, const belay_sgd *sgd,
+                                    const belay_tensor *weight, const belay_tensor *gradient,
+                                    const belay_tensor *buffer) {
+  BELAY_TRY(belay_expect_shape(gradient, &weight->shape));
+  BELAY_TRY(belay_expect_shape(buffer, &weight->shape));
+  if (sgd->gradient_scale)
+    BELAY_TRY(belay_plan_map(ex, div, BELAY_SAME_TYPE, gradient, 1, gradient,
+                             belay_only_element(ex, sgd->gradient_scale)));
+
+  const aclDataType wide = belay_dtype_compute(weight->dtype);
+  const belay_tensor *step = decayed(ex, sgd, weight, gradient);
+  if (buffer) {
+    if (!sgd->is_first_step)
+      step = belay_map(ex, &belay_formula_sgd_momentum, wide, buffer, step, sgd->momentum,
+                       sgd->dampening);
+    BELAY_TRY(belay_assign(ex, buffer, step));
+    step = sgd->nesterov ? belay_map(ex, &belay_formula_add_scaled, wide,
+                                     decayed(ex, sgd, weight, gradient), buffer, sgd->momentum)
+                         : buffer;
+  }
+  return belay_assign(ex, weight,
+                      belay_map(ex, &belay_formula_sub_scaled, wide, weight, step, sgd->rate));
+}
+
+belay_status belay_plan_sgd(belay_executor *ex, const belay_sgd *sgd, belay_tensors weights,
+                            belay_tensors gradients) {
+  const bool has_momentum = sgd->buffers.count > 0;
+  BELAY_TRY(belay_expect_same_length(gradients, weights));
+  if (has_momentum) BELAY_TRY(belay_expect_same_length(sgd->buffers, weights));
+  for (int64_t i = 0; i < weights.count; ++i)
+    BELAY_TRY(plan_sgd_member(ex, sgd, weights.items[i], gradients.items[i],
+                              has_momentum ? sgd->buffers.items[i] : NULL));
+  return BELAY_OK;
+}
