@@ -1,0 +1,112 @@
+// Uniform and normal draws: their values, their distributions, and what they may not depend on.
+#include <math.h>
+#include <stdlib.h>
+
+#include "aclnnop/aclnn_normal.h"
+#include "aclnnop/aclnn_uniform.h"
+#include "support/tensors.h"
+
+static const aclDataType floats[] = {ACL_FLOAT, ACL_FLOAT16, ACL_BF16, ACL_DOUBLE};
+
+static double *draw(bool is_normal, test_tensor *out, int64_t seed, int64_t offset) {
+  assert_ok(is_normal ? TEST_RUN(aclnnInplaceNormal, out->handle, 1, 2, seed, offset)
+                      : TEST_RUN(aclnnInplaceUniform, out->handle, -1, 3, seed, offset));
+  assert_int_equal(test_workspace_size, 0);
+  return test_download(out);
+}
+
+static void uniform_scales_the_published_first_block(void **state) {
+  (void)state;
+  static const uint32_t words[] = {0x6627e8d5, 0xe169c58d, 0xbc57ac4c, 0x9b00dbd8};
+  test_tensor *out = test_output(ACL_FLOAT, DIMS(4), TEST_GAPPED);
+  assert_ok(TEST_RUN(aclnnInplaceUniform, out->handle, 0, 1, 0, 0));
+  for (int i = 0; i < 4; ++i) out->values[i] = ldexp(words[i] >> 8, -24);
+  test_check(out, 0);
+}
+
+// The long tensor is split between threads and the short ones are not.
+static void a_value_depends_only_on_its_position(void **state) {
+  (void)state;
+  const test_dims shapes[] = {NO_DIMS, DIMS(0, 3), DIMS(7), DIMS(3, 5, 101), DIMS(1500, 2)};
+  for (int is_normal = 0; is_normal < 2; ++is_normal) {
+    for (size_t t = 0; t < BELAY_COUNT_OF(floats); ++t) {
+      double *all = draw(is_normal, test_output(floats[t], DIMS(20000), TEST_DENSE), 5, 8);
+      for (size_t s = 0; s < BELAY_COUNT_OF(shapes); ++s) {
+        for (test_layout layout = 0; layout < TEST_LAYOUT_COUNT; ++layout) {
+          test_tensor *out = test_output(floats[t], shapes[s], layout);
+          draw(is_normal, out, 5, 8);
+          for (int64_t i = 0; i < out->numel; ++i) out->values[i] = all[i];
+          test_check(out, 0);
+        }
+      }
+      test_tensor *split_otherwise = test_output(floats[t], DIMS(3, 6000), TEST_PERMUTED);
+      assert_memory_equal(draw(is_normal, split_otherwise, 5, 8), all, 18000 * sizeof *all);
+      test_release_all();
+    }
+  }
+}
+
+static int ascending(const void *a, const void *b) {
+  return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+// By Kolmogorov and Smirnov: a right generator exceeds this distance once in 30,000 seeds.
+static void draws_follow_their_distributions(void **state) {
+  (void)state;
+  enum { COUNT = 50000 };
+  for (int is_normal = 0; is_normal < 2; ++is_normal) {
+    for (int is_double = 0; is_double < 2; ++is_double) {
+      test_tensor *out = test_output(is_double ? ACL_DOUBLE : ACL_FLOAT, DIMS(COUNT), TEST_DENSE);
+      double *x = draw(is_normal, out, (int64_t)test_random(), 0);
+      qsort(x, COUNT, sizeof *x, ascending);
+      for (int i = 0; i < COUNT; ++i) {
+        const double share = is_normal ? erfc((1 - x[i]) / sqrt(8)) / 2 : (x[i] + 1) / 4;
+        assert_true(fabs(share - (i + 0.5) / COUNT) < 2.35 / sqrt(COUNT));
+      }
+    }
+  }
+}
+
+static void rounding_never_reaches_the_open_end(void **state) {
+  (void)state;
+  for (size_t t = 0; t < BELAY_COUNT_OF(floats); ++t) {
+    test_tensor *out = test_output(floats[t], DIMS(10000), TEST_DENSE);
+    const double *x = draw(false, out, 1, 0);
+    for (int64_t i = 0; i < out->numel; ++i) assert_true(x[i] >= -1 && x[i] < 3);
+  }
+}
+
+// Clients advance the offset by 12 at most, so a shifted copy would show as equal values.
+static void another_seed_or_offset_shares_no_value(void **state) {
+  (void)state;
+  test_tensor *out = test_output(ACL_DOUBLE, DIMS(200), TEST_DENSE);
+  const double *first = draw(false, out, 1, 0);
+  const double *others[] = {draw(false, out, 2, 0), draw(false, out, 1, 4),
+                            draw(false, out, 1, 12)};
+  for (size_t k = 0; k < BELAY_COUNT_OF(others); ++k)
+    for (int i = 0; i < 200 * 200; ++i) assert_true(first[i / 200] != others[k][i % 200]);
+}
+
+static void bad_parameters_are_refused(void **state) {
+  (void)state;
+  aclTensor *out = test_output(ACL_FLOAT16, DIMS(4), TEST_DENSE)->handle;
+  aclTensor *integers = test_output(ACL_INT32, DIMS(4), TEST_DENSE)->handle;
+  assert_fails(TEST_RUN(aclnnInplaceUniform, out, 2, 1, 0, 0), 161002, "to is 1");
+  assert_fails(TEST_RUN(aclnnInplaceUniform, out, NAN, 1, 0, 0), 161002, "from is");
+  assert_fails(TEST_RUN(aclnnInplaceUniform, out, 0, 1e6, 0, 0), 161002, "65504");
+  assert_fails(TEST_RUN(aclnnInplaceNormal, out, 0, -1, 0, 0), 161002, "std is -1");
+  assert_fails(TEST_RUN(aclnnInplaceNormal, integers, 0, 1, 0, 0), 161002, "int32");
+  assert_fails(TEST_RUN(aclnnInplaceNormal, NULL, 0, 1, 0, 0), 161001, "self");
+}
+
+int main(void) {
+  const struct CMUnitTest cases[] = {
+      TEST_CASE(uniform_scales_the_published_first_block),
+      TEST_CASE(a_value_depends_only_on_its_position),
+      TEST_CASE(draws_follow_their_distributions),
+      TEST_CASE(rounding_never_reaches_the_open_end),
+      TEST_CASE(another_seed_or_offset_shares_no_value),
+      TEST_CASE(bad_parameters_are_refused),
+  };
+  return TEST_MAIN(cases);
+}
