@@ -1,0 +1,117 @@
+// The elementwise engine, against loops in double.
+#include "kernels/formulas/arithmetic.h"
+#include "support/composed.h"
+
+static const aclDataType dtypes[] = {ACL_FLOAT, ACL_FLOAT16, ACL_BF16,  ACL_DOUBLE, ACL_INT8,
+                                     ACL_UINT8, ACL_INT16,   ACL_INT32, ACL_INT64,  ACL_BOOL};
+
+static aclDataType any_dtype(void) { return dtypes[test_random() % BELAY_COUNT_OF(dtypes)]; }
+static test_layout any_layout(void) { return (test_layout)(test_random() % TEST_LAYOUT_COUNT); }
+
+// Sizes on both sides of a vector, a tile and a block.
+static test_dims any_shape(void) {
+  static const int64_t sizes[] = {1, 2, 3, 7, 8, 9, 16, 17, 33, 64, 65, 130, 1024, 1031, 17000};
+  test_dims shape = {.rank = test_random_integer(0, 4)};
+  int64_t numel = 1;
+  for (int64_t d = 0; d < shape.rank; ++d) {
+    do shape.dims[d] = sizes[test_random() % BELAY_COUNT_OF(sizes)];
+    while (numel * shape.dims[d] > 20000);
+    numel *= shape.dims[d];
+  }
+  return shape;
+}
+
+static test_tensor *any_input(test_dims shape, aclDataType dtype) {
+  for (int64_t d = 0; d < shape.rank; ++d)
+    if (test_random() % 4 == 0) shape.dims[d] = 1;
+  test_tensor *x = test_input(ACL_INT8, shape, TEST_DENSE, 0, 9);
+  return test_input_values(dtype, shape, any_layout(), x->values);
+}
+
+static belay_status multiply_add(belay_executor *ex, const belay_value *arguments) {
+  const belay_tensor *const *x = arguments[TEST_INPUTS].tensors.items;
+  const aclDataType dtype = (aclDataType)arguments[TEST_NUMBER].integer;
+  const belay_tensor *product = belay_map(ex, &belay_formula_mul, dtype, x[0], x[1]);
+  return belay_copy(ex, arguments[TEST_OUTPUTS].tensors.items[0],
+                    belay_map(ex, &belay_formula_add, ACL_FLOAT, product, x[2]));
+}
+
+static belay_status copy(belay_executor *ex, const belay_value *arguments) {
+  return belay_copy(ex, arguments[TEST_OUTPUTS].tensors.items[0],
+                    arguments[TEST_INPUTS].tensors.items[0]);
+}
+
+static double value_at(const test_tensor *x, test_dims shape, int64_t position) {
+  int64_t index[TEST_MAX_RANK];
+  test_unravel(shape, position, index);
+  return x->values[test_position(x->shape, index, shape.rank)];
+}
+
+static void chains_broadcast_and_convert_in_any_layout(void **state) {
+  (void)state;
+  static const belay_operator op = TEST_OPERATOR(multiply_add);
+  for (int trial = 0; trial < 150; ++trial) {
+    const test_dims shape = any_shape();
+    const aclDataType dtype = any_dtype();
+    test_tensor *a = any_input(shape, any_dtype());
+    test_tensor *b = any_input(shape, any_dtype());
+    test_tensor *c = any_input(shape, any_dtype());
+    test_tensor *y = test_output(any_dtype(), shape, any_layout());
+    assert_ok(test_prepare(&op, TEST_LIST(a, b, c), NULL, TEST_LIST(y), dtype));
+    assert_ok(test_launch());
+    for (int64_t i = 0; i < y->numel; ++i)
+      y->values[i] =
+          test_round(dtype, value_at(a, shape, i) * value_at(b, shape, i)) + value_at(c, shape, i);
+    test_check(y, 0);
+    test_release_all();
+  }
+}
+
+static void copies_between_any_layouts(void **state) {
+  (void)state;
+  static const belay_operator op = TEST_OPERATOR(copy);
+  for (int trial = 0; trial < 250; ++trial) {
+    const test_dims shape = any_shape();
+    test_tensor *x = any_input(shape, any_dtype());
+    test_tensor *y = test_output(trial % 3 ? x->dtype : any_dtype(), shape, any_layout());
+    assert_ok(test_prepare(&op, TEST_LIST(x), NULL, TEST_LIST(y), 0));
+    assert_int_equal(test_workspace_size, 0);
+    assert_ok(test_launch());
+    for (int64_t i = 0; i < y->numel; ++i) y->values[i] = value_at(x, shape, i);
+    test_check(y, 0);
+    test_release_all();
+  }
+}
+
+// More inputs and links than one chain can hold.
+static belay_status long_sum(belay_executor *ex, const belay_value *arguments) {
+  const belay_tensors x = arguments[TEST_INPUTS].tensors;
+  const belay_tensor *sum = x.items[0];
+  for (int64_t i = 1; i < x.count; ++i)
+    sum = belay_map(ex, &belay_formula_sub, ACL_DOUBLE, sum,
+                    belay_map(ex, &belay_formula_neg, ACL_FLOAT16, x.items[i]));
+  return belay_assign(ex, arguments[TEST_OUTPUTS].tensors.items[0], sum);
+}
+
+static void long_chains_are_cut(void **state) {
+  (void)state;
+  static const belay_operator op = TEST_OPERATOR(long_sum);
+  test_tensor *x[50];
+  test_tensor *y = test_output(ACL_FLOAT, DIMS(37, 41), TEST_DENSE);
+  for (size_t k = 0; k < BELAY_COUNT_OF(x); ++k) {
+    x[k] = test_input(ACL_INT16, y->shape, any_layout(), -100, 100);
+    for (int64_t i = 0; i < y->numel; ++i) y->values[i] += x[k]->values[i];
+  }
+  assert_ok(test_prepare(&op, test_list(x, BELAY_COUNT_OF(x)), NULL, TEST_LIST(y), 0));
+  assert_ok(test_launch());
+  test_check(y, 0);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      TEST_CASE(chains_broadcast_and_convert_in_any_layout),
+      TEST_CASE(copies_between_any_layouts),
+      TEST_CASE(long_chains_are_cut),
+  };
+  return TEST_MAIN(tests);
+}
