@@ -12,6 +12,9 @@ BELAY_API belay_status belay_expect_shape(const belay_tensor *x, const belay_sha
 BELAY_API belay_status belay_expect_numel(const belay_tensor *x, int64_t numel);
 BELAY_API belay_status belay_expect_dtype(const belay_tensor *x, belay_dtype_set dtypes);
 
+// `out` has `shape` apart from dimensions of size 1, or both are empty.
+BELAY_API belay_status belay_expect_output_shape(const belay_tensor *out, const belay_shape *shape);
+
 // `x` has the type of `model`.
 BELAY_API belay_status belay_expect_same_dtype(const belay_tensor *x, const belay_tensor *model);
 

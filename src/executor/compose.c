@@ -93,22 +93,11 @@ const belay_tensor *belay_contiguous(belay_executor *executor, const belay_tenso
   return belay_tensor_is_dense(x) ? x : belay_clone(executor, x, x->dtype);
 }
 
-static belay_shape without_ones(const belay_shape *shape) {
-  belay_shape result = {0};
-  for (int64_t d = 0; d < shape->rank; ++d)
-    if (shape->dims[d] != 1) result.dims[result.rank++] = shape->dims[d];
-  return result;
-}
-
 belay_status belay_assign(belay_executor *executor, const belay_tensor *out,
                           const belay_tensor *result) {
   if (!out || !belay_executor_can_use(executor, out) || !belay_executor_can_use(executor, result))
     return belay_executor_status(executor);
-  const belay_shape have = without_ones(&out->shape);
-  const belay_shape want = without_ones(&result->shape);
-  if (!belay_shape_equal(&have, &want) &&
-      (belay_tensor_numel(out) > 0 || belay_tensor_numel(result) > 0))
-    return belay_executor_note(executor, belay_expect_shape(out, &result->shape));
+  BELAY_TRY(belay_executor_note(executor, belay_expect_output_shape(out, &result->shape)));
   return belay_copy(executor, out, belay_reshape(executor, result, &out->shape));
 }
 

@@ -44,6 +44,20 @@ belay_status belay_expect_shape(const belay_tensor *x, const belay_shape *shape)
                     belay_shape_text(&x->shape).text, belay_shape_text(shape).text);
 }
 
+static belay_shape without_ones(const belay_shape *shape) {
+  belay_shape result = {0};
+  for (int64_t d = 0; d < shape->rank; ++d)
+    if (shape->dims[d] != 1) result.dims[result.rank++] = shape->dims[d];
+  return result;
+}
+
+belay_status belay_expect_output_shape(const belay_tensor *out, const belay_shape *shape) {
+  if (!out || (belay_tensor_numel(out) == 0 && belay_shape_numel(shape) == 0)) return BELAY_OK;
+  const belay_shape have = without_ones(&out->shape);
+  const belay_shape want = without_ones(shape);
+  return belay_shape_equal(&have, &want) ? BELAY_OK : belay_expect_shape(out, shape);
+}
+
 belay_status belay_expect_numel(const belay_tensor *x, int64_t numel) {
   if (!x || belay_tensor_numel(x) == numel) return BELAY_OK;
   return belay_fail(BELAY_INVALID_ARGUMENT, "%s has shape %s, but must have %" PRId64 " element%s",

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "kernels/formulas/arithmetic.h"
+#include "kernels/map/map.h"
 
 // `step` sees the table's element as `a` and the plain one as `b`, and `store` writes one back.
 // Elements go through memcpy because clients' pointers need not be aligned.
@@ -59,15 +60,6 @@ static int size_class(aclDataType dtype) {
   return __builtin_ctz((unsigned)belay_dtype_size(dtype));
 }
 
-static belay_lane lane_of(aclDataType dtype) {
-  switch (dtype) {
-    case ACL_FLOAT: return BELAY_LANE_F32;
-    case ACL_DOUBLE: return BELAY_LANE_F64;
-    case ACL_INT64: return BELAY_LANE_I64;
-    default: return BELAY_LANE_C128;
-  }
-}
-
 aclDataType belay_combine_dtype(belay_combine combine, aclDataType dtype) {
   if (combine == BELAY_COMBINE_REPLACE) return dtype;
   return dtype == ACL_COMPLEX64 ? ACL_COMPLEX128 : belay_dtype_compute(dtype);
@@ -86,7 +78,8 @@ belay_indexed_loop *belay_scatter_loop(belay_combine combine, aclDataType dtype)
       [BELAY_COMBINE_MAX] = {max_f32, max_f64, max_i64},
       [BELAY_COMBINE_MIN] = {min_f32, min_f64, min_i64},
   };
-  return loops[combine][combine == BELAY_COMBINE_REPLACE ? size_class(dtype) : (int)lane_of(dtype)];
+  return loops[combine]
+              [combine == BELAY_COMBINE_REPLACE ? size_class(dtype) : (int)belay_lane_of(dtype)];
 }
 
 belay_formula_loop *belay_combine_rows_loop(belay_combine combine, aclDataType dtype) {
@@ -94,5 +87,6 @@ belay_formula_loop *belay_combine_rows_loop(belay_combine combine, aclDataType d
       NULL, &belay_formula_add, &belay_formula_mul, &belay_formula_maximum, &belay_formula_minimum};
   const belay_formula *formula = formulas[combine];
   if (!formula) return NULL;
-  return dtype == ACL_FLOAT ? formula->f32[belay_isa_current()] : formula->loops[lane_of(dtype)];
+  return dtype == ACL_FLOAT ? formula->f32[belay_isa_current()]
+                            : formula->loops[belay_lane_of(dtype)];
 }

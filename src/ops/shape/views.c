@@ -15,20 +15,11 @@ const belay_tensor *belay_flatten(belay_executor *ex, const belay_tensor *x) {
   return belay_reshape(ex, x, BELAY_SHAPE(belay_tensor_numel(x)));
 }
 
-static belay_shape squeezed(const belay_shape *shape) {
-  belay_shape result = {0};
-  for (int64_t d = 0; d < shape->rank; ++d)
-    if (shape->dims[d] != 1) result.dims[result.rank++] = shape->dims[d];
-  return result;
-}
-
 const belay_tensor *belay_output_view(belay_executor *ex, const belay_tensor *out,
                                       const belay_tensor *model, const belay_shape *shape) {
   if (belay_executor_status(ex)) return NULL;
-  const belay_shape given = squeezed(&out->shape);
-  const belay_shape wanted = squeezed(shape);
   belay_status status = model ? belay_expect_same_dtype(out, model) : BELAY_OK;
-  if (!status && !belay_shape_equal(&given, &wanted)) status = belay_expect_shape(out, shape);
+  if (!status) status = belay_expect_output_shape(out, shape);
   return status ? belay_executor_fail(ex, status) : belay_reshape(ex, out, shape);
 }
 
