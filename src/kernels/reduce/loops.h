@@ -9,8 +9,9 @@
 enum { BELAY_REDUCE_ROWS = 4 };
 
 typedef struct belay_reduce_loops {
-  // Reduces one block.
-  void (*block)(int64_t count, const void *values, void *out_result);
+  // Reduces `block_count` blocks of `length` values, which start `pitch` values apart.
+  void (*blocks)(int64_t length, const void *values, int64_t pitch, int64_t block_count,
+                 void *out_results);
 
   // Takes each row in turn into `width` partial results. If `fresh`, they start from nothing.
   void (*rows)(int64_t width, void *partials, const void *const *rows, int row_count, bool fresh);

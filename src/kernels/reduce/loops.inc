@@ -123,16 +123,19 @@ LOOP_INLINE void scan(belay_reduction reduction, int64_t count, E *values, int64
 #define SCAN_OF(name) NULL
 #endif
 
-#define DEFINE_LOOPS(name)                                                                   \
-  DEFINE_SCAN(name)                                                                          \
-  static void block_##name(int64_t count, const void *values, void *out_result) {            \
-    reduce_block(BELAY_REDUCE_##name, count, values, out_result);                            \
-  }                                                                                          \
-  static void rows_##name(int64_t width, void *partials, const void *const *rows, int count, \
-                          bool fresh) {                                                      \
-    reduce_rows(BELAY_REDUCE_##name, width, partials, rows, count, fresh);                   \
+#define DEFINE_LOOPS(name)                                                                    \
+  DEFINE_SCAN(name)                                                                           \
+  static void blocks_##name(int64_t length, const void *values, int64_t pitch, int64_t count, \
+                            void *out_results) {                                              \
+    for (int64_t i = 0; i < count; ++i)                                                       \
+      reduce_block(BELAY_REDUCE_##name, length, (const E *)values + i * pitch,                \
+                   (E *)out_results + i);                                                     \
+  }                                                                                           \
+  static void rows_##name(int64_t width, void *partials, const void *const *rows, int count,  \
+                          bool fresh) {                                                       \
+    reduce_rows(BELAY_REDUCE_##name, width, partials, rows, count, fresh);                    \
   }
-#define LIST_LOOPS(name) [BELAY_REDUCE_##name] = {block_##name, rows_##name, SCAN_OF(name)},
+#define LIST_LOOPS(name) [BELAY_REDUCE_##name] = {blocks_##name, rows_##name, SCAN_OF(name)},
 
 #define COMPLEX_REDUCTIONS(X) X(SUM) X(PRODUCT)
 #define INTEGER_REDUCTIONS(X) COMPLEX_REDUCTIONS(X) X(MAX) X(MIN)

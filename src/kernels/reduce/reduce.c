@@ -37,6 +37,7 @@ typedef struct job {
   // For work across results: the kept axis along which a tile lies, which `kept` then leaves out.
   int64_t width, width_stride, width_out_stride, tile;
   int64_t out_strides[BELAY_MAX_RANK];
+  bool rows_abut;  // and a tile is as wide as they are
 } job;
 
 static void axes_init(axes *self, const belay_view *x, uint32_t dims) {
@@ -127,8 +128,8 @@ static belay_status reduce_within_blocks(void *context, int64_t begin, int64_t e
   for (int64_t item = begin, block = begin % self->blocks; item < end; item += BATCH) {
     const int64_t count = belay_min(BATCH, end - item);
     for (int64_t i = 0; i < count; ++i) {
-      loops->block(block_length(self, block), fetch_block(self, kept.offsets[0], block, buffer),
-                   (char *)results + i * self->accumulator_size);
+      loops->blocks(block_length(self, block), fetch_block(self, kept.offsets[0], block, buffer), 0,
+                    1, (char *)results + i * self->accumulator_size);
       if (++block < self->blocks) continue;
       block = 0;
       belay_walk_next(&kept);
@@ -138,29 +139,51 @@ static belay_status reduce_within_blocks(void *context, int64_t begin, int64_t e
   return BELAY_OK;
 }
 
-// Reduces `count` rows of `width` elements, which start at base + offsets[i], into the first row of
-// `partials`. That has room for WAYS rows, and `buffers` for BELAY_REDUCE_ROWS.
+// The same where each result is one block that needs no copy. Short blocks cost less than finding
+// them, so they are taken many at a time.
+static belay_status reduce_direct_blocks(void *context, int64_t begin, int64_t end) {
+  const job *self = context;
+  const belay_reduce_loops *loops = &self->table->loops[self->params->reduction];
+  const int64_t run = self->kept.dims[self->kept.rank - 1],
+                pitch = self->kept.strides[self->kept.rank - 1];
+  _Alignas(64) widest results[BATCH];
+  for (int64_t count; begin < end; begin += count) {
+    belay_walk kept;
+    walk_axes(&kept, &self->kept, self->kept.rank, begin);
+    count = belay_min(belay_min(BATCH, end - begin), run - begin % run);
+    loops->blocks(self->reduced.count, self->x + kept.offsets[0] * self->x_size, pitch, count,
+                  results);
+    store_results(self, begin, 1, count, results);
+  }
+  return BELAY_OK;
+}
+
+// Reduces `count` rows of `width` elements into the first row of `partials`, which has room for
+// WAYS rows, as `buffers` has for BELAY_REDUCE_ROWS. Row i starts at base + offsets[i], or with
+// null offsets where the one before it ends; then all the ways advance as one wide row.
 static void reduce_tile(const job *self, int64_t base, const int64_t *offsets, int64_t count,
                         int64_t width, char *partials, char *buffers) {
   const belay_reduce_loops *loops = self->table->loops;
   const belay_reduction reduction = self->params->reduction;
-  const int64_t pitch = belay_round_up(width * self->accumulator_size, 64);
+  const int64_t pitch = width * self->accumulator_size;
   const void *rows[BELAY_REDUCE_ROWS];
   for (int64_t first = 0; first < count; first += BELAY_REDUCE_ROWS * WAYS) {
-    for (int64_t way = 0; way < belay_min(WAYS, count - first); ++way) {
+    const int64_t rest = belay_min(BELAY_REDUCE_ROWS * WAYS, count - first);
+    for (int64_t way = 0, ways; way < belay_min(WAYS, rest); way += ways) {
+      // The ways before rest % WAYS take one row more than the others.
+      ways = offsets ? 1 : (way < rest % WAYS ? rest % WAYS : WAYS) - way;
       int taken = 0;
-      for (int64_t i = first + way; i < count && taken < BELAY_REDUCE_ROWS; i += WAYS, ++taken)
-        rows[taken] =
-            fetch_run(self, base + offsets[i], width, self->width_stride, buffers + taken * pitch);
-      loops[reduction].rows(width, partials + way * pitch, rows, taken, first == 0);
+      for (int64_t i = first + way; i < first + rest; i += WAYS, ++taken)
+        rows[taken] = fetch_run(self, base + (offsets ? offsets[i] : i * width), ways * width,
+                                self->width_stride, buffers + taken * TILE_BYTES);
+      loops[reduction].rows(ways * width, partials + way * pitch, rows, taken, first == 0);
     }
   }
   for (int64_t half = WAYS / 2, used = belay_min(WAYS, count); half > 0; half /= 2) {
-    for (; used > half; --used) {
-      rows[0] = partials + (used - 1) * pitch;
-      loops[belay_reduction_joiner(reduction)].rows(width, partials + (used - 1 - half) * pitch,
-                                                    rows, 1, false);
-    }
+    if (used <= half) continue;
+    rows[0] = partials + half * pitch;
+    loops[belay_reduction_joiner(reduction)].rows((used - half) * width, partials, rows, 1, false);
+    used = half;
   }
 }
 
@@ -175,7 +198,7 @@ static belay_status reduce_across_results(void *context, int64_t begin, int64_t 
     const int64_t column = item % tiles * self->tile, block = item / tiles % self->blocks;
     const int64_t count = block_length(self, block);
     belay_walk walk;
-    if (block != known_block) {
+    if (!self->rows_abut && block != known_block) {
       walk_axes(&walk, &self->reduced, self->reduced.rank, block * BLOCK);
       for (int64_t i = 0; i < count; ++i, belay_walk_next(&walk)) offsets[i] = walk.offsets[0];
       known_block = block;
@@ -186,7 +209,8 @@ static belay_status reduce_across_results(void *context, int64_t begin, int64_t 
     belay_walk_seek(&walk, item / tiles / self->blocks);
 
     const int64_t width = belay_min(self->tile, self->width - column);
-    reduce_tile(self, walk.offsets[0] + column * self->width_stride, offsets, count, width,
+    const int64_t skipped = self->rows_abut ? block * BLOCK * width : column * self->width_stride;
+    reduce_tile(self, walk.offsets[0] + skipped, self->rows_abut ? NULL : offsets, count, width,
                 partials, partials + (size_t)WAYS * TILE_BYTES);
     store_results(self, (walk.offsets[1] + column * self->width_out_stride) * self->blocks + block,
                   self->width_out_stride * self->blocks, width, partials);
@@ -195,12 +219,21 @@ static belay_status reduce_across_results(void *context, int64_t begin, int64_t 
   return BELAY_OK;
 }
 
+// Whether the reduced elements are rows along a kept axis, narrow and laid end to end.
+static bool rows_abut(const job *self, int64_t axis) {
+  const int64_t width = self->kept.dims[axis];
+  const int64_t widest_row = TILE_BYTES / self->accumulator_size / (self->is_converted ? WAYS : 8);
+  return self->kept.strides[axis] == 1 && self->reduced.rank == 1 &&
+         self->reduced.strides[0] == width && width > 1 && width <= widest_row;
+}
+
 // The kept axis to vectorise along, or -1 to vectorise within blocks.
 static int64_t choose_tile_axis(const job *self) {
-  enum { FEWEST_COLUMNS = 8, SHORT_BLOCK = 12 };
+  enum { FEWEST_COLUMNS = 8, SHORT_BLOCK = 6 };
   const axes *kept = &self->kept;
   int64_t best = -1;
   for (int64_t d = 0; d < kept->rank; ++d) {
+    if (self->reduced.count >= WAYS && rows_abut(self, d)) return d;
     if (kept->dims[d] < FEWEST_COLUMNS) continue;
     if (best < 0 || belay_abs(kept->strides[d]) < belay_abs(kept->strides[best])) best = d;
   }
@@ -209,32 +242,43 @@ static int64_t choose_tile_axis(const job *self) {
   return belay_abs(kept->strides[best]) < belay_abs(block_stride) ? best : -1;
 }
 
+// An element costs a fraction of a cycle, so a range needs many of them to be worth a thread.
+static int64_t grain_for(int64_t elements) { return belay_grain(elements / 4 + 8); }
+
+static belay_status run_across_results(job *self, int64_t axis) {
+  belay_dense_strides(self->kept.dims, self->kept.rank, self->out_strides);
+  self->rows_abut = rows_abut(self, axis);
+  self->width = self->kept.dims[axis];
+  self->width_stride = self->kept.strides[axis];
+  self->width_out_stride = self->out_strides[axis];
+  self->kept.dims[axis] = 1;
+
+  // With few rows for each way, folding the ways is much of the work, and they must stay in L1.
+  const int64_t length = block_length(self, 0),
+                strips = self->kept.count / self->width * self->blocks;
+  const int64_t tile_bytes = length > 4 && length <= 2 * WAYS ? TILE_BYTES / 4 : TILE_BYTES;
+  const int64_t tiles = belay_max(belay_ceil_div(self->width, tile_bytes / self->accumulator_size),
+                                  belay_ceil_div(belay_thread_count(), strips));
+  self->tile = self->rows_abut ? self->width
+                               : belay_round_up(belay_ceil_div(self->width, tiles), NARROWEST_TILE);
+  return belay_parallel_for(strips * belay_ceil_div(self->width, self->tile),
+                            grain_for(length * belay_min(self->tile, self->width)),
+                            reduce_across_results, self);
+}
+
 static belay_status run_reduce(const belay_call *call) {
   job self;
   job_init(&self, call);
-  const int64_t length = block_length(&self, 0), axis = choose_tile_axis(&self);
-  // An element costs a fraction of a cycle, so a range needs many of them to be worth a thread.
-  enum { ELEMENTS_PER_COST = 4 };
-  if (axis < 0)
-    return belay_parallel_for(self.kept.count * self.blocks,
-                              belay_grain(length / ELEMENTS_PER_COST + 8), reduce_within_blocks,
-                              &self);
-
-  belay_dense_strides(self.kept.dims, self.kept.rank, self.out_strides);
-  self.width = self.kept.dims[axis];
-  self.width_stride = self.kept.strides[axis];
-  self.width_out_stride = self.out_strides[axis];
-  self.kept.dims[axis] = 1;
-  const int64_t strips = self.kept.count / self.width * self.blocks;
-  const int64_t widest_tile = TILE_BYTES / self.accumulator_size;
-  const int64_t tiles = belay_max(belay_ceil_div(self.width, widest_tile),
-                                  belay_ceil_div(belay_thread_count(), strips));
-  self.tile = belay_round_up(belay_ceil_div(self.width, tiles), NARROWEST_TILE);
-  return belay_parallel_for(
-      strips * belay_ceil_div(self.width, self.tile),
-      belay_grain(length * belay_min(self.tile, self.width) / ELEMENTS_PER_COST),
-      reduce_across_results, &self);
+  const int64_t axis = choose_tile_axis(&self);
+  if (axis >= 0) return run_across_results(&self, axis);
+  const bool is_direct = self.blocks == 1 && !self.is_converted && self.reduced.rank == 1 &&
+                         self.reduced.strides[0] == 1;
+  return belay_parallel_for(self.kept.count * self.blocks, grain_for(block_length(&self, 0)),
+                            is_direct ? reduce_direct_blocks : reduce_within_blocks, &self);
 }
+
+const belay_kernel belay_kernel_reduce_dense = {
+    .name = "reduce", .run = run_reduce, .converts = BELAY_ALL_OPERANDS};
 
 const belay_kernel belay_kernel_reduce = {
     .name = "reduce", .run = run_reduce, .strided = BELAY_INPUT(0), .converts = BELAY_ALL_OPERANDS};

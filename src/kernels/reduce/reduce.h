@@ -45,6 +45,8 @@ typedef struct belay_reduce_params {
 
 // Input: a tensor that is not empty. Output: [results, blocks], in any shape. Any types.
 extern const belay_kernel belay_kernel_reduce;
+// The same with a dense input, for layouts that are better transposed first.
+extern const belay_kernel belay_kernel_reduce_dense;
 
 // Inputs: that tensor, and for each result a value that is among its elements.
 // Output: the int64 position of the first element that equals the value or is NaN.

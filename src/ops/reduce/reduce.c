@@ -51,6 +51,22 @@ static bool accepts(belay_executor *ex, belay_status status) {
   return status == BELAY_OK;
 }
 
+// If memory runs along a reduced dimension other than the last, each element of a block would come
+// from another cache line, and a tiled copy is several times faster.
+static const belay_kernel *kernel_for(const belay_tensor *x, uint32_t dims) {
+  enum { LINE_ELEMS = 16, CACHED_ELEMS = 4096 };
+  bool has_unit_stride = false;
+  int64_t last_stride = 0;
+  for (int64_t d = 0; d < x->shape.rank; ++d) {
+    if (!(dims & BELAY_DIM(d)) || x->shape.dims[d] == 1) continue;
+    last_stride = belay_abs(x->strides[d]);
+    has_unit_stride = has_unit_stride || last_stride == 1;
+  }
+  return has_unit_stride && last_stride >= LINE_ELEMS && belay_reduced_count(x, dims) > CACHED_ELEMS
+             ? &belay_kernel_reduce_dense
+             : &belay_kernel_reduce;
+}
+
 static const belay_tensor *reduce(belay_executor *ex, const belay_tensor *x,
                                   belay_reduce_params params, bool keepdim, aclDataType dtype) {
   if (!accepts(ex, check_operand(ex, x, dtype))) return NULL;
@@ -64,7 +80,7 @@ static const belay_tensor *reduce(belay_executor *ex, const belay_tensor *x,
     count = belay_ceil_div(count, BELAY_REDUCE_BLOCK);
     const belay_tensor *partials =
         belay_temporary(ex, params.accumulator, BELAY_SHAPE(belay_shape_numel(&shape), count));
-    belay_record(ex, &belay_kernel_reduce, .inputs = BELAY_TENSORS(x),
+    belay_record(ex, kernel_for(x, params.dims), .inputs = BELAY_TENSORS(x),
                  .outputs = BELAY_TENSORS(partials), BELAY_PARAMS(params));
     x = partials;
     params.reduction = belay_reduction_joiner(params.reduction);

@@ -79,6 +79,9 @@ static void lengths_around_vectors_and_blocks(void **state) {
     check((kind)(i % KIND_COUNT), ACL_FLOAT, DIMS(lengths[i], 11), 1, TEST_DENSE);
     check((kind)(i % KIND_COUNT), ACL_FLOAT, DIMS(3, lengths[i]), 1, TEST_DENSE);
   }
+  check(SUM, ACL_FLOAT, DIMS(70, 70), 3, TEST_PERMUTED);
+  check(SUM, ACL_FLOAT, DIMS(9, 1100), 1, TEST_DENSE);
+  check(SUM, ACL_FLOAT16, DIMS(2, 1100, 32), 2, TEST_DENSE);
   check(SUM, ACL_FLOAT, DIMS(30, 3, 49), 5, TEST_DENSE);
   check(SUM, ACL_FLOAT, DIMS(2, 2, 1500), 5, TEST_DENSE);
 }
@@ -159,8 +162,8 @@ static void cumsum_along_each_dimension_and_in_place(void **state) {
   (void)state;
   const aclDataType types[] = {ACL_FLOAT, ACL_BF16, ACL_INT64};
   for (int i = 0; i < 3 * TEST_LAYOUT_COUNT * 2; ++i) {
-    const int64_t dim = i % 3, strides[] = {131 * 19, 19, 1};
-    test_tensor *x = test_input(types[i / 8], DIMS(2, 131, 19), (test_layout)(i % 4), -5, 5);
+    const int64_t dim = i % 3, strides[] = {259 * 19, 19, 1};
+    test_tensor *x = test_input(types[i / 8], DIMS(2, 259, 19), (test_layout)(i % 4), -5, 5);
     test_tensor *y = i % 5 ? test_output(x->dtype, x->shape, TEST_PADDED) : x;
     assert_ok(TEST_RUN(aclnnCumsum, x->handle, dim, x->dtype, y->handle));
     for (int64_t k = 0; k < x->numel; ++k)
