@@ -34,6 +34,12 @@ belay_status belay_plan_unique(belay_executor *ex, const belay_tensor *self, con
                                bool sorts, const belay_tensor *values, const belay_tensor *inverse,
                                const belay_tensor *counts);
 
+// Entry i, a row of `coordinates` and of `values`, goes to row groups[i] of the outputs.
+belay_status belay_plan_coalesce(belay_executor *ex, int64_t group_count,
+                                 const belay_tensor *groups, const belay_tensor *coordinates,
+                                 const belay_tensor *values, const belay_tensor *new_coordinates,
+                                 const belay_tensor *new_values);
+
 belay_status belay_plan_histogram(belay_executor *ex, const belay_tensor *self, int64_t bins,
                                   const belay_scalar *min, const belay_scalar *max,
                                   const belay_tensor *out);
