@@ -1,0 +1,122 @@
+#include "kernels/attention/head.h"
+#include "kernels/convert.h"
+#include "kernels/walk.h"
+
+enum { BATCH, HEAD, TOKEN, ELEMENT };
+
+attention_sizes attention_sizes_of(const belay_call *call) {
+  const int64_t *query = call->inputs[BELAY_ATTENTION_QUERY].dims;
+  const int64_t *value = call->inputs[BELAY_ATTENTION_VALUE].dims;
+  attention_sizes sizes = {.sequences = query[BATCH],
+                           .key_heads = value[HEAD],
+                           .group = query[HEAD] / value[HEAD],
+                           .rows = query[TOKEN],
+                           .keys = value[TOKEN],
+                           .depth = query[ELEMENT],
+                           .value_depth = value[ELEMENT]};
+  const belay_view *table = &call->inputs[BELAY_ATTENTION_SPANS];
+  if (!belay_view_present(table)) return sizes;
+  const belay_attention_span *spans = table->data;
+  sizes.sequences = table->dims[0];
+  sizes.rows = sizes.keys = 0;
+  for (int64_t i = 0; i < sizes.sequences; ++i) {
+    sizes.rows = belay_max(sizes.rows, spans[i].rows);
+    sizes.keys = belay_max(sizes.keys, spans[i].keys);
+  }
+  return sizes;
+}
+
+static belay_matrix matrix_of(const belay_view *view, int64_t batch, int64_t head, int64_t token) {
+  if (view->numel == 0) return (belay_matrix){0};
+  const int64_t *strides = view->strides;
+  return (belay_matrix){.data = belay_view_at(view, batch * strides[BATCH] + head * strides[HEAD] +
+                                                        token * strides[TOKEN]),
+                        .dtype = view->dtype,
+                        .row_stride = strides[TOKEN],
+                        .column_stride = view->dims[ELEMENT] == 1 ? 1 : strides[ELEMENT]};
+}
+
+belay_matrix attention_rows_of(const attention_head *head, const belay_view *view) {
+  return matrix_of(view, head->batch, head->index, head->span.first_query);
+}
+
+void attention_head_init(attention_head *head, const belay_call *call, int64_t sequence,
+                         int64_t index) {
+  const belay_view *query = &call->inputs[BELAY_ATTENTION_QUERY];
+  const belay_view *key = &call->inputs[BELAY_ATTENTION_KEY];
+  const belay_view *table = &call->inputs[BELAY_ATTENTION_SPANS];
+  head->call = call;
+  head->params = call->params;
+  head->batch = query->dims[BATCH] == 1 ? 0 : sequence;
+  head->index = index;
+  head->span = belay_view_present(table) ? ((const belay_attention_span *)table->data)[sequence]
+                                         : (belay_attention_span){.rows = query->dims[TOKEN],
+                                                                  .queries = query->dims[TOKEN],
+                                                                  .keys = key->dims[TOKEN]};
+  const int64_t shift = head->params->ends_align ? head->span.keys - head->span.queries : 0;
+  head->low = shift - head->params->before;
+  head->high = shift + head->params->after + 1;
+  const int64_t key_head = index / (query->dims[HEAD] / key->dims[HEAD]);
+  head->query = attention_rows_of(head, query);
+  head->key = matrix_of(key, head->batch, key_head, head->span.first_key);
+  head->value =
+      matrix_of(&call->inputs[BELAY_ATTENTION_VALUE], head->batch, key_head, head->span.first_key);
+  head->bias = attention_rows_of(head, &call->inputs[BELAY_ATTENTION_BIAS]);
+  head->mask = attention_rows_of(head, &call->inputs[BELAY_ATTENTION_MASK]);
+}
+
+void attention_store_statistics(const attention_head *head, int64_t query, int64_t count,
+                                const float *largest, const float *sum) {
+  const float *const values[] = {largest, sum};
+  for (int k = 0; k < 2; ++k) {
+    const belay_matrix to = attention_rows_of(head, &head->call->outputs[1 + k]);
+    if (to.data)
+      belay_converter(to.dtype, ACL_FLOAT)(count, belay_matrix_at(&to, query, 0), to.row_stride,
+                                           values[k], 1);
+  }
+}
+
+static belay_status run_forward(const belay_call *call) {
+  const attention_sizes sizes = attention_sizes_of(call);
+  const bool thin = sizes.rows <= ATTENTION_FEW_QUERIES &&
+                    !belay_view_present(&call->inputs[BELAY_ATTENTION_KEEP]);
+  return (thin ? BELAY_ISA_SELECT(belay_attention_thin) : BELAY_ISA_SELECT(belay_attention_packed))
+      ->run(call, &sizes);
+}
+
+static belay_status run_backward(const belay_call *call) {
+  const attention_sizes sizes = attention_sizes_of(call);
+  return BELAY_ISA_SELECT(belay_attention_backward)->run(call, &sizes);
+}
+
+// As if nothing were masked, with each score in so many products of each depth.
+static double flops(const belay_call *call, double key_products, double value_products) {
+  const int64_t *query = call->inputs[BELAY_ATTENTION_QUERY].dims;
+  const int64_t *value = call->inputs[BELAY_ATTENTION_VALUE].dims;
+  return 2 * (double)query[BATCH] * (double)query[HEAD] * (double)query[TOKEN] *
+         (double)value[TOKEN] *
+         (key_products * (double)query[ELEMENT] + value_products * (double)value[ELEMENT]);
+}
+
+static double forward_flops(const belay_call *call) { return flops(call, 1, 1); }
+static double backward_flops(const belay_call *call) { return flops(call, 3, 2); }
+
+#define DENSE_INPUTS (BELAY_INPUT(BELAY_ATTENTION_SPANS) | BELAY_INPUT(BELAY_ATTENTION_KEEP))
+#define FLOAT_INPUTS (BELAY_ALL_INPUTS & ~DENSE_INPUTS & ~BELAY_INPUT(BELAY_ATTENTION_MASK))
+
+const belay_kernel belay_kernel_attention = {
+    .name = "attention",
+    .run = run_forward,
+    .strided = BELAY_ALL_OPERANDS & ~DENSE_INPUTS,
+    .converts = FLOAT_INPUTS | BELAY_ALL_OUTPUTS,
+    .flops = forward_flops,
+};
+
+const belay_kernel belay_kernel_attention_backward = {
+    .name = "attention_backward",
+    .run = run_backward,
+    .strided = (BELAY_ALL_INPUTS & ~DENSE_INPUTS) | BELAY_OUTPUT(0),
+    .converts = FLOAT_INPUTS | BELAY_OUTPUT(0),
+    .updates = BELAY_OUTPUT(3),
+    .flops = backward_flops,
+};

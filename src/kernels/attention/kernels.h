@@ -1,0 +1,77 @@
+// Fused attention and rotary embedding, in float32. Operands marked ? may be absent.
+#ifndef BELAY_KERNELS_ATTENTION_KERNELS_H_
+#define BELAY_KERNELS_ATTENTION_KERNELS_H_
+
+#include "belay/kernel.h"
+
+// This bounds the buffers of a thread.
+#define BELAY_ATTENTION_MAX_HEAD_SIZE 2048
+
+// A window that reaches this far hides nothing.
+#define BELAY_ATTENTION_UNBOUNDED (INT64_C(1) << 60)
+
+// The inputs of attention. All but the spans and the dropout bits are [batch, head, token, element]
+// with any strides. Query head h uses the key and value head h / (query heads / key heads).
+enum {
+  BELAY_ATTENTION_QUERY,
+  BELAY_ATTENTION_KEY,
+  BELAY_ATTENTION_VALUE,
+  BELAY_ATTENTION_BIAS,   // ? [batch, head, query, key], added to the scores; -infinity hides a key
+  BELAY_ATTENTION_MASK,   // ? bytes of that shape; anything but 0 hides a key
+  BELAY_ATTENTION_SPANS,  // ? a belay_attention_span for each sequence, as int64 [sequences, 5]
+  BELAY_ATTENTION_KEEP,   // ? a bit for each score, row-major and lowest first; 0 drops its weight
+
+  // The backward kernel also takes the three outputs of the forward one, and a gradient.
+  BELAY_ATTENTION_OUTPUT,
+  BELAY_ATTENTION_LARGEST,
+  BELAY_ATTENTION_SUM,
+  BELAY_ATTENTION_GRADIENT,
+};
+
+// The tokens of one sequence. If the operands have one batch, all sequences lie in it.
+typedef struct belay_attention_span {
+  int64_t first_query;
+  int64_t rows;     // of the output
+  int64_t queries;  // the rows after these see no key
+  int64_t first_key;
+  int64_t keys;
+} belay_attention_span;
+
+typedef struct belay_attention_params {
+  // Query i sees the keys from i - before to i + after.
+  int64_t before, after;
+  int32_t ends_align;  // then the last query and the last key count as the same position
+  float scale;         // a score is scale * (query . key) + bias_scale * bias
+  float bias_scale;
+  float keep_scale;  // multiplies the weights that dropout keeps
+} belay_attention_params;
+
+// -> output, largest?, sum?
+// The last two are [batch, head, query, 1]: each row's largest score, and its sum of
+// exp(score - largest). A row that sees no key gives zeros, -infinity and 0.
+extern const belay_kernel belay_kernel_attention;
+
+// The backward kernel pads the rows of its sums to a multiple of this.
+#define BELAY_ATTENTION_PADDING 64
+
+// The queries that the backward kernel takes at once.
+#define BELAY_ATTENTION_STRIP 64
+
+// -> the gradient of the query, key sums, value sums, the gradient of the scores?
+// It takes no spans. The sums are dense float32 [batch, head, part, token, padded element]; added
+// over the parts, of which there may be any number, they are the gradients of key / scale and of
+// value. The gradient of the scores must hold zeros beforehand.
+extern const belay_kernel belay_kernel_attention_backward;
+
+#define BELAY_ROTARY_MAX_LENGTH 8192
+
+typedef struct belay_rotary_params {
+  int32_t distance;    // within each run of twice this, element i is paired with i + distance
+  int32_t transposed;  // gives the gradient of x from that of y
+} belay_rotary_params;
+
+// x, cos, sin -> y, of one shape, with any strides.
+// A pair (a, b) becomes (a cos_a - b sin_a, b cos_b + a sin_b).
+extern const belay_kernel belay_kernel_rotary;
+
+#endif  // BELAY_KERNELS_ATTENTION_KERNELS_H_
