@@ -1,0 +1,192 @@
+#include "kernels/rnn/cell.h"
+
+#include "kernels/formulas/arithmetic.h"
+#include "kernels/matmul/matmul.h"
+
+struct belay_cell_step {
+  int64_t size;         // of one plane
+  const float *before;  // the planes of the trace
+  float *after;
+  float *input_part, *hidden_part;  // of the gates, or going backward their gradients
+  const float *grad_h;              // from this step's output
+  float *grad_state;                // from later steps, and then for earlier ones
+};
+
+static void apply(const belay_formula *formula, int64_t count, const float *from, float *to) {
+  formula->f32[belay_isa_current()](count, to, (const void *[]){from}, 0);
+}
+
+// The derivatives of the two activations, from their results.
+static float sigmoid_slope(float y) { return y * (1 - y); }
+static float tanh_slope(float y) { return 1 - y * y; }
+
+static void lstm_forward(const belay_cell_step *s) {
+  const int64_t n = s->size;
+  float *h = s->after + BELAY_LSTM_H * n;
+  float *c = s->after + BELAY_LSTM_C * n;
+  float *input = s->after + BELAY_LSTM_INPUT * n;
+  float *forget = s->after + BELAY_LSTM_FORGET * n;
+  float *candidate = s->after + BELAY_LSTM_CANDIDATE * n;
+  float *output = s->after + BELAY_LSTM_OUTPUT * n;
+  float *tanh_c = s->after + BELAY_LSTM_TANH_C * n;
+  for (int64_t i = 0; i < 4 * n; ++i) input[i] = s->input_part[i] + s->hidden_part[i];
+  apply(&belay_formula_sigmoid, 2 * n, input, input);
+  apply(&belay_formula_tanh, n, candidate, candidate);
+  apply(&belay_formula_sigmoid, n, output, output);
+  for (int64_t i = 0; i < n; ++i)
+    c[i] = forget[i] * s->before[BELAY_LSTM_C * n + i] + input[i] * candidate[i];
+  apply(&belay_formula_tanh, n, c, tanh_c);
+  for (int64_t i = 0; i < n; ++i) h[i] = output[i] * tanh_c[i];
+}
+
+static void lstm_backward(const belay_cell_step *s) {
+  const int64_t n = s->size;
+  for (int64_t i = 0; i < n; ++i) {
+    const float input = s->after[BELAY_LSTM_INPUT * n + i];
+    const float forget = s->after[BELAY_LSTM_FORGET * n + i];
+    const float candidate = s->after[BELAY_LSTM_CANDIDATE * n + i];
+    const float output = s->after[BELAY_LSTM_OUTPUT * n + i];
+    const float tanh_c = s->after[BELAY_LSTM_TANH_C * n + i];
+    const float dh = s->grad_state[i] + s->grad_h[i];
+    const float dc = s->grad_state[n + i] + dh * output * tanh_slope(tanh_c);
+    const float gates[] = {dc * candidate * sigmoid_slope(input),
+                           dc * s->before[BELAY_LSTM_C * n + i] * sigmoid_slope(forget),
+                           dc * input * tanh_slope(candidate), dh * tanh_c * sigmoid_slope(output)};
+    for (int64_t g = 0; g < 4; ++g) s->input_part[g * n + i] = s->hidden_part[g * n + i] = gates[g];
+    s->grad_state[i] = 0;
+    s->grad_state[n + i] = dc * forget;
+  }
+}
+
+static void gru_forward(const belay_cell_step *s) {
+  const int64_t n = s->size;
+  float *reset = s->after + BELAY_GRU_RESET * n;
+  float *update = s->after + BELAY_GRU_UPDATE * n;
+  float *candidate = s->after + BELAY_GRU_CANDIDATE * n;
+  for (int64_t i = 0; i < 2 * n; ++i) reset[i] = s->input_part[i] + s->hidden_part[i];
+  apply(&belay_formula_sigmoid, 2 * n, reset, reset);
+  for (int64_t i = 0; i < n; ++i) {
+    s->after[BELAY_GRU_HIDDEN_CANDIDATE * n + i] = s->hidden_part[2 * n + i];
+    candidate[i] = s->input_part[2 * n + i] + reset[i] * s->hidden_part[2 * n + i];
+  }
+  apply(&belay_formula_tanh, n, candidate, candidate);
+  for (int64_t i = 0; i < n; ++i)
+    s->after[i] = candidate[i] + update[i] * (s->before[i] - candidate[i]);
+}
+
+static void gru_backward(const belay_cell_step *s) {
+  const int64_t n = s->size;
+  for (int64_t i = 0; i < n; ++i) {
+    const float reset = s->after[BELAY_GRU_RESET * n + i];
+    const float update = s->after[BELAY_GRU_UPDATE * n + i];
+    const float candidate = s->after[BELAY_GRU_CANDIDATE * n + i];
+    const float dh = s->grad_state[i] + s->grad_h[i];
+    const float dn = dh * (1 - update) * tanh_slope(candidate);
+    s->input_part[i] = s->hidden_part[i] =
+        dn * s->after[BELAY_GRU_HIDDEN_CANDIDATE * n + i] * sigmoid_slope(reset);
+    s->input_part[n + i] = s->hidden_part[n + i] =
+        dh * (s->before[i] - candidate) * sigmoid_slope(update);
+    s->input_part[2 * n + i] = dn;
+    s->hidden_part[2 * n + i] = dn * reset;
+    s->grad_state[i] = dh * update;
+  }
+}
+
+const belay_cell belay_lstm_cell = {2, 4, BELAY_LSTM_PLANES, lstm_forward, lstm_backward};
+const belay_cell belay_gru_cell = {1, 3, BELAY_GRU_PLANES, gru_forward, gru_backward};
+
+// One step of the whole batch.
+typedef struct batch_step {
+  const belay_cell *cell;
+  belay_cell_step first;
+  int64_t batch, gates;
+  int64_t trace_stride;  // between sequences
+} batch_step;
+
+static batch_step step_of(const belay_call *call, const belay_view *trace, int64_t t) {
+  const belay_cell *cell = *(const belay_cell *const *)call->params;
+  const int64_t size = trace->dims[3];
+  const int64_t batch = trace->dims[1];
+  const int64_t stride = cell->planes * size;
+  float *before = (float *)trace->data + t * batch * stride;
+  return (batch_step){
+      cell, {size, before, .after = before + batch * stride}, batch, cell->gates * size, stride};
+}
+
+static belay_status step_sequences(void *context, int64_t begin, int64_t end) {
+  const batch_step *all = context;
+  for (int64_t b = begin; b < end; ++b) {
+    belay_cell_step s = all->first;
+    s.before += b * all->trace_stride;
+    s.after += b * all->trace_stride;
+    s.input_part += b * all->gates;
+    s.hidden_part += b * all->gates;
+    if (s.grad_h) {
+      s.grad_h += b * s.size;
+      s.grad_state += b * all->cell->states * s.size;
+    }
+    (s.grad_h ? all->cell->backward : all->cell->forward)(&s);
+  }
+  return BELAY_OK;
+}
+
+static belay_status take_step(batch_step *step) {
+  return belay_parallel_for(step->batch, belay_grain(4 * step->gates), step_sequences, step);
+}
+
+static belay_status run_forward(const belay_call *call) {
+  const belay_view *weight = &call->inputs[1];
+  const belay_view *bias = &call->inputs[2];
+  const bool has_weight = belay_view_present(weight);
+  for (int64_t t = 0; t < call->inputs[0].dims[0]; ++t) {
+    batch_step step = step_of(call, &call->outputs[0], t);
+    step.first.input_part = (float *)call->inputs[0].data + t * step.batch * step.gates;
+    step.first.hidden_part = has_weight ? call->scratch[0].data : bias->data;
+    if (has_weight) {
+      BELAY_TRY(belay_gemm_run(&(belay_gemm){
+          step.batch, step.gates, step.first.size,
+          .a = {.data = step.first.before, ACL_FLOAT, step.trace_stride, 1},
+          .b = belay_matrix_transposed(belay_view_matrix(weight)),
+          .c = {.data = step.first.hidden_part, ACL_FLOAT, step.gates, 1},
+          .addend = {.data = belay_view_present(bias) ? bias->data : NULL, ACL_FLOAT, 0, 1},
+          .alpha = 1, .beta = 1}));
+    }
+    BELAY_TRY(take_step(&step));
+  }
+  return BELAY_OK;
+}
+
+static belay_status run_backward(const belay_call *call) {
+  const belay_view *weight = &call->inputs[1];
+  for (int64_t t = call->inputs[2].dims[0] - 1; t >= 0; --t) {
+    batch_step step = step_of(call, &call->inputs[0], t);
+    const int64_t size = step.first.size;
+    step.first.grad_h = (const float *)call->inputs[2].data + t * step.batch * size;
+    step.first.grad_state = call->outputs[0].data;
+    step.first.input_part = (float *)call->outputs[1].data + t * step.batch * step.gates;
+    step.first.hidden_part = (float *)call->outputs[2].data + t * step.batch * step.gates;
+    BELAY_TRY(take_step(&step));
+    if (!belay_view_present(weight)) continue;
+    const belay_matrix grad_h = {
+        .data = step.first.grad_state, ACL_FLOAT, step.cell->states * size, 1};
+    BELAY_TRY(belay_gemm_run(&(belay_gemm){
+        step.batch, size, step.gates,
+        .a = {.data = step.first.hidden_part, ACL_FLOAT, step.gates, 1},
+        .b = belay_view_matrix(weight), .c = grad_h, .addend = grad_h, .alpha = 1, .beta = 1}));
+  }
+  return BELAY_OK;
+}
+
+const belay_kernel belay_recurrence_kernel = {
+    .name = "recurrence",
+    .run = run_forward,
+    .converts = BELAY_INPUT(1),
+    .updates = BELAY_OUTPUT(0),
+};
+
+const belay_kernel belay_recurrence_backward_kernel = {
+    .name = "recurrence_backward",
+    .run = run_backward,
+    .converts = BELAY_INPUT(1),
+    .updates = BELAY_OUTPUT(0),
+};
