@@ -1,0 +1,17 @@
+// Distances between rows, by any p-norm. All operands are float64, and the params are p, a double.
+// Each difference is taken as it is, so near points lose no precision.
+#ifndef BELAY_KERNELS_MATMUL_DISTANCE_H_
+#define BELAY_KERNELS_MATMUL_DISTANCE_H_
+
+#include "belay/kernel.h"
+
+// Inputs: x [..., m, k] and y [..., n, k]. Output: [..., m, n].
+extern const belay_kernel belay_cross_distance_kernel;
+
+// Inputs: x, y and the gradient of that output. Output: the gradient of x.
+extern const belay_kernel belay_cross_distance_backward_kernel;
+
+// Input: x [m, k]. Output: the distance of each row from each later one.
+extern const belay_kernel belay_pair_distance_kernel;
+
+#endif  // BELAY_KERNELS_MATMUL_DISTANCE_H_
