@@ -18,6 +18,7 @@ include(cmake/operators.cmake)
 include(cmake/library.cmake)
 include(cmake/thin_libraries.cmake)
 include(cmake/toolkit.cmake)
+add_subdirectory(examples)
 
 if(BELAY_BUILD_TESTS)
   enable_testing()

@@ -37,3 +37,5 @@ foreach(source IN LISTS test_sources)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
   endif()
 endforeach()
+
+add_subdirectory(toolkit)

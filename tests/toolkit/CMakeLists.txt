@@ -1,0 +1,12 @@
+# These install the build, and use it as a user would. They need only Python's standard library.
+
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
+foreach(module IN LISTS modules)
+  string(REGEX REPLACE "^test_(.+)\\.py$" "toolkit_\\1" name ${module})
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest ${module}
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set(environment
+    BELAY_BUILD=${PROJECT_BINARY_DIR} BELAY_SANITIZE=${BELAY_SANITIZE}
+    BELAY_EXPECTED_VERSION=${PROJECT_VERSION} CC=${CMAKE_C_COMPILER} CMAKE=${CMAKE_COMMAND})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600)
+endforeach()
