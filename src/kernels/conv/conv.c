@@ -2,8 +2,9 @@
 #include "kernels/conv/conv_f32.h"
 
 static const belay_conv_table *table_for(const belay_conv *conv) {
-  return conv->outputs <= 2 && conv->inputs <= 4 ? BELAY_ISA_SELECT(belay_conv_direct)
-                                                 : BELAY_ISA_SELECT(belay_conv_packed);
+  const bool direct = conv->outputs <= 2 && conv->inputs <= 4 &&
+                      belay_window_taps(&conv->window) <= BELAY_DIRECT_TAPS_MAX;
+  return direct ? BELAY_ISA_SELECT(belay_conv_direct) : BELAY_ISA_SELECT(belay_conv_packed);
 }
 
 static const float *bias_of(const belay_call *call) {

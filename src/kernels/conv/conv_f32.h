@@ -38,6 +38,8 @@ BELAY_ISA_DECLARE(belay_conv_table, belay_conv_packed);
 
 // Straight from x, for groups with too few channels to pay for packing, as in depthwise
 // convolution.
+// It takes at most BELAY_DIRECT_TAPS_MAX taps.
 BELAY_ISA_DECLARE(belay_conv_table, belay_conv_direct);
+#define BELAY_DIRECT_TAPS_MAX 1024
 
 #endif  // BELAY_KERNELS_CONV_CONV_F32_H_

@@ -2,124 +2,185 @@
 #include "kernels/conv/conv_f32.h"
 #include "kernels/conv/window_lanes.h"
 
-typedef struct weighted_sum {
-  vf32 sum;
-  const float *weights;
-} weighted_sum;
+// Planes of y that are made together. They share each tap's mask, and their sums hide each other's
+// latency.
+enum { PLANES = 4 };
+#define EACH_PLANE(i) _Pragma("GCC unroll 4") for (int i = 0; i < PLANES; ++i)
 
-BELAY_INLINE void add_product(void *state, const window_tap *tap) {
-  weighted_sum *total = state;
-  total->sum = vf32_fma(window_masked(tap->values, tap->inside),
-                        vf32_splat(total->weights[tap->number]), total->sum);
+typedef struct weighted_sums {
+  window_source x;
+  int64_t x_offsets[PLANES];
+  const float *weights[PLANES];
+  vf32 sums[PLANES];
+} weighted_sums;
+
+BELAY_INLINE void add_products(void *state, const window_tap *tap) {
+  weighted_sums *s = state;
+  EACH_PLANE(i) {
+    const vf32 x = window_masked(window_tap_load(tap, s->x, s->x_offsets[i]), tap->inside);
+    s->sums[i] = vf32_fma(x, vf32_splat(s->weights[i][tap->number]), s->sums[i]);
+  }
 }
 
-BELAY_INLINE void y_rows_at_stride(const belay_conv_job *job, int64_t begin, int64_t end,
-                                   int64_t stride) {
+// Where each plane of a bundle finds its operands.
+typedef struct bundle {
+  int64_t x_offsets[PLANES];
+  const float *weights[PLANES];
+  float biases[PLANES];
+  float *y[PLANES];
+} bundle;
+
+static int64_t planes_of(const belay_conv *conv) {
+  return conv->batch * conv->groups * conv->outputs;
+}
+
+// The last bundle repeats its last plane.
+static bundle bundle_at(const belay_conv_job *job, int64_t number) {
   const belay_conv *conv = &job->conv;
-  const belay_window window = conv->window;
-  const window_source x = window_source_of(job->x, belay_conv_x_size(conv), stride);
-  const int64_t width = window.axes[BELAY_WIDTH].output;
-  const int64_t taps = belay_window_taps(&window);
+  bundle b;
+  for (int i = 0; i < PLANES; ++i) {
+    const int64_t plane = belay_min(number * PLANES + i, planes_of(conv) - 1);
+    const int64_t channel = plane % (conv->groups * conv->outputs);
+    b.x_offsets[i] = plane / conv->outputs * conv->inputs * belay_window_inputs(&conv->window);
+    b.weights[i] = job->w + channel * belay_conv_depth(conv);
+    b.biases[i] = job->bias ? job->bias[channel] : 0;
+    b.y[i] = job->y + plane * job->y_plane_stride;
+  }
+  return b;
+}
+
+BELAY_INLINE void y_row_at_stride(const belay_conv_job *job, const bundle *b,
+                                  const belay_window_row *row, int64_t stride) {
+  const belay_window *window = &job->conv.window;
+  const int64_t width = window->axes[BELAY_WIDTH].output;
+  const int64_t plane = belay_window_inputs(window);
+  const int64_t taps = belay_window_taps(window);
   const int64_t y_stride = job->y_strides[BELAY_WIDTH];
-  belay_window_row row = belay_window_row_at(&window, begin);
-  for (int64_t i = begin; i < end; ++i, belay_window_row_next(&window, &row)) {
-    const int64_t channel = row.plane % (conv->groups * conv->outputs);
-    const int64_t first_input = row.plane / conv->outputs * conv->inputs;
-    const float bias = job->bias ? job->bias[channel] : 0;
-    float *y = job->y + row.plane * job->y_plane_stride + row.index[0] * job->y_strides[0] +
-               row.index[1] * job->y_strides[1];
-    for (int64_t column = 0; column < width; column += VF32_LANES) {
-      weighted_sum total = {.sum = vf32_zero()};
-      for (int64_t c = 0; taps && c < conv->inputs; ++c) {
-        total.weights = job->w + (channel * conv->inputs + c) * taps;
-        window_fold(&window, &row, column, x, (first_input + c) * belay_window_inputs(&window),
-                    add_product, &total, stride);
+  const int64_t y_offset = row->index[0] * job->y_strides[0] + row->index[1] * job->y_strides[1];
+  weighted_sums s = {.x = window_source_of(job->x, belay_conv_x_size(&job->conv), stride)};
+  for (int64_t column = 0; column < width; column += VF32_LANES) {
+    EACH_PLANE(i) s.sums[i] = vf32_zero();
+    for (int64_t c = 0; taps && c < job->conv.inputs; ++c) {
+      EACH_PLANE(i) {
+        s.x_offsets[i] = b->x_offsets[i] + c * plane;
+        s.weights[i] = b->weights[i] + c * taps;
       }
-      window_store(y + column * y_stride, y_stride, belay_min(width - column, VF32_LANES),
-                   total.sum + bias);
+      window_fold(window, row, column, add_products, &s, stride);
+    }
+    EACH_PLANE(i) {
+      window_store(b->y[i] + y_offset + column * y_stride, y_stride,
+                   belay_min(width - column, VF32_LANES), s.sums[i] + b->biases[i]);
     }
   }
 }
 
 static belay_status y_rows(void *context, int64_t begin, int64_t end) {
   const belay_conv_job *job = context;
-  WINDOW_WITH_STRIDE(job->conv.window.axes[BELAY_WIDTH].stride, y_rows_at_stride, job, begin, end);
+  const belay_window *window = &job->conv.window;
+  belay_window_row row = belay_window_row_at(window, begin);
+  for (int64_t i = begin; i < end;) {
+    const int64_t number = row.plane;
+    const bundle b = bundle_at(job, number);
+    for (; i < end && row.plane == number; ++i, belay_window_row_next(window, &row))
+      WINDOW_WITH_STRIDE(window->axes[BELAY_WIDTH].stride, y_row_at_stride, job, &b, &row);
+  }
   return BELAY_OK;
+}
+
+// The vector operations for one row of one plane.
+static int64_t row_cost(const belay_conv *conv) {
+  return belay_ceil_div(conv->window.axes[BELAY_WIDTH].output, VF32_LANES) *
+         (belay_conv_depth(conv) + VF32_LANES);
 }
 
 static belay_status make_y(const belay_conv_job *job) {
   const belay_conv *conv = &job->conv;
-  belay_conv_job shared = *job;
-  const int64_t planes = conv->batch * conv->groups * conv->outputs;
-  const int64_t vectors = belay_ceil_div(conv->window.axes[BELAY_WIDTH].output, VF32_LANES);
-  return belay_parallel_for(planes * belay_window_rows(&conv->window),
-                            belay_grain(vectors * (belay_conv_depth(conv) + VF32_LANES)), y_rows,
-                            &shared);
+  return belay_parallel_for(
+      belay_ceil_div(planes_of(conv), PLANES) * belay_window_rows(&conv->window),
+      belay_grain(PLANES * row_cost(conv)), y_rows, (void *)job);
 }
 
-// One weight's sum over the pixels. It moves into a double whenever the lanes have taken
-// CHAIN_MAX terms.
-enum { CHAIN_MAX = 64 };
+// The sums over the pixels for each tap of one pair of channels. They move into doubles whenever
+// the lanes have taken CHAIN_MAX terms.
+enum { CHAIN_MAX = 128 };
 
 typedef struct correlation {
-  vf32 lanes;
-  int64_t terms;
-  double total;
-  window_source x;
-  int64_t x_offset;
-  const float *y;
+  vf32 *lanes;
+  double *totals;
+  int64_t taps, terms;
 } correlation;
 
-BELAY_INLINE void correlate_at_stride(correlation *sum, const belay_window_run *run,
-                                      int64_t stride) {
-  vf32 lanes = sum->lanes;
-  int64_t terms = sum->terms;
-  for (int64_t i = 0; i < run->count; i += VF32_LANES) {
-    const int64_t count = belay_min(run->count - i, VF32_LANES);
-    vf32 x = window_load(sum->x, sum->x_offset + run->input + i * stride, stride);
-    if (count < VF32_LANES) x = window_masked(x, vi32_first(count));
-    lanes = vf32_fma(x, vf32_load_as(ACL_FLOAT, sum->y, run->output + i, count), lanes);
-    if (++terms == CHAIN_MAX) {
-      sum->total += vf32_sum(lanes);
-      lanes = vf32_zero();
-      terms = 0;
+static void flush(correlation *sums) {
+  for (int64_t t = 0; t < sums->taps; ++t) {
+    sums->totals[t] += vf32_sum(sums->lanes[t]);
+    sums->lanes[t] = vf32_zero();
+  }
+  sums->terms = 0;
+}
+
+typedef struct pixels {
+  window_source x;
+  int64_t x_offset;
+  vf32 y;
+  vi32 used;
+  vf32 *lanes;
+} pixels;
+
+BELAY_INLINE void correlate_tap(void *state, const window_tap *tap) {
+  const pixels *p = state;
+  const vf32 x = window_masked(window_tap_load(tap, p->x, p->x_offset), tap->inside & p->used);
+  p->lanes[tap->number] = vf32_fma(x, p->y, p->lanes[tap->number]);
+}
+
+BELAY_INLINE void correlate_at_stride(const belay_conv_job *job, int64_t x_plane, int64_t y_plane,
+                                      correlation *sums, int64_t stride) {
+  const belay_window *window = &job->conv.window;
+  const int64_t width = window->axes[BELAY_WIDTH].output;
+  const float *y = job->y + y_plane * belay_window_outputs(window);
+  pixels p = {.x = window_source_of(job->x, belay_conv_x_size(&job->conv), stride),
+              .x_offset = x_plane * belay_window_inputs(window),
+              .lanes = sums->lanes};
+  for (belay_window_row row = belay_window_row_at(window, 0); row.plane == 0;
+       belay_window_row_next(window, &row), y += width) {
+    for (int64_t column = 0; column < width; column += VF32_LANES) {
+      const int64_t count = belay_min(width - column, VF32_LANES);
+      p.y = vf32_load_as(ACL_FLOAT, y, column, count);
+      p.used = vi32_first(count);
+      window_fold(window, &row, column, correlate_tap, &p, stride);
+      if (++sums->terms == CHAIN_MAX) flush(sums);
     }
   }
-  sum->lanes = lanes;
-  sum->terms = terms;
 }
 
-static void correlate(void *context, const belay_window_run *run) {
-  WINDOW_WITH_STRIDE(run->stride, correlate_at_stride, context, run);
-}
-
-static belay_status w_elements(void *context, int64_t begin, int64_t end) {
+static belay_status w_planes(void *context, int64_t begin, int64_t end) {
   const belay_conv_job *job = context;
   const belay_conv *conv = &job->conv;
-  const belay_window *window = &conv->window;
-  const int64_t taps = belay_window_taps(window);
-  for (int64_t i = begin; i < end; ++i) {
-    const int64_t output = i / taps / conv->inputs;
-    const int64_t input = output / conv->outputs * conv->inputs + i / taps % conv->inputs;
-    correlation sum = {
-        .x = window_source_of(job->x, belay_conv_x_size(conv), window->axes[BELAY_WIDTH].stride)};
+  correlation sums = {.taps = belay_window_taps(&conv->window)};
+  const size_t size_bytes = (size_t)sums.taps * (sizeof(vf32) + sizeof(double));
+  sums.lanes = belay_scratch_push(size_bytes);
+  if (!sums.lanes) return BELAY_OUT_OF_MEMORY;
+  sums.totals = (double *)(sums.lanes + sums.taps);
+  for (int64_t plane = begin; plane < end; ++plane) {
+    const int64_t output = plane / conv->inputs;
+    const int64_t input = output / conv->outputs * conv->inputs + plane % conv->inputs;
+    memset(sums.lanes, 0, size_bytes);
     for (int64_t image = 0; image < conv->batch; ++image) {
-      sum.x_offset = (image * conv->groups * conv->inputs + input) * belay_window_inputs(window);
-      sum.y =
-          job->y + (image * conv->groups * conv->outputs + output) * belay_window_outputs(window);
-      belay_window_visit_tap(window, i % taps, correlate, &sum);
+      WINDOW_WITH_STRIDE(conv->window.axes[BELAY_WIDTH].stride, correlate_at_stride, job,
+                         image * conv->groups * conv->inputs + input,
+                         image * conv->groups * conv->outputs + output, &sums);
     }
-    job->w[i] = (float)(sum.total + vf32_sum(sum.lanes));
+    flush(&sums);
+    for (int64_t t = 0; t < sums.taps; ++t) job->w[plane * sums.taps + t] = (float)sums.totals[t];
   }
+  belay_scratch_pop(sums.lanes);
   return BELAY_OK;
 }
 
 static belay_status make_w(const belay_conv_job *job) {
   const belay_conv *conv = &job->conv;
-  belay_conv_job shared = *job;
-  return belay_parallel_for(conv->groups * conv->outputs * belay_conv_depth(conv),
-                            belay_grain(conv->batch * belay_window_outputs(&conv->window) / 4),
-                            w_elements, &shared);
+  const int64_t rows = belay_min(conv->batch * belay_window_rows(&conv->window), 1 << 16);
+  return belay_parallel_for(conv->groups * conv->outputs * conv->inputs,
+                            belay_grain(rows * row_cost(conv)), w_planes, (void *)job);
 }
 
 const belay_conv_table BELAY_ISA_NAME(belay_conv_direct) = {.make_y = make_y, .make_w = make_w};

@@ -267,11 +267,10 @@ static belay_status make_groups_of_w(void *context, int64_t begin, int64_t end) 
 }
 
 static belay_status make_w(const belay_conv_job *job) {
-  belay_conv_job shared = *job;
   const int64_t groups = job->conv.groups;
   // With few groups, each product gets the whole pool.
-  if (groups < 2 * (int64_t)belay_thread_count()) return make_groups_of_w(&shared, 0, groups);
-  return belay_parallel_for(groups, 1, make_groups_of_w, &shared);
+  if (groups < 2 * (int64_t)belay_thread_count()) return make_groups_of_w((void *)job, 0, groups);
+  return belay_parallel_for(groups, 1, make_groups_of_w, (void *)job);
 }
 
 const belay_conv_table BELAY_ISA_NAME(belay_conv_packed) = {.make_y = make_y, .make_w = make_w};

@@ -34,18 +34,19 @@ BELAY_INLINE window_source window_source_of(const float *data, int64_t size, int
   return (window_source){data, size, (uint64_t)belay_max(size - VF32_LANES * stride + 1, 0)};
 }
 
-__attribute__((noinline, unused)) static vf32 window_load_near_end(const float *data, int64_t size,
-                                                                   int64_t offset, int64_t stride) {
-  vf32 x = vf32_zero();
+// Inline, because a call would make the loops around it keep their sums in memory.
+BELAY_INLINE vf32 window_load_near_end(window_source source, int64_t offset, int64_t stride) {
+  float lanes[VF32_LANES];
+#pragma GCC unroll 1
   for (int i = 0; i < VF32_LANES; ++i, offset += stride)
-    if (offset >= 0 && offset < size) x[i] = data[offset];
-  return x;
+    lanes[i] = offset >= 0 && offset < source.size ? source.data[offset] : 0;
+  return vf32_load(lanes);
 }
 
 // Lane i is element offset + i * stride, or zero if there is none.
 BELAY_INLINE vf32 window_load(window_source source, int64_t offset, int64_t stride) {
   if (BELAY_UNLIKELY((uint64_t)offset >= source.safe))
-    return window_load_near_end(source.data, source.size, offset, stride);
+    return window_load_near_end(source, offset, stride);
   const float *from = source.data + offset;
   if (__builtin_constant_p(stride) && stride == 1) return vf32_load(from);
   if (__builtin_constant_p(stride) && stride == 2) {
@@ -78,21 +79,27 @@ BELAY_INLINE void window_store(float *to, int64_t stride, int64_t count, vf32 x)
 
 // One tap of a vector of outputs.
 typedef struct window_tap {
-  vf32 values;
-  vi32 inside;     // the lanes that are not padding
-  vi32 positions;  // of the values, in their plane
   int64_t number;
+  int64_t position;  // in the plane, of the first lane
+  int64_t stride;
+  vi32 positions;  // of each lane
+  vi32 inside;     // the lanes that are not padding
 } window_tap;
+
+// The tap's values in the plane that starts `plane_offset` elements into `source`.
+BELAY_INLINE vf32 window_tap_load(const window_tap *tap, window_source source,
+                                  int64_t plane_offset) {
+  return window_load(source, plane_offset + tap->position, tap->stride);
+}
 
 typedef void window_step_fn(void *state, const window_tap *tap);
 
 // Calls `step`, which should be BELAY_INLINE, for each tap of the outputs of `row` from `column`
-// on, in row-major order. Their plane starts `plane_offset` elements into `source`.
+// on, in row-major order. It skips the rows of taps that are all padding.
 BELAY_INLINE void window_fold(const belay_window *window, const belay_window_row *row,
-                              int64_t column, window_source source, int64_t plane_offset,
-                              window_step_fn *step, void *state, int64_t stride) {
-  const belay_axis *width = &window->axes[BELAY_WIDTH];
-  const int64_t start = column * stride - width->pad;
+                              int64_t column, window_step_fn *step, void *state, int64_t stride) {
+  const belay_axis width = window->axes[BELAY_WIDTH];
+  const int64_t start = column * stride - width.pad;
   const vu32 starts = window_lane_indices(start, stride);
   for (int64_t d = 0; d < row->taps[BELAY_DEPTH].count; ++d) {
     const int64_t tap_row =
@@ -100,15 +107,13 @@ BELAY_INLINE void window_fold(const belay_window *window, const belay_window_row
         row->taps[BELAY_HEIGHT].skipped;
     for (int64_t h = 0; h < row->taps[BELAY_HEIGHT].count; ++h) {
       const int64_t line = belay_window_line(window, row, d, h);
-      int64_t offset = plane_offset + line + start;
       vu32 at = starts;
-      for (int64_t k = 0; k < width->kernel; ++k) {
-        step(state, &(window_tap){.values = window_load(source, offset, stride),
-                                  .inside = at < (uint32_t)width->input,
+      for (int64_t k = 0; k < width.kernel; ++k, at += (uint32_t)width.dilation) {
+        step(state, &(window_tap){.number = (tap_row + h) * width.kernel + k,
+                                  .position = line + start + k * width.dilation,
+                                  .stride = stride,
                                   .positions = (vi32)(at + (uint32_t)line),
-                                  .number = (tap_row + h) * width->kernel + k});
-        offset += width->dilation;
-        at += (uint32_t)width->dilation;
+                                  .inside = at < (uint32_t)width.input});
       }
     }
   }

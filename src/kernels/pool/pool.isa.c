@@ -4,16 +4,28 @@
 #include "kernels/conv/window_lanes.h"
 #include "kernels/pool/pool.h"
 
-BELAY_INLINE void fold_input(const belay_call *call, const belay_window_row *row, int64_t column,
-                             window_step_fn *step, void *state, int64_t stride) {
+// A vector of windows, and their result so far.
+typedef struct fold {
+  window_source x;
+  int64_t plane_offset;
+  vf32 values;
+  vi32 positions;
+} fold;
+
+BELAY_INLINE fold fold_input(const belay_call *call, const belay_window_row *row, int64_t column,
+                             window_step_fn *step, float start, int64_t stride) {
   const belay_window *window = &((const belay_pool *)call->params)->window;
-  window_fold(window, row, column,
-              window_source_of(call->inputs[0].data, call->inputs[0].numel, stride),
-              row->plane * belay_window_inputs(window), step, state, stride);
+  fold state = {.x = window_source_of(call->inputs[0].data, call->inputs[0].numel, stride),
+                .plane_offset = row->plane * belay_window_inputs(window),
+                .values = vf32_splat(start),
+                .positions = (vi32){0} - 1};
+  window_fold(window, row, column, step, &state, stride);
+  return state;
 }
 
 BELAY_INLINE void add_tap(void *state, const window_tap *tap) {
-  *(vf32 *)state += window_masked(tap->values, tap->inside);
+  fold *sum = state;
+  sum->values += window_masked(window_tap_load(tap, sum->x, sum->plane_offset), tap->inside);
 }
 
 BELAY_INLINE void average_row_at_stride(const belay_call *call, const belay_window_row *row,
@@ -30,22 +42,17 @@ BELAY_INLINE void average_row_at_stride(const belay_call *call, const belay_wind
         divisors[i] = (float)belay_pool_divisor(pool, row, column + i, taps);
       }
     }
-    vf32 sum = vf32_zero();
-    fold_input(call, row, column, add_tap, &sum, stride);
+    const vf32 sum = fold_input(call, row, column, add_tap, 0, stride).values;
     vf32_store_as(ACL_FLOAT, call->outputs[0].data, offset + column, count, sum / divisors);
   }
 }
 
-typedef struct maximum {
-  vf32 values;
-  vi32 positions;
-} maximum;
-
 BELAY_INLINE void compare_tap(void *state, const window_tap *tap) {
-  maximum *best = state;
-  const vi32 is_nan = (vi32)vf32_abs(tap->values) > (vi32)vf32_splat(INFINITY);
-  const vi32 wins = tap->inside & ((tap->values > best->values) | is_nan | (best->positions < 0));
-  best->values = vf32_select(wins, tap->values, best->values);
+  fold *best = state;
+  const vf32 x = window_tap_load(tap, best->x, best->plane_offset);
+  const vi32 is_nan = (vi32)vf32_abs(x) > (vi32)vf32_splat(INFINITY);
+  const vi32 wins = tap->inside & ((x > best->values) | is_nan | (best->positions < 0));
+  best->values = vf32_select(wins, x, best->values);
   best->positions = (vi32)vf32_select(wins, (vf32)tap->positions, (vf32)best->positions);
 }
 
@@ -55,8 +62,7 @@ BELAY_INLINE void max_row_at_stride(const belay_call *call, const belay_window_r
   const belay_view *positions = &call->outputs[1];
   for (int64_t column = 0; column < width; column += VF32_LANES) {
     const int64_t count = belay_min(width - column, VF32_LANES);
-    maximum best = {vf32_splat(-INFINITY), (vi32){0} - 1};
-    fold_input(call, row, column, compare_tap, &best, stride);
+    const fold best = fold_input(call, row, column, compare_tap, -INFINITY, stride);
     vf32_store_as(ACL_FLOAT, call->outputs[0].data, offset + column, count, best.values);
     if (belay_view_present(positions))
       vf32_store_as(ACL_FLOAT, positions->data, offset + column, count, (vf32)best.positions);

@@ -38,7 +38,7 @@ belay_resampling belay_resampling_make(belay_filter filter, aclDataType dtype, b
 bool belay_resampling_is_identity(const belay_resampling *axis) {
   const bool follows_scale =
       axis->filter == BELAY_FILTER_NEAREST_EXACT || axis->filter == BELAY_FILTER_CUBIC;
-  return axis->inputs == axis->outputs && (!follows_scale || axis->step == 1);
+  return axis->inputs == axis->outputs && (!follows_scale || axis->step == 1 || axis->inputs == 1);
 }
 
 // Half of the inputs that the filter spans.

@@ -16,7 +16,7 @@ FILTERS = [
         (rank, {"mode": mode, "align_corners": aligned, "antialias": antialias})
         for rank, mode in [(1, "linear"), (2, "bilinear"), (2, "bicubic"), (3, "trilinear")]
         for aligned in (False, True)
-        for antialias in {False, rank == 2}
+        for antialias in ((False, True) if rank == 2 else (False,))
     ],
 ]
 
@@ -28,7 +28,8 @@ def test_resize(rank, method):
         compare(F.interpolate, x, size=size[-rank:], grad=True, **method)
     for scale in (0.6, 1.7, 2):
         compare(F.interpolate, x, scale_factor=scale, grad=True, **method)
-    for dtype in TYPES[1:]:
+    # torch-npu itself refuses a bilinear resize of float64.
+    for dtype in FLOATS[1:] if method["mode"] == "bilinear" else TYPES[1:]:
         compare(F.interpolate, x.to(dtype), size=(3, 9, 11)[-rank:], grad=True, **method)
     compare(F.interpolate, x[:0], scale_factor=2, **method)
 
