@@ -24,6 +24,9 @@ typedef struct belay_normalize_params {
 // With a residual, what is normalized is sum = x + residual, as rounded to its type.
 extern const belay_kernel belay_kernel_normalize;
 
+// x -> mean, variance
+extern const belay_kernel belay_kernel_moments;
+
 // The rows whose terms go into one partial sum of dgamma and dbeta.
 #define BELAY_NORMALIZE_GROUP 32
 

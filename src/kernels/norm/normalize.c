@@ -76,6 +76,23 @@ const belay_kernel belay_kernel_normalize = {
     .converts = BELAY_ALL_OPERANDS & ~BELAY_OUTPUT(3),  // the sum's type decides its rounding
 };
 
+static void moments_row(const belay_rows *rows) {
+  const statistics found = row_statistics(BELAY_ISA_SELECT(belay_spans), rows, rows->inputs, true);
+  belay_row_set(&rows->outputs[0], (float)found.mean);
+  belay_row_set(&rows->outputs[1], (float)found.variance);
+}
+
+static belay_status run_moments(const belay_call *call) {
+  return belay_rows_run(call, &(belay_row_kernel){.row = moments_row, .output_count = 2});
+}
+
+const belay_kernel belay_kernel_moments = {
+    .name = "moments",
+    .run = run_moments,
+    .strided = BELAY_ALL_OPERANDS,
+    .converts = BELAY_ALL_OPERANDS,
+};
+
 // This row's group of partial sums, zeroed if the row is its first. Null if none are wanted.
 static float *partial_sums(const belay_rows *rows, const belay_view *all) {
   if (!belay_view_present(all)) return NULL;

@@ -1,6 +1,7 @@
 #include "belay/expect.h"
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/normalization.h"
+#include "kernels/norm/kernels.h"
 #include "ops/norm/plans.h"
 #include "ops/reduce/reduce.h"
 
@@ -12,6 +13,7 @@ typedef struct batch {
   const belay_tensor *gamma;
   const belay_tensor *beta;
   belay_shape per_channel;
+  belay_shape planes;  // [sample, channel, the rest]
   aclDataType wide;
   int64_t count;  // of the elements in a channel
 } batch;
@@ -19,11 +21,15 @@ typedef struct batch {
 static belay_status batch_init(belay_executor *ex, belay_norm norm, batch *out_batch) {
   BELAY_TRY(belay_expect_rank(norm.x, 2, BELAY_MAX_RANK));
   BELAY_TRY(belay_expect_shape(norm.y, &norm.x->shape));
+  const belay_shape *shape = &norm.x->shape;
   const belay_shape per_channel = belay_reduced_shape(norm.x, ALL_BUT_CHANNELS, true);
   *out_batch = (batch){.x = norm.x,
                        .gamma = belay_norm_view(ex, norm.gamma, &per_channel),
                        .beta = belay_norm_view(ex, norm.beta, &per_channel),
                        .per_channel = per_channel,
+                       .planes = {3,
+                                  {shape->dims[0], shape->dims[1],
+                                   belay_dims_product(shape->dims + 2, shape->rank - 2)}},
                        .wide = belay_dtype_compute(norm.x->dtype),
                        .count = belay_reduced_count(norm.x, ALL_BUT_CHANNELS)};
   return belay_executor_status(ex);
@@ -32,6 +38,27 @@ static belay_status batch_init(belay_executor *ex, belay_norm norm, batch *out_b
 static const belay_tensor *rstd_of(belay_executor *ex, const batch *b, const belay_tensor *variance,
                                    double epsilon) {
   return belay_map(ex, &belay_formula_norm_rstd, b->wide, variance, belay_real(ex, epsilon));
+}
+
+// A channel's variance is the mean of its planes' variances plus the variance of their means, so
+// one pass over memory finds it.
+static const belay_tensor *channel_variance(belay_executor *ex, const batch *b,
+                                            const belay_tensor **out_mean) {
+  if (!belay_norm_rows_pay(b->x->dtype, b->planes.dims[2]))
+    return belay_reduce_variance(ex, b->x, 0, ALL_BUT_CHANNELS, true, b->wide, out_mean);
+  const belay_shape *per_plane = BELAY_SHAPE(b->planes.dims[0], b->planes.dims[1], 1);
+  const belay_tensor *means = belay_temporary(ex, ACL_FLOAT, per_plane);
+  const belay_tensor *variances = belay_temporary(ex, ACL_FLOAT, per_plane);
+  if (belay_record(ex, &belay_kernel_moments,
+                   .inputs = BELAY_TENSORS(belay_reshape(ex, b->x, &b->planes)),
+                   .outputs = BELAY_TENSORS(means, variances)) != BELAY_OK)
+    return NULL;
+  const belay_tensor *within = belay_reduce_mean(ex, variances, BELAY_DIM(0), true, ACL_FLOAT);
+  const belay_tensor *between =
+      belay_reduce_variance(ex, means, 0, BELAY_DIM(0), true, ACL_FLOAT, out_mean);
+  *out_mean = belay_reshape(ex, *out_mean, &b->per_channel);
+  return belay_reshape(ex, belay_map(ex, &belay_formula_add, ACL_FLOAT, within, between),
+                       &b->per_channel);
 }
 
 // The running statistics, or the saved ones.
@@ -88,8 +115,7 @@ belay_status belay_plan_batch_norm(belay_executor *ex, belay_norm norm, bool tra
   BELAY_TRY(batch_init(ex, norm, &b));
   belay_norm_statistics statistics = {0};
   if (training) {
-    const belay_tensor *variance =
-        belay_reduce_variance(ex, b.x, 0, ALL_BUT_CHANNELS, true, b.wide, &statistics.mean);
+    const belay_tensor *variance = channel_variance(ex, &b, &statistics.mean);
     statistics.rstd = rstd_of(ex, &b, variance, norm.epsilon);
     if (b.count > 0)
       BELAY_TRY(
@@ -115,12 +141,10 @@ belay_status belay_plan_batch_norm_apply(belay_executor *ex, belay_norm norm) {
 // The sums of each channel. `mean` may be absent.
 static belay_norm_sums channel_sums(belay_executor *ex, const batch *b, const belay_tensor *dy,
                                     const belay_tensor *mean) {
-  const belay_shape *shape = &b->x->shape;
-  const belay_shape *planes = BELAY_SHAPE(shape->dims[0], shape->dims[1],
-                                          belay_dims_product(shape->dims + 2, shape->rank - 2));
+  const belay_shape *planes = &b->planes;
   const belay_norm_sums of_planes =
       belay_norm_row_sums(ex, belay_reshape(ex, dy, planes), belay_reshape(ex, b->x, planes),
-                          belay_norm_view(ex, mean, BELAY_SHAPE(shape->dims[1], 1)));
+                          belay_norm_view(ex, mean, BELAY_SHAPE(planes->dims[1], 1)));
   const belay_norm_sums sums = belay_norm_pool(ex, of_planes, NULL, BELAY_DIM(0));
   return (belay_norm_sums){belay_norm_view(ex, sums.plain, &b->per_channel),
                            belay_norm_view(ex, sums.product, &b->per_channel)};

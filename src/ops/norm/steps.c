@@ -8,9 +8,6 @@
 #include "kernels/norm/kernels.h"
 #include "ops/reduce/reduce.h"
 
-// Rows shorter than this cost more to set up than to add.
-#define ROW_KERNEL_MIN 16
-
 // More elements than the memory of any machine holds.
 #define IMPOSSIBLE_SPAN (INT64_C(1) << 40)
 
@@ -79,7 +76,7 @@ belay_norm_sums belay_norm_row_sums(belay_executor *ex, const belay_tensor *dy,
   if (belay_executor_status(ex) != BELAY_OK) return (belay_norm_sums){0};
   const aclDataType wide = belay_dtype_compute(x->dtype);
   const uint32_t last = BELAY_DIM(x->shape.rank - 1);
-  if (wide == ACL_DOUBLE || belay_tensor_dim(x, -1) < ROW_KERNEL_MIN) {
+  if (!belay_norm_rows_pay(x->dtype, belay_tensor_dim(x, -1))) {
     const belay_tensor *distance = belay_map(ex, &belay_formula_sub, wide, x, or_zero(ex, mean));
     return (belay_norm_sums){belay_reduce_sum(ex, dy, last, true, wide),
                              belay_reduce_sum(ex, times(ex, wide, distance, dy), last, true, wide)};

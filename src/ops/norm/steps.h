@@ -23,6 +23,11 @@ typedef struct belay_norm_gradients {
   const belay_tensor *beta;
 } belay_norm_gradients;
 
+// Whether to sum rows with a row kernel. Short ones cost more to set up than to add.
+static inline bool belay_norm_rows_pay(aclDataType dtype, int64_t length) {
+  return dtype != ACL_DOUBLE && length >= 16;
+}
+
 // Makes those of `gradients` absent that `mask` does not ask for, and checks that the rest are not.
 belay_status belay_norm_select(belay_bools mask, belay_norm_gradients *gradients);
 

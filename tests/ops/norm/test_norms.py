@@ -38,14 +38,23 @@ def affine(present, shape, dtype):
     return [rand(*shape, dtype=dtype, low=-1, high=1) if each else None for each in present]
 
 
-@pytest.mark.parametrize("dtype", ALL_FLOATS)
+@pytest.mark.parametrize("dtype", FLOATS)
 @pytest.mark.parametrize("present", [(1, 1), (1, 0), (0, 0)])
 @pytest.mark.parametrize("shape, rank", [((70, 37), 1), ((2, 3, 5, 4), 2), ((6,), 1), ((0, 4), 1)])
 def test_layer_norm(shape, rank, present, dtype):
     x, tail = rand(*shape, dtype=dtype), shape[-rank:]
-    # torch-npu asks for the gradients of weight and bias in float32.
-    tolerance = 1e-6 if dtype == torch.float64 else None
-    compare(F.layer_norm, x, tail, *affine(present, tail, dtype), grad=True, tolerance=tolerance)
+    compare(F.layer_norm, x, tail, *affine(present, tail, dtype), grad=True)
+
+
+def test_layer_norm_backward_in_float64():
+    # Called directly, because torch-npu makes float32 gradients that autograd then rejects.
+    dy, x, weight, bias = (
+        rand(*shape, dtype=torch.float64) for shape in [(4, 3, 7)] * 2 + [(7,)] * 2
+    )
+    _, mean, rstd = torch.native_layer_norm(x, [7], weight, bias, 1e-5)
+    inputs = dy, x, [7], mean, rstd, weight, bias, [True] * 3
+    got = aclnn.LayerNormBackward(*inputs, *map(torch.empty_like, (x, weight, bias)))
+    assert_close(got, torch.ops.aten.native_layer_norm_backward(*inputs))
 
 
 def test_layer_norm_of_long_rows():
