@@ -187,10 +187,10 @@ static void test_a_queued_launch_owns_what_it_needs(void **state) {
   static belay_place places[INPUTS + 1];
   static int64_t values[INPUTS];
   for (int i = 0; i < INPUTS; ++i) {
-    places[i] = (belay_place){BELAY_BUFFER_VALUES, i * 8};
+    places[i] = (belay_place){.buffer = BELAY_BUFFER_VALUES, .offset_bytes = i * 8};
     values[i] = i;
   }
-  places[INPUTS] = (belay_place){BELAY_BUFFER_FIRST_BOUND, 0};
+  places[INPUTS] = (belay_place){.buffer = BELAY_BUFFER_FIRST_BOUND};
   const belay_kernel kernel = {.name = "sum", .run = sum_inputs};
   const belay_task task = {&kernel, "sum", NULL, INPUTS, 1, 0, views, places};
   belay_program program = {{1, note_destroyed},          "sum",     &task, 1,

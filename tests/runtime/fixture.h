@@ -96,8 +96,9 @@ static inline belay_program *append_program(work_size size) {
   static const belay_view views[] = {{.numel = 1, .dtype = ACL_INT64},
                                      {.numel = 1, .dtype = ACL_UINT64},
                                      {.numel = 1, .dtype = ACL_UINT64}};
-  static const belay_place places[] = {
-      {BELAY_BUFFER_VALUES, 0}, {BELAY_BUFFER_FIRST_BOUND, 0}, {BELAY_BUFFER_FIRST_BOUND + 1, 0}};
+  static const belay_place places[] = {{.buffer = BELAY_BUFFER_VALUES},
+                                       {.buffer = BELAY_BUFFER_FIRST_BOUND},
+                                       {.buffer = BELAY_BUFFER_FIRST_BOUND + 1}};
   static const belay_task task = {&kernel, "append", NULL, 2, 1, 0, views, places};
   static belay_program programs[] = {
       [TINY] = {{1, NULL}, "append", &task, 1, BELAY_BUFFER_FIRST_BOUND + 2, .bytes = 24},
