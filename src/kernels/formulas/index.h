@@ -17,7 +17,9 @@ BELAY_FORMULA(reflected_position, 3, (T i, T before, T last),
 BELAY_FORMULA(replicated_position, 3, (T i, T before, T last),
   INTEGER(return m_min(m_max(i - before, 0), last);))
 
-// Point `i` of those that cut the line from `from` to `to` into `parts`.
+// Point `i` of those that cut the line from `from` to `to` into `parts`. It rounds as PyTorch
+// does, which shows when the point is truncated to an integer.
 BELAY_FORMULA(subdivide, 4, (T i, T from, T to, T parts),
-  INEXACT(return m_select(i == 0, from, from + (to - from) / parts * i);))
+  REAL(return m_select(i == 0, from, m_fused((to - from) / parts, i, from));)
+  COMPLEX(return m_select(i == 0, from, from + (to - from) / parts * i);))
 // clang-format on

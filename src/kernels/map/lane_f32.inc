@@ -33,6 +33,7 @@ BELAY_INLINE M m_isnan(T x) { return x != x; }
 #define m_max vf32_max
 #define m_min vf32_min
 #define m_fma vf32_fma
+#define m_fused vf32_fma
 #define m_abs vf32_abs
 #define m_copysign vf32_copysign
 #define m_sqrt vf32_sqrt

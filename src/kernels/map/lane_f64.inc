@@ -16,6 +16,8 @@ static inline T m_fma(T a, T b, T c) { return a * b + c; }
 static inline M m_isnan(T x) { return isnan(x); }
 static inline T m_sigmoid(T x) { return 1 / (1 + exp(-x)); }
 
+// m_fma that rounds once, as it does on float32. Here that costs a call.
+#define m_fused fma
 #define m_abs fabs
 #define m_copysign copysign
 #define m_sqrt sqrt

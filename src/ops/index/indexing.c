@@ -19,7 +19,7 @@ static void begin(belay_indexing *indexing, const char *index_name) {
 // Makes `index` pick from `dim` of `x`. Its last dimension lines up with the one before `end`.
 static belay_status add_index(belay_executor *ex, belay_indexing *indexing, const belay_tensor *x,
                               int64_t dim, const belay_tensor *index, int64_t end) {
-  BELAY_TRY(belay_expect_dtype(index, BELAY_INDICES));
+  if (belay_tensor_numel(index) > 0) BELAY_TRY(belay_expect_dtype(index, BELAY_INDICES));
   const int64_t bound = x->shape.rank ? x->shape.dims[dim] : 1;
   if (bound == 0 && belay_shape_numel(&indexing->shape) != 0)
     return belay_fail(BELAY_INVALID_ARGUMENT,

@@ -29,7 +29,7 @@ def test_reading(dtype):
     scalar = rand(dtype=dtype)
     compare(torch.gather, scalar, 0, torch.tensor([0, 0]))
     compare(torch.index_select, scalar, 0, torch.tensor([0]))
-    compare(torch.gather, x, 0, picks(1, 0))
+    compare(torch.gather, x, 0, torch.empty(0, dtype=torch.uint8), grad=grad)
 
 
 @each_dtype
