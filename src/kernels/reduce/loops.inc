@@ -31,7 +31,7 @@ LOOP_INLINE void reduce_block(belay_reduction reduction, int64_t count, const E 
   UNROLL_GROUPS
   for (int g = 0; g < GROUPS; ++g) partials[g] = identity(reduction);
   for (; count >= BELAY_REDUCE_WAYS; count -= BELAY_REDUCE_WAYS, values += BELAY_REDUCE_WAYS) {
-    UNROLL_GROUPS
+#pragma GCC unroll 32
     for (int g = 0; g < GROUPS; ++g)
       partials[g] = step(reduction, partials[g], lane_load(values + g * LANE_WIDTH, LANE_WIDTH));
   }
@@ -90,8 +90,9 @@ static int64_t find(int64_t count, const void *values, const void *wanted) {
   int64_t i = 0;
   while (i + LANE_WIDTH <= count && !matches(lane_load(elements + i, LANE_WIDTH), target))
     i += LANE_WIDTH;
-  // NOLINTNEXTLINE(misc-redundant-expression): the test for NaN that suits every type
-  while (i < count && elements[i] != target && !(elements[i] != elements[i])) ++i;
+#if LANE_WIDTH > 1
+  while (i < count && elements[i] != target && !isnan(elements[i])) ++i;
+#endif
   return i;
 }
 

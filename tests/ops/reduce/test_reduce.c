@@ -95,6 +95,19 @@ static void every_type(void **state) {
         check((kind)what, types[t], DIMS(37, 41), mask, (test_layout)(what % TEST_LAYOUT_COUNT));
 }
 
+static void random_shapes(void **state) {
+  (void)state;
+  const aclDataType types[] = {ACL_FLOAT, ACL_FLOAT, ACL_BF16, ACL_DOUBLE};
+  for (int trial = 0; trial < 150; ++trial) {
+    test_dims shape = {.rank = test_random_integer(1, 5)};
+    for (int64_t d = 0, room = 12000; d < shape.rank; room /= shape.dims[d++])
+      shape.dims[d] = (int64_t)pow((double)room, test_random_real(0, 1));
+    check((kind)test_random_integer(0, KIND_COUNT - 1), types[trial % 4], shape,
+          (unsigned)test_random_integer(1, (1 << shape.rank) - 1),
+          (test_layout)(test_random() % TEST_LAYOUT_COUNT));
+  }
+}
+
 static void empty_and_rank_0(void **state) {
   (void)state;
   for (int what = 0; what < MAX; ++what) {
@@ -209,6 +222,7 @@ int main(void) {
       TEST_CASE(every_set_of_dimensions_in_every_layout),
       TEST_CASE(lengths_around_vectors_and_blocks),
       TEST_CASE(every_type),
+      TEST_CASE(random_shapes),
       TEST_CASE(empty_and_rank_0),
       TEST_CASE(a_long_sum_keeps_its_accuracy),
       TEST_CASE(bits_depend_on_neither_layout_nor_neighbours),
