@@ -71,16 +71,16 @@ __attribute__((noinline)) static void multiply(const tile_operands *t, int rows,
 }
 
 // Adds the product of the block's weights, from column `k` on, with its panels.
-static void multiply_block(const belay_conv_job *job, const block *b, int64_t k, int64_t depth) {
+static void multiply_panels(const belay_conv_job *job, const block *b, int64_t k, int64_t depth) {
   enum { LINE = 16 };
   tile_operands t = {
       .weights_stride = belay_conv_depth(&job->conv), .depth = depth, .accumulates = k > 0};
-  const int64_t panels = belay_ceil_div(b->pixels, GEMM_COLUMNS);
-  const int64_t share = belay_ceil_div(GEMM_ROWS, panels);
+  // The next rows of weights are too short for the hardware to fetch ahead, so each tile asks for
+  // its share of them.
+  const int64_t share = belay_ceil_div(GEMM_ROWS, belay_ceil_div(b->pixels, GEMM_COLUMNS));
   for (int64_t row = 0; row < b->channels;) {
     const int rows = tile_rows(b->channels - row);
     t.weights = job->w + (b->channel + row) * t.weights_stride + k;
-    // The next rows of weights are too short for the hardware to fetch ahead.
     int64_t ahead = rows;
     const int64_t ahead_end = belay_min(rows + GEMM_ROWS, b->channels - row);
     for (int64_t column = 0; column < b->pixels; column += GEMM_COLUMNS) {
@@ -121,30 +121,29 @@ static void store_block(const belay_conv_job *job, const block *b) {
   }
 }
 
+static void fill_panel(const belay_conv_job *job, patch_block part, float *to) {
+  patch_fill(job, part, to, GEMM_COLUMNS);
+  // A tile may read more vectors, and whatever lay there might be slow denormals.
+  for (int64_t v = part.count; v < belay_round_up(part.count, GEMM_VECTORS / 2); ++v) {
+    for (int64_t i = 0; i < part.rows; ++i)
+      vf32_store(to + i * GEMM_COLUMNS + v * VF32_LANES, vf32_zero());
+  }
+}
+
 static void compute_block(const forward *f, int64_t group, const block *b) {
   const belay_conv *conv = &f->job->conv;
   const int64_t depth = belay_conv_depth(conv);
-  const int64_t used = belay_ceil_div(b->pixels, VF32_LANES);
   patch_vector vectors[BLOCK_VECTORS];
   pixel at = pixel_at(&conv->window, b->first_pixel);
-  for (int64_t v = 0; v < used; ++v) {
-    patch_vector_init(&vectors[v], conv, group, &at,
-                      belay_min(b->pixels - v * VF32_LANES, VF32_LANES));
-  }
+  const int64_t used = patch_vectors_init(vectors, conv, group, &at, b->pixels);
   if (depth == 0) memset(b->sums, 0, (size_t)b->channels * BLOCK_PIXELS * sizeof(float));
   for (int64_t k = 0; k < depth; k += f->block_depth) {
     const int64_t rows = belay_min(f->block_depth, depth - k);
-    for (int64_t v = 0; v < belay_round_up(used, GEMM_VECTORS / 2); ++v) {
-      float *to =
-          b->panels + v / GEMM_VECTORS * GEMM_COLUMNS * rows + v % GEMM_VECTORS * VF32_LANES;
-      if (v < used) {
-        patch_fill(f->job, &vectors[v], k, rows, to, GEMM_COLUMNS);
-      } else {
-        // A tile reads this vector, and whatever lay there might be slow denormals.
-        for (int64_t i = 0; i < rows; ++i) vf32_store(to + i * GEMM_COLUMNS, vf32_zero());
-      }
+    for (int64_t v = 0; v < used; v += GEMM_VECTORS) {
+      fill_panel(f->job, (patch_block){&vectors[v], belay_min(used - v, GEMM_VECTORS), k, rows},
+                 b->panels + v * VF32_LANES * rows);
     }
-    multiply_block(f->job, b, k, rows);
+    multiply_panels(f->job, b, k, rows);
   }
   store_block(f->job, b);
 }
@@ -210,21 +209,23 @@ static void fill_patches(const void *context, const belay_block *part, float *to
   const group_of *source = context;
   const belay_conv *conv = &source->job->conv;
   pixel at = pixel_at(&conv->window, part->column);
-  for (int64_t column = 0; column < part->columns; column += VF32_LANES) {
-    const int64_t count = belay_min(part->columns - column, VF32_LANES);
-    patch_vector vector;
-    patch_vector_init(&vector, conv, source->group, &at, count);
-    if (count == VF32_LANES) {
-      patch_fill(source->job, &vector, part->row, part->rows, to + column, to_stride);
-      continue;
-    }
-    vf32 whole[BLOCK_DEPTH];
-    for (int64_t row = 0; row < part->rows; row += BLOCK_DEPTH) {
-      const int64_t rows = belay_min(part->rows - row, BLOCK_DEPTH);
-      patch_fill(source->job, &vector, part->row + row, rows, (float *)whole, VF32_LANES);
-      for (int64_t i = 0; i < rows; ++i)
-        vf32_store_partial(to + (row + i) * to_stride + column, count, whole[i]);
-    }
+  patch_vector vectors[BLOCK_VECTORS];
+  const int64_t rest = part->columns % VF32_LANES;
+  const int64_t whole = part->columns - rest;
+  for (int64_t column = 0; column < whole; column += BLOCK_PIXELS) {
+    const int64_t count = patch_vectors_init(vectors, conv, source->group, &at,
+                                             belay_min(whole - column, BLOCK_PIXELS));
+    patch_fill(source->job, (patch_block){vectors, count, part->row, part->rows}, to + column,
+               to_stride);
+  }
+  if (!patch_vectors_init(vectors, conv, source->group, &at, rest)) return;
+  vf32 last[BLOCK_DEPTH];
+  for (int64_t row = 0; row < part->rows; row += BLOCK_DEPTH) {
+    const int64_t rows = belay_min(part->rows - row, BLOCK_DEPTH);
+    patch_fill(source->job, (patch_block){vectors, 1, part->row + row, rows}, (float *)last,
+               VF32_LANES);
+    for (int64_t i = 0; i < rows; ++i)
+      vf32_store_partial(to + (row + i) * to_stride + whole, rest, last[i]);
   }
 }
 
