@@ -32,20 +32,32 @@ __attribute__((always_inline)) static inline void belay_runs_visit(const belay_r
                                                                    int64_t begin, int64_t end,
                                                                    belay_run_fn *body,
                                                                    void *context) {
+  // Runs follow each other along the dimension before the last; a walk takes the rarer steps.
+  const int32_t row_dim = runs->rank > 1 ? runs->rank - 2 : 0;
+  const int64_t row_count = runs->rank > 1 ? runs->dims[row_dim] : 1;
   const int64_t length = runs->dims[runs->rank - 1];
+  const int32_t operand_count = runs->operand_count;
   belay_walk walk;
-  belay_walk_init(&walk, runs->dims, runs->rank - 1);
-  for (int32_t k = 0; k < runs->operand_count; ++k) belay_walk_add(&walk, runs->strides[k]);
-  belay_walk_seek(&walk, begin / length);
+  belay_walk_init(&walk, runs->dims, row_dim);
+  for (int32_t k = 0; k < operand_count; ++k) belay_walk_add(&walk, runs->strides[k]);
+  int64_t row = begin ? begin / length : 0;
+  int64_t skipped = begin - row * length;
+  belay_walk_seek(&walk, row ? row / row_count : 0);
+  row = row ? row % row_count : 0;
 
-  int64_t skipped = begin % length;
   int64_t offsets[BELAY_WALK_MAX_OPERANDS] = {0};
-  for (int64_t position = begin; position < end; belay_walk_next(&walk), skipped = 0) {
+  for (int64_t position = begin; position < end; skipped = 0) {
     const int64_t count = belay_min(length - skipped, end - position);
-    for (int32_t k = 0; k < runs->operand_count; ++k)
-      offsets[k] = walk.offsets[k] + skipped * belay_runs_step(runs, k);
+    for (int32_t k = 0; k < operand_count; ++k)
+      offsets[k] = walk.offsets[k] + row * runs->strides[k][row_dim];
+    for (int32_t k = 0; skipped && k < operand_count; ++k)
+      offsets[k] += skipped * belay_runs_step(runs, k);
     body(context, offsets, count);
     position += count;
+    if (++row == row_count) {
+      row = 0;
+      belay_walk_next(&walk);
+    }
   }
 }
 

@@ -7,57 +7,84 @@
 #include "kernels/runs.h"
 
 enum {
+  CHECKED_TOGETHER = 8,
   BLOCK = 256,      // offsets worked out at a time
   SHORTEST_ROW = 8  // below this, a loop over offsets beats a call per row
 };
 
 // ---- Checking
 
-typedef struct index_range {
-  const belay_view *index;
+typedef struct index_check {
+  belay_view index;
   int64_t step;
-  int64_t lowest;
-  int64_t highest;
-} index_range;
+  int64_t minimum;
+  int64_t maximum;
+  bool has_negative;
+  bool failed;
+  int64_t culprit;
+} index_check;
 
-static void widen_range(void *context, const int64_t *offsets, int64_t count) {
-  index_range *range = context;
-  const belay_view index = *range->index;
-  const int64_t step = range->step;
-  int64_t lowest = range->lowest;
-  int64_t highest = range->highest;
-  for (int64_t i = 0; i < count; ++i) {
-    const int64_t value = belay_view_index(&index, offsets[0] + i * step);
-    lowest = belay_min(lowest, value);
-    highest = belay_max(highest, value);
+// Whether dense int64 indices are all from 0 to `maximum`, which is the usual case. It needs only
+// the operations that every vector unit has, so it is vectorised without a build per ISA.
+static bool all_plain(const char *indices, int64_t count, int64_t maximum) {
+  typedef uint64_t pair __attribute__((vector_size(16)));
+  const pair limit = {(uint64_t)maximum, (uint64_t)maximum};
+  pair signs = {0, 0};
+  // The last block overlaps the one before.
+  for (int64_t i = 0; i < count; i += CHECKED_TOGETHER) {
+    pair block[CHECKED_TOGETHER / 2];
+    memcpy(block, indices + 8 * belay_min(i, count - CHECKED_TOGETHER), sizeof block);
+    _Pragma("GCC unroll 4") for (int j = 0; j < CHECKED_TOGETHER / 2; ++j) {
+      signs |= block[j] | (limit - block[j]);
+    }
   }
-  range->lowest = lowest;
-  range->highest = highest;
+  return (signs[0] | signs[1]) >> 63 == 0;
 }
 
-static belay_status check_index(const belay_view *index, const belay_indexed_params *params,
-                                int32_t which) {
-  if (index->numel == 0) return BELAY_OK;
-  // A broadcast element is looked at once.
-  int64_t dims[BELAY_MAX_RANK];
-  for (int32_t d = 0; d < index->rank; ++d) dims[d] = index->strides[d] ? index->dims[d] : 1;
-  belay_runs runs;
-  belay_runs_init(&runs, dims, index->rank, &index->strides, 1);
-  index_range range = {index, belay_runs_step(&runs, 0), INT64_MAX, INT64_MIN};
-  belay_runs_visit(&runs, 0, belay_dims_product(runs.dims, runs.rank), widen_range, &range);
-
-  const int64_t bound = params->bounds[which];
-  const int64_t minimum = params->wraps ? -bound : 0;
-  if (range.lowest >= minimum && range.highest < bound) return BELAY_OK;
-  return belay_fail(BELAY_KERNEL_FAULT,
-                    "%s holds %" PRId64 ", but dimension %d has size %" PRId64
-                    ", so an index must be from %" PRId64 " to %" PRId64,
-                    params->index_name, range.highest >= bound ? range.highest : range.lowest,
-                    params->indexed_dims[which], bound, minimum, bound - 1);
+static inline void check_run(void *context, const int64_t *offsets, int64_t count) {
+  index_check *check = context;
+  if (check->failed) return;
+  if (check->index.dtype == ACL_INT64 && check->step == 1 && count >= CHECKED_TOGETHER &&
+      all_plain((const char *)check->index.data + 8 * offsets[0], count, check->maximum))
+    return;
+  int64_t signs = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t value = belay_view_index(&check->index, offsets[0] + i * check->step);
+    signs |= value;
+    if (BELAY_UNLIKELY(value < check->minimum || value > check->maximum)) {
+      check->failed = true;
+      check->culprit = value;
+      return;
+    }
+  }
+  check->has_negative |= signs < 0;
 }
 
-static belay_status check_indices(const belay_call *call, int32_t count) {
-  for (int32_t k = 0; k < count; ++k) BELAY_TRY(check_index(&call->inputs[k], call->params, k));
+// Checks the first `count` inputs.
+static belay_status check_indices(const belay_call *call, int32_t count, bool *out_has_negative) {
+  const belay_indexed_params *params = call->params;
+  *out_has_negative = false;
+  for (int32_t k = 0; k < count; ++k) {
+    const belay_view *index = &call->inputs[k];
+    // A broadcast element is looked at once.
+    int64_t dims[BELAY_MAX_RANK];
+    for (int32_t d = 0; d < index->rank; ++d) dims[d] = index->strides[d] ? index->dims[d] : 1;
+    belay_runs runs;
+    belay_runs_init(&runs, dims, index->rank, &index->strides, 1);
+    const int64_t bound = params->bounds[k];
+    index_check check = {.index = *index,
+                         .step = belay_runs_step(&runs, 0),
+                         .minimum = params->wraps ? -bound : 0,
+                         .maximum = bound - 1};
+    belay_runs_visit(&runs, 0, belay_dims_product(runs.dims, runs.rank), check_run, &check);
+    if (check.failed)
+      return belay_fail(BELAY_KERNEL_FAULT,
+                        "%s holds %" PRId64 ", but dimension %d has size %" PRId64
+                        ", so an index must be from %" PRId64 " to %" PRId64,
+                        params->index_name, check.culprit, params->indexed_dims[k], bound,
+                        check.minimum, check.maximum);
+    *out_has_negative |= check.has_negative;
+  }
   return BELAY_OK;
 }
 
@@ -81,6 +108,9 @@ typedef struct transfer {
   // At most one is set, and only when no index changes within a run.
   belay_convert_fn move_row;
   belay_formula_loop *combine_row;
+
+  // The one index that changes within a run, if its elements can serve as offsets; else -1.
+  int32_t direct_index;
 
   int32_t split_dim;  // of a scatter: threads take stripes of it
 } transfer;
@@ -109,7 +139,7 @@ static void transfer_elements(const transfer *t, char *table, char *plain, const
       const int64_t step = belay_runs_step(&t->runs, FIRST_INDEX + k);
       if (step != 0) add_index(t, k, starts[FIRST_INDEX + k] + done * step, step, length, offsets);
     }
-    t->loop(length, table, offsets, plain + done * plain_step * t->size_bytes, plain_step);
+    t->loop(length, table, offsets, 1, plain + done * plain_step * t->size_bytes, plain_step);
   }
 }
 
@@ -126,6 +156,10 @@ static inline void transfer_run(void *context, const int64_t *starts, int64_t co
 
   if (t->combine_row) {
     t->combine_row(count, table, (const void *const[]){table, plain}, 0);
+  } else if (t->direct_index >= 0) {
+    const int32_t k = t->direct_index;
+    t->loop(count, table, (const int64_t *)t->indices[k].data + starts[FIRST_INDEX + k],
+            t->table_strides[t->params->indexed_dims[k]], plain, plain_step);
   } else if (!t->move_row) {
     transfer_elements(t, table, plain, starts, count);
   } else if (t->gathers) {
@@ -141,8 +175,11 @@ static belay_status transfer_range(void *context, int64_t begin, int64_t end) {
   return BELAY_OK;
 }
 
-static void transfer_init(transfer *t, const belay_call *call, const belay_view *table,
-                          const belay_view *plain, bool gathers) {
+// Checks the indices, and chooses the loops.
+static belay_status transfer_init(transfer *t, const belay_call *call, const belay_view *table,
+                                  const belay_view *plain, bool gathers) {
+  bool has_negative;
+  BELAY_TRY(check_indices(call, call->input_count - 1, &has_negative));
   t->params = call->params;
   t->indices = call->inputs;
   t->index_count = call->input_count - 1;
@@ -159,15 +196,24 @@ static void transfer_init(transfer *t, const belay_call *call, const belay_view 
   for (int32_t k = 0; k < t->index_count; ++k) strides[FIRST_INDEX + k] = t->indices[k].strides;
   belay_runs_init(&t->runs, plain->dims, plain->rank, strides, FIRST_INDEX + t->index_count);
 
-  bool has_rows = t->runs.dims[t->runs.rank - 1] >= SHORTEST_ROW;
-  for (int32_t k = 0; k < t->index_count; ++k)
-    has_rows = has_rows && belay_runs_step(&t->runs, FIRST_INDEX + k) == 0;
+  int32_t changing_count = 0;
+  t->direct_index = -1;
+  for (int32_t k = 0; k < t->index_count; ++k) {
+    const int64_t step = belay_runs_step(&t->runs, FIRST_INDEX + k);
+    changing_count += step != 0;
+    if (step == 1 && t->indices[k].dtype == ACL_INT64) t->direct_index = k;
+  }
+  if (changing_count > 1 || has_negative || belay_runs_step(&t->runs, TABLE) != 0)
+    t->direct_index = -1;
+
+  const bool has_rows = changing_count == 0 && t->runs.dims[t->runs.rank - 1] >= SHORTEST_ROW;
   const bool dense = belay_runs_step(&t->runs, TABLE) == 1 && belay_runs_step(&t->runs, PLAIN) == 1;
   const belay_combine combine = (belay_combine)t->params->combine;
   const aclDataType dtype = table->dtype;
   t->loop = gathers ? belay_gather_loop(dtype) : belay_scatter_loop(combine, dtype);
   t->move_row = has_rows && combine == BELAY_COMBINE_REPLACE ? belay_converter(dtype, dtype) : NULL;
   t->combine_row = has_rows && dense ? belay_combine_rows_loop(combine, dtype) : NULL;
+  return BELAY_OK;
 }
 
 // Elements that are worth a thread's while. Rows move a vector at a time.
@@ -176,11 +222,9 @@ static int64_t transfer_grain(const transfer *t) {
 }
 
 static belay_status run_gather(const belay_call *call) {
-  const int32_t index_count = call->input_count - 1;
-  BELAY_TRY(check_indices(call, index_count));
   const belay_view *plain = &call->outputs[0];
   transfer t;
-  transfer_init(&t, call, &call->inputs[index_count], plain, true);
+  BELAY_TRY(transfer_init(&t, call, &call->inputs[call->input_count - 1], plain, true));
   return belay_parallel_for(plain->numel, transfer_grain(&t), transfer_range, &t);
 }
 
@@ -212,11 +256,8 @@ static int32_t choose_split_dim(const belay_runs *runs) {
 }
 
 static belay_status run_scatter(const belay_call *call) {
-  const int32_t index_count = call->input_count - 1;
-  BELAY_TRY(check_indices(call, index_count));
   const belay_view *table = &call->outputs[0];
-  belay_view plain = call->inputs[index_count];
-  if (plain.numel == 0) return BELAY_OK;
+  belay_view plain = call->inputs[call->input_count - 1];
   uint64_t value[2];
   if (plain.dtype != table->dtype) {
     BELAY_TRY(belay_convert(plain.data, plain.dtype, 1, table->dtype, value));
@@ -224,7 +265,7 @@ static belay_status run_scatter(const belay_call *call) {
   }
 
   transfer t;
-  transfer_init(&t, call, table, &plain, false);
+  BELAY_TRY(transfer_init(&t, call, table, &plain, false));
   const int64_t stripes = belay_min(plain.numel / transfer_grain(&t), belay_thread_count());
   t.split_dim = stripes > 1 ? choose_split_dim(&t.runs) : -1;
   if (t.split_dim < 0) return transfer_range(&t, 0, plain.numel);
@@ -239,7 +280,8 @@ static belay_status run_scatter(const belay_call *call) {
 }
 
 static belay_status run_check(const belay_call *call) {
-  return check_indices(call, call->input_count);
+  bool has_negative;
+  return check_indices(call, call->input_count, &has_negative);
 }
 
 const belay_kernel belay_gather_kernel = {

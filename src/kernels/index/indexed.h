@@ -1,8 +1,8 @@
 // The gather and the scatter that every indexing operator is made of.
 //
-// Both loop over one shape, which the plain operand and all the indices have. Each point of the
-// loop names an element of the table: some of its coordinates come from the indices, and the rest
-// are coordinates of the point itself. All operands may have any strides.
+// Both loop over one shape, which is not empty and which the plain operand and all the indices
+// have. Each point of the loop names an element of the table: some of its coordinates come from the
+// indices, and the rest are coordinates of the point itself. All operands may have any strides.
 //
 // Every index is checked before anything is written. A bad one gives BELAY_KERNEL_FAULT.
 #ifndef BELAY_KERNELS_INDEX_INDEXED_H_

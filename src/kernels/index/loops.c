@@ -8,18 +8,18 @@
 
 // `step` sees the table's element as `a` and the plain one as `b`, and `store` writes one back.
 // Elements go through memcpy because clients' pointers need not be aligned.
-#define DEFINE_LOOP(name, T, step, store)                                           \
-  static void name(int64_t count, char *table, const int64_t *offsets, char *plain, \
-                   int64_t stride) {                                                \
-    for (int64_t i = 0; i < count; ++i) {                                           \
-      char *const at[] = {table + offsets[i] * (int64_t)sizeof(T),                  \
-                          plain + i * stride * (int64_t)sizeof(T)};                 \
-      T a, b;                                                                       \
-      memcpy(&a, at[TABLE], sizeof a);                                              \
-      memcpy(&b, at[PLAIN], sizeof b);                                              \
-      const T result = (step);                                                      \
-      memcpy(at[store], &result, sizeof result);                                    \
-    }                                                                               \
+#define DEFINE_LOOP(name, T, step, store)                                                    \
+  static void name(int64_t count, char *table, const int64_t *offsets, int64_t table_stride, \
+                   char *plain, int64_t plain_stride) {                                      \
+    _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; ++i) {                            \
+      char *const at[] = {table + offsets[i] * table_stride * (int64_t)sizeof(T),            \
+                          plain + i * plain_stride * (int64_t)sizeof(T)};                    \
+      T a, b;                                                                                \
+      memcpy(&a, at[TABLE], sizeof a);                                                       \
+      memcpy(&b, at[PLAIN], sizeof b);                                                       \
+      const T result = (step);                                                               \
+      memcpy(at[store], &result, sizeof result);                                             \
+    }                                                                                        \
   }
 
 enum { TABLE, PLAIN };

@@ -5,9 +5,9 @@
 #include "kernels/index/indexed.h"
 #include "kernels/map/formula.h"
 
-// Pairs table[offsets[i]] with plain[i * stride], for each i in order.
-typedef void belay_indexed_loop(int64_t count, char *table, const int64_t *offsets, char *plain,
-                                int64_t stride);
+// Pairs table[offsets[i] * table_stride] with plain[i * plain_stride], for each i in order.
+typedef void belay_indexed_loop(int64_t count, char *table, const int64_t *offsets,
+                                int64_t table_stride, char *plain, int64_t plain_stride);
 
 belay_indexed_loop *belay_gather_loop(aclDataType dtype);
 

@@ -66,7 +66,7 @@ static int64_t transfer_true(const belay_view *mask, belay_indexed_loop *loop,
   for (int64_t first = 0; first < mask->numel; first += BLOCK) {
     int64_t positions[BLOCK];
     const int64_t count = list_true(mask, first, positions);
-    if (count > 0) loop(count, table->data, positions, belay_view_at(packed, total), 1);
+    if (count > 0) loop(count, table->data, positions, 1, belay_view_at(packed, total), 1);
     total += count;
   }
   return total;

@@ -174,8 +174,18 @@ belay_status belay_indexed_update(belay_executor *ex, const belay_tensor *self,
   const belay_tensor *table = out == self ? out : belay_output_view(ex, out, self, &self->shape);
   BELAY_TRY(belay_executor_status(ex));
   if (out != self) BELAY_TRY(belay_indexed_check(ex, indexing));
-  if (belay_combine_dtype(combine, self->dtype) != self->dtype)
-    return belay_copy(ex, table, belay_indexed_changed(ex, self, indexing, source, combine));
+  const aclDataType wide = belay_combine_dtype(combine, self->dtype);
+  if (wide != self->dtype) {
+    if (belay_shape_numel(&indexing->shape) > belay_tensor_numel(self) / 4)
+      return belay_copy(ex, table, belay_indexed_changed(ex, self, indexing, source, combine));
+    // Few elements are picked, so only those are widened, in a table whose rest is never touched.
+    const belay_tensor *sparse = belay_temporary(ex, wide, &self->shape);
+    BELAY_TRY(scatter(ex, sparse, indexing, belay_indexed_read(ex, self, indexing),
+                      BELAY_COMBINE_REPLACE));
+    BELAY_TRY(scatter(ex, sparse, indexing, source, combine));
+    source = belay_indexed_read(ex, sparse, indexing);
+    combine = BELAY_COMBINE_REPLACE;
+  }
   if (out != self) BELAY_TRY(belay_copy(ex, table, self));
   return scatter(ex, table, indexing, source, combine);
 }

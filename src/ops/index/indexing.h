@@ -38,8 +38,7 @@ const belay_tensor *belay_indexed_changed(belay_executor *ex, const belay_tensor
                                           const belay_tensor *source, belay_combine combine);
 
 // The same into the output argument `out`, which is left alone if an index is bad. If `out` is
-// `self`, and the values need no wider type to be combined in, only the picked elements are
-// touched.
+// `self`, the time taken follows the number of picked elements, not the size of `self`.
 belay_status belay_indexed_update(belay_executor *ex, const belay_tensor *self,
                                   const belay_indexing *indexing, const belay_tensor *source,
                                   belay_combine combine, const belay_tensor *out);

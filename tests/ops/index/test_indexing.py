@@ -61,6 +61,24 @@ def test_writing_rank_0_and_nothing():
     compare(torch.index_add, rand(3, 40), 0, picks(3, 9), rand(9, 40), alpha=-0.5, grad=True)
 
 
+@each_dtype
+def test_adding_few_rows_to_many(dtype):
+    x, index, source = rand(40, 9, dtype=dtype), torch.tensor([7, 39, 7]), rand(3, 9, dtype=dtype)
+    compare(torch.index_add, x, 0, index, source)
+    compare(torch.Tensor.index_put_, x, (index,), source, True)
+    got = aclnn.IndexAdd(x, 0, index, source, 1, torch.empty_like(x))
+    assert_close(got, x.index_add(0, index, source))
+
+
+@pytest.mark.parametrize("bad", [-1, 5, 2**63 - 1, -(2**63)])
+def test_every_index_is_checked(bad):
+    for place in range(19):
+        index = picks(5, 19)
+        index[place] = bad
+        with fails(f"index holds {bad},", FAULT):
+            aclnn.Gather(rand(5), 0, index, torch.empty(19))
+
+
 def test_index_fill_by_an_array():
     x = rand(3, 4)
     assert_close(
