@@ -1,6 +1,5 @@
 #include "kernels/attention/head.h"
 #include "kernels/convert.h"
-#include "kernels/walk.h"
 
 enum { BATCH, HEAD, TOKEN, ELEMENT };
 
@@ -26,14 +25,19 @@ attention_sizes attention_sizes_of(const belay_call *call) {
   return sizes;
 }
 
-static belay_matrix matrix_of(const belay_view *view, int64_t batch, int64_t head, int64_t token) {
+// Inlined, since a copy through memory would cost generation more than the rest of the set-up.
+static inline __attribute__((always_inline)) belay_matrix matrix_of(const belay_view *view,
+                                                                    int64_t batch, int64_t head,
+                                                                    int64_t token) {
   if (view->numel == 0) return (belay_matrix){0};
   const int64_t *strides = view->strides;
-  return (belay_matrix){.data = belay_view_at(view, batch * strides[BATCH] + head * strides[HEAD] +
-                                                        token * strides[TOKEN]),
-                        .dtype = view->dtype,
-                        .row_stride = strides[TOKEN],
-                        .column_stride = view->dims[ELEMENT] == 1 ? 1 : strides[ELEMENT]};
+  const int64_t offset = batch * strides[BATCH] + head * strides[HEAD] + token * strides[TOKEN];
+  const bool is_float = belay_dtype_in(view->dtype, BELAY_FLOATS);
+  return (belay_matrix){
+      .data = (char *)view->data + offset * (is_float ? gemm_type_size(view->dtype) : 1),
+      .dtype = view->dtype,
+      .row_stride = strides[TOKEN],
+      .column_stride = view->dims[ELEMENT] == 1 ? 1 : strides[ELEMENT]};
 }
 
 belay_matrix attention_rows_of(const attention_head *head, const belay_view *view) {
@@ -57,12 +61,13 @@ void attention_head_init(attention_head *head, const belay_call *call, int64_t s
   head->low = shift - head->params->before;
   head->high = shift + head->params->after + 1;
   const int64_t key_head = index / (query->dims[HEAD] / key->dims[HEAD]);
-  head->query = attention_rows_of(head, query);
+  const int64_t first = head->span.first_query;
+  head->query = matrix_of(query, head->batch, index, first);
   head->key = matrix_of(key, head->batch, key_head, head->span.first_key);
   head->value =
       matrix_of(&call->inputs[BELAY_ATTENTION_VALUE], head->batch, key_head, head->span.first_key);
-  head->bias = attention_rows_of(head, &call->inputs[BELAY_ATTENTION_BIAS]);
-  head->mask = attention_rows_of(head, &call->inputs[BELAY_ATTENTION_MASK]);
+  head->bias = matrix_of(&call->inputs[BELAY_ATTENTION_BIAS], head->batch, index, first);
+  head->mask = matrix_of(&call->inputs[BELAY_ATTENTION_MASK], head->batch, index, first);
 }
 
 void attention_store_statistics(const attention_head *head, int64_t query, int64_t count,
@@ -78,10 +83,10 @@ void attention_store_statistics(const attention_head *head, int64_t query, int64
 
 static belay_status run_forward(const belay_call *call) {
   const attention_sizes sizes = attention_sizes_of(call);
-  const bool thin = sizes.rows <= ATTENTION_FEW_QUERIES &&
-                    !belay_view_present(&call->inputs[BELAY_ATTENTION_KEEP]);
-  return (thin ? BELAY_ISA_SELECT(belay_attention_thin) : BELAY_ISA_SELECT(belay_attention_packed))
-      ->run(call, &sizes);
+  const attention_method *method = BELAY_ISA_SELECT(belay_attention_thin);
+  if (sizes.rows > method->max_queries || belay_view_present(&call->inputs[BELAY_ATTENTION_KEEP]))
+    method = BELAY_ISA_SELECT(belay_attention_packed);
+  return method->run(call, &sizes);
 }
 
 static belay_status run_backward(const belay_call *call) {

@@ -210,4 +210,4 @@ static belay_status run(const belay_call *call, const attention_sizes *sizes) {
                             do_range, &work);
 }
 
-const attention_method BELAY_ISA_NAME(belay_attention_backward) = {run};
+const attention_method BELAY_ISA_NAME(belay_attention_backward) = {run, INT64_MAX};

@@ -11,9 +11,6 @@
 // every vector width divide.
 #define ATTENTION_BLOCK 96
 
-// With more queries than this, it pays to put them in the lanes of a vector.
-#define ATTENTION_FEW_QUERIES 4
-
 typedef struct attention_sizes {
   int64_t sequences;
   int64_t key_heads;
@@ -82,6 +79,7 @@ BELAY_ISA_DECLARE(attention_masking, belay_attention_masking);
 
 typedef struct attention_method {
   belay_status (*run)(const belay_call *call, const attention_sizes *sizes);
+  int64_t max_queries;  // of a sequence, beyond which another method is faster
 } attention_method;
 
 // Packs keys and values for the register tile. For any call.

@@ -139,4 +139,4 @@ static belay_status run(const belay_call *call, const attention_sizes *sizes) {
                             &work);
 }
 
-const attention_method BELAY_ISA_NAME(belay_attention_packed) = {run};
+const attention_method BELAY_ISA_NAME(belay_attention_packed) = {run, INT64_MAX};

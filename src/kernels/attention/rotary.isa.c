@@ -3,15 +3,16 @@
 #include "kernels/attention/kernels.h"
 #include "kernels/vector/vector.h"
 
-typedef uint64_t pairs __attribute__((vector_size(sizeof(vf32))));
-
 typedef struct row {
   const float *x, *cos, *sin;
   float *y;
   bool transposed;
 } row;
 
-BELAY_INLINE vf32 swap_neighbours(vf32 x) { return (vf32)((pairs)x << 32 | (pairs)x >> 32); }
+BELAY_INLINE vf32 swap_neighbours(vf32 x) {
+  static const int32_t partners[16] = {1, 0, 3, 2, 5, 4, 7, 6, 9, 8, 11, 10, 13, 12, 15, 14};
+  return vf32_permute(x, (vi32)vf32_load(partners));
+}
 
 // Pairs are neighbours, so they lie in one vector.
 BELAY_INLINE void rotate_near(row r, int64_t at, int64_t lanes) {
@@ -35,15 +36,13 @@ BELAY_INLINE void rotate_far(row r, int64_t at, int64_t other, int64_t lanes) {
                 vf32_fma(b, cos_b, a * (r.transposed ? sin_a : sin_b)));
 }
 
-static void rotate_row(const belay_rows *rows) {
-  const belay_rotary_params *params = rows->call->params;
+BELAY_INLINE void rotate(const belay_rows *rows, int64_t distance, bool transposed) {
   const int64_t length = rows->length;
-  const int64_t distance = params->distance;
   const row r = {.x = belay_row_read(&rows->inputs[0], 0, length),
                  .cos = belay_row_read(&rows->inputs[1], 0, length),
                  .sin = belay_row_read(&rows->inputs[2], 0, length),
                  .y = belay_row_target(&rows->outputs[0], 0),
-                 .transposed = params->transposed};
+                 .transposed = transposed};
   if (distance == 1) {
     int64_t at = 0;
     for (; at + VF32_LANES <= length; at += VF32_LANES) rotate_near(r, at, VF32_LANES);
@@ -57,6 +56,14 @@ static void rotate_row(const belay_rows *rows) {
     }
   }
   belay_row_commit(&rows->outputs[0], 0, length);
+}
+
+static void rotate_row(const belay_rows *rows) {
+  const belay_rotary_params *params = rows->call->params;
+  if (params->transposed)
+    rotate(rows, params->distance, true);
+  else
+    rotate(rows, params->distance, false);
 }
 
 const belay_row_kernel BELAY_ISA_NAME(belay_rotary_rows) = {.row = rotate_row, .output_count = 1};

@@ -15,9 +15,6 @@
 #define WANTED_ITEMS 32
 #define SPLIT_BLOCKS 2
 
-// How far ahead of the reads to prefetch. Keys of one head are too far apart for the hardware.
-#define KEYS_AHEAD 16
-
 typedef struct job {
   const belay_call *call;
   attention_sizes sizes;
@@ -44,17 +41,22 @@ typedef struct worker {
   float *staged;  // a block of keys or values whose elements are not adjacent
 } worker;
 
-// Rows of keys or values.
+// Rows of keys or values. Those of one head are too far apart for the hardware to prefetch, so each
+// loop that reads some fetches the ones for the next: the values, or the keys of the next block.
 typedef struct source {
   const void *data;
   aclDataType dtype;
   int64_t stride, count, depth;
+  const void *next;
+  int64_t next_stride_bytes;
 } source;
 
-BELAY_INLINE void prefetch_row(aclDataType dtype, source x, int64_t row) {
+// Prefetches what corresponds to `count` elements of a row.
+BELAY_INLINE void fetch_next(aclDataType dtype, source x, int64_t row, int64_t column,
+                             int64_t count) {
   const int64_t size = gemm_type_size(dtype);
-  for (int64_t line = 0; line < x.depth * size; line += GEMM_LINE_BYTES)
-    gemm_prefetch(x.data, row * x.stride * size + line);
+  for (int64_t line = 0; line < count * size; line += GEMM_LINE_BYTES)
+    gemm_prefetch(x.next, row * x.next_stride_bytes + column * size + line);
 }
 
 BELAY_INLINE void dot_step(aclDataType dtype, int rows, source keys, const int64_t offsets[2],
@@ -78,6 +80,13 @@ BELAY_INLINE void dot_keys(aclDataType dtype, int rows, source keys, int64_t key
                                 belay_min(key + k + 1, keys.count - 1) * keys.stride};
     vf32 sums[TILE_ROWS][2] = {0};
     int64_t at = 0;
+    for (; at + 4 * VF32_LANES <= keys.depth; at += 4 * VF32_LANES) {
+      fetch_next(dtype, keys, key + k, at, 4 * VF32_LANES);
+      fetch_next(dtype, keys, key + k + 1, at, 4 * VF32_LANES);
+      GEMM_UNROLLED(int64_t v = 0; v < 4; ++v) {
+        dot_step(dtype, rows, keys, offsets, queries, pitch, at + v * VF32_LANES, VF32_LANES, sums);
+      }
+    }
     for (; at + VF32_LANES <= keys.depth; at += VF32_LANES)
       dot_step(dtype, rows, keys, offsets, queries, pitch, at, VF32_LANES, sums);
     if (at < keys.depth)
@@ -95,6 +104,7 @@ BELAY_INLINE void weigh_columns(aclDataType dtype, int rows, int vectors, int64_
                                 int64_t pitch) {
   vf32 sums[TILE_ROWS][4] = {0};
   for (int64_t k = 0; k < values.count; ++k) {
+    fetch_next(dtype, values, k, column, vectors * VF32_LANES);
     GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) {
       const vf32 value =
           vf32_load_as(dtype, values.data, k * values.stride + column + v * VF32_LANES, lanes);
@@ -131,23 +141,16 @@ BELAY_INLINE void weigh_rows(aclDataType dtype, int rows, source values, const f
     default: GEMM_FOR_TYPE(dtype, function, TILE_ROWS, __VA_ARGS__); \
   }
 
-// Meanwhile it prefetches `values`, if their data is not null.
-static void score(int64_t rows, source keys, source values, const float *queries, int64_t pitch,
-                  float *scores) {
+static __attribute__((noinline)) void score(int64_t rows, source keys, const float *queries,
+                                            int64_t pitch, float *scores) {
   for (int64_t key = 0; key < keys.count; key += VF32_LANES) {
-    for (int64_t k = key; values.data && k < key + VF32_LANES; ++k) {
-      prefetch_row(keys.dtype, keys, k + KEYS_AHEAD);
-      prefetch_row(values.dtype, values, k);
-    }
     vf32 sums[TILE_ROWS][VF32_LANES];
     FOR_TILE(keys.dtype, rows, dot_keys, keys, key, queries, pitch, sums)
     for (int64_t i = 0; i < rows; ++i) {
       vf32 square[VF32_LANES];
       GEMM_UNROLLED(int k = 0; k < VF32_LANES; ++k) square[k] = sums[i][k];
       vf32_transpose(square);
-      GEMM_UNROLLED(int half = VF32_LANES / 2; half > 0; half /= 2) {
-        GEMM_UNROLLED(int k = 0; k < half; ++k) square[k] += square[k + half];
-      }
+      GEMM_UNROLLED(int k = 1; k < VF32_LANES; ++k) square[0] += square[k];
       vf32_store(scores + i * ATTENTION_BLOCK + key, square[0]);
     }
   }
@@ -193,10 +196,17 @@ static void absorb(const belay_attention_params *params, int64_t count, float *s
 static source source_of(const belay_matrix *x, attention_extent extent, int64_t depth,
                         float *staged) {
   const int64_t count = extent.end - extent.begin;
-  if (x->column_stride == 1)
-    return (source){belay_matrix_at(x, extent.begin, 0), x->dtype, x->row_stride, count, depth};
+  if (x->column_stride == 1) {
+    const void *data = belay_matrix_at(x, extent.begin, 0);
+    return (source){data, x->dtype, x->row_stride, count, depth, .next = data};
+  }
   belay_pack_rows(x, &(belay_block){extent.begin, count, 0, depth}, staged, depth);
-  return (source){staged, ACL_FLOAT, depth, count, depth};
+  return (source){staged, ACL_FLOAT, depth, count, depth, .next = staged};
+}
+
+static void set_next(source *x, const belay_matrix *next, int64_t row) {
+  x->next = belay_matrix_at(next, row, 0);
+  x->next_stride_bytes = next->row_stride * gemm_type_size(next->dtype);
 }
 
 static bool masked_alike(const item *it, int64_t a, int64_t b) {
@@ -217,13 +227,16 @@ static void do_block(const job *work, const worker *w, const item *it, float *st
   if (attention_extent_is_empty(all)) return;
 
   const attention_sizes *sizes = &work->sizes;
-  const source keys = source_of(&it->heads[0].key, all, sizes->depth, w->staged);
-  const source values = source_of(&it->heads[0].value, all, sizes->value_depth,
-                                  w->staged + ATTENTION_BLOCK * sizes->depth);
+  const attention_head *head = &it->heads[0];
+  source keys = source_of(&head->key, all, sizes->depth, w->staged);
+  source values =
+      source_of(&head->value, all, sizes->value_depth, w->staged + ATTENTION_BLOCK * sizes->depth);
+  set_next(&keys, &head->value, all.begin);
+  if (all.end == key + ATTENTION_BLOCK && all.end < head->span.keys)
+    set_next(&values, &head->key, all.end);
   for (int64_t first = 0; first < it->rows; first += TILE_ROWS) {
     const int64_t rows = belay_min(TILE_ROWS, it->rows - first);
-    score(rows, keys, first == 0 ? values : (source){0}, w->queries + first * w->query_pitch,
-          w->query_pitch, w->scores);
+    score(rows, keys, w->queries + first * w->query_pitch, w->query_pitch, w->scores);
     for (int64_t i = first; i < first + rows; ++i) {
       float bias[ATTENTION_BLOCK];
       const bool plain =
@@ -278,11 +291,13 @@ static void finish(const job *work, const item *it, float *states) {
   }
 }
 
-static void do_split(const job *work, const worker *w, int64_t number) {
+static void do_split(const job *work, const worker *w, int64_t number, int64_t split) {
   item it;
-  item_init(&it, work, number / work->splits);
+  item_init(&it, work, number);
   if (it.rows == 0) return;
-  float *states = work->partial ? work->partial + number * work->rows * work->pitch : w->states;
+  float *states = work->partial
+                      ? work->partial + (number * work->splits + split) * work->rows * work->pitch
+                      : w->states;
   memset(states, 0, (size_t)(it.rows * work->pitch) * sizeof(float));
   memset(w->queries, 0, (size_t)(it.rows * w->query_pitch) * sizeof(float));
   for (int64_t i = 0; i < it.rows; ++i) {
@@ -290,7 +305,7 @@ static void do_split(const job *work, const worker *w, int64_t number) {
     belay_pack_rows(&it.heads[i].query, &(belay_block){it.queries[i], 1, 0, work->sizes.depth},
                     w->queries + i * w->query_pitch, 0);
   }
-  const int64_t begin = number % work->splits * work->split_keys;
+  const int64_t begin = split * work->split_keys;
   const int64_t end = belay_min(begin + work->split_keys, it.heads[0].span.keys);
   for (int64_t key = begin; key < end; key += ATTENTION_BLOCK) do_block(work, w, &it, states, key);
   if (!work->partial) finish(work, &it, states);
@@ -312,7 +327,10 @@ static belay_status do_range(void *context, int64_t begin, int64_t end) {
   worker_init(&w, work, &buffers);
   if (!attention_buffers_push(&buffers)) return BELAY_OUT_OF_MEMORY;
   worker_init(&w, work, &buffers);
-  for (int64_t number = begin; number < end; ++number) do_split(work, &w, number);
+  // Heads are usually interleaved in memory, so they take turns on the same keys.
+  const int64_t heads = work->sizes.key_heads * work->chunks;
+  for (int64_t at = begin; at < end; ++at)
+    do_split(work, &w, at / heads / work->splits * heads + at % heads, at / heads % work->splits);
   belay_scratch_pop(buffers.memory);
   return BELAY_OK;
 }
@@ -346,4 +364,5 @@ static belay_status run(const belay_call *call, const attention_sizes *sizes) {
   return status;
 }
 
-const attention_method BELAY_ISA_NAME(belay_attention_thin) = {run};
+// A query costs about half as much again here as a lane of a panel does, used or not.
+const attention_method BELAY_ISA_NAME(belay_attention_thin) = {run, GEMM_COLUMNS * 5 / 8};

@@ -25,48 +25,75 @@ static int64_t row_init(belay_row *row, const belay_view *view) {
   return belay_round_up(belay_min(length, BELAY_ROW_BLOCK), 16);
 }
 
-static belay_status run_range(void *context, int64_t begin, int64_t end) {
-  const job *work = context;
-  const belay_call *call = work->call;
-  const belay_view *first = &call->inputs[0];
-  belay_row operands[BELAY_ROW_MAX_OPERANDS];
+// The operands that are present. The rows of the last dimension that has several are a fixed step
+// apart, so only the dimensions before it are walked.
+typedef struct cursor {
+  belay_walk walk;
+  int64_t inner_count;
   struct {
     belay_row *row;
     char *origin;
+    int64_t step_bytes;
     int64_t buffer_offset;
-  } present[BELAY_ROW_MAX_OPERANDS];
+  } operands[BELAY_ROW_MAX_OPERANDS];
+  int64_t buffer_floats;
+} cursor;
 
-  belay_walk walk;
-  belay_walk_init(&walk, first->dims, first->rank - 1);
-  int64_t buffer_floats = 0;
+static void cursor_init(cursor *c, const job *work, belay_row *out_rows) {
+  const belay_call *call = work->call;
+  const belay_view *first = &call->inputs[0];
+  int32_t inner = first->rank - 2;
+  while (inner >= 0 && first->dims[inner] == 1) --inner;
+  belay_walk_init(&c->walk, first->dims, belay_max(inner, 0));
+  c->inner_count = inner < 0 ? 1 : first->dims[inner];
+  c->buffer_floats = 0;
   for (int32_t k = 0; k < call->input_count + work->kernel->output_count; ++k) {
     const belay_view *view =
         k < call->input_count ? &call->inputs[k] : &call->outputs[k - call->input_count];
-    const int64_t floats = row_init(&operands[k], view);
-    if (!operands[k].data) continue;
-    present[walk.operand_count].row = &operands[k];
-    present[walk.operand_count].origin = view->data;
-    present[walk.operand_count].buffer_offset = buffer_floats;
-    buffer_floats += floats;
-    belay_walk_add(&walk, view->strides);
+    belay_row *row = &out_rows[k];
+    const int64_t floats = row_init(row, view);
+    if (!row->data) continue;
+    const int32_t at = c->walk.operand_count;
+    c->operands[at].row = row;
+    c->operands[at].origin = row->data;
+    c->operands[at].step_bytes = inner < 0 ? 0 : view->strides[inner] * row->size_bytes;
+    c->operands[at].buffer_offset = c->buffer_floats;
+    c->buffer_floats += floats;
+    belay_walk_add(&c->walk, view->strides);
   }
+}
+
+static belay_status run_range(void *context, int64_t begin, int64_t end) {
+  const job *work = context;
+  const belay_view *first = &work->call->inputs[0];
+  belay_row operands[BELAY_ROW_MAX_OPERANDS];
+  cursor c;
+  cursor_init(&c, work, operands);
+  const int32_t count = c.walk.operand_count;
   float *buffers = NULL;
-  if (buffer_floats > 0) {
-    buffers = belay_scratch_push((size_t)buffer_floats * sizeof(float));
+  if (c.buffer_floats > 0) {
+    buffers = belay_scratch_push((size_t)c.buffer_floats * sizeof(float));
     if (!buffers) return BELAY_OUT_OF_MEMORY;
-    for (int32_t k = 0; k < walk.operand_count; ++k)
-      present[k].row->buffer = buffers + present[k].buffer_offset;
+    for (int32_t k = 0; k < count; ++k)
+      c.operands[k].row->buffer = buffers + c.operands[k].buffer_offset;
   }
 
-  belay_rows rows = {.call = call,
+  belay_rows rows = {.call = work->call,
                      .length = first->dims[first->rank - 1],
+                     .number = begin,
                      .inputs = operands,
-                     .outputs = operands + call->input_count};
-  belay_walk_seek(&walk, begin);
-  for (rows.number = begin; rows.number < end; ++rows.number, belay_walk_next(&walk)) {
-    for (int32_t k = 0; k < walk.operand_count; ++k)
-      present[k].row->data = present[k].origin + walk.offsets[k] * present[k].row->size_bytes;
-    work->kernel->row(&rows);
+                     .outputs = operands + work->call->input_count};
+  belay_walk_seek(&c.walk, begin / c.inner_count);
+  for (int64_t inner = begin % c.inner_count; rows.number < end; inner = 0) {
+    for (int32_t k = 0; k < count; ++k) {
+      belay_row *row = c.operands[k].row;
+      row->data = c.operands[k].origin + c.walk.offsets[k] * row->size_bytes +
+                  inner * c.operands[k].step_bytes;
+    }
+    const int64_t stop = belay_min(end, rows.number + c.inner_count - inner);
+    for (work->kernel->row(&rows); ++rows.number < stop; work->kernel->row(&rows))
+      for (int32_t k = 0; k < count; ++k) c.operands[k].row->data += c.operands[k].step_bytes;
+    belay_walk_next(&c.walk);
   }
   if (buffers) belay_scratch_pop(buffers);
   return BELAY_OK;

@@ -125,18 +125,18 @@ static void check_random(int64_t queries, int64_t keys, int64_t max_group) {
 
 static void random_problems_with_few_queries(void **state) {
   (void)state;
-  for (int i = 0; i < 100; ++i) check_random(i % 2 ? 1 : draw(2, 4), draw(0, i % 4 ? 110 : 500), 6);
+  for (int i = 0; i < 100; ++i) check_random(i % 2 ? 1 : draw(2, 5), draw(0, i % 4 ? 110 : 500), 6);
 }
 
 static void random_problems_with_many_queries(void **state) {
   (void)state;
-  for (int i = 0; i < 70; ++i) check_random(draw(5, i % 4 ? 36 : 140), draw(0, 220), 2);
+  for (int i = 0; i < 70; ++i) check_random(draw(6, i % 4 ? 48 : 140), draw(0, 220), 2);
 }
 
 // As llama.cpp calls it: the causal mask is a bias, and the end of the cache holds anything.
 static void a_padded_cache_is_not_read(void **state) {
   (void)state;
-  for (int64_t queries = 1; queries < 40; queries += 37) {
+  for (int64_t queries = 1; queries < 50; queries += 44) {
     problem p = {1, queries, 256, 9, 3, 64, 64, .before = 65535, .after = 65535};
     make_operands(&p, ACL_FLOAT16, TEST_DENSE);
     const int64_t used = 110;
