@@ -17,9 +17,8 @@ BELAY_FORMULA(reflected_position, 3, (T i, T before, T last),
 BELAY_FORMULA(replicated_position, 3, (T i, T before, T last),
   INTEGER(return m_min(m_max(i - before, 0), last);))
 
-// Point `i` of those that cut the line from `from` to `to` into `parts`. It rounds as PyTorch
-// does, which shows when the point is truncated to an integer.
-BELAY_FORMULA(subdivide, 4, (T i, T from, T to, T parts),
-  REAL(return m_select(i == 0, from, m_fused((to - from) / parts, i, from));)
-  COMPLEX(return m_select(i == 0, from, from + (to - from) / parts * i);))
+// add_scaled with a single rounding in float64 too.
+BELAY_FORMULA(add_scaled_fused, 3, (T a, T b, T alpha),
+  REAL(return m_fused(b, alpha, a);)
+  COMPLEX(return m_fma(b, alpha, a);))
 // clang-format on

@@ -84,13 +84,19 @@ belay_status belay_plan_spaced(belay_executor *ex, const belay_tensor *start,
   const belay_tensor *ends[] = {belay_cast(ex, start, out->dtype), belay_cast(ex, end, out->dtype)};
   const belay_tensor *result = belay_temporary(ex, out->dtype, BELAY_SHAPE(steps));
 
-  // Each half is measured from its own end, so that both ends are exact.
+  // Each half is measured from its own end, so that both ends are exact. The roundings are
+  // PyTorch's, which shows when a point is truncated to an integer.
+  const belay_formula *advance = base ? &belay_formula_add_scaled : &belay_formula_add_scaled_fused;
   const int64_t first_half = belay_max(steps / 2, 1);
   for (int side = 0; side < 2 && side < steps; ++side) {
     const int64_t count = side ? steps - first_half : first_half;
+    const belay_tensor *step = belay_integer(ex, 0);
+    if (steps > 1)
+      step = belay_map(ex, &belay_formula_div, wide,
+                       belay_map(ex, &belay_formula_sub, wide, ends[!side], ends[side]),
+                       belay_integer(ex, steps - 1));
     const belay_tensor *points =
-        belay_map(ex, &belay_formula_subdivide, wide, belay_arange(ex, wide, count), ends[side],
-                  ends[!side], belay_integer(ex, steps - 1));
+        belay_map(ex, advance, wide, ends[side], belay_arange(ex, wide, count), step);
     if (base) points = belay_map(ex, &belay_formula_pow, wide, base, points);
     const belay_tensor *half =
         belay_slice(ex, result, 0, side ? steps - 1 : 0, count, side ? -1 : 1);

@@ -81,10 +81,14 @@ def test_every_index_is_checked(bad):
 
 def test_index_fill_by_an_array():
     x = rand(3, 4)
-    assert_close(
-        aclnn.IndexFillTensor(x, -1, [0, -1], 2.5, torch.empty(3, 4)),
-        x.index_fill(-1, torch.tensor([0, -1]), 2.5),
-    )
+    want = x.index_fill(-1, torch.tensor([0, -1]), 2.5)
+    assert_close(aclnn.IndexFillTensor(x, -1, [0, -1], 2.5, torch.empty(3, 4)), want)
+    assert_close(aclnn.InplaceIndexFillTensor(x, -1, [0, -1], 2.5), want)
+
+
+def test_gather_by_a_matrix_of_indices():
+    x, index = rand(3, 4, 2, dtype=torch.complex128), picks(4, 2, 5)
+    assert_close(aclnn.GatherV2(x, 1, index, x.new_empty(3, 2, 5, 2)), x[:, index])
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.int64], ids=str)

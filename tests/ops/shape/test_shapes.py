@@ -66,6 +66,19 @@ def test_chunk_cat(dim):
     assert_close(aclnn.ChunkCat(tensors, dim, 3, torch.empty_like(want)), want)
 
 
+@pytest.mark.parametrize("bounds", [(-5, -1, 3), (-99, 99, 1), (4, 2, 1), (1, 9, 2**62)], ids=str)
+def test_slice(bounds):
+    x = rand(2, 7)
+    want = x[:, slice(*bounds)]
+    assert_close(aclnn.Slice(x, 1, *bounds, torch.empty(want.shape)), want)
+
+
+def test_permute():
+    x = rand(2, 3, 4)
+    assert_close(aclnn.Permute(x, [1, -1, 0], torch.empty(3, 4, 2)), x.permute(1, 2, 0))
+    assert_close(aclnn.Permute(x[0, 0, 0], [], torch.empty(())), x[0, 0, 0])
+
+
 def test_split():
     x = rand(2, 7)
     want = x.split([3, 0, 4], 1)
