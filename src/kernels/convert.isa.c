@@ -56,10 +56,44 @@ BELAY_INLINE void convert(aclDataType to_dtype, aclDataType from_dtype, int64_t 
   }
 EACH_PAIR(DEFINE_LOOP)
 
+// Pairs that do not pass through float32: narrow integers on their way to and from their lane, and
+// doubles. Each row has the two types, how they are stored, and what to do to a value first. The
+// sizes differ, so the sides cannot share memory, and the compiler vectorizes a block of known
+// length.
+#define SAME(x) (x)
+#define TRUTH(x) ((x) != 0)
+#define EACH_PLAIN_PAIR(X)                         \
+  X(ACL_INT64, ACL_INT32, int64_t, int32_t, SAME)  \
+  X(ACL_INT64, ACL_UINT8, int64_t, uint8_t, SAME)  \
+  X(ACL_INT64, ACL_BOOL, int64_t, uint8_t, TRUTH)  \
+  X(ACL_INT32, ACL_INT64, uint32_t, int64_t, SAME) \
+  X(ACL_UINT8, ACL_INT64, uint8_t, int64_t, SAME)  \
+  X(ACL_BOOL, ACL_INT64, uint8_t, int64_t, TRUTH)  \
+  X(ACL_DOUBLE, ACL_FLOAT, double, float, SAME)    \
+  X(ACL_FLOAT, ACL_DOUBLE, float, double, SAME)
+
+#define DEFINE_PLAIN_LOOP(to_dtype, from_dtype, to_type, from_type, prepare)                     \
+  static void to_dtype##_from_##from_dtype(int64_t count, void *restrict to, int64_t to_stride,  \
+                                           const void *restrict from, int64_t from_stride) {     \
+    enum { BLOCK = 4 * VF32_LANES };                                                             \
+    typedef to_type loose_to __attribute__((aligned(1), may_alias));                             \
+    typedef from_type loose_from __attribute__((aligned(1), may_alias));                         \
+    loose_to *y = to;                                                                            \
+    const loose_from *x = from;                                                                  \
+    for (; to_stride == 1 && from_stride == 1 && count >= BLOCK;                                 \
+         count -= BLOCK, x += BLOCK, y += BLOCK) {                                               \
+      for (int i = 0; i < BLOCK; ++i) y[i] = (to_type)prepare(x[i]);                             \
+    }                                                                                            \
+    for (int64_t i = 0; i < count; ++i) y[i * to_stride] = (to_type)prepare(x[i * from_stride]); \
+  }
+EACH_PLAIN_PAIR(DEFINE_PLAIN_LOOP)
+
 static belay_convert_fn find(aclDataType to, aclDataType from) {
 #define MATCH(to_dtype, from_dtype) \
   if (to == (to_dtype) && from == (from_dtype)) return to_dtype##_from_##from_dtype;
+#define MATCH_PLAIN(to_dtype, from_dtype, ...) MATCH(to_dtype, from_dtype)
   EACH_PAIR(MATCH)
+  EACH_PLAIN_PAIR(MATCH_PLAIN)
   return NULL;
 }
 
