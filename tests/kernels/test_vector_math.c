@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/formulas/activation.h"
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/rounding.h"
 #include "kernels/formulas/transcendental.h"
@@ -70,6 +71,18 @@ static void unary_functions_keep_their_bounds(void **state) {
   }
 }
 
+static void gelu_keeps_its_bound(void **state) {
+  (void)state;
+  fill(x);
+  apply(&belay_formula_gelu);
+  for (int i = 0; i < COUNT; ++i) {
+    const double exact = x[i] * erfc(-x[i] / sqrt(2)) / 2;
+    const double bound = x[i] < -6 ? 1e-8 : 3 * 0x1p-24 * fmax(fabs((double)x[i]), FLT_MIN);
+    if (ulps(results[i], exact) > 1 && !(fabs(results[i] - exact) <= bound))
+      fail_msg("gelu(%a) is %a, not %a", x[i], results[i], exact);
+  }
+}
+
 static void fmod_is_exact_for_every_ratio(void **state) {
   (void)state;
   fill(x);
@@ -83,6 +96,7 @@ static void fmod_is_exact_for_every_ratio(void **state) {
 int main(void) {
   const struct CMUnitTest cases[] = {
       cmocka_unit_test(unary_functions_keep_their_bounds),
+      cmocka_unit_test(gelu_keeps_its_bound),
       cmocka_unit_test(fmod_is_exact_for_every_ratio),
   };
   return test_isa_is_missing() ? 77 : cmocka_run_group_tests(cases, NULL, NULL);

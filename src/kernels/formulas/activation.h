@@ -68,12 +68,10 @@ BELAY_FORMULA(mish, 1, (T x), REAL(return x * F(mish_gate)(x);))
 BELAY_FORMULA(mish_backward, 2, (T gradient, T x),
   REAL(const T t = F(mish_gate)(x); return gradient * (t + x * m_sigmoid(x) * (1 - t * t));))
 
-BELAY_FORMULA(normal_cdf, 1, (T x),
-  REAL(return m_fma(m_erf(x * K(0.7071067811865476)), K(0.5), K(0.5));))
-BELAY_FORMULA(gelu, 1, (T x), REAL(return x * F(normal_cdf)(x);))
+BELAY_FORMULA(gelu, 1, (T x), REAL(return x * m_normal_cdf(x);))
 BELAY_FORMULA(gelu_backward, 2, (T gradient, T x),
   REAL(const T density = m_exp(x * x * K(-0.5)) * K(0.3989422804014327);
-       return gradient * m_fma(x, density, F(normal_cdf)(x));))
+       return gradient * m_fma(x, density, m_normal_cdf(x));))
 
 // (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and keeps the digits of the negative tail.
 // 2u is x (c + 0.044715 c x^2), with c = sqrt(8 / pi).

@@ -8,13 +8,13 @@ BELAY_FORMULA(adam_mean, 4, (T mean, T gradient, T beta, T sign),
 BELAY_FORMULA(adam_square, 3, (T square, T gradient, T beta),
   REAL(return m_fma((1 - beta) * gradient, gradient, beta * square);))
 
-// The part of a running mean's weight that has arrived after one step more than `step`.
-BELAY_FORMULA(adam_correction, 2, (T beta, T step), REAL(return 1 - m_pow(beta, step + 1);))
+// The factor that undoes a running mean's start from zero, after one step more than `step`.
+BELAY_FORMULA(adam_correction, 2, (T beta, T step), REAL(return 1 / (1 - m_pow(beta, step + 1));))
 
 BELAY_FORMULA(adamw_step, 8,
   (T weight, T mean, T square, T rate, T decay, T eps, T mean_correction, T root_correction),
   REAL(return weight * (1 - rate * decay) -
-              rate * mean / (mean_correction * (m_sqrt(square) / root_correction + eps));))
+              rate * mean_correction * mean / m_fma(m_sqrt(square), root_correction, eps);))
 
 BELAY_FORMULA(sgd_gradient, 4, (T gradient, T weight, T decay, T sign),
   REAL(return m_select(decay == 0, sign * gradient, m_fma(weight, decay, sign * gradient));))

@@ -61,6 +61,7 @@ BELAY_INLINE M m_isnan(T x) { return x != x; }
 #define m_acosh vf32_acosh
 #define m_atanh vf32_atanh
 #define m_sigmoid vf32_sigmoid
+#define m_normal_cdf vf32_normal_cdf
 #define m_erf vf32_erf
 #define m_erfc vf32_erfc
 #define m_pow vf32_pow

@@ -15,6 +15,7 @@ static inline T m_min(T a, T b) { return a < b ? a : b; }
 static inline T m_fma(T a, T b, T c) { return a * b + c; }
 static inline M m_isnan(T x) { return isnan(x); }
 static inline T m_sigmoid(T x) { return 1 / (1 + exp(-x)); }
+static inline T m_normal_cdf(T x) { return erfc(-x * M_SQRT1_2) / 2; }
 
 // m_fma that rounds once, as it does on float32. Here that costs a call.
 #define m_fused fma

@@ -89,19 +89,29 @@ BELAY_INLINE vf32 vf32_tanh(vf32 x) {
   return vf32_copysign(t / (t + 2), x);
 }
 
-// Within 2 ulp. The polynomials are minimax fits: of erf(a) / a - 1 in a^2 for a below 1, and of
-// log(erfc(a)) / a from there to 4, past which erf rounds to 1.
-BELAY_INLINE vf32 vf32_erf(vf32 x) {
-  static const float inner[] = {7.80681148e-05F, -0.000799783971F, 0.00518716173F, -0.0268533472F,
-                                0.112835787F,    -0.37612626F,     0.128379166F};
-  static const float outer[] = {0.000210179205F, -0.00318309432F, 0.0227860119F,
-                                -0.105096549F,   -0.635846496F,   -1.12847555F};
-  const vf32 a = vf32_min(vf32_splat(4), vf32_abs(x));
-  const vf32 small = vf32_fma(a, vf32_polynomial(a * a, inner, BELAY_COUNT_OF(inner)), a);
+// erfc(a) for a >= 0 or NaN, within 2^-23 but not in proportion, and zero from 4 on. The polynomial
+// is a minimax fit of log(erfc(a)) / a.
+BELAY_INLINE vf32 vf32_erfc_absolute(vf32 a) {
+  static const float fit[] = {-2.50027824e-05F, 0.00026181541F, -0.000898325932F, -0.000727814157F,
+                              0.019727286F,     -0.102974631F,  -0.636588216F,    -1.12838078F};
   vi32 n;
-  const vf32 m = vf32_exp_parts(a * vf32_polynomial(a, outer, BELAY_COUNT_OF(outer)), &n);
-  const vf32 large = vf32_fma(-m, vf32_power_of_two(n), vf32_splat(1));
-  return vf32_copysign(vf32_select(a < 1, small, large), x);
+  const vf32 m = vf32_exp_parts(a * vf32_polynomial(a, fit, BELAY_COUNT_OF(fit)), &n);
+  return (vf32)((vi32)(m * vf32_power_of_two(n)) & ~(a >= 4));
+}
+
+// Within 2 ulp. The polynomial is a minimax fit of erf(a) / a - 1 in a^2, for a below 1.
+BELAY_INLINE vf32 vf32_erf(vf32 x) {
+  static const float fit[] = {7.80681148e-05F, -0.000799783971F, 0.00518716173F, -0.0268533472F,
+                              0.112835787F,    -0.37612626F,     0.128379166F};
+  const vf32 a = vf32_abs(x);
+  const vf32 small = vf32_fma(a, vf32_polynomial(a * a, fit, BELAY_COUNT_OF(fit)), a);
+  return vf32_copysign(vf32_select(a < 1, small, 1 - vf32_erfc_absolute(a)), x);
+}
+
+// The standard normal distribution function, within 2^-23: all that GELU needs, for less than erf.
+BELAY_INLINE vf32 vf32_normal_cdf(vf32 x) {
+  const vf32 tail = 0.5F * vf32_erfc_absolute(vf32_abs(x) * (float)M_SQRT1_2);
+  return vf32_select(x > 0, 1 - tail, tail);
 }
 
 #endif  // BELAY_KERNELS_VECTOR_MATH_H_
