@@ -89,7 +89,7 @@ static void fmod_is_exact_for_every_ratio(void **state) {
   fill(y);
   apply(&belay_formula_fmod);
   for (int i = 0; i < COUNT; ++i)
-    if (ulps(results[i], fmod(x[i], y[i])) > 0)
+    if (ulps(results[i], fmod((double)x[i], (double)y[i])) > 0)
       fail_msg("fmod(%a, %a) is %a", x[i], y[i], results[i]);
 }
 

@@ -57,7 +57,7 @@ static belay_status pick(void *context, int64_t begin, int64_t end) {
 static belay_status run(const belay_call *call) {
   enum { SEARCH_COST = 64 };
   const int64_t *dims = call->inputs[0].dims;
-  BELAY_TRY(belay_parallel_for(dims[0], belay_grain(4 * dims[1]), accumulate, (void *)call));
+  BELAY_TRY(belay_parallel_for(dims[0], belay_grain(dims[1]), accumulate, (void *)call));
   if (!belay_view_present(&call->inputs[1])) return BELAY_OK;
   return belay_parallel_for(call->inputs[1].numel, belay_grain(SEARCH_COST), pick, (void *)call);
 }

@@ -12,17 +12,23 @@
 const belay_activation belay_activation_sigmoid = {&belay_formula_sigmoid,
                                                    &belay_formula_sigmoid_input_backward};
 const belay_activation belay_activation_silu = {&belay_formula_silu, &belay_formula_silu_backward};
-const belay_activation belay_activation_gelu = {&belay_formula_gelu, &belay_formula_gelu_backward};
-const belay_activation belay_activation_gelu_tanh = {&belay_formula_gelu_tanh,
-                                                     &belay_formula_gelu_tanh_backward};
+
+belay_status belay_gelu_numbered(int64_t approximate, const belay_activation **out_activation) {
+  static const belay_activation forms[] = {
+      {&belay_formula_gelu, &belay_formula_gelu_backward},
+      {&belay_formula_gelu_tanh, &belay_formula_gelu_tanh_backward},
+  };
+  BELAY_TRY(belay_expect_range("approximate", approximate, 0, 1));
+  *out_activation = &forms[approximate];
+  return BELAY_OK;
+}
 
 belay_status belay_gelu_named(const char *approximate, const belay_activation **out_activation) {
   const bool is_tanh = strcmp(approximate, "tanh") == 0;
   if (!is_tanh && strcmp(approximate, "none") != 0)
     return belay_fail(BELAY_INVALID_ARGUMENT,
                       "approximate is \"%.32s\", but must be \"none\" or \"tanh\"", approximate);
-  *out_activation = is_tanh ? &belay_activation_gelu_tanh : &belay_activation_gelu;
-  return BELAY_OK;
+  return belay_gelu_numbered(is_tanh, out_activation);
 }
 
 typedef struct halves {

@@ -11,9 +11,9 @@ typedef struct belay_activation {
 } belay_activation;
 
 extern const belay_activation belay_activation_sigmoid, belay_activation_silu;
-extern const belay_activation belay_activation_gelu, belay_activation_gelu_tanh;
 
-// The form of GELU that the argument `approximate` names: "none" or "tanh".
+// The form of GELU that the argument `approximate` names: 0 or "none", and 1 or "tanh".
+belay_status belay_gelu_numbered(int64_t approximate, const belay_activation **out_activation);
 belay_status belay_gelu_named(const char *approximate, const belay_activation **out_activation);
 
 // A gated unit splits `x` in two along `dim`, and multiplies one half by the activation of the

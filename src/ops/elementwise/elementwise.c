@@ -21,6 +21,8 @@ aclDataType belay_part_dtype(aclDataType dtype) {
 static aclDataType working_dtype(aclDataType common, uint32_t promotion, aclDataType out_dtype) {
   if (promotion & BELAY_TO_COMPLEX) return belay_dtype_promote(common, ACL_COMPLEX64);
   if (promotion & BELAY_TO_FLOAT && !is_inexact(common)) return ACL_FLOAT;
+  // Floats hold 0 and 1 as well as integers do, and their lane is a vector.
+  if (promotion & BELAY_GIVES_BOOL && common == ACL_BOOL) return ACL_FLOAT;
   const bool widens = out_dtype == ACL_FLOAT || out_dtype == ACL_DOUBLE;
   return is_half(common) && widens && !(promotion & BELAY_ROUNDS_SCALARS) ? ACL_FLOAT : common;
 }
@@ -99,6 +101,16 @@ belay_status belay_plan_masked_fill(belay_executor *ex, const belay_tensor *self
   value = belay_cast(ex, belay_only_element(ex, value), self->dtype);
   return belay_assign(ex, self,
                       belay_map(ex, &belay_formula_where, self->dtype, mask, value, self));
+}
+
+belay_status belay_plan_bitwise(belay_executor *ex, const belay_formula *for_integers,
+                                const belay_formula *for_bool, const belay_tensor *out,
+                                belay_tensors operands) {
+  aclDataType dtype;
+  BELAY_TRY(belay_result_dtype(operands, &dtype));
+  if (dtype == ACL_BOOL)
+    return belay_plan_map_list(ex, for_bool, BELAY_GIVES_BOOL, out, operands.count, operands);
+  return belay_plan_map_list(ex, for_integers, BELAY_SAME_TYPE, out, operands.count, operands);
 }
 
 belay_status belay_plan_divide(belay_executor *ex, const belay_tensor *a, const belay_tensor *b,

@@ -53,6 +53,11 @@ belay_status belay_plan_where(belay_executor *ex, const belay_tensor *condition,
 belay_status belay_plan_masked_fill(belay_executor *ex, const belay_tensor *self,
                                     const belay_tensor *mask, const belay_tensor *value);
 
+// A bool has only one bit, so it gets a logical formula.
+belay_status belay_plan_bitwise(belay_executor *ex, const belay_formula *for_integers,
+                                const belay_formula *for_bool, const belay_tensor *out,
+                                belay_tensors operands);
+
 // `mode` is 0 for true division, 1 to round towards zero and 2 to round down.
 belay_status belay_plan_divide(belay_executor *ex, const belay_tensor *a, const belay_tensor *b,
                                int64_t mode, const belay_tensor *out);

@@ -109,7 +109,7 @@ def test_geglu(approximate):
     def geglu(*args):
         return torch_npu.npu_geglu(*args)[0]
 
-    compare(geglu, rand(3, 22), -1, approximate, reference=reference)
+    compare(geglu, rand(3, 22), -1, approximate, grad=True, reference=reference)
 
 
 def test_bad_input():

@@ -140,7 +140,10 @@ def test_bits(dtype):
     for name in ("bitwise_and", "bitwise_or", "bitwise_xor"):
         check_forms(name, x, y)
         check_forms(name, x, y[0].item())
-    if dtype != torch.bool:
+    if dtype == torch.bool:
+        for name in LOGICAL + COMPARISONS:
+            check_forms(name, x, y)
+    else:
         compare(torch.gcd, x, y)
         for count in (torch.tensor([0, 1, 5, 7, 8, 31, 64, 100], dtype=dtype), 3):
             compare(lambda a, b: (a << b, a >> b), x, count)
@@ -161,6 +164,8 @@ def test_clamps_and_selections(dtype):
         compare(torch.Tensor.masked_fill_, x, mask, value)
         compare(torch.Tensor.fill_, x, value)
     compare(lambda y: (torch.ones_like(y), torch.zeros_like(y), y.to(torch.int32)), x)
+    assert_close(aclnn.Cast(x, torch.int8, torch.empty_like(x, dtype=torch.int8)), x.char())
+    assert_close(aclnn.InplaceOne(x.clone()), torch.ones_like(x))
 
 
 @pytest.mark.parametrize("dtype", REALS)
@@ -207,10 +212,14 @@ def test_masked_scale():
 
 def test_fake_quantization():
     x, scale, zero = rand(3, 4, 5), rand(4, low=0.1, high=0.5), rand(4, dtype=torch.int32)
-    compare(torch.fake_quantize_per_channel_affine, x, scale, zero, 1, -8, 7)
+    out, mask = torch.empty_like(x), torch.zeros_like(x, dtype=torch.bool)
+    for args in ((x, scale, zero, 1, -8, 7), (x, scale, zero + 0.25, 1, -8, 7)):
+        assert_close(
+            aclnn.FakeQuantPerChannelAffineCachemask(*args, out, mask),
+            torch.ops.aten.fake_quantize_per_channel_affine_cachemask(*args),
+        )
     per_tensor = torch._fake_quantize_per_tensor_affine_cachemask_tensor_qparams
     compare(per_tensor, x, scale[:1], zero[:1], torch.tensor([1]), -8, 7)
-    out, mask = torch.empty_like(x), torch.zeros_like(x, dtype=torch.bool)
     aclnn.FakeQuantPerTensorAffineCachemask(x, scale[:1], zero[:1], 0, -8, 7, out, mask)
     assert torch.equal(out, x) and mask.all()
 
