@@ -92,6 +92,10 @@ BELAY_API belay_status belay_copy(belay_executor *executor, const belay_tensor *
 BELAY_API belay_status belay_assign(belay_executor *executor, const belay_tensor *out,
                                     const belay_tensor *result);
 
+// A built-in formula, such as "add", "mul", "sigmoid" or "where". Null, with the message set, if
+// there is none by that name.
+BELAY_API const belay_formula *belay_formula_find(const char *name);
+
 // Applies `formula` to the broadcast `inputs`, which may have any types. Each is converted straight
 // to belay_dtype_compute(dtype), and the result is rounded to `dtype`.
 BELAY_API const belay_tensor *belay_map_list(belay_executor *executor, const belay_formula *formula,

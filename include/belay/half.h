@@ -58,6 +58,16 @@ static inline float belay_f64_to_f32_odd(double value) {
   return belay_f32_from_bits((belay_f32_bits(nearest) - overshot) | 1U);
 }
 
+static inline float belay_u64_to_f32_odd(uint64_t value) {
+  const uint64_t low = value >> 53 ? value & 0x7ffU : 0;
+  return belay_f64_to_f32_odd((double)((value - low) | (low ? 0x800U : 0)));
+}
+
+static inline float belay_i64_to_f32_odd(int64_t value) {
+  return value < 0 ? -belay_u64_to_f32_odd(0 - (uint64_t)value)
+                   : belay_u64_to_f32_odd((uint64_t)value);
+}
+
 static inline uint16_t belay_f64_to_f16(double value) {
   return belay_f32_to_f16(belay_f64_to_f32_odd(value));
 }

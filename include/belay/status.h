@@ -5,6 +5,8 @@
 #ifndef BELAY_STATUS_H_
 #define BELAY_STATUS_H_
 
+#include <stdint.h>
+
 #include "belay/api.h"
 
 BELAY_BEGIN_C
@@ -23,6 +25,7 @@ typedef enum belay_status {
   BELAY_EXECUTOR_NOT_CREATED = 561101,
   BELAY_EXECUTOR_NOT_RELEASED = 561102,
   BELAY_NULL_EXECUTOR = 561103,
+  BELAY_WRONG_ATTRIBUTE_COUNT = 561104,
 
   // The runtime.
   BELAY_RT_INVALID_ARGUMENT = 107000,
@@ -54,6 +57,9 @@ BELAY_API void belay_message_prefix(const char *context) __attribute__((cold));
 
 // The calling thread's message, valid until its next failure. Empty if it has had none.
 BELAY_API const char *belay_message(void);
+
+// How many messages the calling thread has had, which tells a new one from an old one.
+BELAY_API uint64_t belay_message_count(void);
 
 // Sets the message and evaluates to `status`.
 #define belay_fail(status, ...) (belay_message_set(__VA_ARGS__), (status))

@@ -82,7 +82,7 @@ BELAY_API belay_status belay_tensor_from_handle(const aclTensor *handle, const c
 BELAY_API void belay_tensor_init(belay_tensor *tensor);
 BELAY_API void belay_tensor_deinit(belay_tensor *tensor);
 
-// Each of the next four replaces all that `tensor` describes, or on failure nothing.
+// Each of the next five replaces all that `tensor` describes, or on failure nothing.
 
 // The rules are those of aclCreateTensor.
 BELAY_API belay_status belay_tensor_describe(belay_tensor *tensor, const int64_t *dims,
@@ -107,6 +107,10 @@ BELAY_API belay_status belay_tensor_describe_values(belay_tensor *tensor, const 
                                                     aclDataType values_dtype, uint64_t count,
                                                     aclDataType dtype);
 
+// The same from an array or a scalar handle.
+BELAY_API belay_status belay_tensor_describe_handle(belay_tensor *tensor, const void *handle,
+                                                    aclDataType dtype);
+
 // Places a tensor on the host, in zeroed memory of its own that holds its view and storage shapes.
 BELAY_API belay_status belay_tensor_allocate_host(belay_tensor *tensor);
 
@@ -121,6 +125,9 @@ BELAY_API belay_status belay_tensor_set_address(belay_tensor *tensor, void *addr
 
 // Sets the view's shape and makes its strides dense.
 BELAY_API belay_status belay_tensor_set_shape(belay_tensor *tensor, const belay_shape *shape);
+
+// The same, and sets the storage and origin shapes too.
+BELAY_API belay_status belay_tensor_resize(belay_tensor *tensor, const belay_shape *shape);
 
 // `count` must be the view's rank.
 BELAY_API belay_status belay_tensor_set_strides(belay_tensor *tensor, const int64_t *strides,

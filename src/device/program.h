@@ -40,6 +40,18 @@ static inline int32_t belay_task_operand_count(const belay_task *task) {
   return task->input_count + task->output_count + task->scratch_count;
 }
 
+// What the task's kernel is given, if `views` are its operands.
+static inline belay_call belay_task_call(const belay_task *task, const belay_view *views) {
+  const belay_view *outputs = views + task->input_count;
+  return (belay_call){views,
+                      outputs,
+                      outputs + task->output_count,
+                      task->input_count,
+                      task->output_count,
+                      task->scratch_count,
+                      task->params};
+}
+
 typedef struct belay_program {
   belay_ref ref;
   const char *name;  // the operator's

@@ -45,7 +45,6 @@ void belay_state_destroy(belay_executor_state *state) {
   empty(&state->stages);
   empty(&state->cells);
   memset(&state->op, 0, offsetof(belay_executor_state, graph) - offsetof(belay_executor_state, op));
-  state->authoring = NULL;
   belay_slab_free(&states, state);
 }
 
@@ -123,6 +122,8 @@ static belay_status plan_graph(belay_executor_state *state) {
   belay_plan_settings settings;
   BELAY_TRY(belay_plan_settings_read(&settings));
   state->has_graph = true;
+  BELAY_TRY(belay_state_resolve_buffers(state));
+  if (state->notes && state->notes->log.l2ApiName) state->name = state->notes->log.l2ApiName;
   if (settings.fuse) BELAY_TRY(belay_graph_fuse(&state->graph));
   belay_plan *plan = NULL;
   BELAY_TRY(belay_plan_create(&state->graph, state->name, belay_slot_count(state), &plan));
@@ -135,8 +136,7 @@ belay_status belay_state_seal(belay_executor_state *state) {
 }
 
 bool belay_state_cache(belay_executor_state *state) {
-  return state->key.size > 0 && !state->uncacheable && !state->plan->runs_once &&
-         belay_cache_insert(state->plan, &state->key);
+  return belay_state_is_cacheable(state) && belay_cache_insert(state->plan, &state->key);
 }
 
 static const char *slot_name(const belay_executor_state *state, const belay_slot_use *use) {
@@ -196,9 +196,8 @@ static belay_status submit_staged(belay_executor_state *state, char *workspace,
   return status;
 }
 
-belay_status belay_state_launch(belay_executor_state *state, void *workspace,
-                                uint64_t workspace_size, aclrtStream stream) {
-  if (BELAY_UNLIKELY(!state->plan || state->status != BELAY_OK)) BELAY_TRY(belay_state_seal(state));
+belay_status belay_state_set_workspace(belay_executor_state *state, void *workspace,
+                                       uint64_t workspace_size) {
   if (workspace_size < (uint64_t)state->workspace_size_bytes)
     return belay_fail(BELAY_INVALID_ARGUMENT,
                       "workspaceSize is %" PRIu64 ", but phase one asked for %" PRId64 " bytes",
@@ -207,6 +206,16 @@ belay_status belay_state_launch(belay_executor_state *state, void *workspace,
     return belay_fail(BELAY_NULL_ARGUMENT,
                       "workspace is null, but phase one asked for %" PRId64 " bytes",
                       state->workspace_size_bytes);
+  state->workspace = workspace;
+  state->workspace_capacity = workspace_size;
+  return BELAY_OK;
+}
+
+belay_status belay_state_launch(belay_executor_state *state, void *workspace,
+                                uint64_t workspace_size, aclrtStream stream) {
+  if (BELAY_UNLIKELY(!state->plan || state->status != BELAY_OK)) BELAY_TRY(belay_state_seal(state));
+  BELAY_TRY(belay_state_set_workspace(state, workspace, workspace_size));
+  state->stream = stream;
   if (state->unchecked) BELAY_TRY(check_addresses(state));
   return state->stages.size == 0 ? submit(state, workspace, stream)
                                  : submit_staged(state, workspace, stream);

@@ -13,6 +13,7 @@ typedef enum belay_buffer_kind {
   BELAY_BUFFER_IS_CONSTANT,   // host bytes that go into the plan
   BELAY_BUFFER_IS_TEMPORARY,  // in the workspace
   BELAY_BUFFER_IS_CELL,       // the shape cell of the tensor in slot `position`
+  BELAY_BUFFER_IS_ALIAS,      // `shift_bytes` into buffer `position`, once the graph is sealed
 } belay_buffer_kind;
 
 typedef struct belay_buffer {
@@ -22,12 +23,16 @@ typedef struct belay_buffer {
   int64_t position;
   int64_t origin_bytes;  // where the buffer starts in its storage
   int64_t size_bytes;    // of a temporary, at least
+  int64_t shift_bytes;
+  bool is_target;  // of an alias
+  bool is_placed;  // it has become temporary `position` of the plan
 } belay_buffer;
 
 typedef struct belay_operand {
   belay_view view;  // with no data pointer
   int32_t buffer;   // BELAY_BUFFER_NONE if the operand is absent
   int64_t offset_bytes;
+  int64_t storage_offset_bytes;  // the part of that which its storage added
 
   // For fusion.
   int32_t node;

@@ -178,7 +178,7 @@ static belay_status compose(belay_executor_state *state, const belay_argument *a
   // An executor may wait long in a client's queue, and needs only its plan now.
   belay_graph_deinit(&state->graph);
   state->has_graph = false;
-  state->authoring = NULL;
+  state->notes = NULL;
   return BELAY_OK;
 }
 
@@ -226,7 +226,10 @@ static belay_status launch(void *workspace, uint64_t workspace_size, belay_execu
 belay_status belay_operator_launch(const belay_operator *op, void *workspace,
                                    uint64_t workspace_size, aclOpExecutor *executor,
                                    aclrtStream stream) {
-  return (belay_status)belay_conclude(
-      op ? op->name : "CommonOpExecutorRun",
-      launch(workspace, workspace_size, (belay_executor *)executor, stream));
+  const belay_status status = launch(workspace, workspace_size, (belay_executor *)executor, stream);
+  if (BELAY_LIKELY(status == BELAY_OK)) return status;
+  const char *name = op ? op->name : "phase two";
+  if (!op && belay_handle_is(executor, BELAY_MAGIC_EXECUTOR))
+    name = ((belay_executor *)executor)->state->name;
+  return (belay_status)belay_conclude(name, status);
 }

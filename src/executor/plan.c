@@ -104,7 +104,18 @@ static const char *name_chain(belay_plan *plan, const belay_chain *chain, const 
                      chain->links[i].formula->name);
   }
   if (name[0]) return copy_text(plan, name);
-  return views[0].dtype == views[1].dtype ? "copy" : "cast";
+  for (int i = 0; i < chain->link_count; ++i)
+    if (chain->links[i].dtype != views[0].dtype) return "cast";
+  return "copy";
+}
+
+// Its dimensions have been merged by now, so dense operands show as such in any order.
+static bool is_memory_copy(const belay_task *task) {
+  const belay_view *from = &task->views[0];
+  const belay_view *to = &task->views[1];
+  return task->name && strcmp(task->name, "copy") == 0 &&
+         belay_strides_are_dense(from->dims, from->strides, from->rank) &&
+         belay_strides_are_dense(to->dims, to->strides, to->rank);
 }
 
 static belay_status keep_layouts(belay_plan *plan, belay_view *views, int32_t count) {
@@ -140,6 +151,7 @@ static belay_status add_task(builder *b, const belay_graph_node *node, belay_tas
   if (node->kernel == &belay_kernel_map) {
     task->name = name_chain(plan, &node->chain, views);
     BELAY_TRY(belay_map_compile(&node->chain, views, &plan->arena, &task->params));
+    if (is_memory_copy(task)) task->kernel = &belay_kernel_copy;
   } else {
     BELAY_TRY(keep_layouts(plan, views, count));
     task->params = belay_arena_copy(&plan->arena, node->params, node->params_size_bytes, 1);
@@ -148,10 +160,8 @@ static belay_status add_task(builder *b, const belay_graph_node *node, belay_tas
 
   if (node->kernel->flags & BELAY_KERNEL_RUNS_ONCE) plan->runs_once = true;
   if (node->kernel->flops) {
-    const belay_view *outputs = views + node->input_count;
-    plan->program.flops += node->kernel->flops(
-        &(belay_call){views, outputs, outputs + node->output_count, node->input_count,
-                      node->output_count, node->scratch_count, task->params});
+    const belay_call call = belay_task_call(task, views);
+    plan->program.flops += node->kernel->flops(&call);
   }
   return BELAY_OK;
 }
@@ -181,9 +191,11 @@ static belay_status settle_buffers(builder *b) {
   plan->program.buffer_names = names;
 
   for (int32_t i = 0; i < belay_graph_buffer_count(b->graph); ++i) {
-    const belay_buffer *buffer = belay_graph_buffer_at(b->graph, i);
+    belay_buffer *buffer = belay_graph_buffer_at(b->graph, i);
     const belay_place home = b->homes[i];
     if (home.buffer == BELAY_BUFFER_WORKSPACE) {
+      buffer->is_placed = true;
+      buffer->position = home.temporary;
       buffer->storage->workspace_offset_bytes =
           (uint64_t)plan->temporaries[home.temporary].offset_bytes;
     } else if (home.buffer == BELAY_BUFFER_CONSTANTS) {

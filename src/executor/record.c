@@ -88,7 +88,7 @@ static belay_status add_foreign_slot(belay_executor_state *state, const belay_te
 static bool is_bound_to(const belay_executor_state *state, const belay_buffer *buffer,
                         const belay_storage *storage) {
   if (buffer->storage != storage) return false;
-  if (buffer->kind != BELAY_BUFFER_IS_BOUND) return storage->from_workspace;
+  if (buffer->kind != BELAY_BUFFER_IS_BOUND) return true;
   // A tensor on the author's stack may have been followed by another at the same place.
   const char *bound = *belay_slot_address(state, buffer->position);
   return (bound ? bound - buffer->origin_bytes : NULL) == storage->address;
@@ -98,10 +98,7 @@ belay_status belay_state_find_buffer(belay_executor_state *state, const belay_te
                                      int32_t *out_number) {
   belay_graph *graph = &state->graph;
   belay_storage *storage = tensor->storage;
-  // An author may have pointed one of the executor's tensors at memory of their own.
-  if (is_own(graph, storage) &&
-      (belay_graph_buffer_at(graph, storage->number)->kind != BELAY_BUFFER_IS_TEMPORARY ||
-       storage->from_workspace)) {
+  if (is_own(graph, storage)) {
     *out_number = (int32_t)storage->number;
     return BELAY_OK;
   }
@@ -160,6 +157,8 @@ static belay_status make_operand(belay_executor_state *state, const belay_tensor
   if (out_operand->view.numel == 0) return check_reach(buffer, tensor, out_operand, writes);
   BELAY_TRY(belay_tensor_offset_bytes(tensor, &out_operand->offset_bytes));
   out_operand->offset_bytes -= buffer->origin_bytes;
+  out_operand->storage_offset_bytes =
+      tensor->storage->offset_elems * belay_dtype_size(tensor->dtype);
   return check_reach(buffer, tensor, out_operand, writes);
 }
 
@@ -265,7 +264,8 @@ static belay_status add_shape_report(belay_executor *executor, const belay_tenso
   BELAY_TRY(belay_handle_check(shape, BELAY_MAGIC_TENSOR, "shape"));
   int32_t number = 0;
   BELAY_TRY(belay_state_find_buffer(executor->state, out, &number));
-  const belay_buffer target = *belay_graph_buffer_at(graph, number);
+  belay_buffer target = *belay_graph_buffer_at(graph, number);
+  if (target.kind == BELAY_BUFFER_IS_ALIAS) target = *belay_graph_buffer_at(graph, target.position);
   if (target.kind != BELAY_BUFFER_IS_BOUND || shape->dtype != ACL_INT64 ||
       belay_tensor_numel(shape) == 0)
     return belay_fail(BELAY_INVALID_ARGUMENT,

@@ -25,6 +25,11 @@ typedef struct belay_stage {
   void *address;  // the caller's, while the slot points at the copy
 } belay_stage;
 
+typedef struct belay_notes {
+  belay_log_info log;
+  belay_op_config config;
+} belay_notes;
+
 typedef struct belay_executor_state {
   belay_executor handle;  // what create gives out
 
@@ -40,7 +45,12 @@ typedef struct belay_executor_state {
   const char *name;
   belay_plan *plan;  // once sealed
   int64_t workspace_size_bytes;
+  void *workspace;  // as last set or launched with
+  uint64_t workspace_capacity;
+  aclrtStream stream;
+  belay_notes *notes;  // in the graph's arena, once an author has asked for them
   belay_status status;
+  bool has_run;
   bool has_graph;
   bool uncacheable;
   bool unrepeatable;
@@ -48,7 +58,6 @@ typedef struct belay_executor_state {
   bool unchecked;  // an address has changed since aliasing was last checked
   char *message;   // of the failure that has stuck
   belay_graph graph;
-  struct belay_authoring *authoring;  // what only hand-written operators use; in the graph's arena
 } belay_executor_state;
 
 static inline int32_t belay_slot_count(const belay_executor_state *state) {
@@ -89,8 +98,16 @@ belay_status belay_state_adopt_plan(belay_executor_state *state, belay_plan *pla
 // Fuses and plans the graph, unless that has been done.
 belay_status belay_state_seal(belay_executor_state *state);
 
+static inline bool belay_state_is_cacheable(const belay_executor_state *state) {
+  return state->plan && state->key.size > 0 && !state->uncacheable && !state->plan->runs_once;
+}
+
 // Offers the plan to the cache, and says whether the cache has it.
 bool belay_state_cache(belay_executor_state *state);
+
+// Refuses one that is smaller than the sealed executor needs.
+belay_status belay_state_set_workspace(belay_executor_state *state, void *workspace,
+                                       uint64_t workspace_size);
 
 belay_status belay_state_launch(belay_executor_state *state, void *workspace,
                                 uint64_t workspace_size, aclrtStream stream);
@@ -116,6 +133,10 @@ const char *belay_slot_name(const belay_executor_state *state, int32_t slot);
 
 // Finds the inputs that must be staged, and the workspace that the plan then needs.
 belay_status belay_state_find_stages(belay_executor_state *state, int64_t *out_workspace_bytes);
+
+// ---- relations.c
+
+belay_status belay_state_resolve_buffers(belay_executor_state *state);
 
 // ---- record.c
 

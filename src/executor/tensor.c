@@ -182,6 +182,17 @@ belay_status belay_tensor_describe_values(belay_tensor *tensor, const void *valu
   return status;
 }
 
+belay_status belay_tensor_describe_handle(belay_tensor *tensor, const void *handle,
+                                          aclDataType dtype) {
+  const belay_scalar *scalar = handle;
+  const belay_array *array = handle;
+  if (belay_handle_is(handle, BELAY_MAGIC_SCALAR))
+    return belay_tensor_describe_values(tensor, scalar->bits, scalar->dtype, 1, dtype);
+  BELAY_TRY(belay_handle_check(handle, BELAY_MAGIC_ARRAY, "value"));
+  return belay_tensor_describe_values(tensor, array->data, array->dtype, (uint64_t)array->count,
+                                      dtype);
+}
+
 belay_status belay_tensor_set_values(belay_tensor *tensor, int64_t index, const void *values,
                                      aclDataType values_dtype, uint64_t count, aclDataType dtype) {
   const belay_storage *storage = tensor->storage;
@@ -208,6 +219,12 @@ belay_status belay_tensor_set_shape(belay_tensor *tensor, const belay_shape *sha
   belay_tensor_refresh(tensor);
   set_dims(&tensor->shape, shape->dims, shape->rank);
   belay_dense_strides(shape->dims, shape->rank, tensor->strides);
+  return BELAY_OK;
+}
+
+belay_status belay_tensor_resize(belay_tensor *tensor, const belay_shape *shape) {
+  BELAY_TRY(belay_tensor_set_shape(tensor, shape));
+  tensor->storage_shape = tensor->origin_shape = tensor->shape;
   return BELAY_OK;
 }
 

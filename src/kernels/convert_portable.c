@@ -14,22 +14,14 @@ static inline uint64_t unsigned_from_real(double x) {
 }
 static inline uint64_t whole_from_whole(uint64_t x) { return x; }
 
-// These round to odd, so that the rounding to 16 bits that follows is the only one that counts.
 static inline float odd_from_float(float x) { return x; }
-static inline float odd_from_u64(uint64_t x) {
-  const uint64_t low = x >> 53 ? x & 0x7ff : 0;
-  return belay_f64_to_f32_odd((double)((x - low) | (low ? 0x800 : 0)));
-}
-static inline float odd_from_i64(int64_t x) {
-  return x < 0 ? -odd_from_u64(0 - (uint64_t)x) : odd_from_u64((uint64_t)x);
-}
 
 // clang-format off
 #define TRUNCATED(x, from_real) _Generic((x), \
     float: (from_real), double: (from_real), float complex: (from_real), \
     double complex: (from_real), default: whole_from_whole)(x)
 #define ODD(x) _Generic((x), \
-    float: odd_from_float, int64_t: odd_from_i64, uint64_t: odd_from_u64, \
+    float: odd_from_float, int64_t: belay_i64_to_f32_odd, uint64_t: belay_u64_to_f32_odd, \
     default: belay_f64_to_f32_odd)(x)
 // clang-format on
 

@@ -14,15 +14,7 @@ static inline __attribute__((always_inline)) belay_status run_task(const belay_t
                                                                    belay_view *views) {
   const int32_t count = belay_task_operand_count(task);
   for (int32_t i = 0; i < count; ++i) views[i] = belay_task_view(task, i, buffers);
-  const belay_call call = {
-      .inputs = views,
-      .outputs = views + task->input_count,
-      .scratch = views + task->input_count + task->output_count,
-      .input_count = task->input_count,
-      .output_count = task->output_count,
-      .scratch_count = task->scratch_count,
-      .params = task->params,
-  };
+  const belay_call call = belay_task_call(task, views);
   return task->kernel->run(&call);
 }
 

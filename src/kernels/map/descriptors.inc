@@ -9,15 +9,17 @@
 #define NUMBER(...) ORDERED(__VA_ARGS__) COMPLEX(__VA_ARGS__)
 
 #undef BELAY_FORMULA
-#define BELAY_FORMULA(name, arity, parameters, bodies)                           \
-  belay_formula_loop BELAY_ISA_EACH(belay_loop_##name), belay_loop_##name##_f64, \
-      belay_loop_##name##_i64, belay_loop_##name##_c128;                         \
-  const belay_formula belay_formula_##name = {                                   \
-      #name,                                                                     \
-      arity,                                                                     \
-      #parameters,                                                               \
-      {bodies},                                                                  \
-      {BELAY_ISA_EACH(belay_loop_##name)},                                       \
-      {0, belay_loop_##name##_f64, belay_loop_##name##_i64, belay_loop_##name##_c128}};
+#define BELAY_FORMULA(name, arity, parameters, bodies)                                  \
+  belay_formula_loop BELAY_ISA_EACH(belay_loop_##name), belay_loop_##name##_f64,        \
+      belay_loop_##name##_i64, belay_loop_##name##_c128;                                \
+  const belay_formula belay_formula_##name = {                                          \
+      #name,                                                                            \
+      arity,                                                                            \
+      #parameters,                                                                      \
+      {bodies},                                                                         \
+      {BELAY_ISA_EACH(belay_loop_##name)},                                              \
+      {0, belay_loop_##name##_f64, belay_loop_##name##_i64, belay_loop_##name##_c128}}; \
+  static const belay_formula *const listed_##name                                       \
+      __attribute__((used, section("belay_formulas"))) = &belay_formula_##name;
 
 #include BELAY_FORMULAS

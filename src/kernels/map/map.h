@@ -37,6 +37,9 @@ belay_lane belay_lane_of(aclDataType dtype);
 // Its params come from belay_map_compile. They start with their belay_chain, for other devices.
 extern const belay_kernel belay_kernel_map;
 
+// The same, for a chain that only copies dense memory.
+extern const belay_kernel belay_kernel_copy;
+
 // Schedules `chain` for the CPU. `views` are its inputs and then its output, all of one non-empty
 // shape. Their dimensions are reordered and merged, and the kernel must be given them so. All
 // memory comes from `arena`.

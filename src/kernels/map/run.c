@@ -96,3 +96,10 @@ const belay_kernel belay_kernel_map = {
     .flags = BELAY_KERNEL_IN_PLACE,
     .strided = BELAY_ALL_OPERANDS,
 };
+
+const belay_kernel belay_kernel_copy = {
+    .name = "copy",
+    .run = run_map,
+    .kind = BELAY_TASK_COPY,
+    .flags = BELAY_KERNEL_IN_PLACE,
+};

@@ -1,0 +1,16 @@
+// The registry of operator types.
+#ifndef BELAY_AUTHORING_OP_TYPE_H_
+#define BELAY_AUTHORING_OP_TYPE_H_
+
+#include "belay/launcher.h"
+
+typedef struct belay_op_type {
+  const char *name;
+  belay_block_fn kernel;
+  belay_infer_shape_fn infer_shape;
+} belay_op_type;
+
+// A copy of the entry; all null for an unknown id. Thread-safe.
+belay_op_type belay_op_type_find(uint32_t type);
+
+#endif  // BELAY_AUTHORING_OP_TYPE_H_
