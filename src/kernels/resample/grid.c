@@ -11,13 +11,14 @@ enum { BLOCK_POINTS = 32, TAPS_MAX = 16 };
 
 // Brings `at` into the image as the padding says, and multiplies `*slope` by the derivative of
 // that.
-static double fold_coordinate(const belay_grid *grid, int64_t size, double at, double *slope) {
+static double fold_coordinate(const belay_grid *grid, int64_t size, aclDataType dtype, double at,
+                              double *slope) {
   const double last = (double)(size - 1);
   if (grid->padding == BELAY_GRID_ZEROS) return at;
   if (grid->padding == BELAY_GRID_REFLECTION && size > 1) {
     const double edge = grid->align_corners ? 0 : -0.5;
     const double span = last - 2 * edge;
-    const double phase = fmod(fabs(at - edge), 2 * span);
+    const double phase = fmod(fabs(belay_reals_round(dtype, at - edge)), 2 * span);
     if ((at < edge) != (phase >= span)) *slope = -*slope;
     at = edge + (phase >= span ? 2 * span - phase : phase);
   }
@@ -43,21 +44,23 @@ static void add_tap(axis_taps *taps, int64_t size, double index, double weight, 
 
 static void find_axis_taps(const belay_grid *grid, int64_t size, aclDataType dtype,
                            double coordinate, axis_taps *out_taps) {
-  // Rounded as PyTorch's are, since a point on the edge of a pixel must fall on the same side.
+  // Rounded as PyTorch's are, since a point on the edge of a pixel must fall on the same side. Its
+  // kernel for images fuses the scaling with the shift, and the one for volumes does not.
   double slope = (double)(size - grid->align_corners) / 2;
-  const double scaled = belay_reals_round(dtype, coordinate + 1) * slope;
+  double scaled = belay_reals_round(dtype, coordinate + 1) * slope;
+  if (grid->rank == 3) scaled = belay_reals_round(dtype, scaled);
   double at = belay_reals_round(dtype, scaled - (grid->align_corners ? 0 : 0.5));
   out_taps->count = 0;
   if (grid->mode == BELAY_GRID_CUBIC) {
     const double fraction = isfinite(at) ? at - floor(at) : 0;
     for (int tap = -1; tap <= 2; ++tap) {
-      add_tap(out_taps, size, fold_coordinate(grid, size, floor(at) + tap, &(double){0}),
+      add_tap(out_taps, size, fold_coordinate(grid, size, dtype, floor(at) + tap, &(double){0}),
               belay_cubic(BELAY_CUBIC_SHARP, fraction - tap),
               belay_cubic_slope(BELAY_CUBIC_SHARP, fraction - tap) * slope);
     }
     return;
   }
-  at = fold_coordinate(grid, size, at, &slope);
+  at = fold_coordinate(grid, size, dtype, at, &slope);
   if (grid->mode == BELAY_GRID_NEAREST) {
     add_tap(out_taps, size, nearbyint(at), 1, 0);
   } else {

@@ -97,6 +97,7 @@ belay_status belay_plan_affine_grid(belay_executor *ex, const belay_tensor *thet
   for (int64_t a = 0; a < rank; ++a) shape.dims[1 + a] = size.values[2 + a];
   shape.dims[rank + 1] = rank;
   BELAY_TRY(belay_expect_shape(out, &shape));
+  if (belay_tensor_numel(out) == 0) return BELAY_OK;
 
   const aclDataType dtype = belay_dtype_compute(theta->dtype);
   for (int64_t a = 0; a < rank; ++a) theta = belay_unsqueeze(ex, theta, 1);

@@ -71,6 +71,13 @@ def test_grid_sample(rank, mode, padding, aligned):
         compare(F.grid_sample, x, grid, mode, padding, aligned, grad=True)
 
 
+@pytest.mark.parametrize("rank", [2, 3])
+def test_points_on_the_edges_of_pixels_fall_as_the_cpus_do(rank):
+    x = rand(1, 1, *[23] * rank)
+    edges = torch.linspace(-1, 1, 24).view(*[1] * rank, 24, 1).repeat(*[1] * (rank + 1), rank)
+    compare(F.grid_sample, x, edges, "nearest", "zeros", False)
+
+
 def test_grid_sample_of_halves_and_far_points():
     x, grid = rand(1, 20, 4, 4, dtype=torch.float16), rand(1, 3, 3, 2, dtype=torch.float16)
     compare(F.grid_sample, x, grid / 2, align_corners=False, grad=True)
