@@ -16,6 +16,16 @@ static inline int64_t belay_abs(int64_t a) { return a < 0 ? -a : a; }
 static inline int64_t belay_ceil_div(int64_t a, int64_t b) { return a / b + (a % b != 0); }
 static inline int64_t belay_round_up(int64_t a, int64_t b) { return belay_ceil_div(a, b) * b; }
 
+// The greatest common divisor, for a >= 0 and b >= 0.
+static inline int64_t belay_gcd(int64_t a, int64_t b) {
+  while (b != 0) {
+    const int64_t rest = a % b;
+    a = b;
+    b = rest;
+  }
+  return a;
+}
+
 // False on overflow.
 static inline bool belay_checked_add(int64_t a, int64_t b, int64_t *out_sum) {
   return !__builtin_add_overflow(a, b, out_sum);

@@ -50,15 +50,6 @@ static void add_term(equation *sum, int64_t step, int64_t limit) {
   sum->terms[i] = (term){step, limit};
 }
 
-static int64_t greatest_common_divisor(int64_t a, int64_t b) {
-  while (b != 0) {
-    const int64_t rest = a % b;
-    a = b;
-    b = rest;
-  }
-  return a;
-}
-
 // The terms from `first` on must make `distance`, give or take the `slack` inside the elements.
 static bool solve(equation *sum, int first, int64_t distance, int64_t slack) {
   if (first == sum->count) return distance <= slack;
@@ -68,7 +59,7 @@ static bool solve(equation *sum, int first, int64_t distance, int64_t slack) {
   int64_t divisor = head.step;
   for (int i = first + 1; i < sum->count; ++i) {
     rest += sum->terms[i].step * sum->terms[i].limit;
-    divisor = greatest_common_divisor(divisor, sum->terms[i].step);
+    divisor = belay_gcd(divisor, sum->terms[i].step);
   }
   if (distance % divisor > slack) return false;
   const int64_t highest = belay_min(head.limit, distance / head.step);

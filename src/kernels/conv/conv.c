@@ -46,18 +46,9 @@ typedef struct phase {
   belay_conv_job job;
 } phase;
 
-static int64_t common_divisor(int64_t a, int64_t b) {
-  while (b) {
-    const int64_t rest = a % b;
-    a = b;
-    b = rest;
-  }
-  return a;
-}
-
 static void choose_phase(phase *part, int a, int64_t remainder) {
   const belay_axis *axis = &part->whole->window.axes[a];
-  const int64_t divisor = common_divisor(axis->stride, axis->dilation);
+  const int64_t divisor = belay_gcd(axis->stride, axis->dilation);
   const int64_t step = axis->stride / divisor;
   int64_t last = axis->kernel - 1;
   const int64_t lowest = belay_max(axis->kernel - step, 0);
