@@ -8,7 +8,7 @@ import argparse
 import re
 import sys
 from collections import Counter, defaultdict
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 
 from tests.clients import sampling
@@ -102,27 +102,35 @@ def read_known_failures() -> list[KnownFailure]:
     return entries
 
 
-def report(results: dict[str, Result], is_complete: bool) -> bool:
-    failures = {case: result for case, result in results.items() if result.verdict == "failed"}
-    counts = Counter(result.verdict for result in results.values())
-    is_list_current = True
-    for known in read_known_failures():
-        matches = [case for case in failures if re.match(known.pattern, case)]
-        if matches:
-            print(f"known: {len(matches)} of {known.pattern}\n       {known.cause}")
-        elif is_complete:
-            print(f"FAIL nothing fails that matches {known.pattern}; take it off the list")
-            is_list_current = False
-        for case in matches:
-            del failures[case]
-    for case, result in failures.items():
-        print(f"FAIL {case}\n     {result.detail}")
-    print(
-        f"test-backend-ops: {counts['passed']} passed, {len(failures)} failed,",
-        f"{counts['failed'] - len(failures)} failed through the client's own bugs,",
-        f"{counts['unsupported']} unsupported by the client",
-    )
-    return is_list_current and not failures and counts["passed"] > 0
+class Tally:
+    """Counts results, and prints each unexpected failure as it comes."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.known = dict.fromkeys(read_known_failures(), 0)
+
+    def add(self, case: str, result: Result) -> None:
+        known = next((entry for entry in self.known if re.match(entry.pattern, case)), None)
+        if known and result.verdict == "failed":
+            self.known[known] += 1
+            return
+        self.counts[result.verdict] += 1
+        if result.verdict == "failed":
+            print(f"FAIL {case}\n     {result.detail}", flush=True)
+
+    def report(self, is_complete: bool) -> bool:
+        for entry, count in self.known.items():
+            if count:
+                print(f"known: {count} of {entry.pattern}\n       {entry.cause}")
+            elif is_complete:
+                print(f"FAIL nothing fails that matches {entry.pattern}; take it off the list")
+        print(
+            f"test-backend-ops: {self.counts['passed']} passed, {self.counts['failed']} failed,",
+            f"{sum(self.known.values())} failed through the client's own bugs,",
+            f"{self.counts['unsupported']} unsupported by the client",
+        )
+        is_list_current = all(self.known.values()) or not is_complete
+        return is_list_current and self.counts["passed"] > 0 and self.counts["failed"] == 0
 
 
 def main() -> int:
@@ -137,12 +145,14 @@ def main() -> int:
     print(f"test-backend-ops: {sampling.FRACTION:.0%} of the cases, seed {sampling.SEED}")
     sys.stdout.flush()
 
+    tally = Tally()
+    # The longest first, so that no core waits at the end.
     jobs = sorted((cases[operator] for operator in operators or cases), key=len, reverse=True)
-    results: dict[str, Result] = {}
     with ThreadPoolExecutor(client.CORES) as pool:
-        for part in pool.map(run_operator, jobs):
-            results |= part
-    return 0 if report(results, is_complete=sampling.FRACTION == 1 and not operators) else 1
+        for job in as_completed([pool.submit(run_operator, job) for job in jobs]):
+            for case, result in job.result().items():
+                tally.add(case, result)
+    return 0 if tally.report(is_complete=sampling.FRACTION == 1 and not operators) else 1
 
 
 if __name__ == "__main__":

@@ -41,7 +41,8 @@ CASES = [
 
 def run_model(name: str, case: Case, *options: str, env: dict[str, str]) -> client.Outcome:
     model = ("--model", client.model(case.weights), "--flash-attn", case.flash_attention)
-    common = ("--threads", str(client.CORES), "--fit", "off", "--no-warmup")
+    # llama.cpp's own threads spin at every node, which takes minutes on a busy machine.
+    common = ("--threads", "1", "--fit", "off", "--no-warmup")
     return client.run(client.program(name), *model, *common, *options, env=env)
 
 
