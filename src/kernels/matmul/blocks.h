@@ -4,6 +4,7 @@
 #ifndef BELAY_KERNELS_MATMUL_BLOCKS_H_
 #define BELAY_KERNELS_MATMUL_BLOCKS_H_
 
+#include "base/arith.h"
 #include "base/isa.h"
 #include "kernels/matmul/gemm.h"
 
@@ -24,10 +25,8 @@ typedef struct gemm_method {
 // Packs both operands for the register tile. For any product.
 BELAY_ISA_DECLARE(gemm_method, belay_gemm_packed);
 
-// Reads B once, where it lies. For k > 0 and at most gemm_thin_limit rows.
+// Reads B once, where it lies. For k > 0 and a few rows.
 BELAY_ISA_DECLARE(gemm_method, belay_gemm_thin);
-
-#define GEMM_THIN_MAX_ROWS 12
 
 // Whether the columns of `b`, of which there are `n`, are the better way to read it.
 static inline bool gemm_reads_columns(const belay_matrix *b, int64_t n) {
@@ -35,9 +34,10 @@ static inline bool gemm_reads_columns(const belay_matrix *b, int64_t n) {
   return n == 1 || (b->row_stride == 1 && b->column_stride != 1);
 }
 
-// Packing by columns has to transpose, so it takes more rows to repay it.
-static inline int64_t gemm_thin_limit(const belay_matrix *b, int64_t n) {
-  return gemm_reads_columns(b, n) ? GEMM_THIN_MAX_ROWS : 4;
+// Cuts the depth into equal slices, so that none is too short to repay its pass over C. `most` is a
+// multiple of `multiple`.
+static inline int64_t gemm_slice_depth(int64_t k, int64_t most, int64_t multiple) {
+  return k <= most ? k : belay_round_up(belay_ceil_div(k, belay_ceil_div(k, most)), multiple);
 }
 
 static inline bool gemm_has_addend(const belay_gemm *gemm) {
@@ -74,6 +74,11 @@ BELAY_ISA_DECLARE(gemm_packing, belay_gemm_packing);
 // The address may lie outside any object, so it is never formed as a pointer.
 static inline void gemm_prefetch(const void *base, int64_t offset_bytes) {
   __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset_bytes));
+}
+
+// The same, into the second cache only.
+static inline void gemm_prefetch_far(const void *base, int64_t offset_bytes) {
+  __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset_bytes), 0, 2);
 }
 
 #endif  // BELAY_KERNELS_MATMUL_BLOCKS_H_

@@ -61,14 +61,25 @@ static void transpose_job(gemm_job *job) {
   }
 }
 
+// The most rows for which the thin method is faster, as measured on Zen 3. Packing dense columns
+// has to transpose them, which takes many rows to repay; but each dot product ends in a sum across
+// lanes, which takes depth to repay.
+static int64_t thin_limit(const belay_matrix *b, int64_t n, int64_t k) {
+  if (k == 0) return 0;
+  if (!gemm_reads_columns(b, n)) return 4;
+  return belay_min(belay_max(k / 8, 4), b->fill ? 16 : 40);
+}
+
 static void choose_method(gemm_job *job) {
+  enum { FEW_COLUMNS = 12 };  // more fill most of a tile, and A is packed with no transposing
   const belay_gemm *gemm = &job->first;
   const belay_matrix a_transposed = belay_matrix_transposed(gemm->a);
-  const bool few_rows = gemm->k > 0 && gemm->m <= gemm_thin_limit(&gemm->b, gemm->n);
-  const bool few_columns = gemm->k > 0 && gemm->n <= gemm_thin_limit(&a_transposed, gemm->m);
+  const bool few_rows = gemm->m <= thin_limit(&gemm->b, gemm->n, gemm->k);
+  const bool few_columns =
+      gemm->n <= belay_min(thin_limit(&a_transposed, gemm->m, gemm->k), FEW_COLUMNS);
   if (few_rows || few_columns) {
     job->method = BELAY_ISA_SELECT(belay_gemm_thin);
-    if (!few_rows) transpose_job(job);
+    if (few_columns && (!few_rows || gemm->n < gemm->m)) transpose_job(job);
   } else {
     job->method = BELAY_ISA_SELECT(belay_gemm_packed);
     if (gemm->c.row_stride == 1 && gemm->c.column_stride != 1) transpose_job(job);

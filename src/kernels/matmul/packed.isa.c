@@ -8,7 +8,8 @@
 
 enum {
   MAX_DEPTH = 320,
-  PANEL_FLOATS = 64 * 1024,  // of B: half of the smallest second cache in common use
+  // Of B: half of the smallest second cache that is common with this instruction set.
+  PANEL_FLOATS = (VF32_LANES == 16 ? 128 : 64) * 1024,
   MAX_COLUMNS = 1024,
   MAX_ROWS = 1056,
   A_ROWS = 48,                // packed at a time: whole strips, and whole vectors to transpose
@@ -17,10 +18,7 @@ enum {
 
 static const gemm_packing *const packing = &BELAY_ISA_NAME(belay_gemm_packing);
 
-// Equal slices, so that none is too short to repay its pass over C.
-static int64_t slice_depth(int64_t k) {
-  return k <= MAX_DEPTH ? k : belay_round_up(belay_ceil_div(k, belay_ceil_div(k, MAX_DEPTH)), 32);
-}
+static int64_t slice_depth(int64_t k) { return gemm_slice_depth(k, MAX_DEPTH, 32); }
 
 static gemm_blocking blocking(const belay_gemm *gemm) {
   const int64_t columns = PANEL_FLOATS / belay_max(slice_depth(gemm->k), 1);
@@ -33,6 +31,57 @@ static gemm_blocking blocking(const belay_gemm *gemm) {
   };
 }
 
+// The rows of A that will be packed next. The tiles prefetch them a few lines at a time, so that
+// their trip from memory overlaps the arithmetic. It saves a third of the time spent packing.
+typedef struct lookahead {
+  const void *first;
+  int64_t runs_left, run_bytes, stride_bytes;  // a run is dense
+  int64_t run_offset, done_bytes;
+  int64_t lines_per_tile;
+} lookahead;
+
+static lookahead look_at(const belay_matrix *a, belay_block block, int64_t tiles) {
+  enum { MAX_LINES_PER_TILE = 24 };  // about as many misses as a core can have in flight
+  const bool by_rows = a->column_stride == 1;
+  if (a->fill || !(by_rows || a->row_stride == 1) || block.columns == 0) return (lookahead){0};
+  const int64_t size = gemm_type_size(a->dtype);
+  lookahead ahead = {.first = belay_matrix_at(a, block.row, block.column),
+                     .runs_left = by_rows ? block.rows : block.columns,
+                     .run_bytes = (by_rows ? block.columns : block.rows) * size,
+                     .stride_bytes = (by_rows ? a->row_stride : a->column_stride) * size};
+  if (((uintptr_t)ahead.first | (uintptr_t)ahead.stride_bytes) % GEMM_LINE_BYTES)
+    ahead.run_bytes += GEMM_LINE_BYTES;
+  const int64_t lines = ahead.runs_left * belay_ceil_div(ahead.run_bytes, GEMM_LINE_BYTES);
+  ahead.lines_per_tile = belay_min(belay_ceil_div(lines, tiles), MAX_LINES_PER_TILE);
+  return ahead;
+}
+
+BELAY_INLINE void look_further(lookahead *ahead) {
+  lookahead now = *ahead;
+  for (int64_t i = 0; i < now.lines_per_tile && now.runs_left > 0; ++i) {
+    gemm_prefetch_far(now.first, now.run_offset + now.done_bytes);
+    now.done_bytes += GEMM_LINE_BYTES;
+    if (now.done_bytes < now.run_bytes) continue;
+    now.done_bytes = 0;
+    now.run_offset += now.stride_bytes;
+    --now.runs_left;
+  }
+  *ahead = now;
+}
+
+// The part of A that is packed at row `i` of `block`, for the slice from `p`. Past the last row,
+// it is the first part of the next slice.
+static belay_block part_of_a(const belay_gemm *gemm, const belay_block *block, int64_t i,
+                             int64_t p) {
+  const int64_t depth = slice_depth(gemm->k);
+  if (i >= block->rows) {
+    i = 0;
+    p = belay_min(p + depth, gemm->k);
+  }
+  return (belay_block){block->row + i, belay_min(A_ROWS, block->rows - i), p,
+                       belay_min(depth, gemm->k - p)};
+}
+
 // Sets sums = earlier + a * panels, over one strip.
 typedef struct strip {
   const float *a;
@@ -42,6 +91,7 @@ typedef struct strip {
   float *sums;
   int64_t stride;
   bool has_earlier;
+  lookahead *ahead;
 } strip;
 
 static void store_edge(const strip *s, const float *tile, int64_t rows, int64_t column) {
@@ -63,6 +113,7 @@ BELAY_INLINE void multiply_tile(const strip *s, int rows, int vectors, int64_t c
     for (int64_t j = 0; j < vectors * VF32_LANES; j += GEMM_LINE_BYTES / 4)
       gemm_prefetch(sums, 4 * (i * stride + j) + GEMM_LINE_BYTES - 1);
   }
+  look_further(s->ahead);
   gemm_tile tile;
   gemm_tile_zero(&tile);
   gemm_tile_multiply(&tile, rows, vectors, s->depth, s->a, A_STRIDE, 1,
@@ -117,7 +168,8 @@ static belay_status run(const belay_gemm *gemm, const belay_block *block) {
   float *sums =
       in_c ? belay_matrix_at(&gemm->c, block->row, block->column) : panels + depth * width;
 
-  strip s = {.panels = panels, .columns = block->columns};
+  lookahead ahead;
+  strip s = {.panels = panels, .columns = block->columns, .ahead = &ahead};
   s.stride = in_c ? gemm->c.row_stride : width;
   int64_t p = 0;
   do {
@@ -125,12 +177,14 @@ static belay_status run(const belay_gemm *gemm, const belay_block *block) {
     s.has_earlier = p > 0;
     packing->panels(&gemm->b, &(belay_block){p, s.depth, block->column, block->columns}, panels);
     for (int64_t i = 0; i < block->rows; i += GEMM_ROWS) {
-      const int64_t row = block->row + i;
-      const int64_t left = block->rows - i;
-      if (i % A_ROWS == 0)
-        packing->rows(&gemm->a, &(belay_block){row, belay_min(A_ROWS, left), p, s.depth}, a,
-                      A_STRIDE);
-      const belay_block part = {row, belay_min(GEMM_ROWS, left), block->column, block->columns};
+      if (i % A_ROWS == 0) {
+        const belay_block now = part_of_a(gemm, block, i, p);
+        packing->rows(&gemm->a, &now, a, A_STRIDE);
+        ahead = look_at(&gemm->a, part_of_a(gemm, block, i + A_ROWS, p),
+                        width / GEMM_COLUMNS * belay_ceil_div(now.rows, GEMM_ROWS));
+      }
+      const belay_block part = {block->row + i, belay_min(GEMM_ROWS, block->rows - i),
+                                block->column, block->columns};
       s.a = a + i % A_ROWS * A_STRIDE;
       s.sums = in_c || !one_slice ? sums + i * s.stride : sums;
       multiply_strip(&s, part.rows);

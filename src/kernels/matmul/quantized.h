@@ -16,15 +16,17 @@ typedef struct belay_quantized {
 } belay_quantized;
 
 // The most that `multiply` takes.
-#define BELAY_QUANTIZED_MAX_DEPTH 2048
+#define BELAY_QUANTIZED_MAX_DEPTH 8192
 
 typedef struct belay_quantized_kernels {
   belay_fill_fn fill;
 
   // Sets sums[j] to the product of the row `x` and column j of `block`, straight from the integers.
-  // `x` has room to be padded to a multiple of 128. Gives false, having written no sum, for a
+  // `x` has room to be padded to a multiple of 128, and 16 more; `work` is aligned, and twice
+  // that size. Gives false, having written no sum, for a
   // layout that it does not take; that never depends on which columns the block has.
-  bool (*multiply)(const belay_quantized *weights, const belay_block *block, float *x, float *sums);
+  bool (*multiply)(const belay_quantized *weights, const belay_block *block, float *x, float *work,
+                   float *sums);
 } belay_quantized_kernels;
 
 BELAY_ISA_DECLARE(belay_quantized_kernels, belay_gemm_quantized);

@@ -3,13 +3,12 @@
 #include "base/arith.h"
 #include "kernels/matmul/blocks.h"
 #include "kernels/matmul/quantized.h"
+#include "kernels/matmul/streams.h"
 #include "kernels/matmul/tile.h"
 
 enum {
-  MAX_DEPTH = BELAY_QUANTIZED_MAX_DEPTH,
   MAX_COLUMNS = 2048,
   DOT_ROWS = 3,
-  DOT_COLUMNS = 4,
   SPREAD_ROWS = 4,
   STAGE_LINES = 4,         // of B, rows or columns, that are expanded at a time
   MAX_QUANTIZED_ROWS = 4,  // past this, expanding the weights once is faster
@@ -33,52 +32,53 @@ typedef struct thin_product {
 // ---- Dense columns: each sum is a dot product.
 
 BELAY_INLINE void dot_step(aclDataType dtype, int rows, const float *x, int64_t x_stride,
-                           const char *const b[DOT_COLUMNS], int64_t p, int64_t count,
-                           vf32 sums[DOT_ROWS][DOT_COLUMNS]) {
-  GEMM_UNROLLED(int j = 0; j < DOT_COLUMNS; ++j) {
-    const vf32 column = vf32_load_as(dtype, b[j], p, count);
+                           const char *b, int64_t spacing_bytes, int64_t count,
+                           vf32 sums[DOT_ROWS][GEMM_STREAMS]) {
+  GEMM_UNROLLED(int64_t j = 0; j < GEMM_STREAMS; ++j) {
+    const vf32 column = vf32_load_as(dtype, b + j * spacing_bytes, 0, count);
     GEMM_UNROLLED(int i = 0; i < rows; ++i) {
-      sums[i][j] =
-          vf32_fma(vf32_load_as(ACL_FLOAT, x, i * x_stride + p, count), column, sums[i][j]);
+      sums[i][j] = vf32_fma(vf32_load_as(ACL_FLOAT, x, i * x_stride, count), column, sums[i][j]);
     }
   }
 }
 
+// Of `column`, and those that follow it at intervals of `spacing`.
 BELAY_INLINE void dot_tile(aclDataType dtype, int rows, const thin_product *t, int64_t row,
-                           int64_t column) {
+                           int64_t column, int64_t spacing, int64_t ahead_bytes) {
   const int64_t size = gemm_type_size(dtype);
   const int64_t line = GEMM_LINE_BYTES / size;
-  const int64_t ahead_bytes = LINES_AHEAD * t->b_stride * size;
+  const int64_t spacing_bytes = spacing * t->b_stride * size;
   const float *x = t->x + row * t->x_stride;
-  const char *b[DOT_COLUMNS];
-  vf32 sums[DOT_ROWS][DOT_COLUMNS];
-  GEMM_UNROLLED(int j = 0; j < DOT_COLUMNS; ++j) {
-    // The last column stands in for those past the end.
-    b[j] = t->b + belay_min(column + j, t->columns - 1) * t->b_stride * size;
-    GEMM_UNROLLED(int i = 0; i < rows; ++i) sums[i][j] = vf32_zero();
-  }
-  int64_t p = 0;
-  for (; p + line <= t->depth; p += line) {
-    GEMM_UNROLLED(int j = 0; j < DOT_COLUMNS; ++j) gemm_prefetch(b[j], p * size + ahead_bytes);
+  const char *b = t->b + column * t->b_stride * size;
+  vf32 sums[DOT_ROWS][GEMM_STREAMS] = {0};
+  int64_t left = t->depth;
+  for (; left >= line; left -= line, x += line, b += GEMM_LINE_BYTES) {
+    GEMM_UNROLLED(int64_t j = 0; j < GEMM_STREAMS; ++j) {
+      gemm_prefetch(b, j * spacing_bytes + ahead_bytes);
+    }
     GEMM_UNROLLED(int64_t v = 0; v < line; v += VF32_LANES) {
-      dot_step(dtype, rows, x, t->x_stride, b, p + v, VF32_LANES, sums);
+      dot_step(dtype, rows, x + v, t->x_stride, b + v * size, spacing_bytes, VF32_LANES, sums);
     }
   }
-  for (; p + VF32_LANES <= t->depth; p += VF32_LANES)
-    dot_step(dtype, rows, x, t->x_stride, b, p, VF32_LANES, sums);
-  if (p < t->depth) dot_step(dtype, rows, x, t->x_stride, b, p, t->depth - p, sums);
+  for (; left >= VF32_LANES; left -= VF32_LANES, x += VF32_LANES, b += VF32_LANES * size)
+    dot_step(dtype, rows, x, t->x_stride, b, spacing_bytes, VF32_LANES, sums);
+  if (left) dot_step(dtype, rows, x, t->x_stride, b, spacing_bytes, left, sums);
   GEMM_UNROLLED(int i = 0; i < rows; ++i) {
     float *to = t->sums + (row + i) * t->sums_stride + column;
-    GEMM_UNROLLED(int j = 0; j < DOT_COLUMNS; ++j) to[j] = vf32_sum(sums[i][j]);
+    GEMM_UNROLLED(int j = 0; j < GEMM_STREAMS; ++j) to[j * spacing] = vf32_sum(sums[i][j]);
   }
 }
 
 BELAY_INLINE void dot_columns(aclDataType dtype, const thin_product *t) {
-  for (int64_t j = 0; j < t->columns; j += DOT_COLUMNS) {
+  const int64_t size = gemm_type_size(dtype);
+  const int64_t ahead = gemm_bytes_ahead(t->depth * size, t->b_stride * size);
+  for (gemm_streams s = gemm_streams_start(t->columns); s.column < t->columns;
+       gemm_streams_advance(&s, 1)) {
     int64_t i = 0;
-    for (; i + DOT_ROWS <= t->rows; i += DOT_ROWS) dot_tile(dtype, DOT_ROWS, t, i, j);
-    if (t->rows - i == 2) dot_tile(dtype, 2, t, i, j);
-    if (t->rows - i == 1) dot_tile(dtype, 1, t, i, j);
+    for (; i + DOT_ROWS <= t->rows; i += DOT_ROWS)
+      dot_tile(dtype, DOT_ROWS, t, i, s.column, s.spacing, ahead);
+    if (t->rows - i == 2) dot_tile(dtype, 2, t, i, s.column, s.spacing, ahead);
+    if (t->rows - i == 1) dot_tile(dtype, 1, t, i, s.column, s.spacing, ahead);
   }
 }
 
@@ -125,10 +125,10 @@ __attribute__((noinline)) static void spread(aclDataType dtype, thin_product t) 
 }
 
 static bool multiply_quantized(const belay_matrix *b, const belay_block *block,
-                               const thin_product *t) {
+                               const thin_product *t, float *stage) {
   if (b->fill != quantized->fill || t->rows > MAX_QUANTIZED_ROWS) return false;
   for (int64_t i = 0; i < t->rows; ++i) {
-    if (!quantized->multiply(b->context, block, t->x + i * t->x_stride,
+    if (!quantized->multiply(b->context, block, t->x + i * t->x_stride, stage,
                              t->sums + i * t->sums_stride)) {
       return false;
     }
@@ -144,7 +144,7 @@ static void multiply_by_columns(const belay_matrix *b, const belay_block *block,
     dot(b->dtype, t);
     return;
   }
-  if (multiply_quantized(b, block, &t)) return;
+  if (multiply_quantized(b, block, &t, stage)) return;
   const belay_matrix columns = belay_matrix_transposed(*b);
   float *sums = t.sums;
   t.b = (const char *)stage;
@@ -189,9 +189,16 @@ static gemm_blocking blocking(const belay_gemm *gemm) {
   };
 }
 
+// Whole columns make the longest streams, but the rows of x have to stay in the cache.
+static int64_t slice_depth(const belay_gemm *gemm) {
+  const bool streams = gemm->m <= 2 && gemm_reads_columns(&gemm->b, gemm->n);
+  return gemm_slice_depth(gemm->k, streams ? BELAY_QUANTIZED_MAX_DEPTH : 2048, 128);
+}
+
 static belay_status run(const belay_gemm *gemm, const belay_block *block) {
+  const int64_t depth = slice_depth(gemm);
   // A line more than is needed keeps the rows out of each other's cache sets.
-  const int64_t x_stride = belay_round_up(belay_min(gemm->k, MAX_DEPTH), 128) + 16;
+  const int64_t x_stride = belay_round_up(depth, 128) + 16;
   const int64_t width = belay_round_up(block->columns, 16);
   const int64_t floats =
       block->rows * (x_stride + 2 * width) + STAGE_LINES * belay_max(x_stride, width);
@@ -202,8 +209,8 @@ static belay_status run(const belay_gemm *gemm, const belay_block *block) {
   float *stage = later + block->rows * width;
 
   thin_product t = {block->rows, 0, block->columns, x, x_stride, .sums_stride = width};
-  for (int64_t p = 0; p < gemm->k; p += MAX_DEPTH) {
-    t.depth = belay_min(MAX_DEPTH, gemm->k - p);
+  for (int64_t p = 0; p < gemm->k; p += depth) {
+    t.depth = belay_min(depth, gemm->k - p);
     t.sums = p ? later : totals;
     packing->rows(&gemm->a, &(belay_block){block->row, block->rows, p, t.depth}, x, x_stride);
     const belay_block slice = {p, t.depth, block->column, block->columns};

@@ -79,6 +79,9 @@ BELAY_INLINE float vf32_largest(vf32 x) {
 BELAY_INLINE vf32 vf32_permute(vf32 x, vi32 index) {
   return _mm256_permutevar8x32_ps(x, (__m256i)index);
 }
+BELAY_INLINE vf32 vf32_lookup4(const float *table, vi32 index) {
+  return _mm256_permutevar_ps(_mm256_broadcast_ps((const void *)table), (__m256i)index);
+}
 
 BELAY_INLINE void vf32_transpose(vf32 rows[VF32_LANES]) {
   vf32 quads[VF32_LANES];

@@ -52,6 +52,9 @@ BELAY_INLINE float vf32_largest(vf32 x) { return _mm512_reduce_max_ps(x); }
 BELAY_INLINE vf32 vf32_permute(vf32 x, vi32 index) {
   return _mm512_permutexvar_ps((__m512i)index, x);
 }
+BELAY_INLINE vf32 vf32_lookup4(const float *table, vi32 index) {
+  return _mm512_permutevar_ps(_mm512_broadcast_f32x4(_mm_loadu_ps(table)), (__m512i)index);
+}
 
 // Interleaving row i with row i + 8 rotates the eight bits of (row, lane) by one place, so four
 // rounds exchange row and lane.

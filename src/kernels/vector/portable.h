@@ -98,6 +98,11 @@ BELAY_INLINE vf32 vf32_permute(vf32 x, vi32 index) {
   for (int i = 0; i < VF32_LANES; ++i) result[i] = x[index[i]];
   return result;
 }
+BELAY_INLINE vf32 vf32_lookup4(const float *table, vi32 index) {
+  vf32 result = {0};
+  for (int i = 0; i < VF32_LANES; ++i) result[i] = table[index[i]];
+  return result;
+}
 
 static inline void vf32_transpose(vf32 rows[VF32_LANES]) {
   for (int i = 0; i < VF32_LANES; ++i) {

@@ -14,6 +14,7 @@
 //   vf32_sqrt, vf32_floor, vf32_ceil, vf32_trunc, vf32_rint
 //   vf32_sum, vf32_largest  over the lanes, in a fixed order
 //   vf32_permute(x, index)  lane i is x[index[i]], for indices below VF32_LANES
+//   vf32_lookup4(table, index)  lane i is table[index[i]], for a table of four floats
 //   vf32_transpose(rows)    of VF32_LANES vectors, in place
 #ifndef BELAY_KERNELS_VECTOR_VECTOR_H_
 #define BELAY_KERNELS_VECTOR_VECTOR_H_

@@ -76,9 +76,9 @@ static void groups_down_dense_columns(void **state) {
   for (int round = 0; round < 120; ++round) {
     check((weight_case){.integers = round % 2 ? ACL_INT4 : ACL_INT8,
                         .floats = round % 3 ? ACL_FLOAT16 : ACL_FLOAT,
-                        .m = round % 5 < 3 ? 1 : test_random_integer(2, 15),
-                        .n = test_random_integer(1, 70),
-                        .k = 32 * (round % 11 ? test_random_integer(1, 10) : 67),
+                        .m = round % 5 < 3 ? 1 : test_random_integer(2, 20),
+                        .n = test_random_integer(1, round % 11 ? 150 : 23),
+                        .k = 32 * (round % 11 ? test_random_integer(1, 10) : 261),
                         .group_size = 32 * (round % 7 < 4 ? 1 : round % 4),
                         .by_columns = true});
   }
@@ -92,7 +92,7 @@ static void every_other_form(void **state) {
     check((weight_case){.integers = round & 1 ? ACL_INT4 : ACL_INT8,
                         .floats = floats[round % 3],
                         .m = test_random_integer(1, 15),
-                        .n = test_random_integer(1, round % 37 ? 40 : 600),
+                        .n = test_random_integer(1, round % 37 ? 40 : 2600),
                         .k = test_random_integer(1, round % 31 ? 70 : 700),
                         .group_size = round & 16 || per_tensor ? 0 : test_random_integer(1, 40),
                         .by_columns = round & 2,
