@@ -1,18 +1,16 @@
 #include "kernels/attention/head.h"
 #include "kernels/convert.h"
 
-enum { BATCH, HEAD, TOKEN, ELEMENT };
-
 attention_sizes attention_sizes_of(const belay_call *call) {
   const int64_t *query = call->inputs[BELAY_ATTENTION_QUERY].dims;
   const int64_t *value = call->inputs[BELAY_ATTENTION_VALUE].dims;
-  attention_sizes sizes = {.sequences = query[BATCH],
-                           .key_heads = value[HEAD],
-                           .group = query[HEAD] / value[HEAD],
-                           .rows = query[TOKEN],
-                           .keys = value[TOKEN],
-                           .depth = query[ELEMENT],
-                           .value_depth = value[ELEMENT]};
+  attention_sizes sizes = {.sequences = query[AXIS_BATCH],
+                           .key_heads = value[AXIS_HEAD],
+                           .group = query[AXIS_HEAD] / value[AXIS_HEAD],
+                           .rows = query[AXIS_TOKEN],
+                           .keys = value[AXIS_TOKEN],
+                           .depth = query[AXIS_ELEMENT],
+                           .value_depth = value[AXIS_ELEMENT]};
   const belay_view *table = &call->inputs[BELAY_ATTENTION_SPANS];
   if (!belay_view_present(table)) return sizes;
   const belay_attention_span *spans = table->data;
@@ -31,13 +29,14 @@ static inline __attribute__((always_inline)) belay_matrix matrix_of(const belay_
                                                                     int64_t token) {
   if (view->numel == 0) return (belay_matrix){0};
   const int64_t *strides = view->strides;
-  const int64_t offset = batch * strides[BATCH] + head * strides[HEAD] + token * strides[TOKEN];
+  const int64_t offset =
+      batch * strides[AXIS_BATCH] + head * strides[AXIS_HEAD] + token * strides[AXIS_TOKEN];
   const bool is_float = belay_dtype_in(view->dtype, BELAY_FLOATS);
   return (belay_matrix){
       .data = (char *)view->data + offset * (is_float ? gemm_type_size(view->dtype) : 1),
       .dtype = view->dtype,
-      .row_stride = strides[TOKEN],
-      .column_stride = view->dims[ELEMENT] == 1 ? 1 : strides[ELEMENT]};
+      .row_stride = strides[AXIS_TOKEN],
+      .column_stride = view->dims[AXIS_ELEMENT] == 1 ? 1 : strides[AXIS_ELEMENT]};
 }
 
 belay_matrix attention_rows_of(const attention_head *head, const belay_view *view) {
@@ -51,16 +50,17 @@ void attention_head_init(attention_head *head, const belay_call *call, int64_t s
   const belay_view *table = &call->inputs[BELAY_ATTENTION_SPANS];
   head->call = call;
   head->params = call->params;
-  head->batch = query->dims[BATCH] == 1 ? 0 : sequence;
+  head->batch = query->dims[AXIS_BATCH] == 1 ? 0 : sequence;
   head->index = index;
-  head->span = belay_view_present(table) ? ((const belay_attention_span *)table->data)[sequence]
-                                         : (belay_attention_span){.rows = query->dims[TOKEN],
-                                                                  .queries = query->dims[TOKEN],
-                                                                  .keys = key->dims[TOKEN]};
+  head->span = belay_view_present(table)
+                   ? ((const belay_attention_span *)table->data)[sequence]
+                   : (belay_attention_span){.rows = query->dims[AXIS_TOKEN],
+                                            .queries = query->dims[AXIS_TOKEN],
+                                            .keys = key->dims[AXIS_TOKEN]};
   const int64_t shift = head->params->ends_align ? head->span.keys - head->span.queries : 0;
   head->low = shift - head->params->before;
   head->high = shift + head->params->after + 1;
-  const int64_t key_head = index / (query->dims[HEAD] / key->dims[HEAD]);
+  const int64_t key_head = index / (query->dims[AXIS_HEAD] / key->dims[AXIS_HEAD]);
   const int64_t first = head->span.first_query;
   head->query = matrix_of(query, head->batch, index, first);
   head->key = matrix_of(key, head->batch, key_head, head->span.first_key);
@@ -98,9 +98,10 @@ static belay_status run_backward(const belay_call *call) {
 static double flops(const belay_call *call, double key_products, double value_products) {
   const int64_t *query = call->inputs[BELAY_ATTENTION_QUERY].dims;
   const int64_t *value = call->inputs[BELAY_ATTENTION_VALUE].dims;
-  return 2 * (double)query[BATCH] * (double)query[HEAD] * (double)query[TOKEN] *
-         (double)value[TOKEN] *
-         (key_products * (double)query[ELEMENT] + value_products * (double)value[ELEMENT]);
+  return 2 * (double)query[AXIS_BATCH] * (double)query[AXIS_HEAD] * (double)query[AXIS_TOKEN] *
+         (double)value[AXIS_TOKEN] *
+         (key_products * (double)query[AXIS_ELEMENT] +
+          value_products * (double)value[AXIS_ELEMENT]);
 }
 
 static double forward_flops(const belay_call *call) { return flops(call, 1, 1); }

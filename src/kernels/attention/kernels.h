@@ -10,6 +10,8 @@
 // A window that reaches this far hides nothing.
 #define BELAY_ATTENTION_UNBOUNDED (INT64_C(1) << 60)
 
+enum { AXIS_BATCH, AXIS_HEAD, AXIS_TOKEN, AXIS_ELEMENT };
+
 // The inputs of attention. All but the spans and the dropout bits are [batch, head, token, element]
 // with any strides. Query head h uses the key and value head h / (query heads / key heads).
 enum {

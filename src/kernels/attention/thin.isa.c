@@ -13,7 +13,7 @@
 // Splits aim at this many items, and have at least this many blocks. These may not follow the
 // number of threads, since they decide the rounding.
 #define WANTED_ITEMS 32
-#define SPLIT_BLOCKS 2
+#define SPLIT_BLOCKS 3
 
 typedef struct job {
   const belay_call *call;

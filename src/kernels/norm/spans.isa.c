@@ -24,7 +24,7 @@ typedef struct span {
   vf32 scale;
   vf32 slope;
   vf32 offset;
-  bool is_slow;  // a sum whose arithmetic leaves time to prefetch
+  bool prefetches;
 } span;
 
 typedef struct sums {
@@ -45,20 +45,20 @@ BELAY_INLINE vf32 pad(vf32 x, int64_t lanes, float padding) {
   return lanes == VF32_LANES ? x : vf32_select(vi32_first(lanes), x, vf32_splat(padding));
 }
 
-// The later passes over a span find it in the cache, and would leave memory idle. So they fetch
-// what follows it, which in a dense tensor is the next row.
+// A pass that finds its span in the cache would leave memory idle, so it may fetch what follows,
+// which in a dense tensor is the next row. Passes with two inputs measured faster without.
 BELAY_INLINE void fetch_next(const float *array, int64_t count, int64_t at) {
-  if (!array) return;
+  enum { LINE = 16, MIN_DISTANCE = 1024 };
+  const uintptr_t next = (uintptr_t)(array + at) + sizeof(float) * belay_max(count, MIN_DISTANCE);
 #pragma GCC unroll 4
-  for (int64_t line = 0; line < STRIDE; line += 16)
-    __builtin_prefetch((const void *)((uintptr_t)array + 4 * (uintptr_t)(count + at + line)), 0, 2);
+  for (int64_t line = 0; line < STRIDE; line += LINE)
+    __builtin_prefetch((const void *)(next + sizeof(float) * line), 0, 2);
 }
 
 BELAY_INLINE void map(map_step step, int64_t count, span s) {
   int64_t at = 0;
   for (; at + STRIDE <= count; at += STRIDE) {
-    fetch_next(s.x, count, at);
-    fetch_next(s.dy, count, at);
+    if (s.prefetches) fetch_next(s.x, count, at);
 #pragma GCC unroll 4
     for (int64_t k = 0; k < STRIDE; k += VF32_LANES)
       vf32_store(s.out + at + k, step(&s, at + k, VF32_LANES));
@@ -75,10 +75,8 @@ BELAY_INLINE belay_span_sums sum(sum_step step, int64_t count, span s) {
     sums chains[CHAINS] = {0};
     const int64_t end = belay_min(count, at + CHAIN_TERMS * STRIDE);
     for (; at + STRIDE <= end; at += STRIDE) {
-      if (s.is_slow) {
-        fetch_next(s.x, count, at);
-        fetch_next(s.out, count, at);
-      }
+      if (s.prefetches) fetch_next(s.x, count, at);
+      if (s.prefetches && s.out) fetch_next(s.out, count, at);
 #pragma GCC unroll 4
       for (int k = 0; k < CHAINS; ++k)
         chains[k] = step(&s, at + k * VF32_LANES, VF32_LANES, chains[k]);
@@ -118,7 +116,7 @@ BELAY_INLINE sums exponentials_step(const span *s, int64_t at, int64_t lanes, su
 
 static float exponentials(int64_t count, const float *x, float shift, float *out) {
   return (float)sum(exponentials_step, count,
-                    (span){.x = x, .center = vf32_splat(shift), .out = out, .is_slow = true})
+                    (span){.x = x, .center = vf32_splat(shift), .out = out, .prefetches = true})
       .plain;
 }
 
@@ -179,7 +177,8 @@ static void normalize(int64_t count, const float *x, float mean, float rstd, con
                   .beta = beta,
                   .center = vf32_splat(mean),
                   .scale = vf32_splat(rstd),
-                  .out = out};
+                  .out = out,
+                  .prefetches = true};
   // The usual cases get copies of the loop with no test in them.
   if (gamma && beta)
     map(normalize_step, count, s);

@@ -6,7 +6,8 @@
 #include "base/arith.h"
 #include "belay/expect.h"
 
-enum { BATCH, HEAD, TOKEN, ELEMENT };
+// With lengths of their own, each of which the plan has to hold.
+#define MAX_SEQUENCES (1 << 20)
 
 static bool find_layout(const char *text, size_t length, belay_attention_layout *out_layout) {
   static const belay_attention_layout known[] = {{"BSH"},  {"SBH"}, {"BSND"}, {"BNSD"},
@@ -47,21 +48,21 @@ static belay_status view(belay_executor *ex, const belay_tensor *x, belay_attent
   bool fits = x->shape.rank == rank;
   for (int64_t d = 0; fits && d < rank; ++d) {
     const char letter = layout.letters[d];
-    const int to = letter == 'B'                    ? BATCH
-                   : letter == 'N'                  ? HEAD
-                   : letter == 'S' || letter == 'T' ? TOKEN
-                                                    : ELEMENT;
+    const int to = letter == 'B'                    ? AXIS_BATCH
+                   : letter == 'N'                  ? AXIS_HEAD
+                   : letter == 'S' || letter == 'T' ? AXIS_TOKEN
+                                                    : AXIS_ELEMENT;
     shape.dims[to] = x->shape.dims[d];
     strides[to] = x->strides[d];
     if (letter != 'H') continue;
-    fits = heads > 0 && shape.dims[ELEMENT] % heads == 0;
+    fits = heads > 0 && shape.dims[AXIS_ELEMENT] % heads == 0;
     if (!fits) break;
-    shape.dims[HEAD] = heads;
-    shape.dims[ELEMENT] /= heads;
+    shape.dims[AXIS_HEAD] = heads;
+    shape.dims[AXIS_ELEMENT] /= heads;
     if (heads > 1 && belay_tensor_numel(x) > 0)
-      strides[HEAD] = strides[ELEMENT] * shape.dims[ELEMENT];
+      strides[AXIS_HEAD] = strides[AXIS_ELEMENT] * shape.dims[AXIS_ELEMENT];
   }
-  if (!fits || (heads != 0 && shape.dims[HEAD] != heads))
+  if (!fits || (heads != 0 && shape.dims[AXIS_HEAD] != heads))
     return belay_fail(BELAY_INVALID_ARGUMENT,
                       "%s has shape %s, but must have the layout %s with %" PRId64 " heads",
                       x->name, belay_shape_text(&x->shape).text, layout.letters, heads);
@@ -72,7 +73,7 @@ static belay_status view(belay_executor *ex, const belay_tensor *x, belay_attent
 static belay_status view_as(belay_executor *ex, const belay_tensor *x,
                             belay_attention_layout layout, const belay_shape *shape,
                             const belay_tensor **out_view) {
-  BELAY_TRY(view(ex, x, layout, shape->dims[HEAD], out_view));
+  BELAY_TRY(view(ex, x, layout, shape->dims[AXIS_HEAD], out_view));
   if (belay_shape_equal(&(*out_view)->shape, shape)) return BELAY_OK;
   return belay_fail(BELAY_INVALID_ARGUMENT,
                     "%s has shape %s in the layout %s, but its batch, heads, tokens and head size "
@@ -98,34 +99,34 @@ static belay_status view_main_operands(belay_executor *ex, const belay_attention
   const int64_t *query = in[BELAY_ATTENTION_QUERY]->shape.dims;
   int64_t key_heads = a->key_heads;
   if (key_heads == 0 && strchr(o->layout.letters, 'H'))
-    key_heads = query[ELEMENT] > 0 && a->key->shape.rank == 3
-                    ? belay_max(1, a->key->shape.dims[2] / query[ELEMENT])
+    key_heads = query[AXIS_ELEMENT] > 0 && a->key->shape.rank == 3
+                    ? belay_max(1, a->key->shape.dims[2] / query[AXIS_ELEMENT])
                     : a->heads;
   BELAY_TRY(view(ex, a->value, o->layout, key_heads, &in[BELAY_ATTENTION_VALUE]));
   const int64_t *value = in[BELAY_ATTENTION_VALUE]->shape.dims;
-  o->batch = query[BATCH];
-  o->heads = query[HEAD];
-  o->queries = query[TOKEN];
-  o->key_heads = value[HEAD];
-  o->keys = value[TOKEN];
+  o->batch = query[AXIS_BATCH];
+  o->heads = query[AXIS_HEAD];
+  o->queries = query[AXIS_TOKEN];
+  o->key_heads = value[AXIS_HEAD];
+  o->keys = value[AXIS_TOKEN];
   if (o->key_heads == 0 || o->heads % o->key_heads != 0)
     return belay_fail(BELAY_INVALID_ARGUMENT,
                       "value has %" PRId64 " heads, but that must divide the %" PRId64 " of query",
                       o->key_heads, o->heads);
   BELAY_TRY(view_as(ex, a->value, o->layout,
-                    BELAY_SHAPE(o->batch, o->key_heads, o->keys, value[ELEMENT]),
+                    BELAY_SHAPE(o->batch, o->key_heads, o->keys, value[AXIS_ELEMENT]),
                     &in[BELAY_ATTENTION_VALUE]));
   BELAY_TRY(view_as(ex, a->key, o->layout,
-                    BELAY_SHAPE(o->batch, o->key_heads, o->keys, query[ELEMENT]),
+                    BELAY_SHAPE(o->batch, o->key_heads, o->keys, query[AXIS_ELEMENT]),
                     &in[BELAY_ATTENTION_KEY]));
-  BELAY_TRY(belay_expect_range("the head size of query", query[ELEMENT], 0,
+  BELAY_TRY(belay_expect_range("the head size of query", query[AXIS_ELEMENT], 0,
                                BELAY_ATTENTION_MAX_HEAD_SIZE));
-  BELAY_TRY(belay_expect_range("the head size of value", value[ELEMENT], 0,
+  BELAY_TRY(belay_expect_range("the head size of value", value[AXIS_ELEMENT], 0,
                                BELAY_ATTENTION_MAX_HEAD_SIZE));
   BELAY_TRY(belay_expect_range("the number of queries", o->queries, 0, INT32_MAX));
   BELAY_TRY(belay_expect_range("the number of keys", o->keys, 0, INT32_MAX));
   return view_as(ex, a->out, o->out_layout,
-                 BELAY_SHAPE(o->batch, o->heads, o->queries, value[ELEMENT]), &o->out);
+                 BELAY_SHAPE(o->batch, o->heads, o->queries, value[AXIS_ELEMENT]), &o->out);
 }
 
 // Broadcasts a bias or a mask over the scores. For inference it may have spare rows and columns.
@@ -141,15 +142,16 @@ static belay_status view_scores(belay_executor *ex, const belay_tensor *x, bool 
   const belay_shape *scores = BELAY_SHAPE(o->batch, o->heads, o->queries, o->keys);
   // The dimensions are [query, key], or [batch, key] for one query; [batch, query, key]; or all.
   const int64_t rank = x->shape.rank;
-  int64_t places[] = {rank == 2 && o->queries != 1 ? TOKEN : BATCH, HEAD, TOKEN, ELEMENT};
-  if (rank == 3) places[1] = TOKEN;
-  places[rank - 1] = ELEMENT;
+  int64_t places[] = {rank == 2 && o->queries != 1 ? AXIS_TOKEN : AXIS_BATCH, AXIS_HEAD, AXIS_TOKEN,
+                      AXIS_ELEMENT};
+  if (rank == 3) places[1] = AXIS_TOKEN;
+  places[rank - 1] = AXIS_ELEMENT;
   int64_t strides[4] = {0};
   for (int64_t d = 0; d < rank; ++d) {
     const int64_t size = x->shape.dims[d];
     const int64_t wanted = scores->dims[places[d]];
     if (size == 1) continue;
-    if (size < wanted || (size > wanted && (training || places[d] < TOKEN)))
+    if (size < wanted || (size > wanted && (training || places[d] < AXIS_TOKEN)))
       return belay_fail(BELAY_INVALID_ARGUMENT,
                         "%s has shape %s, but must broadcast to the scores, whose shape is %s",
                         x->name, belay_shape_text(&x->shape).text, belay_shape_text(scores).text);
@@ -210,6 +212,7 @@ static belay_status set_spans(belay_executor *ex, const belay_attention *a,
                       "inputLayout is \"%s\", which needs actualSeqLengths and actualSeqLengthsKv",
                       a->layout);
   const int64_t sequences = o->packed ? a->query_lengths.count : o->batch;
+  BELAY_TRY(belay_expect_range("the number of sequences", sequences, 0, MAX_SEQUENCES));
   BELAY_TRY(check_lengths(a->query_lengths, sequences, o->queries, o->packed));
   BELAY_TRY(check_lengths(a->key_lengths, sequences, o->keys, o->packed));
   belay_attention_span *spans = belay_executor_allocate(ex, sequences, sizeof *spans);

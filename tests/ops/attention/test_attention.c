@@ -125,7 +125,7 @@ static void check_random(int64_t queries, int64_t keys, int64_t max_group) {
 
 static void random_problems_with_few_queries(void **state) {
   (void)state;
-  for (int i = 0; i < 100; ++i) check_random(i % 2 ? 1 : draw(2, 5), draw(0, i % 4 ? 110 : 500), 6);
+  for (int i = 0; i < 100; ++i) check_random(i % 2 ? 1 : draw(2, 5), draw(0, i % 4 ? 110 : 700), 6);
 }
 
 static void random_problems_with_many_queries(void **state) {

@@ -151,7 +151,7 @@ def test_fused_inference_layouts(layout):
 
 @pytest.mark.parametrize("queries", [(3, 20, 0, 7), (1, 1, 0, 2)])
 def test_fused_inference_on_packed_sequences(queries):
-    keys = (5, 230, 4, 7)
+    keys = (5, 330, 4, 7)
     parts = [operands(1, 4, 2, *lengths, 16) for lengths in zip(queries, keys, strict=True)]
     q, k, v = (torch.cat(each, 2)[0].transpose(0, 1).npu() for each in zip(*parts, strict=True))
     out, log_sum = torch_npu.npu_fused_infer_attention_score(
