@@ -14,5 +14,6 @@ BELAY_FORMULA(norm_running, 3, (T old, T found, T momentum),
   REAL(return momentum * found + (1 - momentum) * old;))
 // The squares that a shard adds to the pooled variance. An empty one has no statistics.
 BELAY_FORMULA(norm_pooled, 4, (T distance, T rstd, T epsilon, T count),
-  REAL(return m_select(count > 0, (1 / (rstd * rstd) - epsilon + distance * distance) * count, K(0));))
+  REAL(const T squares = (1 / (rstd * rstd) - epsilon + distance * distance) * count;
+       return m_select(count > 0, squares, K(0));))
 // clang-format on

@@ -3,6 +3,7 @@
 #define BELAY_OPS_ATTENTION_ATTENTION_H_
 
 #include "belay/compose.h"
+#include "ops/random/random.h"
 
 // The values of the argument sparseMode.
 typedef enum belay_sparse_mode {
@@ -29,6 +30,7 @@ typedef struct belay_attention {
   // For training.
   bool scales_bias;  // the bias is added before the scale is applied
   const belay_tensor *keep_bits;
+  belay_generator generator;  // optional: draws the bits if they are not given
   double keep_probability;
 
   const belay_tensor *out;  // in a backward plan, as the forward one left it

@@ -232,22 +232,31 @@ static belay_status set_spans(belay_executor *ex, const belay_attention *a,
   return belay_executor_status(ex);
 }
 
-static belay_status set_dropout(const belay_attention *a, belay_attention_operands *o) {
+static belay_status set_dropout(belay_executor *ex, const belay_attention *a,
+                                belay_attention_operands *o) {
   if (!(a->keep_probability > 0 && a->keep_probability <= 1))
     return belay_fail(BELAY_INVALID_ARGUMENT, "keepProb is %g, but must be above 0 and at most 1",
                       a->keep_probability);
   // torch-npu makes no mask for a probability this close to 1.
   if (a->keep_probability >= 1 - 1e-9) return BELAY_OK;
-  if (!a->keep_bits)
+  if (!a->keep_bits && !a->generator.seed)
     return belay_fail(BELAY_NULL_ARGUMENT, "dropMask is null, but is needed since keepProb is %g",
                       a->keep_probability);
   const belay_shape *scores = BELAY_SHAPE(o->batch, o->heads, o->queries, o->keys);
   const int64_t bits = belay_shape_numel(scores);
-  if (bits < 0 || belay_tensor_numel(a->keep_bits) < belay_ceil_div(bits, 8))
+  BELAY_TRY(belay_expect_range("the number of scores", bits, 0, INT64_MAX));
+  const int64_t bytes = belay_ceil_div(bits, 8);
+  const belay_tensor *mask = a->keep_bits;
+  if (!mask) {
+    mask = belay_temporary(ex, ACL_UINT8, BELAY_SHAPE(bytes));
+    BELAY_TRY(belay_executor_status(ex));
+    BELAY_TRY(belay_draw_dropout_mask(ex, a->generator, bits, 1 - a->keep_probability, mask));
+  } else if (belay_tensor_numel(mask) < bytes) {
     return belay_fail(BELAY_INVALID_ARGUMENT,
                       "dropMask has %" PRId64 " bytes, but needs a bit for each of %s scores",
-                      belay_tensor_numel(a->keep_bits), belay_shape_text(scores).text);
-  o->inputs[BELAY_ATTENTION_KEEP] = a->keep_bits;
+                      belay_tensor_numel(mask), belay_shape_text(scores).text);
+  }
+  o->inputs[BELAY_ATTENTION_KEEP] = mask;
   o->params.keep_scale = (float)(1 / a->keep_probability);
   return BELAY_OK;
 }
@@ -260,5 +269,6 @@ belay_status belay_attention_prepare(belay_executor *ex, const belay_attention *
   BELAY_TRY(parse_layout(attention->layout, training, out_operands));
   BELAY_TRY(view_main_operands(ex, attention, out_operands));
   BELAY_TRY(set_masking(ex, attention, training, out_operands));
-  return training ? set_dropout(attention, out_operands) : set_spans(ex, attention, out_operands);
+  return training ? set_dropout(ex, attention, out_operands)
+                  : set_spans(ex, attention, out_operands);
 }

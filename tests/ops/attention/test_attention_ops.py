@@ -86,30 +86,32 @@ def test_dropout_draws_the_same_mask_for_the_gradient():
     assert_close(gradient[..., 0], weights.detach().cpu().sum(2))
 
 
-@pytest.mark.parametrize("version", ["", "V4"])
-def test_training_with_a_given_dropout_mask(version):
-    q, k, v = inputs = operands(2, 2, 1, 21, 131, 16)
-    hidden, keep, dy = rand(21, 131) > 2, rand(2, 2, 21, 131) > -1, rand(2, 2, 21, 16)
-    bits = torch.from_numpy(np.packbits(keep.numpy(), bitorder="little"))
-    masks = None, bits, None, hidden
+@pytest.mark.parametrize("version", ["", "V4", "V4 with a seed"])
+def test_training_with_a_known_dropout_mask(version):
+    q, k, _ = inputs = operands(2, 2, 1, 21, 131, 16)
+    hidden, dy, scores_shape = rand(21, 131) > 2, rand(2, 2, 21, 16), (2, 2, 21, 131)
+    seed = 7, 12
+    bits = aclnn.DropoutGenMaskV2(scores_shape, 0.5, *seed, torch.float32, torch.empty(1376).byte())
+    keep = torch.from_numpy(np.unpackbits(bits.numpy(), count=4 * 21 * 131, bitorder="little"))
+    keep = keep.view(scores_shape)
+    masks = None, None if "seed" in version else bits, None, hidden
     options = SCALE, 0.5, 999, 999, 2, "BNSD"
     out, largest, total = torch.empty_like(q), torch.empty(2, 2, 21, 8), torch.empty(2, 2, 21, 8)
     saved = largest, total, None, out
     gradients = [torch.empty_like(x) for x in inputs]
     if version:
-        aclnn.FlashAttentionScoreV4(
-            *inputs, *masks, *[None] * 11, *options, 0, 0, 0, 1, "", 0, 0, *saved
-        )
-        rest = *[None] * 13, *options, "", 0, 0, 1, 0, 0, 0, *gradients, *[None] * 4
+        rest = *[None] * 11, *options, 0, 0, 0, 1, "", *seed, *saved
+        aclnn.FlashAttentionScoreV4(*inputs, *masks, *rest)
+        rest = *[None] * 13, *options, "", 0, 0, 1, *seed, 0, *gradients, *[None] * 4
         aclnn.FlashAttentionScoreGradV4(*inputs, dy, *masks, *saved, *rest)
     else:
-        aclnn.FlashAttentionScore(*inputs, *masks, None, *options, 0, 0, *saved)
-        rest = None, *options, 0, 0, *gradients, None
-        aclnn.FlashAttentionScoreGrad(*inputs, dy, *masks, *saved, *rest)
+        rest = None, *options, 0, 0
+        aclnn.FlashAttentionScore(*inputs, *masks, *rest, *saved)
+        aclnn.FlashAttentionScoreGrad(*inputs, dy, *masks, *saved, *rest, *gradients, None)
         with fails("dropMask has 100 bytes"):
-            aclnn.FlashAttentionScore(
-                *inputs, None, bits[:100], None, None, None, *options, 0, 0, *saved
-            )
+            aclnn.FlashAttentionScore(*inputs, None, bits[:100], None, None, *rest, *saved)
+        with fails("dropMask is null", 161001):
+            aclnn.FlashAttentionScore(*inputs, None, None, None, None, *rest, *saved)
 
     scores = (q @ k.mT * SCALE).masked_fill(hidden, -torch.inf)
     assert_close(largest, scores.amax(-1, keepdim=True).expand_as(largest))

@@ -99,7 +99,9 @@ def test_rms_norms(tail, dtype):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.float64])
 @pytest.mark.parametrize("present", [(1, 1), (0, 0)])
-@pytest.mark.parametrize("shape, groups", [((2, 6, 5, 7), 3), ((3, 8), 1), ((2, 4, 9), 4)])
+@pytest.mark.parametrize(
+    "shape, groups", [((2, 6, 5, 7), 3), ((3, 8), 1), ((2, 4, 9), 4), ((0, 4, 20), 2)]
+)
 def test_group_norm(shape, groups, present, dtype):
     x = rand(*shape, dtype=dtype)
     # torch-npu keeps the statistics in the input's type.
