@@ -24,7 +24,7 @@ typedef struct belay_normalize_params {
 // With a residual, what is normalized is sum = x + residual, as rounded to its type.
 extern const belay_kernel belay_kernel_normalize;
 
-// x -> mean, variance
+// x -> mean, what rounding to float32 left out of it, variance
 extern const belay_kernel belay_kernel_moments;
 
 // The rows whose terms go into one partial sum of dgamma and dbeta.

@@ -79,11 +79,12 @@ const belay_kernel belay_kernel_normalize = {
 static void moments_row(const belay_rows *rows) {
   const statistics found = row_statistics(BELAY_ISA_SELECT(belay_spans), rows, rows->inputs, true);
   belay_row_set(&rows->outputs[0], (float)found.mean);
-  belay_row_set(&rows->outputs[1], (float)found.variance);
+  belay_row_set(&rows->outputs[1], (float)(found.mean - (float)found.mean));
+  belay_row_set(&rows->outputs[2], (float)found.variance);
 }
 
 static belay_status run_moments(const belay_call *call) {
-  return belay_rows_run(call, &(belay_row_kernel){.row = moments_row, .output_count = 2});
+  return belay_rows_run(call, &(belay_row_kernel){.row = moments_row, .output_count = 3});
 }
 
 const belay_kernel belay_kernel_moments = {

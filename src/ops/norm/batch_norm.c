@@ -48,15 +48,18 @@ static const belay_tensor *channel_variance(belay_executor *ex, const batch *b,
     return belay_reduce_variance(ex, b->x, 0, ALL_BUT_CHANNELS, true, b->wide, out_mean);
   const belay_shape *per_plane = BELAY_SHAPE(b->planes.dims[0], b->planes.dims[1], 1);
   const belay_tensor *means = belay_temporary(ex, ACL_FLOAT, per_plane);
+  const belay_tensor *remainders = belay_temporary(ex, ACL_FLOAT, per_plane);
   const belay_tensor *variances = belay_temporary(ex, ACL_FLOAT, per_plane);
   if (belay_record(ex, &belay_kernel_moments,
                    .inputs = BELAY_TENSORS(belay_reshape(ex, b->x, &b->planes)),
-                   .outputs = BELAY_TENSORS(means, variances)) != BELAY_OK)
+                   .outputs = BELAY_TENSORS(means, remainders, variances)) != BELAY_OK)
     return NULL;
   const belay_tensor *within = belay_reduce_mean(ex, variances, BELAY_DIM(0), true, ACL_FLOAT);
+  // Far from zero, float32 means are too coarse for their differences.
+  means = belay_map(ex, &belay_formula_add, ACL_DOUBLE, means, remainders);
   const belay_tensor *between =
-      belay_reduce_variance(ex, means, 0, BELAY_DIM(0), true, ACL_FLOAT, out_mean);
-  *out_mean = belay_reshape(ex, *out_mean, &b->per_channel);
+      belay_reduce_variance(ex, means, 0, BELAY_DIM(0), true, ACL_DOUBLE, out_mean);
+  *out_mean = belay_reshape(ex, belay_cast(ex, *out_mean, ACL_FLOAT), &b->per_channel);
   return belay_reshape(ex, belay_map(ex, &belay_formula_add, ACL_FLOAT, within, between),
                        &b->per_channel);
 }
