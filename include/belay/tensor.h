@@ -74,6 +74,11 @@ static inline int64_t belay_tensor_dim(const belay_tensor *tensor, int64_t dim) 
   return tensor->shape.dims[dim < 0 ? dim + tensor->shape.rank : dim];
 }
 
+// What to call `tensor` in a message. Never null.
+static inline const char *belay_tensor_name(const belay_tensor *tensor) {
+  return tensor->name ? tensor->name : "a tensor";
+}
+
 // The tensor behind a live handle. `name` is for the message.
 BELAY_API belay_status belay_tensor_from_handle(const aclTensor *handle, const char *name,
                                                 belay_tensor **out_tensor);

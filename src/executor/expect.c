@@ -4,8 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-static const char *name_of(const belay_tensor *x) { return x->name ? x->name : "a tensor"; }
-
 // "3", "at least 3" or "from 3 to 5".
 static belay_text range_text(int64_t minimum, int64_t maximum, int64_t unbounded) {
   belay_text result;
@@ -33,15 +31,16 @@ static belay_text dtypes_text(belay_dtype_set dtypes) {
 
 belay_status belay_expect_rank(const belay_tensor *x, int64_t minimum, int64_t maximum) {
   if (!x || (x->shape.rank >= minimum && x->shape.rank <= maximum)) return BELAY_OK;
-  return belay_fail(BELAY_INVALID_ARGUMENT, "%s has shape %s, but its rank must be %s", name_of(x),
-                    belay_shape_text(&x->shape).text,
+  return belay_fail(BELAY_INVALID_ARGUMENT, "%s has shape %s, but its rank must be %s",
+                    belay_tensor_name(x), belay_shape_text(&x->shape).text,
                     range_text(minimum, maximum, BELAY_MAX_RANK).text);
 }
 
 belay_status belay_expect_shape(const belay_tensor *x, const belay_shape *shape) {
   if (!x || belay_shape_equal(&x->shape, shape)) return BELAY_OK;
-  return belay_fail(BELAY_INVALID_ARGUMENT, "%s has shape %s, but must have shape %s", name_of(x),
-                    belay_shape_text(&x->shape).text, belay_shape_text(shape).text);
+  return belay_fail(BELAY_INVALID_ARGUMENT, "%s has shape %s, but must have shape %s",
+                    belay_tensor_name(x), belay_shape_text(&x->shape).text,
+                    belay_shape_text(shape).text);
 }
 
 static belay_shape without_ones(const belay_shape *shape) {
@@ -61,26 +60,27 @@ belay_status belay_expect_output_shape(const belay_tensor *out, const belay_shap
 belay_status belay_expect_numel(const belay_tensor *x, int64_t numel) {
   if (!x || belay_tensor_numel(x) == numel) return BELAY_OK;
   return belay_fail(BELAY_INVALID_ARGUMENT, "%s has shape %s, but must have %" PRId64 " element%s",
-                    name_of(x), belay_shape_text(&x->shape).text, numel, numel == 1 ? "" : "s");
+                    belay_tensor_name(x), belay_shape_text(&x->shape).text, numel,
+                    numel == 1 ? "" : "s");
 }
 
 belay_status belay_expect_dtype(const belay_tensor *x, belay_dtype_set dtypes) {
   if (!x || belay_dtype_in(x->dtype, dtypes)) return BELAY_OK;
-  return belay_fail(BELAY_INVALID_ARGUMENT, "%s has type %s, but must have type %s", name_of(x),
-                    belay_dtype_name(x->dtype), dtypes_text(dtypes).text);
+  return belay_fail(BELAY_INVALID_ARGUMENT, "%s has type %s, but must have type %s",
+                    belay_tensor_name(x), belay_dtype_name(x->dtype), dtypes_text(dtypes).text);
 }
 
 belay_status belay_expect_same_dtype(const belay_tensor *x, const belay_tensor *model) {
   if (!x || !model || x->dtype == model->dtype) return BELAY_OK;
   return belay_fail(BELAY_INVALID_ARGUMENT, "%s has type %s, but must have the type of %s, %s",
-                    name_of(x), belay_dtype_name(x->dtype), name_of(model),
+                    belay_tensor_name(x), belay_dtype_name(x->dtype), belay_tensor_name(model),
                     belay_dtype_name(model->dtype));
 }
 
 belay_status belay_expect_can_hold(const belay_tensor *out, aclDataType dtype) {
   if (!out || belay_dtype_can_cast(dtype, out->dtype)) return BELAY_OK;
   return belay_fail(BELAY_INVALID_ARGUMENT, "%s has type %s, which cannot hold a result of type %s",
-                    name_of(out), belay_dtype_name(out->dtype), belay_dtype_name(dtype));
+                    belay_tensor_name(out), belay_dtype_name(out->dtype), belay_dtype_name(dtype));
 }
 
 belay_status belay_expect_dtype_value(const char *name, aclDataType dtype, belay_dtype_set dtypes) {
@@ -117,7 +117,8 @@ belay_status belay_wrap_dim(const char *name, const belay_tensor *x, int64_t *di
   if (*dim < -rank || *dim >= rank)
     return belay_fail(BELAY_INVALID_ARGUMENT,
                       "%s is %" PRId64 ", but %s has rank %" PRId64 ", so it must be %s", name,
-                      *dim, name_of(x), x->shape.rank, range_text(-rank, rank - 1, INT64_MAX).text);
+                      *dim, belay_tensor_name(x), x->shape.rank,
+                      range_text(-rank, rank - 1, INT64_MAX).text);
   if (*dim < 0) *dim += rank;
   return BELAY_OK;
 }
@@ -147,8 +148,8 @@ belay_status belay_result_shape(belay_tensors tensors, belay_shape *out_shape) {
         other = tensors.items[j];
     return belay_fail(BELAY_INVALID_ARGUMENT,
                       "%s has shape %s, which does not broadcast with the shape of %s, %s",
-                      name_of(x), belay_shape_text(&x->shape).text, name_of(other),
-                      belay_shape_text(&other->shape).text);
+                      belay_tensor_name(x), belay_shape_text(&x->shape).text,
+                      belay_tensor_name(other), belay_shape_text(&other->shape).text);
   }
   *out_shape = shape;
   return BELAY_OK;
@@ -181,7 +182,8 @@ belay_status belay_result_dtype(belay_tensors tensors, aclDataType *out_dtype) {
         dtypes[tier] == ACL_DT_UNDEFINED ? dtype : belay_dtype_promote(dtypes[tier], dtype);
     if (common == ACL_DT_UNDEFINED)
       return belay_fail(BELAY_INVALID_ARGUMENT, "%s has type %s, which has no common type with %s",
-                        name_of(x), belay_dtype_name(dtype), belay_dtype_name(dtypes[tier]));
+                        belay_tensor_name(x), belay_dtype_name(dtype),
+                        belay_dtype_name(dtypes[tier]));
     dtypes[tier] = common;
   }
   *out_dtype = combine(dtypes[RANKED], combine(dtypes[RANK_0], dtypes[SCALAR]));

@@ -112,7 +112,7 @@ belay_status belay_state_find_buffer(belay_executor_state *state, const belay_te
 
 static belay_status check_reach(belay_buffer *buffer, const belay_tensor *tensor,
                                 const belay_operand *operand, bool writes) {
-  const char *name = tensor->name ? tensor->name : "a tensor";
+  const char *name = belay_tensor_name(tensor);
   const bool on_host =
       buffer->kind == BELAY_BUFFER_IS_VALUE || buffer->kind == BELAY_BUFFER_IS_CONSTANT;
   if (on_host && writes)
@@ -140,7 +140,7 @@ static belay_status make_operand(belay_executor_state *state, const belay_tensor
   if (!tensor) return BELAY_OK;
   if (belay_dtype_bits(tensor->dtype) == 0)
     return belay_fail(BELAY_INVALID_ARGUMENT, "%s has type %s, which has no fixed size",
-                      tensor->name ? tensor->name : "a tensor", belay_dtype_name(tensor->dtype));
+                      belay_tensor_name(tensor), belay_dtype_name(tensor->dtype));
   int64_t *dims = belay_arena_allocate(&state->graph.arena, 2 * (size_t)shape->rank, sizeof *dims);
   if (!dims) return BELAY_OUT_OF_MEMORY;
   int64_t *strides = dims + shape->rank;

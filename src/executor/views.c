@@ -91,7 +91,7 @@ const belay_tensor *belay_slice(belay_executor *executor, const belay_tensor *x,
         executor, belay_fail(BELAY_INVALID_ARGUMENT,
                              "%" PRId64 " elements from %" PRId64 " in steps of %" PRId64
                              " do not lie in dimension %" PRId64 " of %s, of size %" PRId64,
-                             count, start, step, dim, x->name ? x->name : "a tensor", size));
+                             count, start, step, dim, belay_tensor_name(x), size));
   belay_shape shape = x->shape;
   int64_t strides[BELAY_MAX_RANK];
   memcpy(strides, x->strides, (size_t)shape.rank * sizeof *strides);
@@ -135,7 +135,7 @@ static belay_tensor *refuse_shape(belay_executor *executor, const belay_tensor *
                                   const belay_shape *shape) {
   return belay_executor_fail(
       executor, belay_fail(BELAY_INVALID_ARGUMENT, "%s has shape %s, which cannot be %s to %s",
-                           x->name ? x->name : "a tensor", belay_shape_text(&x->shape).text, verb,
+                           belay_tensor_name(x), belay_shape_text(&x->shape).text, verb,
                            belay_shape_text(shape).text));
 }
 

@@ -23,7 +23,7 @@ static belay_status expect_fits(const belay_tensor *x, int64_t rows, int64_t col
   return belay_fail(BELAY_INVALID_ARGUMENT,
                     "%s has shape %s, which needs a matrix of more than the %" PRId64
                     " elements that LAPACK can be given",
-                    x->name, belay_shape_text(&x->shape).text, limit);
+                    belay_tensor_name(x), belay_shape_text(&x->shape).text, limit);
 }
 
 // `out` is the result that has the type of `x`.

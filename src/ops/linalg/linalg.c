@@ -7,7 +7,7 @@ belay_status belay_expect_square(const belay_tensor *x) {
   BELAY_TRY(belay_expect_rank(x, 2, BELAY_MAX_RANK));
   if (belay_tensor_dim(x, -1) == belay_tensor_dim(x, -2)) return BELAY_OK;
   return belay_fail(BELAY_INVALID_ARGUMENT, "%s has shape %s, but its matrices must be square",
-                    x->name, belay_shape_text(&x->shape).text);
+                    belay_tensor_name(x), belay_shape_text(&x->shape).text);
 }
 
 belay_status belay_plan_triangular_solve(belay_executor *ex, const belay_tensor *b,

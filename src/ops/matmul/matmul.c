@@ -20,8 +20,9 @@ belay_status belay_batch_shape(const belay_tensor *a, const belay_tensor *b, int
   if (!belay_shape_broadcast(&left, &right, out_shape)) {
     return belay_fail(
         BELAY_INVALID_ARGUMENT,
-        "%s has shape %s and %s has shape %s, but their batch dimensions must broadcast", a->name,
-        belay_shape_text(&a->shape).text, b->name, belay_shape_text(&b->shape).text);
+        "%s has shape %s and %s has shape %s, but their batch dimensions must broadcast",
+        belay_tensor_name(a), belay_shape_text(&a->shape).text, belay_tensor_name(b),
+        belay_shape_text(&b->shape).text);
   }
   out_shape->dims[out_shape->rank++] = rows;
   out_shape->dims[out_shape->rank++] = columns;
@@ -48,8 +49,8 @@ belay_status belay_matmul_shape(const belay_tensor *a, const belay_tensor *b,
     return belay_fail(BELAY_INVALID_ARGUMENT,
                       "%s has shape %s, but its last dimension must be %" PRId64
                       " to multiply %s, of shape %s",
-                      a->name, belay_shape_text(&a->shape).text, depth, b->name,
-                      belay_shape_text(&b->shape).text);
+                      belay_tensor_name(a), belay_shape_text(&a->shape).text, depth,
+                      belay_tensor_name(b), belay_shape_text(&b->shape).text);
   }
   BELAY_TRY(belay_batch_shape(a, b, 1, 1, out_shape));
   out_shape->rank -= 2;
