@@ -59,7 +59,7 @@ belay_status belay_executor_set_workspace_offsets(belay_executor *executor, cons
   belay_plan *moved = NULL;
   BELAY_TRY(belay_plan_relocate(state->plan, offsets, &moved));
   state->uncacheable = true;
-  BELAY_TRY(belay_state_adopt_plan(state, moved));
+  BELAY_TRY(belay_state_adopt_plan(state, moved, true));
   place_temporaries(state);
   return BELAY_OK;
 }

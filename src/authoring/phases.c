@@ -96,7 +96,7 @@ static belay_status begin(belay_phase_one *phase, const belay_operator *op,
   BELAY_TRY(belay_state_bind_arguments(state, op, arguments, true));
   belay_plan *plan = belay_cache_find(&state->key);
   if (!plan) return BELAY_OK;
-  BELAY_TRY(belay_state_adopt_plan(state, plan));
+  BELAY_TRY(belay_state_adopt_plan(state, plan, false));
   phase->prepared = NULL;
   *out_workspace_size = (uint64_t)state->workspace_size_bytes;
   *out_executor = (aclOpExecutor *)&state->handle;
@@ -110,12 +110,14 @@ belay_status belay_phase_one_begin(belay_phase_one *phase, const belay_operator 
   *phase = (belay_phase_one){.outer = current.phase};
   current.phase = phase;
   *out_is_done = false;
+  BELAY_OBSERVE(BELAY_ACTIVITY_PHASE_ONE_BEGIN, .op = op, .arguments = arguments);
   return (belay_status)belay_conclude(
       op->name, begin(phase, op, arguments, out_workspace_size, out_executor, out_is_done));
 }
 
 void belay_phase_one_end(belay_phase_one *phase) {
   if (phase->prepared) belay_state_destroy(phase->prepared->state);
+  BELAY_OBSERVE(BELAY_ACTIVITY_PHASE_ONE_END, .status = BELAY_OK);
   current.phase = phase->outer;
   current.name = NULL;
 }

@@ -3,10 +3,13 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 // The variable's text without surrounding spaces; it is not terminated at `out_length`.
 static const char *read_trimmed(const char *name, size_t *out_length) {
@@ -91,4 +94,35 @@ belay_status belay_setting_flag(const char *name, bool fallback, bool *out_value
   const belay_status status = belay_setting_choice(name, words, fallback, &index);
   *out_value = index % 2 == 1;
   return status;
+}
+
+// The reason why `path` cannot be written, as an errno, or 0.
+static int find_obstacle(const char *path, bool wants_folder) {
+  struct stat found;
+  if (stat(path, &found) == 0) {
+    if (S_ISDIR(found.st_mode) != wants_folder) return wants_folder ? ENOTDIR : EISDIR;
+    return access(path, wants_folder ? W_OK | X_OK : W_OK) == 0 ? 0 : errno;
+  }
+  if (errno != ENOENT) return errno;
+  if (!wants_folder && path[strlen(path) - 1] == '/') return EISDIR;
+  char copy[PATH_MAX];
+  memcpy(copy, path, strlen(path) + 1);
+  return access(dirname(copy), W_OK | X_OK) == 0 ? 0 : errno;
+}
+
+belay_status belay_setting_path(const char *name, belay_path_use use, char out_path[PATH_MAX]) {
+  *out_path = '\0';
+  const char *text = getenv(name);
+  if (!text || !*text) return BELAY_OK;
+  int error = *text == '/' || getcwd(out_path, PATH_MAX) ? 0 : errno;
+  const size_t used = error ? 0 : strlen(out_path);
+  if (snprintf(out_path + used, PATH_MAX - used, "%s%s", used ? "/" : "", text) >=
+      (int)(PATH_MAX - used))
+    error = ENAMETOOLONG;
+  if (!error) error = find_obstacle(out_path, use == BELAY_PATH_OUTPUT_FOLDER);
+  if (!error) return BELAY_OK;
+  *out_path = '\0';
+  return belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                    "%s is \"%.500s\", but must be a %s that can be written: %s", name, text,
+                    use == BELAY_PATH_OUTPUT_FOLDER ? "folder" : "file", strerror(error));
 }

@@ -4,6 +4,7 @@
 #ifndef BELAY_BASE_SETTINGS_H_
 #define BELAY_BASE_SETTINGS_H_
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -21,5 +22,14 @@ belay_status belay_setting_choice(const char *name, const char *const *choices, 
 
 // Takes 1, on, true or yes, and 0, off, false or no.
 belay_status belay_setting_flag(const char *name, bool fallback, bool *out_value);
+
+typedef enum belay_path_use {
+  BELAY_PATH_OUTPUT_FILE = 1,  // it is a writable file, or can be made in a folder that exists
+  BELAY_PATH_OUTPUT_FOLDER,    // the same, for a folder
+} belay_path_use;
+
+// A path, exactly as it is written, made absolute because the program may change its folder. Empty
+// if it is unset or wrong. Creates nothing.
+belay_status belay_setting_path(const char *name, belay_path_use use, char out_path[PATH_MAX]);
 
 #endif  // BELAY_BASE_SETTINGS_H_

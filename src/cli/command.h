@@ -16,6 +16,9 @@ typedef struct cli_option {
   const char *help;
   const char *variable;  // in the environment: the value, or 1 if it takes none
   bool *flag;
+  bool value_is_optional;  // it is given only as `--name=VALUE`
+  bool is_path;            // the variable gets it absolute, since the program may change its folder
+  bool repeats;  // the variable collects the values: paths with colons, others with commas
 } cli_option;
 
 typedef struct cli_command {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "belay/info.h"
 #include "cli/command.h"
@@ -42,12 +43,30 @@ static int print_command_help(const cli_command *command) {
   if (command->details) printf("%s\n", command->details);
   if (command->options) printf("\nOptions:\n");
   for (const cli_option *option = command->options; option && option->name; ++option) {
-    const int width = printf("  %s %s", option->name, option->value_name ? option->value_name : "");
-    printf("%*s%s", 20 - width, "", option->help);
+    const int width = printf(option->value_is_optional ? "  %s[=%s]" : "  %s %s", option->name,
+                             option->value_name ? option->value_name : "");
+    printf("%*s%s", 24 - width, "", option->help);
     if (option->variable) printf(" (%s)", option->variable);
     printf("\n");
   }
   return EXIT_SUCCESS;
+}
+
+static int set_variable(const cli_option *option, const char *value) {
+  const bool is_relative = option->is_path && *value != '/';
+  char *folder = is_relative ? getcwd(NULL, 0) : NULL;
+  const char *earlier = option->repeats ? getenv(option->variable) : NULL;
+  const char *separator = !earlier || !*earlier ? "" : option->is_path ? ":" : ",";
+  char *text = NULL;
+  if ((is_relative && !folder) || asprintf(&text, "%s%s%s%s%s", earlier ? earlier : "", separator,
+                                           folder ? folder : "", folder ? "/" : "", value) < 0)
+    text = NULL;
+  const int status = text && setenv(option->variable, text, 1) == 0
+                         ? EXIT_SUCCESS
+                         : cli_fail("cannot set %s: %s", option->variable, strerror(errno));
+  free(text);
+  free(folder);
+  return status;
 }
 
 // Applies the option at `*cursor`, and moves past it and its value.
@@ -66,14 +85,13 @@ static int apply_option(const cli_command *command, char ***cursor) {
 
   if (!option->value_name && value)
     return cli_fail("%s takes no value, but was given \"%s\"", option->name, value);
+  if (option->value_is_optional && !value) value = "1";
   if (option->value_name && !value && **cursor && strcmp(**cursor, "--") != 0) value = *(*cursor)++;
   if (option->value_name && (!value || !*value))
     return cli_fail("%s needs a value: %s %s", option->name, option->name, option->value_name);
 
   if (option->flag) *option->flag = true;
-  if (option->variable && setenv(option->variable, value ? value : "1", 1) != 0)
-    return cli_fail("cannot set %s: %s", option->variable, strerror(errno));
-  return EXIT_SUCCESS;
+  return option->variable ? set_variable(option, value ? value : "1") : EXIT_SUCCESS;
 }
 
 // Options end at "--" or at the first operand, so that a program's own are left alone.

@@ -37,7 +37,7 @@ static const belay_launch *own_launch(const belay_launch *launch, char *payload)
   return owned;
 }
 
-static void own_source(belay_copy *copy, char *payload) {
+static void own_source(belay_copy_command *copy, char *payload) {
   for (size_t row = 0; row < copy->row_count; ++row)
     memcpy(payload + row * copy->row_bytes,
            (const char *)copy->source + row * copy->source_pitch_bytes, copy->row_bytes);

@@ -10,7 +10,7 @@ typedef struct belay_marker {
 } belay_marker;
 
 // Rows of bytes. A plain copy has one.
-typedef struct belay_copy {
+typedef struct belay_copy_command {
   void *destination;
   const void *source;
   size_t destination_pitch_bytes;
@@ -18,13 +18,13 @@ typedef struct belay_copy {
   size_t row_bytes;
   size_t row_count;
   bool source_is_borrowed;  // it may change or end once the submit returns
-} belay_copy;
+} belay_copy_command;
 
-typedef struct belay_fill {
+typedef struct belay_fill_command {
   void *destination;
   size_t size_bytes;
   uint8_t value;
-} belay_fill;
+} belay_fill_command;
 
 // Lets a paused queue go on. Called exactly once, from any thread.
 typedef struct belay_resume {
@@ -54,10 +54,13 @@ typedef enum belay_command_kind {
 
 typedef struct belay_command {
   belay_command_kind kind;
+  // Only while observers watch: a number from 1 that no other command has, and its stream if any.
+  uint64_t serial;
+  aclrtStream stream;
   union {
     const belay_launch *launch;
-    belay_copy copy;
-    belay_fill fill;
+    belay_copy_command copy;
+    belay_fill_command fill;
     belay_host_call host_call;
     belay_marker *marker;
   };

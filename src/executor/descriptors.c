@@ -1,5 +1,6 @@
 // The aclCreate and aclDestroy calls.
 #include "base/slab.h"
+#include "device/observer.h"
 #include "executor/handle.h"
 
 enum { QUARANTINE = 32 };
@@ -10,6 +11,16 @@ static belay_slab arrays = BELAY_SLAB(belay_array, QUARANTINE);
 static belay_slab lists = BELAY_SLAB(belay_list, QUARANTINE);
 
 static belay_status destroy(const void *handle, belay_magic magic, const char *name);
+
+static const char *noun(const belay_object *object) {
+  switch (object->magic) {
+    case BELAY_MAGIC_TENSOR: return "tensor";
+    case BELAY_MAGIC_SCALAR: return "scalar";
+    case BELAY_MAGIC_ARRAY: return "array";
+    case BELAY_MAGIC_TENSOR_LIST: return "tensor list";
+    default: return "scalar list";
+  }
+}
 
 // Destroys every member that it can, and gives the last failure.
 static belay_status destroy_members(const belay_list *list, belay_magic magic) {
@@ -54,6 +65,7 @@ static belay_status destroy(const void *handle, belay_magic magic, const char *n
   belay_status status = BELAY_OK;
   if (magic == BELAY_MAGIC_TENSOR_LIST) status = destroy_members(handle, BELAY_MAGIC_TENSOR);
   if (magic == BELAY_MAGIC_SCALAR_LIST) status = destroy_members(handle, BELAY_MAGIC_SCALAR);
+  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .name = noun(object), .object = object);
   release(object);
   return status;
 }
@@ -67,7 +79,10 @@ static void *allocate(const char *function, belay_slab *slab) {
 static void *finish_creating(const char *function, void *memory, belay_status status) {
   belay_object *object = memory;
   object->owner = BELAY_OWNER_LIBRARY;
-  if (belay_conclude(function, status) == BELAY_OK) return object;
+  if (belay_conclude(function, status) == BELAY_OK) {
+    BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .name = noun(object), .object = object);
+    return object;
+  }
   release(object);
   return NULL;
 }

@@ -21,6 +21,7 @@ belay_executor_state *belay_state_create(const char *name) {
   state->handle.object = (belay_object){BELAY_MAGIC_EXECUTOR, BELAY_OWNER_LIBRARY};
   state->handle.state = state;
   state->name = name;
+  BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .name = "executor", .object = &state->handle);
   if (belay_bytes_extend(&state->buffers, BELAY_BUFFER_FIRST_BOUND * sizeof(void *))) return state;
   belay_state_destroy(state);
   return NULL;
@@ -32,6 +33,7 @@ static void empty(belay_bytes *bytes) {
 }
 
 void belay_state_destroy(belay_executor_state *state) {
+  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .name = "executor", .object = &state->handle);
   state->handle.object.magic = BELAY_MAGIC_DEAD;
   if (state->has_graph) belay_graph_deinit(&state->graph);
   if (state->message) free(state->message);
@@ -109,13 +111,15 @@ static const belay_slot_use *find_null_slot(const belay_executor_state *state) {
   return NULL;
 }
 
-belay_status belay_state_adopt_plan(belay_executor_state *state, belay_plan *plan) {
+belay_status belay_state_adopt_plan(belay_executor_state *state, belay_plan *plan, bool is_new) {
   belay_plan_release(state->plan);
   state->plan = plan;
   if (BELAY_UNLIKELY(plan->cell_count > 0)) BELAY_TRY(attach_cells(state));
   // Addresses may still be null here, to be set before the launch.
   state->unchecked = find_null_slot(state) != NULL;
-  return belay_state_find_stages(state, &state->workspace_size_bytes);
+  BELAY_TRY(belay_state_find_stages(state, &state->workspace_size_bytes));
+  BELAY_OBSERVE(BELAY_ACTIVITY_PLAN, .executor = state, .is_new = is_new);
+  return BELAY_OK;
 }
 
 static belay_status plan_graph(belay_executor_state *state) {
@@ -127,7 +131,7 @@ static belay_status plan_graph(belay_executor_state *state) {
   if (settings.fuse) BELAY_TRY(belay_graph_fuse(&state->graph));
   belay_plan *plan = NULL;
   BELAY_TRY(belay_plan_create(&state->graph, state->name, belay_slot_count(state), &plan));
-  return belay_state_adopt_plan(state, plan);
+  return belay_state_adopt_plan(state, plan, true);
 }
 
 belay_status belay_state_seal(belay_executor_state *state) {
@@ -211,12 +215,35 @@ belay_status belay_state_set_workspace(belay_executor_state *state, void *worksp
   return BELAY_OK;
 }
 
-belay_status belay_state_launch(belay_executor_state *state, void *workspace,
-                                uint64_t workspace_size, aclrtStream stream) {
+static inline __attribute__((always_inline)) belay_status launch(belay_executor_state *state,
+                                                                 void *workspace,
+                                                                 uint64_t workspace_size,
+                                                                 aclrtStream stream) {
   if (BELAY_UNLIKELY(!state->plan || state->status != BELAY_OK)) BELAY_TRY(belay_state_seal(state));
   BELAY_TRY(belay_state_set_workspace(state, workspace, workspace_size));
   state->stream = stream;
   if (state->unchecked) BELAY_TRY(check_addresses(state));
   return state->stages.size == 0 ? submit(state, workspace, stream)
                                  : submit_staged(state, workspace, stream);
+}
+
+__attribute__((noinline)) static belay_status launch_observed(belay_executor_state *state,
+                                                              void *workspace,
+                                                              uint64_t workspace_size,
+                                                              aclrtStream stream) {
+  BELAY_TRY(belay_state_seal(state));
+  const belay_memory memory = {.address = workspace, .size_bytes = workspace_size};
+  BELAY_OBSERVE(BELAY_ACTIVITY_PHASE_TWO_BEGIN, .executor = state, .stream = stream,
+                .memory = &memory);
+  const belay_status status = launch(state, workspace, workspace_size, stream);
+  BELAY_OBSERVE(BELAY_ACTIVITY_PHASE_TWO_END, .executor = state, .status = status);
+  return status;
+}
+
+belay_status belay_state_launch(belay_executor_state *state, void *workspace,
+                                uint64_t workspace_size, aclrtStream stream) {
+  if (belay_is_observed(BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_PHASE_TWO_BEGIN) |
+                        BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_PHASE_TWO_END)))
+    return launch_observed(state, workspace, workspace_size, stream);
+  return launch(state, workspace, workspace_size, stream);
 }

@@ -28,9 +28,11 @@ static inline belay_status belay_pointer_check(const void *pointer, const char *
   return pointer ? BELAY_OK : belay_fail(BELAY_NULL_ARGUMENT, "%s is null", name);
 }
 
+void belay_conclude_failure(const char *function, belay_status status) __attribute__((cold));
+
 // Ends a public call: on failure, puts the call's name in front of the message.
 static inline aclnnStatus belay_conclude(const char *function, belay_status status) {
-  if (BELAY_UNLIKELY(status != BELAY_OK)) belay_message_prefix(function);
+  if (BELAY_UNLIKELY(status != BELAY_OK)) belay_conclude_failure(function, status);
   return status;
 }
 

@@ -195,7 +195,7 @@ static belay_status prepare(const belay_operator *op, const belay_argument *argu
   belay_status status = belay_state_bind_arguments(state, op, arguments, false);
   if (status == BELAY_OK) {
     belay_plan *plan = belay_cache_find(&state->key);
-    status = plan ? belay_state_adopt_plan(state, plan) : compose(state, arguments);
+    status = plan ? belay_state_adopt_plan(state, plan, false) : compose(state, arguments);
   }
   if (status != BELAY_OK) {
     belay_state_destroy(state);
@@ -209,8 +209,10 @@ static belay_status prepare(const belay_operator *op, const belay_argument *argu
 belay_status belay_operator_prepare(const belay_operator *op, const belay_argument *arguments,
                                     uint64_t *out_workspace_size, aclOpExecutor **out_executor) {
   BELAY_TRY(belay_pointer_check(op, "op"));
-  return (belay_status)belay_conclude(op->name,
-                                      prepare(op, arguments, out_workspace_size, out_executor));
+  BELAY_OBSERVE(BELAY_ACTIVITY_PHASE_ONE_BEGIN, .op = op, .arguments = arguments);
+  const belay_status status = prepare(op, arguments, out_workspace_size, out_executor);
+  BELAY_OBSERVE(BELAY_ACTIVITY_PHASE_ONE_END, .op = op, .status = status);
+  return (belay_status)belay_conclude(op->name, status);
 }
 
 static belay_status launch(void *workspace, uint64_t workspace_size, belay_executor *executor,

@@ -3,6 +3,7 @@
 #define BELAY_EXECUTOR_STATE_H_
 
 #include "belay/executor.h"
+#include "device/observer.h"
 #include "executor/plan.h"
 
 // Each scalar of a launch takes this much of its values, and a host tensor a multiple of it.
@@ -93,7 +94,8 @@ belay_graph *belay_executor_recorder(belay_executor *executor);
 belay_status belay_executor_note(belay_executor *executor, belay_status status);
 
 // Takes over a reference to `plan`, and works out the workspace for the addresses bound now.
-belay_status belay_state_adopt_plan(belay_executor_state *state, belay_plan *plan);
+// The plan `is_new` unless it is from the cache.
+belay_status belay_state_adopt_plan(belay_executor_state *state, belay_plan *plan, bool is_new);
 
 // Fuses and plans the graph, unless that has been done.
 belay_status belay_state_seal(belay_executor_state *state);

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "belay/dtype.h"
 #include "belay/half.h"
+#include "device/observer.h"
 
 // The release whose behaviour clients should expect. They switch code paths on it.
 static const aclCANNPackageVersion toolkit_version = {"9.1.0", "9", "1", "0", "", ""};
@@ -16,6 +17,7 @@ static const aclCANNPackageVersion driver_version = {"25.5.0", "25", "5", "0", "
 aclError belay_api_failed(const char *function, int status) {
   belay_message_prefix(function);
   belay_log(ACL_ERROR, "%s (error %d)", belay_message(), status);
+  BELAY_OBSERVE(BELAY_ACTIVITY_FAILURE, .name = function, .status = (belay_status)status);
   return status;
 }
 

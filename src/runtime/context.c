@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/futex.h"
+#include "device/observer.h"
 #include "runtime/api.h"
 #include "runtime/handle.h"
 #include "runtime/runtime.h"
@@ -107,7 +108,10 @@ static belay_status synchronize_device(int32_t timeout) {
   belay_context *context = NULL;
   BELAY_TRY(belay_api_deadline(timeout, &deadline_ns));
   BELAY_TRY(belay_context_current(&context));
-  return belay_streams_wait(context->device_id, true, deadline_ns);
+  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_BEGIN, .name = "aclrtSynchronizeDevice");
+  const belay_status status = belay_streams_wait(context->device_id, true, deadline_ns);
+  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_END, .status = status);
+  return status;
 }
 
 aclError aclrtSynchronizeDevice(void) { return BELAY_API_RESULT(synchronize_device(-1)); }

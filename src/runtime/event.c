@@ -2,11 +2,11 @@
 #include <stdlib.h>
 
 #include "base/futex.h"
+#include "device/observer.h"
 #include "runtime/api.h"
 #include "runtime/callback.h"
 #include "runtime/graph.h"
 #include "runtime/handle.h"
-#include "runtime/observer.h"
 
 // An event is its latest record, which changes under the runtime's lock. With neither a marker nor
 // a graph it is unrecorded.
@@ -64,7 +64,9 @@ static belay_status create(aclrtEvent *event, uint32_t flag) {
                       "flag is %#x, but belay has no external or inter-process events", flag);
   belay_context *context = NULL;
   BELAY_TRY(belay_context_current(&context));
-  return belay_handle_box(BELAY_HANDLE_EVENT, &(record){0}, sizeof(record), event);
+  BELAY_TRY(belay_handle_box(BELAY_HANDLE_EVENT, &(record){0}, sizeof(record), event));
+  BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .name = "event", .object = *event);
+  return BELAY_OK;
 }
 
 aclError aclrtCreateEvent(aclrtEvent *event) { return BELAY_API_RESULT(create(event, 0)); }
@@ -80,6 +82,7 @@ aclError aclrtCreateEventExWithFlag(aclrtEvent *event, uint32_t flag) {
 aclError aclrtDestroyEvent(aclrtEvent event) {
   void *latest = NULL;
   BELAY_API_TRY(belay_handle_unbox(event, BELAY_HANDLE_EVENT, "event", &latest));
+  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .name = "event", .object = event);
   record_deinit(latest);
   free(latest);
   return ACL_SUCCESS;
@@ -137,7 +140,9 @@ static belay_status synchronize(aclrtEvent event, int32_t timeout) {
   record latest = {0};
   BELAY_TRY(belay_api_deadline(timeout, &deadline_ns));
   BELAY_TRY(read_real_record(event, &latest));
+  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_BEGIN, .name = "aclrtSynchronizeEvent");
   const belay_status status = wait_for_record(&latest, deadline_ns);
+  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_END, .status = status);
   record_deinit(&latest);
   return status;
 }

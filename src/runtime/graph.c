@@ -9,10 +9,10 @@
 #include <stdlib.h>
 
 #include "base/arena.h"
+#include "device/observer.h"
 #include "runtime/api.h"
 #include "runtime/handle.h"
 #include "runtime/memory.h"
-#include "runtime/observer.h"
 
 typedef struct node {
   struct node *next;
@@ -67,7 +67,7 @@ static belay_status append(belay_graph *graph, const belay_command *command) {
 }
 
 belay_status belay_capture_add(belay_stream *stream, const belay_command *command) {
-  BELAY_OBSERVE(BELAY_ACTIVITY_CAPTURE, .stream = stream->handle, .command = command);
+  BELAY_TRY(BELAY_CONSULT(BELAY_ACTIVITY_CAPTURE, .stream = stream->handle, .command = command));
   belay_runtime_lock();
   belay_graph *graph = stream->capture;
   const belay_status status = graph ? append(graph, command) : BELAY_OK;
@@ -167,7 +167,10 @@ aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI *modelRI) {
     *modelRI = graph->handle;
   }
   belay_runtime_unlock();
-  if (began_it) return ACL_SUCCESS;
+  if (began_it) {
+    BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .name = "graph", .object = *modelRI);
+    return ACL_SUCCESS;
+  }
   if (!graph) return BELAY_API_FAIL(ACL_ERROR_RT_STREAM_NOT_CAPTURED, "stream is not capturing");
   return BELAY_API_FAIL(ACL_ERROR_RT_STREAM_CAPTURE_UNMATCHED,
                         "stream joined the capture, but must be the one that began it");
@@ -216,6 +219,7 @@ aclError aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream) {
 aclError aclmdlRIDestroy(aclmdlRI modelRI) {
   belay_graph *graph = NULL;
   BELAY_API_TRY(find_finished(modelRI, true, &graph));
+  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .name = "graph", .object = modelRI);
   free_graph(graph);
   return ACL_SUCCESS;
 }

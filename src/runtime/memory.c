@@ -6,8 +6,8 @@
 
 #include "base/futex.h"
 #include "base/log.h"
+#include "device/observer.h"
 #include "runtime/api.h"
-#include "runtime/observer.h"
 #include "runtime/stream.h"
 
 // An allocation waits for queued work once this much freed memory does.
@@ -181,7 +181,7 @@ static belay_status allocate_and_list(belay_block *block) {
   if (!added) return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate the record of a block");
   belay_log(ACL_DEBUG, "allocated %zu bytes at %p", block->memory.size_bytes,
             block->memory.address);
-  BELAY_OBSERVE(BELAY_ACTIVITY_ALLOCATE, .memory = &block->memory);
+  BELAY_OBSERVE(BELAY_ACTIVITY_ALLOCATE, .memory = &block->memory, .is_new = true);
   return BELAY_OK;
 }
 

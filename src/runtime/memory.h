@@ -16,6 +16,7 @@ typedef struct belay_block {
   struct belay_block *mappings;      // of a reservation: the physical blocks in it
   struct belay_block *next_mapping;  // of a physical block, as is the next
   char *mapped_address;
+  bool was_mapped;
 
   // While it waits for queued work.
   struct belay_block *next_retired;

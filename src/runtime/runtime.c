@@ -11,10 +11,10 @@
 
 #include "base/log.h"
 #include "base/settings.h"
+#include "device/observer.h"
 #include "runtime/api.h"
 #include "runtime/callback.h"
 #include "runtime/memory.h"
-#include "runtime/observer.h"
 #include "runtime/stream.h"
 
 enum { MAX_CONFIG_BYTES = 1 << 16 };
@@ -54,7 +54,6 @@ static const char *const soc_names[] = {"Ascend910B3",
                                         NULL};
 
 belay_runtime_state belay_runtime = {.backend = &belay_cpu_backend, .default_device_id = -1};
-_Atomic(belay_observer) belay_current_observer;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool started;
@@ -126,6 +125,7 @@ static belay_status choose_visible_devices(int32_t present_count) {
 
 static belay_status read_settings(void) {
   BELAY_TRY(belay_log_configure());
+  BELAY_TRY(belay_observers_check_settings());
   int soc = 0;
   BELAY_TRY(belay_setting_choice("BELAY_SOC", soc_names, 0, &soc));
   soc_index = soc;

@@ -4,12 +4,12 @@
 
 #include "base/futex.h"
 #include "base/log.h"
+#include "device/observer.h"
 #include "runtime/api.h"
 #include "runtime/callback.h"
 #include "runtime/graph.h"
 #include "runtime/handle.h"
 #include "runtime/memory.h"
-#include "runtime/observer.h"
 #include "runtime/submit.h"
 
 static belay_stream *streams;
@@ -28,8 +28,15 @@ belay_status belay_stream_find(aclrtStream stream, belay_stream **out_stream) {
 
 // Submitting.
 
+__attribute__((noinline)) static belay_status enqueue_observed(belay_stream *stream,
+                                                               const belay_command *command) {
+  belay_command numbered;
+  BELAY_TRY(belay_observers_number(command, stream->handle, &numbered));
+  return belay_runtime.backend->queue_submit(stream->queue, &numbered);
+}
+
 belay_status belay_stream_enqueue_now(belay_stream *stream, const belay_command *command) {
-  BELAY_OBSERVE(BELAY_ACTIVITY_SUBMIT, .stream = stream->handle, .command = command);
+  if (belay_is_observed(BELAY_COMMAND_ACTIVITIES)) return enqueue_observed(stream, command);
   return belay_runtime.backend->queue_submit(stream->queue, command);
 }
 
@@ -45,6 +52,7 @@ __attribute__((flatten)) belay_status belay_stream_submit(aclrtStream stream,
   BELAY_TRY(belay_stream_find(stream, &found));
   belay_command command;  // an initialiser would also clear the rest of the union
   command.kind = BELAY_COMMAND_LAUNCH;
+  command.serial = 0;
   command.launch = launch;
   return belay_stream_enqueue(found, &command);
 }
@@ -69,7 +77,11 @@ static belay_status synchronize(aclrtStream stream, int64_t deadline_ns) {
   if (BELAY_UNLIKELY(found->capture))
     return belay_fail(BELAY_RT_STREAM_CAPTURED,
                       "stream is capturing, so its work is not running; end the capture first");
-  BELAY_TRY(wait_for_queue(found->handle, found->queue, deadline_ns));
+  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_BEGIN, .name = "aclrtSynchronizeStream",
+                .stream = found->handle);
+  const belay_status status = wait_for_queue(found->handle, found->queue, deadline_ns);
+  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_END, .status = status);
+  BELAY_TRY(status);
   return belay_runtime.backend->queue_take_fault(found->queue);
 }
 
@@ -202,6 +214,7 @@ static belay_status create(aclrtStream *stream) {
   belay_runtime_lock();
   const belay_status status = belay_stream_create(context, stream);
   belay_runtime_unlock();
+  if (status == BELAY_OK) BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .name = "stream", .object = *stream);
   return status;
 }
 
@@ -224,6 +237,7 @@ static belay_status destroy(aclrtStream stream, bool force) {
     belay_runtime.backend->queue_set_skip_rule(found->queue, BELAY_SKIP_ALWAYS);
   else
     BELAY_TRY(drain(found));
+  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .name = "stream", .object = stream);
   retire(found);
   return BELAY_OK;
 }

@@ -1,7 +1,7 @@
 // Copies and memsets, blocking and queued.
+#include "device/observer.h"
 #include "runtime/api.h"
 #include "runtime/memory.h"
-#include "runtime/observer.h"
 #include "runtime/stream.h"
 
 // Refuses `row_count` rows that would run out of their block and its slack, and so crash. Memory
@@ -39,8 +39,10 @@ static belay_status issue(const belay_command *command, bool is_empty, const acl
   }
   BELAY_TRY(belay_runtime_start());
   if (is_empty) return BELAY_OK;
-  BELAY_OBSERVE(BELAY_ACTIVITY_TRANSFER, .command = command);
-  return belay_runtime.backend->transfer(command);
+  if (!belay_is_observed(BELAY_COMMAND_ACTIVITIES)) return belay_runtime.backend->transfer(command);
+  belay_command numbered;
+  BELAY_TRY(belay_observers_number(command, NULL, &numbered));
+  return belay_runtime.backend->transfer(&numbered);
 }
 
 static belay_status check_fits(const char *name, size_t size, const char *limit_name,
@@ -65,7 +67,8 @@ static belay_status copy_rows(void *dst, size_t dpitch, const void *src, size_t 
   // llama.cpp frees pageable sources without waiting.
   const bool may_be_host = kind <= ACL_MEMCPY_HOST_TO_DEVICE || kind == ACL_MEMCPY_DEFAULT ||
                            kind == ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE;
-  const belay_copy copy = {dst, src, dpitch, spitch, width, height, may_be_host && !is_known};
+  const belay_copy_command copy = {
+      dst, src, dpitch, spitch, width, height, may_be_host && !is_known};
   return issue(&(belay_command){.kind = BELAY_COMMAND_COPY, .copy = copy}, is_empty, stream);
 }
 
@@ -80,7 +83,7 @@ static belay_status fill_bytes(void *devPtr, size_t maxCount, int32_t value, siz
   BELAY_TRY(check_fits("count", count, "maxCount", maxCount));
   bool is_known = false;
   if (count > 0) BELAY_TRY(check_extent("devPtr", devPtr, count, count, 1, &is_known));
-  const belay_fill fill = {devPtr, count, (uint8_t)value};
+  const belay_fill_command fill = {devPtr, count, (uint8_t)value};
   return issue(&(belay_command){.kind = BELAY_COMMAND_FILL, .fill = fill}, count == 0, stream);
 }
 

@@ -1,9 +1,9 @@
 // Reserved addresses, physical memory, and mappings of one at the other.
 #include "base/futex.h"
+#include "device/observer.h"
 #include "runtime/api.h"
 #include "runtime/handle.h"
 #include "runtime/memory.h"
-#include "runtime/observer.h"
 #include "runtime/stream.h"
 
 #define GRANULE BELAY_MEMORY_GRANULE_BYTES
@@ -107,7 +107,7 @@ static belay_status check_room(const belay_block *range, const char *address, si
 
 // Needs the lock.
 static belay_status map(char *address, size_t size, aclrtDrvMemHandle handle,
-                        belay_memory *out_mapped) {
+                        belay_memory *out_mapped, bool *out_is_new) {
   belay_block *physical = NULL;
   BELAY_TRY(BELAY_HANDLE_FIND(handle, BELAY_HANDLE_PHYSICAL_MEMORY, &physical));
   const size_t size_bytes = physical->memory.size_bytes;
@@ -126,6 +126,8 @@ static belay_status map(char *address, size_t size, aclrtDrvMemHandle handle,
   physical->next_mapping = range->mappings;
   range->mappings = physical;
   *out_mapped = as_device_memory(physical);
+  *out_is_new = !physical->was_mapped;
+  physical->was_mapped = true;
   return BELAY_OK;
 }
 
@@ -134,11 +136,12 @@ aclError aclrtMapMem(void *virPtr, size_t size, size_t offset, aclrtDrvMemHandle
   BELAY_API_TRY(BELAY_IN_RANGE(offset, 0, 0));
   BELAY_API_TRY(BELAY_IN_RANGE(flags, 0, 0));
   belay_memory mapped;
+  bool is_new = false;
   belay_runtime_lock();
-  const belay_status status = map(virPtr, size, handle, &mapped);
+  const belay_status status = map(virPtr, size, handle, &mapped, &is_new);
   belay_runtime_unlock();
   BELAY_API_TRY(status);
-  BELAY_OBSERVE(BELAY_ACTIVITY_ALLOCATE, .memory = &mapped);
+  BELAY_OBSERVE(BELAY_ACTIVITY_ALLOCATE, .memory = &mapped, .is_new = is_new);
   return ACL_SUCCESS;
 }
 

@@ -1,8 +1,8 @@
 // Device, pinned and virtual memory, copies and memsets.
 #include <sys/mman.h>
 
+#include "device/observer.h"
 #include "runtime/fixture.h"
-#include "runtime/observer.h"
 
 #define MIB ((size_t)1 << 20)
 
@@ -217,15 +217,24 @@ static void test_mappings_join_and_carry_their_contents(void **state) {
 
 static char trail[32];
 
-static void note(const belay_activity *activity) {
-  trail[strlen(trail)] = "SCTRWAF"[activity->kind];
+static bool is_noting;
+
+static uint64_t start_noting(void) {
+  is_noting = true;
+  return BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_FREE + 1) - 1;
+}
+
+static belay_status note(const belay_activity *activity) {
+  if (is_noting) trail[strlen(trail)] = "SCTRWAF"[activity->kind];
+  return BELAY_OK;
 }
 
 static void test_an_observer_sees_everything(void **state) {
   (void)state;
   aclrtEvent event = new_event();
   aclmdlRI graph = NULL;
-  belay_current_observer = note;
+  static const belay_observer observer = {.start = start_noting, .observe = note};
+  assert_true(belay_observer_add(&observer));
   uint64_t *number = new_memory(8);
   assert_ok(aclrtMemset(number, 8, 0, 8));
   assert_ok(append(stream, TINY, number, 1));
@@ -238,7 +247,7 @@ static void test_an_observer_sees_everything(void **state) {
   assert_ok(aclmdlRIExecuteAsync(graph, stream));
   assert_ok(aclrtSynchronizeStream(stream));
   assert_ok(aclrtFree(number));
-  belay_current_observer = NULL;
+  is_noting = false;
   assert_string_equal(trail, "ATSRSWCSWF");
   assert_ok(aclmdlRIDestroy(graph) | aclrtDestroyEvent(event));
 }

@@ -3,6 +3,7 @@
 
 #include "base/arith.h"
 #include "device/cpu/cpu.h"
+#include "device/observer.h"
 
 // The least that is worth giving to another thread.
 enum { TRANSFER_GRAIN_BYTES = 256 << 10 };
@@ -27,14 +28,18 @@ __attribute__((noinline)) static belay_status run_wide_task(const belay_task *ta
   return status;
 }
 
-static belay_status run_launch(const belay_launch *launch) {
+static inline __attribute__((always_inline)) belay_status run_launch(const belay_command *command,
+                                                                     bool is_observed) {
+  const belay_launch *launch = command->launch;
   const belay_program *program = launch->program;
   belay_view views[STACK_OPERANDS];
   for (int32_t i = 0; i < program->task_count; ++i) {
     const belay_task *task = &program->tasks[i];
+    if (is_observed) belay_observe_running(BELAY_ACTIVITY_TASK_BEGIN, command, task, BELAY_OK);
     const belay_status status = BELAY_LIKELY(belay_task_operand_count(task) <= STACK_OPERANDS)
                                     ? run_task(task, launch->buffers, views)
                                     : run_wide_task(task, launch->buffers);
+    if (is_observed) belay_observe_running(BELAY_ACTIVITY_TASK_END, command, task, status);
     if (BELAY_UNLIKELY(status != BELAY_OK)) {
       belay_message_prefix(program->name);
       return status;
@@ -45,7 +50,7 @@ static belay_status run_launch(const belay_launch *launch) {
 
 // The items are the bytes of all rows, end to end, so one long row splits as well as many short.
 static belay_status copy_range(void *context, int64_t begin, int64_t end) {
-  const belay_copy *copy = context;
+  const belay_copy_command *copy = context;
   size_t row = (size_t)begin / copy->row_bytes;
   size_t column = (size_t)begin % copy->row_bytes;
   for (size_t left = (size_t)(end - begin); left > 0; ++row, column = 0) {
@@ -57,7 +62,7 @@ static belay_status copy_range(void *context, int64_t begin, int64_t end) {
   return BELAY_OK;
 }
 
-static bool overlaps(const belay_copy *copy) {
+static bool overlaps(const belay_copy_command *copy) {
   const uintptr_t to = (uintptr_t)copy->destination;
   const uintptr_t from = (uintptr_t)copy->source;
   const size_t pitch_bytes = to < from ? copy->destination_pitch_bytes : copy->source_pitch_bytes;
@@ -65,23 +70,35 @@ static bool overlaps(const belay_copy *copy) {
          (copy->row_count - 1) * pitch_bytes + copy->row_bytes;
 }
 
-static belay_status run_copy(belay_copy copy) {
+static belay_status run_copy(belay_copy_command copy) {
   const int64_t size_bytes = (int64_t)(copy.row_bytes * copy.row_count);
   return belay_parallel_for(size_bytes, overlaps(&copy) ? size_bytes : TRANSFER_GRAIN_BYTES,
                             copy_range, &copy);
 }
 
 static belay_status fill_range(void *context, int64_t begin, int64_t end) {
-  const belay_fill *fill = context;
+  const belay_fill_command *fill = context;
   memset((char *)fill->destination + begin, fill->value, (size_t)(end - begin));
   return BELAY_OK;
 }
 
-static belay_status run_fill(belay_fill fill) {
+static belay_status run_fill(belay_fill_command fill) {
   return belay_parallel_for((int64_t)fill.size_bytes, TRANSFER_GRAIN_BYTES, fill_range, &fill);
 }
 
-belay_status belay_cpu_execute(const belay_command *command) {
-  if (BELAY_LIKELY(command->kind == BELAY_COMMAND_LAUNCH)) return run_launch(command->launch);
+static inline __attribute__((always_inline)) belay_status run(const belay_command *command,
+                                                              bool is_observed) {
+  if (BELAY_LIKELY(command->kind == BELAY_COMMAND_LAUNCH)) return run_launch(command, is_observed);
   return command->kind == BELAY_COMMAND_COPY ? run_copy(command->copy) : run_fill(command->fill);
+}
+
+__attribute__((noinline)) static belay_status run_observed(const belay_command *command) {
+  belay_observe_running(BELAY_ACTIVITY_COMMAND_BEGIN, command, NULL, BELAY_OK);
+  const belay_status status = run(command, true);
+  belay_observe_running(BELAY_ACTIVITY_COMMAND_END, command, NULL, status);
+  return status;
+}
+
+belay_status belay_cpu_execute(const belay_command *command) {
+  return BELAY_UNLIKELY(command->serial != 0) ? run_observed(command) : run(command, false);
 }

@@ -13,6 +13,7 @@
 #include "base/pool.h"
 #include "base/spinlock.h"
 #include "device/cpu/cpu.h"
+#include "device/observer.h"
 
 enum {
   RING_BYTES = 1 << 20,
@@ -137,8 +138,10 @@ static belay_status perform(cpu_queue *queue, const belay_command *command) {
     return BELAY_OK;
   }
   const belay_skip_rule rule = queue->skip_rule;
-  if (rule == BELAY_SKIP_ALWAYS || (rule == BELAY_SKIP_AFTER_FAULT && queue->fault != BELAY_OK))
+  if (rule == BELAY_SKIP_ALWAYS || (rule == BELAY_SKIP_AFTER_FAULT && queue->fault != BELAY_OK)) {
+    belay_observe_running(BELAY_ACTIVITY_COMMAND_SKIP, command, NULL, BELAY_OK);
     return BELAY_OK;
+  }
   return belay_cpu_execute(command);
 }
 
@@ -162,9 +165,15 @@ static bool pause_queue(cpu_queue *queue) {
   return paused;
 }
 
+static bool can_pause(const belay_command *command) {
+  return command->kind == BELAY_COMMAND_HOST_CALL || command->kind == BELAY_COMMAND_WAIT;
+}
+
 // True if the command goes on until resume_queue is called.
 static bool begin(cpu_queue *queue, const belay_command *command, belay_status *out_status) {
   const belay_resume resume = {resume_queue, queue};
+  if (can_pause(command))
+    belay_observe_running(BELAY_ACTIVITY_COMMAND_BEGIN, command, NULL, BELAY_OK);
   if (command->kind == BELAY_COMMAND_HOST_CALL) {
     *out_status = command->host_call.dispatch(&command->host_call, resume);
     return *out_status == BELAY_OK;
@@ -217,6 +226,8 @@ static void run_queue(belay_job *job, const belay_signal *waiter) {
       if (pause_queue(queue)) return;
     }
     queue->head_has_begun = false;
+    if (can_pause(&head->command))
+      belay_observe_running(BELAY_ACTIVITY_COMMAND_END, &head->command, NULL, status);
     if (!complete(queue, head, status)) {
       belay_ref_release(&queue->base.ref);
       return;

@@ -1,0 +1,87 @@
+#include "device/observer.h"
+
+#include <pthread.h>
+
+#include "base/spinlock.h"
+
+enum { MAX_OBSERVERS = 8 };
+
+atomic_uint_least64_t belay_observed_activities = UINT64_MAX;
+
+static struct {
+  pthread_once_t once;
+  belay_spinlock lock;  // for adding
+  atomic_int count;     // publishes the entries
+  const belay_observer *observers[MAX_OBSERVERS];
+  uint64_t activities[MAX_OBSERVERS];
+  uint64_t all_activities;
+} running = {.once = PTHREAD_ONCE_INIT};
+
+belay_status belay_observers_check_settings(void) {
+  for (const belay_observer *const *each = belay_builtin_observers; *each; ++each)
+    BELAY_TRY((*each)->check_settings());
+  return BELAY_OK;
+}
+
+static bool start(const belay_observer *observer) {
+  belay_spinlock_acquire(&running.lock);
+  const int index = running.count;
+  const uint64_t activities = index < MAX_OBSERVERS ? observer->start() : 0;
+  if (activities != 0) {
+    running.observers[index] = observer;
+    running.activities[index] = activities;
+    running.all_activities |= activities;
+    running.count = index + 1;
+  }
+  belay_spinlock_release(&running.lock);
+  return index < MAX_OBSERVERS;
+}
+
+static void publish(void) {
+  belay_spinlock_acquire(&running.lock);
+  belay_observed_activities = running.all_activities;
+  belay_spinlock_release(&running.lock);
+}
+
+static void start_builtin(void) {
+  if (belay_observers_check_settings() == BELAY_OK)
+    for (const belay_observer *const *each = belay_builtin_observers; *each; ++each) start(*each);
+  publish();
+}
+
+bool belay_observer_add(const belay_observer *observer) {
+  pthread_once(&running.once, start_builtin);
+  const bool added = start(observer);
+  publish();
+  return added;
+}
+
+belay_status belay_observers_tell(const belay_activity *activity) {
+  // A failure starts nothing: `belay run` tries the settings in a process that is not the program.
+  if (activity->kind != BELAY_ACTIVITY_FAILURE || activity->status != BELAY_RT_INVALID_ARGUMENT)
+    pthread_once(&running.once, start_builtin);
+  const int count = running.count;
+  for (int i = 0; i < count; ++i)
+    if (running.activities[i] & BELAY_ACTIVITY_BIT(activity->kind))
+      BELAY_TRY(running.observers[i]->observe(activity));
+  return BELAY_OK;
+}
+
+belay_status belay_observers_number(const belay_command *command, aclrtStream stream,
+                                    belay_command *out_numbered) {
+  static atomic_uint_least64_t last_serial;
+  *out_numbered = *command;
+  out_numbered->serial = atomic_fetch_add_explicit(&last_serial, 1, memory_order_relaxed) + 1;
+  out_numbered->stream = stream;
+  return belay_observers_tell(
+      &(belay_activity){.kind = stream ? BELAY_ACTIVITY_SUBMIT : BELAY_ACTIVITY_TRANSFER,
+                        .stream = stream,
+                        .command = out_numbered});
+}
+
+// Unlike a handler from atexit, this runs after the destructors of the program's static objects.
+// The priority puts it last where belay is linked statically too.
+__attribute__((destructor(101))) static void finish(void) {
+  for (int i = running.count - 1; i >= 0; --i)
+    if (running.observers[i]->finish) running.observers[i]->finish();
+}

@@ -1,0 +1,127 @@
+// The one place through which everything that a program does with belay passes, for tools that
+// check or record a run. An activity that nobody observes costs one predictable branch.
+//
+// Observers start at the process's first activity and finish when it exits, after the program's
+// own destructors. Threads may still be at work then, and their activities are still delivered.
+#ifndef BELAY_DEVICE_OBSERVER_H_
+#define BELAY_DEVICE_OBSERVER_H_
+
+#include "base/arith.h"
+#include "belay/operator.h"
+#include "device/backend.h"
+
+// Unless it says otherwise, each comes on the program's thread, inside its call, with no lock of
+// the runtime held. An observer's failure refuses those marked (*), and is otherwise ignored.
+typedef enum belay_activity_kind {
+  // The runtime. A submit or a transfer gives its command a serial number, which it keeps.
+  BELAY_ACTIVITY_SUBMIT,    // (*) `command` is about to be queued on `stream`, perhaps by a replay
+  BELAY_ACTIVITY_CAPTURE,   // (*) `command` is about to be added to the graph of `stream`
+  BELAY_ACTIVITY_TRANSFER,  // (*) `command` is about to run, on no stream
+  BELAY_ACTIVITY_RECORD,    // `marker` now stands for the work of `stream`; a wait command names it
+  BELAY_ACTIVITY_WAITED,    // the host has seen `marker` reached, or else `stream` drained
+  BELAY_ACTIVITY_ALLOCATE,  // `memory` is new, or newly mapped; `is_new` if nothing has written it
+  BELAY_ACTIVITY_FREE,      // the program has freed or unmapped `memory`
+  BELAY_ACTIVITY_WAIT_BEGIN,  // `name` is about to block for `stream`, or for a device or an event
+  BELAY_ACTIVITY_WAIT_END,    // and returns `status`
+
+  // The device. These come on whichever thread runs the queue, which may be locked, so an observer
+  // must not call the runtime. A wait or a host call may end on another thread than it began on,
+  // and a wait for a marker that has been reached already is dropped.
+  BELAY_ACTIVITY_COMMAND_BEGIN,  // `command`, of `stream` or of none
+  BELAY_ACTIVITY_COMMAND_END,    // the same, with its `status`
+  BELAY_ACTIVITY_COMMAND_SKIP,   // in place of those two, on a stream that has stopped
+  BELAY_ACTIVITY_TASK_BEGIN,     // `task` of the launch in `command`
+  BELAY_ACTIVITY_TASK_END,       // the same, with its `status`
+
+  // The executor. A hand-written operator that declares no arguments has no events for phase one.
+  BELAY_ACTIVITY_PHASE_ONE_BEGIN,  // `op`, with `arguments` that are not yet checked
+  BELAY_ACTIVITY_PLAN,             // `executor` has its plan: `is_new`, or else from the cache
+  BELAY_ACTIVITY_PHASE_ONE_END,    // the latest to begin; `op` and `status` unless hand-written
+  BELAY_ACTIVITY_PHASE_TWO_BEGIN,  // `executor`, with `stream` and the workspace `memory` as passed
+  BELAY_ACTIVITY_PHASE_TWO_END,    // `executor`, with `status`
+
+  // Handles. `name` is what `object` is, such as "tensor" or "stream".
+  BELAY_ACTIVITY_CREATE,
+  BELAY_ACTIVITY_DESTROY,
+
+  BELAY_ACTIVITY_FAILURE,  // the entry point `name` is about to return `status`
+  BELAY_ACTIVITY_KIND_COUNT
+} belay_activity_kind;
+
+#define BELAY_ACTIVITY_BIT(kind) (UINT64_C(1) << (kind))
+
+// Members that the kind does not mention are zero. All are borrowed.
+typedef struct belay_activity {
+  belay_activity_kind kind;
+  belay_status status;
+  bool is_new;
+  const char *name;
+  aclrtStream stream;  // null stands for a default stream only in phase two
+  const belay_command *command;
+  const belay_task *task;
+  belay_marker *marker;
+  const belay_memory *memory;
+  const belay_operator *op;
+  const belay_argument *arguments;
+  const struct belay_executor_state *executor;
+  const void *object;
+} belay_activity;
+
+typedef struct belay_observer {
+  // Fails if one of its settings is wrong, so that aclInit does. Changes nothing.
+  belay_status (*check_settings)(void);
+  // Called once, if the settings are right. Gives the activities that it wants, as bits, or 0 to
+  // stay off. It must cause no activity.
+  uint64_t (*start)(void);
+  belay_status (*observe)(const belay_activity *activity);
+  void (*finish)(void);  // optional
+} belay_observer;
+
+// Those that settings can turn on, in the order in which they are told. Ends with null.
+extern const belay_observer *const belay_builtin_observers[];
+
+belay_status belay_observers_check_settings(void);
+
+// Starts one more observer, for the rest of the process. False if there is no room.
+bool belay_observer_add(const belay_observer *observer);
+
+// The activities that somebody wants. Until the first, that is all of them.
+extern atomic_uint_least64_t belay_observed_activities;
+
+static inline bool belay_is_observed(uint64_t activities) {
+  return BELAY_UNLIKELY(atomic_load_explicit(&belay_observed_activities, memory_order_relaxed) &
+                        activities);
+}
+
+// Tells the observers, up to the first that fails.
+belay_status belay_observers_tell(const belay_activity *activity);
+
+// Each takes a kind and other members of a belay_activity, and evaluates those only if somebody
+// is watching. The first gives the observers' verdict.
+#define BELAY_CONSULT(activity_kind, ...)                                            \
+  (belay_is_observed(BELAY_ACTIVITY_BIT(activity_kind))                              \
+       ? belay_observers_tell(&(belay_activity){.kind = activity_kind, __VA_ARGS__}) \
+       : BELAY_OK)
+#define BELAY_OBSERVE(activity_kind, ...) ((void)BELAY_CONSULT(activity_kind, __VA_ARGS__))
+
+// If any of these is observed, commands get serial numbers.
+#define BELAY_COMMAND_ACTIVITIES                                                             \
+  (BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_SUBMIT) | BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_TRANSFER) | \
+   BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_COMMAND_BEGIN) |                                        \
+   BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_COMMAND_END) |                                          \
+   BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_TASK_BEGIN) | BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_TASK_END))
+
+// Makes a numbered copy of `command` for `stream`, or for none, and announces its submit or its
+// transfer. Gives the observers' verdict.
+belay_status belay_observers_number(const belay_command *command, aclrtStream stream,
+                                    belay_command *out_numbered);
+
+// Announces a step in the running of `command`, if that has a number.
+static inline void belay_observe_running(belay_activity_kind kind, const belay_command *command,
+                                         const belay_task *task, belay_status status) {
+  if (BELAY_UNLIKELY(command->serial != 0))
+    BELAY_OBSERVE(kind, .stream = command->stream, .command = command, .task = task,
+                  .status = status);
+}
+
+#endif  // BELAY_DEVICE_OBSERVER_H_
