@@ -6,6 +6,7 @@ load falls on both. Start this with `make bench-llama`.
 
 import argparse
 import json
+import os
 import re
 import statistics
 from dataclasses import dataclass, field
@@ -72,7 +73,9 @@ def main() -> None:
 
     client.build()
     print(client.run("belay", "info", env={"BELAY_THREADS": str(args.threads)}).output)
-    print(f"{client.MODEL}, flash attention {args.flash_attention}, mmap off\n")
+    print(f"{client.MODEL}, flash attention {args.flash_attention}, mmap off")
+    # Other work slows llama.cpp's spinning threads far more than belay's, and inflates the ratios.
+    print(f"load average {os.getloadavg()[0]:.1f}; the speeds hold only on an idle machine\n")
 
     print_row("", "tokens/s: median, range", "belay", "llama.cpp on the CPU", "ratio")
     results = {}
