@@ -34,10 +34,11 @@ static inline bool gemm_reads_columns(const belay_matrix *b, int64_t n) {
   return n == 1 || (b->row_stride == 1 && b->column_stride != 1);
 }
 
-// Cuts the depth into equal slices, so that none is too short to repay its pass over C. `most` is a
-// multiple of `multiple`.
-static inline int64_t gemm_slice_depth(int64_t k, int64_t most, int64_t multiple) {
-  return k <= most ? k : belay_round_up(belay_ceil_div(k, belay_ceil_div(k, most)), multiple);
+// Cuts `size` into equal parts of at most `most`, so that none is too small to repay its set-up.
+// `most` is a multiple of `multiple`.
+static inline int64_t gemm_equal_part(int64_t size, int64_t most, int64_t multiple) {
+  if (size <= most) return size;
+  return belay_round_up(belay_ceil_div(size, belay_ceil_div(size, most)), multiple);
 }
 
 static inline bool gemm_has_addend(const belay_gemm *gemm) {

@@ -1,7 +1,9 @@
 // The packed product of one block of C.
 //
-// The depth is cut into slices. For each, the panels of B are packed to stay in the second cache,
-// and strips of GEMM_ROWS rows of A sweep over them from the first. So C is walked along its rows.
+// The depth is cut into slices, and the columns into bands. For each pair, the panels of B are
+// packed to stay in the second cache, and strips of GEMM_ROWS rows of A sweep over them from the
+// first. So C is walked along its rows. A is packed once for each slice, and waits in the third
+// cache.
 #include "base/arith.h"
 #include "kernels/matmul/blocks.h"
 #include "kernels/matmul/tile.h"
@@ -18,20 +20,32 @@ enum {
 
 static const gemm_packing *const packing = &BELAY_ISA_NAME(belay_gemm_packing);
 
-static int64_t slice_depth(int64_t k) { return gemm_slice_depth(k, MAX_DEPTH, 32); }
+static int64_t slice_depth(int64_t k) { return gemm_equal_part(k, MAX_DEPTH, 32); }
+
+static int64_t band_limit(int64_t k) {
+  const int64_t columns = PANEL_FLOATS / belay_max(slice_depth(k), 1);
+  return belay_round_up(belay_min(columns, MAX_COLUMNS), GEMM_COLUMNS);
+}
+
+// Sums are kept in C if it can hold them, and is not still needed as the addend.
+static bool sums_in_c(const belay_gemm *gemm) {
+  return gemm->c.dtype == ACL_FLOAT && gemm->c.column_stride == 1 &&
+         !(gemm_has_addend(gemm) && gemm->addend.data == gemm->c.data);
+}
 
 static gemm_blocking blocking(const belay_gemm *gemm) {
-  const int64_t columns = PANEL_FLOATS / belay_max(slice_depth(gemm->k), 1);
+  // A wider block packs A less often, but may need scratch memory for all its sums.
+  const int64_t columns = sums_in_c(gemm) ? MAX_COLUMNS : MAX_COLUMNS / 2;
   return (gemm_blocking){
       .max_rows = MAX_ROWS,
       .row_multiple = GEMM_ROWS,
-      .max_columns = belay_round_up(belay_min(columns, MAX_COLUMNS), GEMM_COLUMNS),
+      .max_columns = belay_max(columns, band_limit(gemm->k)),
       .column_multiple = GEMM_COLUMNS,
       .min_work = 1 << 18,
   };
 }
 
-// The rows of A that will be packed next. The tiles prefetch them a few lines at a time, so that
+// The rows of A that are needed next. The tiles prefetch them a few lines at a time, so that
 // their trip from memory overlaps the arithmetic. It saves a third of the time spent packing.
 typedef struct lookahead {
   const void *first;
@@ -43,7 +57,8 @@ typedef struct lookahead {
 static lookahead look_at(const belay_matrix *a, belay_block block, int64_t tiles) {
   enum { MAX_LINES_PER_TILE = 24 };  // about as many misses as a core can have in flight
   const bool by_rows = a->column_stride == 1;
-  if (a->fill || !(by_rows || a->row_stride == 1) || block.columns == 0) return (lookahead){0};
+  if (a->fill || !(by_rows || a->row_stride == 1) || block.rows <= 0 || block.columns == 0)
+    return (lookahead){0};
   const int64_t size = gemm_type_size(a->dtype);
   lookahead ahead = {.first = belay_matrix_at(a, block.row, block.column),
                      .runs_left = by_rows ? block.rows : block.columns,
@@ -67,19 +82,6 @@ BELAY_INLINE void look_further(lookahead *ahead) {
     --now.runs_left;
   }
   *ahead = now;
-}
-
-// The part of A that is packed at row `i` of `block`, for the slice from `p`. Past the last row,
-// it is the first part of the next slice.
-static belay_block part_of_a(const belay_gemm *gemm, const belay_block *block, int64_t i,
-                             int64_t p) {
-  const int64_t depth = slice_depth(gemm->k);
-  if (i >= block->rows) {
-    i = 0;
-    p = belay_min(p + depth, gemm->k);
-  }
-  return (belay_block){block->row + i, belay_min(A_ROWS, block->rows - i), p,
-                       belay_min(depth, gemm->k - p)};
 }
 
 // Sets sums = earlier + a * panels, over one strip.
@@ -154,45 +156,85 @@ __attribute__((noinline)) static void multiply_strip(const strip *s, int64_t row
   }
 }
 
+// One slice of the depth, for one band of a block's columns.
+typedef struct band {
+  belay_block of_c;
+  int64_t p, depth;
+  float *a;
+  bool packs_a;  // the first band does, just ahead of each strip
+  bool keeps_a;  // for later bands
+  float *panels;
+  float *sums;
+  int64_t stride;
+  bool keeps_sums;  // or else every strip has the same memory
+} band;
+
+// Readies the rows of A from `i` on, and gives those to prefetch while they are used.
+static lookahead ready_a(const belay_gemm *gemm, const band *b, int64_t i, float *to) {
+  const int64_t rows = belay_min(A_ROWS, b->of_c.rows - i);
+  const int64_t next_rows = belay_min(A_ROWS, b->of_c.rows - i - rows);
+  const int64_t tiles =
+      belay_ceil_div(b->of_c.columns, GEMM_COLUMNS) * belay_ceil_div(rows, GEMM_ROWS);
+  if (!b->packs_a) {
+    // Only a strip ahead, since it is read straight from there.
+    const int64_t later = belay_min(rows, b->of_c.rows - i - GEMM_ROWS);
+    return look_at(&(belay_matrix){.data = to, ACL_FLOAT, A_STRIDE, 1},
+                   (belay_block){GEMM_ROWS, later, 0, b->depth}, tiles);
+  }
+  const int64_t row = b->of_c.row + i;
+  packing->rows(&gemm->a, &(belay_block){row, rows, b->p, b->depth}, to, A_STRIDE);
+  return look_at(&gemm->a, (belay_block){row + rows, next_rows, b->p, b->depth}, tiles);
+}
+
+static void multiply_band(const belay_gemm *gemm, const band *b) {
+  const belay_block *c = &b->of_c;
+  packing->panels(&gemm->b, &(belay_block){b->p, b->depth, c->column, c->columns}, b->panels);
+  lookahead ahead;
+  strip s = {.panels = b->panels,
+             .depth = b->depth,
+             .columns = c->columns,
+             .stride = b->stride,
+             .has_earlier = b->p > 0,
+             .ahead = &ahead};
+  for (int64_t i = 0; i < c->rows; i += GEMM_ROWS) {
+    float *a = b->a + (b->keeps_a ? i : i % A_ROWS) * A_STRIDE;
+    if (i % A_ROWS == 0) ahead = ready_a(gemm, b, i, a);
+    const belay_block part = {c->row + i, belay_min(GEMM_ROWS, c->rows - i), c->column, c->columns};
+    s.a = a;
+    s.sums = b->keeps_sums ? b->sums + i * b->stride : b->sums;
+    multiply_strip(&s, part.rows);
+    if (b->p + b->depth == gemm->k) packing->finish(gemm, &part, s.sums, s.stride);
+  }
+}
+
 static belay_status run(const belay_gemm *gemm, const belay_block *block) {
   const int64_t depth = slice_depth(gemm->k);
-  const int64_t width = belay_round_up(block->columns, GEMM_COLUMNS);
-  // Sums are kept in C if it can hold them, and is not still needed as the addend.
-  const bool in_c = gemm->c.dtype == ACL_FLOAT && gemm->c.column_stride == 1 &&
-                    !(gemm_has_addend(gemm) && gemm->addend.data == gemm->c.data);
-  const bool one_slice = depth == gemm->k;
-  const int64_t kept_rows = in_c ? 0 : one_slice ? GEMM_ROWS : block->rows;
-  float *a = belay_scratch_push(sizeof(float) * (A_ROWS * A_STRIDE + (depth + kept_rows) * width));
-  if (!a) return BELAY_OUT_OF_MEMORY;
-  float *panels = a + A_ROWS * A_STRIDE;
+  const int64_t band_width = gemm_equal_part(block->columns, band_limit(gemm->k), GEMM_COLUMNS);
+  const bool in_c = sums_in_c(gemm);
+  band b = {.of_c = *block,
+            .keeps_a = band_width < block->columns,
+            .stride = in_c ? gemm->c.row_stride : belay_round_up(block->columns, GEMM_COLUMNS),
+            .keeps_sums = in_c || depth < gemm->k};
+  const int64_t a_floats = (b.keeps_a ? block->rows : A_ROWS) * A_STRIDE;
+  const int64_t panel_floats = depth * belay_round_up(band_width, GEMM_COLUMNS);
+  const int64_t sum_floats = in_c ? 0 : (b.keeps_sums ? block->rows : GEMM_ROWS) * b.stride;
+  b.a = belay_scratch_push(sizeof(float) * (size_t)(a_floats + panel_floats + sum_floats));
+  if (!b.a) return BELAY_OUT_OF_MEMORY;
+  b.panels = b.a + a_floats;
   float *sums =
-      in_c ? belay_matrix_at(&gemm->c, block->row, block->column) : panels + depth * width;
-
-  lookahead ahead;
-  strip s = {.panels = panels, .columns = block->columns, .ahead = &ahead};
-  s.stride = in_c ? gemm->c.row_stride : width;
-  int64_t p = 0;
+      in_c ? belay_matrix_at(&gemm->c, block->row, block->column) : b.panels + panel_floats;
   do {
-    s.depth = belay_min(depth, gemm->k - p);
-    s.has_earlier = p > 0;
-    packing->panels(&gemm->b, &(belay_block){p, s.depth, block->column, block->columns}, panels);
-    for (int64_t i = 0; i < block->rows; i += GEMM_ROWS) {
-      if (i % A_ROWS == 0) {
-        const belay_block now = part_of_a(gemm, block, i, p);
-        packing->rows(&gemm->a, &now, a, A_STRIDE);
-        ahead = look_at(&gemm->a, part_of_a(gemm, block, i + A_ROWS, p),
-                        width / GEMM_COLUMNS * belay_ceil_div(now.rows, GEMM_ROWS));
-      }
-      const belay_block part = {block->row + i, belay_min(GEMM_ROWS, block->rows - i),
-                                block->column, block->columns};
-      s.a = a + i % A_ROWS * A_STRIDE;
-      s.sums = in_c || !one_slice ? sums + i * s.stride : sums;
-      multiply_strip(&s, part.rows);
-      if (p + s.depth == gemm->k) packing->finish(gemm, &part, s.sums, s.stride);
+    b.depth = belay_min(depth, gemm->k - b.p);
+    for (int64_t j = 0; j < block->columns; j += band_width) {
+      b.of_c.column = block->column + j;
+      b.of_c.columns = belay_min(band_width, block->columns - j);
+      b.packs_a = j == 0;
+      b.sums = sums + j;
+      multiply_band(gemm, &b);
     }
-    p += s.depth;
-  } while (p < gemm->k);
-  belay_scratch_pop(a);
+    b.p += b.depth;
+  } while (b.p < gemm->k);
+  belay_scratch_pop(b.a);
   return BELAY_OK;
 }
 

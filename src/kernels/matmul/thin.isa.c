@@ -192,7 +192,7 @@ static gemm_blocking blocking(const belay_gemm *gemm) {
 // Whole columns make the longest streams, but the rows of x have to stay in the cache.
 static int64_t slice_depth(const belay_gemm *gemm) {
   const bool streams = gemm->m <= 2 && gemm_reads_columns(&gemm->b, gemm->n);
-  return gemm_slice_depth(gemm->k, streams ? BELAY_QUANTIZED_MAX_DEPTH : 2048, 128);
+  return gemm_equal_part(gemm->k, streams ? BELAY_QUANTIZED_MAX_DEPTH : 2048, 128);
 }
 
 static belay_status run(const belay_gemm *gemm, const belay_block *block) {

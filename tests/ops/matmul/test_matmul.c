@@ -57,7 +57,7 @@ static void sizes_past_each_block(void **state) {
   (void)state;
   const int64_t sizes[][3] = {{55, 290, 321}, {1070, 17, 33}, {13, 1100, 20}, {14, 19, 1000},
                               {1, 2100, 40},  {2, 21, 4200},  {700, 1, 130},  {11, 9, 2100},
-                              {1, 7, 8300},   {38, 23, 330}};
+                              {1, 7, 8300},   {38, 23, 330},  {55, 610, 300}, {50, 620, 520}};
   for (size_t i = 0; i < BELAY_COUNT_OF(sizes); ++i) {
     for (int transposes = 0; transposes < 4; ++transposes) {
       const int64_t *s = sizes[i];
