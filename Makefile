@@ -59,6 +59,7 @@ torch-env:
 	@tests/clients/torch/setup.sh
 
 test-torch: toolkit torch-env
+	@tools/require.sh torch
 	"$(BUILD)/bin/belay" run -- tests/clients/torch/run.sh
 
 demo-torch: toolkit torch-env

@@ -1,11 +1,12 @@
 #!/bin/bash
-# Usage: require.sh build|fuzz|lint|llama
+# Usage: require.sh build|fuzz|lint|llama|torch
 #
 # Installs the Debian or Ubuntu packages that a job needs and the machine lacks. It looks for the
 # programs and headers themselves, so a copy from anywhere else is accepted.
 set -euo pipefail
 
-# Each entry is PROGRAM:PACKAGE, HEADER.h:PACKAGE, MODULE.py:PACKAGE or libclang_rt.NAME:PACKAGE.
+# Each entry is PROGRAM:PACKAGE, HEADER.h:PACKAGE, MODULE.py:PACKAGE, LIBRARY.so.N:PACKAGE or
+# libclang_rt.NAME:PACKAGE.
 case "${1:-}" in
   build)
     needs=(cc:gcc c++:g++ stdio.h:libc6-dev readelf:binutils cmake:cmake ninja:ninja-build
@@ -15,8 +16,9 @@ case "${1:-}" in
     needs=(git:git clang-format:clang-format run-clang-tidy:clang-tidy shellcheck:shellcheck
       ensurepip.py:python3-venv) ;;
   llama) needs=(pip.py:python3-pip) ;;
+  torch) needs=(liblapack.so.3:liblapack3) ;;
   *)
-    echo "require.sh: the job is \"${1:-}\", but must be build, fuzz, lint or llama" >&2
+    echo "require.sh: the job is \"${1:-}\", but must be build, fuzz, lint, llama or torch" >&2
     exit 2 ;;
 esac
 
@@ -24,6 +26,7 @@ is_present() {
   case "$1" in
     *.h) cc -E -include "$1" -x c /dev/null ;;
     libclang_rt.*) compgen -G "$(clang -print-runtime-dir)/$1*" ;;
+    *.so.*) python3 -c "import ctypes; ctypes.CDLL('$1')" ;;
     *.py) python3 -c "import ${1%.py}" ;;
     *) command -v "$1" ;;
   esac &>/dev/null
