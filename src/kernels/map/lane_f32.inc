@@ -27,7 +27,7 @@ BELAY_INLINE void lane_store(void *to, int64_t count, T x) {
 
 BELAY_INLINE T m_number(M mask) { return (T)(mask & (M)K(1)); }
 BELAY_INLINE M m_not(M mask) { return ~mask; }
-BELAY_INLINE M m_isnan(T x) { return x != x; }
+BELAY_INLINE M m_isnan(T x) { return x != x; }  // NOLINT(misc-redundant-expression)
 
 #define m_select vf32_select
 #define m_max vf32_max
