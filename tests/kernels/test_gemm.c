@@ -67,7 +67,9 @@ static void threads_change_no_bit(void **state) {
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
     assert_true(results[count * FLOATS] != 0);
-    assert_int_equal(memcmp(results, results + count * FLOATS, sizeof(float) * FLOATS), 0);
+    const void *bits = results;
+    assert_int_equal(
+        memcmp(bits, (const char *)bits + count * (size_bytes / COUNTS), size_bytes / COUNTS), 0);
   }
   munmap(results, size_bytes);
 }
