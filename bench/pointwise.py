@@ -8,6 +8,8 @@ It reports CPU time, which includes that of the calls themselves.
 import argparse
 import statistics
 import time
+from collections.abc import Callable
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -15,12 +17,12 @@ import torch.nn.functional as F
 CALLS, REPEATS = 20, 5
 
 
-def cases(count, device):
+def cases(count: int, device: str) -> dict[str, Callable[[], object]]:
     torch.manual_seed(0)
     x, y = torch.randn(count).to(device), (torch.rand(count) + 0.1).to(device)
     out, half, mask, whole = torch.empty_like(x), x.half(), x > 0, (x * 100).int()
 
-    def adamw(**style):
+    def adamw(**style: bool) -> Any:
         weight = torch.nn.Parameter(x.clone())
         weight.grad = y
         return torch.optim.AdamW([weight], **style).step
@@ -47,7 +49,7 @@ def cases(count, device):
     }
 
 
-def measure(function, count):
+def measure(function: Callable[[], object], count: int) -> str:
     """The median and the range, in nanoseconds per element. The first round warms up."""
     times = []
     for _ in range(1 + REPEATS):
@@ -60,7 +62,7 @@ def measure(function, count):
     return f"{statistics.median(times):6.2f} ({min(times):5.2f} to {max(times):5.2f})"
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--elements", type=int, default=1 << 18)
     count = parser.parse_args().elements
