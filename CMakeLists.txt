@@ -19,6 +19,7 @@ include(cmake/library.cmake)
 include(cmake/thin_libraries.cmake)
 include(cmake/toolkit.cmake)
 add_subdirectory(examples)
+add_subdirectory(bench)
 
 if(BELAY_BUILD_TESTS)
   enable_testing()

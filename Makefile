@@ -13,6 +13,7 @@ LLAMA = PYTHONPATH=. "$(STAGE)/bin/belay" run -- python3
 
 .PHONY: all configure toolkit install demo test test-sanitize lint stage test-llama bench-llama \
         torch-env test-torch demo-torch fuzz-list test-full clean
+.PHONY: bench bench-docs
 .NOTPARALLEL:
 
 all: toolkit
@@ -54,6 +55,21 @@ test-llama: stage
 
 bench-llama: stage
 	$(LLAMA) bench/llama.py $(BENCH_FLAGS)
+
+TORCH = $(BELAY_CACHE)/torch-env
+
+$(BUILD)/bench/libbench_aten.so: bench/native/aten.cpp bench/native/bench.h | configure torch-env
+	c++ -std=c++20 -O2 -fPIC -shared -isystem "$(TORCH)/include" $< -o "$@" \
+	  -L"$(TORCH)/lib" -Wl,-rpath,"$(TORCH)/lib" -ltorch_cpu -lc10
+
+bench: stage torch-env $(BUILD)/bench/libbench_aten.so
+	@tools/require.sh bench
+	cmake --build "$(BUILD)" -j $(JOBS) --target bench_libraries
+	BELAY_BENCH_LIBRARIES="$(BUILD)/bench" "$(STAGE)/bin/belay" run -- \
+	  "$(TORCH)/bin/python" -m bench --json "$(BUILD)/bench.json" $(BENCH_FLAGS)
+
+bench-docs:
+	python3 -m bench.report "$(BUILD)/bench.json"
 
 torch-env:
 	@tests/clients/torch/setup.sh

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: require.sh build|fuzz|lint|llama|torch
+# Usage: require.sh bench|build|fuzz|lint|llama|torch
 #
 # Installs the Debian or Ubuntu packages that a job needs and the machine lacks. It looks for the
 # programs and headers themselves, so a copy from anywhere else is accepted.
@@ -8,6 +8,7 @@ set -euo pipefail
 # Each entry is PROGRAM:PACKAGE, HEADER.h:PACKAGE, MODULE.py:PACKAGE, LIBRARY.so.N:PACKAGE or
 # libclang_rt.NAME:PACKAGE.
 case "${1:-}" in
+  bench) needs=(libopenblas.so.0:libopenblas0-pthread) ;;
   build)
     needs=(cc:gcc c++:g++ stdio.h:libc6-dev readelf:binutils cmake:cmake ninja:ninja-build
       python3:python3 sleef.h:libsleef-dev xxhash.h:libxxhash-dev cmocka.h:libcmocka-dev) ;;
@@ -18,7 +19,7 @@ case "${1:-}" in
   llama) needs=(pip.py:python3-pip) ;;
   torch) needs=(liblapack.so.3:liblapack3) ;;
   *)
-    echo "require.sh: the job is \"${1:-}\", but must be build, fuzz, lint, llama or torch" >&2
+    echo "require.sh: the job is \"${1:-}\", but must be bench, build, fuzz, lint, llama or torch" >&2
     exit 2 ;;
 esac
 

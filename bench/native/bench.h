@@ -1,0 +1,32 @@
+// The functions that bench/cases/native.py calls. Each repeats its work `count` times, waits for
+// it, and gives a negative number if it failed, having printed why.
+#ifndef BELAY_BENCH_NATIVE_BENCH_H_
+#define BELAY_BENCH_NATIVE_BENCH_H_
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+#define BENCH_API extern "C" __attribute__((visibility("default")))
+#else
+#define BENCH_API __attribute__((visibility("default")))
+#endif
+
+enum { BENCH_ADD_ELEMENTS = 8 };
+
+// `flops` operations in fused multiply-adds, on all threads and the widest vectors up to the limit.
+BENCH_API int64_t bench_fma(int64_t widest_bits, int64_t flops, int64_t count);
+
+// Reads a block of memory on all threads.
+BENCH_API int64_t bench_read(int64_t size_bytes, int64_t count);
+
+// A small add: through both phases or a repeatable executor, and through PyTorch's C++ API.
+BENCH_API int64_t bench_add(int64_t repeats, int64_t count);
+BENCH_API int64_t bench_aten_add(int64_t count);
+
+// Phase one of a random graph, with an empty cache.
+BENCH_API int64_t bench_plan(int64_t nodes, int64_t count);
+
+// The process's calls of malloc and its kin so far, if their library was preloaded.
+BENCH_API int64_t bench_allocations(void);
+
+#endif  // BELAY_BENCH_NATIVE_BENCH_H_

@@ -1,0 +1,220 @@
+"""What is measured, beside what, and the target for each ratio."""
+
+import argparse
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+from bench import llama
+from bench.cases import native, survey
+from bench.harness import Row, Side, Target
+from tests.clients.llama import client
+
+Figure = Callable[[float], float]
+
+LARGE = 32 << 20  # float32 elements in 128 MiB
+
+# Whole models run as they would for a user. For single operators, torch-npu's queueing thread is
+# off, and PyTorch keeps freed memory as torch-npu does, so that no side is timed on page faults.
+MODEL_ON_CPU = {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
+ON_CPU = {**MODEL_ON_CPU, "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
+ON_BELAY = {"TASK_QUEUE_ENABLE": "0"}
+
+TIMES = {"ns": 1e9, "us": 1e6, "ms": 1e3}
+
+
+def rate(amount: float) -> Figure:
+    """Billions of bytes or operations each second."""
+    return lambda seconds: amount / seconds / 1e9
+
+
+def time_in(unit: str) -> Figure:
+    return lambda seconds: seconds * TIMES[unit]
+
+
+def belay(case: str, figure: Figure | None, *args: Any, **env: str) -> Side:
+    return Side("belay", case, ("npu", *args), {**ON_BELAY, **env}, figure)
+
+
+def pytorch(case: str, figure: Figure, *args: Any) -> Side:
+    return Side("PyTorch", case, ("cpu", *args), ON_CPU, figure)
+
+
+def against_pytorch(
+    name: str, unit: str, amount: float, target: float | None, case: str, *args: Any
+) -> Row:
+    peer = pytorch(case, rate(amount), *args)
+    return Row(name, unit, belay(case, rate(amount), *args), (Target((peer,), target),))
+
+
+def peak(label: str = "FMA peak", widest_bits: int = 512) -> Side:
+    return Side(label, "native.fma", (widest_bits,), figure=rate(native.FMA_FLOPS))
+
+
+BANDWIDTH = Side("read bandwidth", "native.read_memory", (8 * LARGE,), figure=rate(8 * LARGE))
+
+
+def machine() -> Iterator[Row]:
+    yield Row("FMA peak, fp32", "GFLOP/s", peak(), (Target(),))
+    yield Row("read bandwidth, 256 MiB", "GB/s", BANDWIDTH, (Target(),))
+
+
+def launching() -> Iterator[Row]:
+    aten = Side("at::add_out", "native.aten_add", (), MODEL_ON_CPU, time_in("ns"))
+    counting = {"LD_PRELOAD": str(native.path("allocations"))}
+    for name, repeats, target in (("both phases", False, 0.5), ("repeatable", True, 0.25)):
+        ours = Side("belay", "native.add", (repeats,), figure=time_in("ns"))
+        yield Row(f"add of 8 floats, {name}", "ns", ours, (Target((aten,), at_most=target),), 15)
+        ours = Side("belay", "native.add_allocations", (repeats,), counting)
+        name = f"allocations in {native.COUNTED_CALLS:,} adds, {name}"
+        yield Row(name, "calls", ours, (Target(at_most=0),), 3)
+    for name, fuse in (("unfused", "0"), ("fused", "1")):
+        large, small = (
+            Side(f"{nodes:,} nodes", "native.plan", (nodes, fuse), figure=time_in("ms"))
+            for nodes in (10_000, 1_000)
+        )
+        yield Row(f"planning 10,000 nodes, {name}", "ms", large, (Target((small,), at_most=20),))
+
+
+def memory_bound() -> Iterator[Row]:
+    for name, element_bytes, target, case, *args in (
+        ("fp32 add, 128 MiB", 12, 0.95, "add", LARGE, "float32"),
+        ("fp32 sum, 128 MiB", 4, 0.95, "total", LARGE),
+        ("fp32 copy, 128 MiB", 8, 0.95, "copy", LARGE),
+        ("fp16 + fp32 into fp32", 10, 4, "add", LARGE, "float16"),
+        ("transposed copy, 4096 x 8192", 8, 2.5, "transpose", 4096, 8192),
+    ):
+        size = element_bytes * LARGE
+        yield against_pytorch(name, "GB/s", size, target, f"operators.{case}", *args)
+    size = 8 * 5003 * 6007
+    case = "operators.transpose"
+    yield against_pytorch("transposed copy, 5003 x 6007", "GB/s", size, 2.5, case, 5003, 6007)
+    for rows, name in itertools.product((256, 8192), ("softmax", "layer norm", "RMS norm")):
+        case, size = f"operators.{name.lower().replace(' ', '_')}", 8 * rows * 4096
+        yield against_pytorch(f"{name}, {rows} x 4096", "GB/s", size, 1.3, case, rows, 4096)
+    # The bytes are those of the weights and their scales, one for each 32 narrow weights.
+    for kind, bits, target in (("fp16", 16, 0.9), ("int8", 8, 0.9), ("int4", 4, 0.75)):
+        rows, depth = 8 * LARGE * 8 // bits // 8192, 8192
+        size = rows * depth * (bits if bits == 16 else bits + 16 / 32) / 8
+        ours = belay("operators.matrix_vector", rate(size), rows, depth, bits)
+        yield Row(f"matrix-vector, {kind} weights", "GB/s", ours, (Target((BANDWIDTH,), target),))
+
+
+def product(size: int, dtype: str, layout: str = "NN", **env: str) -> Side:
+    return belay("operators.product", rate(2 * size**3), size, size, dtype, layout, **env)
+
+
+def attention_flops(tokens: int) -> float:
+    return 2 * 16 * 64 * tokens**2
+
+
+def compute_bound(isa: str) -> Iterator[Row]:
+    dtypes = {"fp32": "float32", "fp16": "float16"}
+    for name, size, layout in itertools.product(dtypes, (1024, 2048), ("NN", "NT", "TN", "TT")):
+        flops = rate(2 * size**3)
+        libraries = (
+            pytorch("operators.product", flops, size, size, "float32", layout),
+            Side("OpenBLAS", "native.sgemm", (size, layout), figure=flops),
+        )
+        ours = product(size, dtypes[name], layout)
+        targets = (Target((peak(),), 0.85), Target(libraries, 1))
+        yield Row(f"{name} product, {size}, {layout}", "GFLOP/s", ours, targets, 5)
+    case, args = "operators.product", (768, 768, "bfloat16", "NN")
+    row = against_pytorch("bf16 product, 768, NN", "GFLOP/s", 2 * 768**3, 0.95, case, *args)
+    yield replace(row, rounds=3)
+    if isa in ("avx2", "avx512"):
+        ours, limit = product(2048, "float32", BELAY_ISA="avx2"), peak("AVX2 peak", 256)
+        yield Row("fp32 product, 2048, BELAY_ISA=avx2", "GFLOP/s", ours, (Target((limit,), 0.8),))
+    name = "causal attention, 2048 x 16 x 64"
+    yield against_pytorch(name, "GFLOP/s", attention_flops(2048), 1.1, "operators.attention", 2048)
+
+
+build_llama = functools.cache(client.build)
+
+
+def measure_llama(weights: str, test: str, threads: int) -> Sequence[list[float]]:
+    build_llama()
+    options = argparse.Namespace(threads=threads, rounds=2, flash_attention="on")
+    return [side.tokens_per_s for side in llama.measure(weights, test, options)]
+
+
+def models() -> Iterator[Row]:
+    prompt, generation = llama.TESTS
+    for weights, test, target in (
+        ("F16", prompt, 1.2),
+        ("Q8_0", prompt, 1.2),
+        ("F16", generation, 1),
+        ("Q8_0", generation, 0.95),
+        ("Q4_0", generation, 0.85),
+    ):
+        yield Row(
+            f"llama.cpp {weights}, {test}",
+            "tokens/s",
+            Side("belay", "llama-bench"),
+            (Target((Side("its CPU back end", "llama-bench"),), target),),
+            measure=functools.partial(measure_llama, weights, test),
+        )
+    for name, unit, amount, target, case, *args in (
+        ("GPT-2 forward, 256 tokens", "tokens/s", 256, 1, "gpt2_forward", 256),
+        ("GPT-2 training step, 2 x 128 tokens", "tokens/s", 256, 1, "gpt2_step", 2, 128),
+        ("ResNet-18 forward, 8 images", "images/s", 8, 0.8, "resnet_forward", 8),
+    ):
+        ours = Side("belay", f"models.{case}", ("npu", *args), figure=rate(amount * 1e9))
+        peer = replace(ours, label="PyTorch", args=("cpu", *args), env=MODEL_ON_CPU)
+        yield Row(name, unit, ours, (Target((peer,), target),), 5)
+
+
+def threading(threads: int) -> Iterator[Row]:
+    if threads >= 2:
+        for name, ours in (
+            ("fp32 product, 2048", product(2048, "float32")),
+            ("causal attention", belay("operators.attention", rate(attention_flops(2048)), 2048)),
+            ("convolution", belay("operators.convolution", rate(18 * 16 * (128 * 28) ** 2), 16)),
+        ):
+            two, one = (
+                replace(ours, label=f"{n} thread", env={**ON_BELAY, "BELAY_THREADS": n})
+                for n in "21"
+            )
+            yield Row(f"{name}, 2 threads", "GFLOP/s", two, (Target((one,), 1.7),))
+    ours = belay("operators.idle_cpu_ms", None, 0.3)
+    yield Row("CPU time in 0.3 s of idling", "ms", ours, (Target(at_most=0.5),), 3)
+    ours = belay("operators.fairness", None, 512, 60)
+    yield Row("two equal streams, first end / last", "", ours, (Target(at_least=0.8),))
+
+
+def growth() -> Iterator[Row]:
+    # Both sizes are past the caches. Attention's work is quadratic, and its memory must be linear.
+    for name, time_bound, memory_bound, case, small, large, *args in (
+        ("add", 10, 10, "add", LARGE // 4, 10 * LARGE // 4, "float32"),
+        ("sum", 10, 10, "total", LARGE, 10 * LARGE),
+        ("softmax", 10, 10, "softmax", 2048, 20480, 4096),
+        ("product", 10, 10, "product", 1024, 10240, 1024, "float32", "NN"),
+        ("attention", 100, 10, "attention", 512, 5120),
+    ):
+        big, base = (belay(f"operators.{case}", time_in("ms"), n, *args) for n in (large, small))
+        target = Target((replace(base, label="a tenth"),), at_most=time_bound)
+        yield Row(f"{name}, time", "ms", big, (target,), 5)
+        big, base = (belay("operators.peak_mib", None, case, n, *args) for n in (large, small))
+        target = Target((replace(base, label="a tenth"),), at_most=memory_bound)
+        yield Row(f"{name}, peak memory", "MiB", big, (target,), 2)
+
+
+def others() -> Iterator[Row]:
+    for name in survey.CASES:
+        row = against_pytorch(name, "calls/ms", 1e6, None, "operators.surveyed", name)
+        yield replace(row, rounds=5, turn_s=0.015)
+
+
+def groups(threads: int, isa: str) -> dict[str, Iterator[Row]]:
+    return {
+        "The machine": machine(),
+        "Launching": launching(),
+        "Bound by memory": memory_bound(),
+        "Bound by arithmetic": compute_bound(isa),
+        "Whole models": models(),
+        "Threads": threading(threads),
+        "At ten times the size": growth(),
+        "Other operators": others(),
+    }
