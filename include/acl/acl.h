@@ -2,9 +2,9 @@
 #ifndef ACL_ACL_H_
 #define ACL_ACL_H_
 
-#include "acl/acl_mdl.h"
-#include "acl/acl_op.h"
-#include "acl/acl_rt.h"
+#include "acl_mdl.h"
+#include "acl_op.h"
+#include "acl_rt.h"
 
 #ifdef __cplusplus
 extern "C" {

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "acl/error_codes/rt_error_codes.h"
+#include "error_codes/rt_error_codes.h"
 
 #define ACL_FUNC_VISIBILITY __attribute__((visibility("default")))
 

@@ -2,7 +2,7 @@
 #ifndef ACL_ACL_OP_COMPILER_H_
 #define ACL_ACL_OP_COMPILER_H_
 
-#include "acl/acl_op.h"
+#include "acl_op.h"
 
 #ifdef __cplusplus
 extern "C" {

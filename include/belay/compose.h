@@ -11,8 +11,8 @@
 #ifndef BELAY_COMPOSE_H_
 #define BELAY_COMPOSE_H_
 
-#include "belay/kernel.h"
-#include "belay/values.h"
+#include "kernel.h"
+#include "values.h"
 
 BELAY_BEGIN_C
 

@@ -5,8 +5,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "acl/acl_base.h"
-#include "belay/status.h"
+#include "../acl/acl_base.h"
+#include "status.h"
 
 BELAY_BEGIN_C
 
@@ -38,6 +38,9 @@ BELAY_API int belay_dtype_bits(aclDataType dtype);
 
 // Whole bytes in one element; 0 for a type narrower than a byte.
 static inline int64_t belay_dtype_size(aclDataType dtype) { return belay_dtype_bits(dtype) / 8; }
+
+// The bytes that `count` elements fill. -1 if `count` is negative, or that is 2^62 or more.
+BELAY_API int64_t belay_dtype_bytes(aclDataType dtype, int64_t count);
 
 // The name used in messages, such as "float16". Never null.
 BELAY_API const char *belay_dtype_name(aclDataType dtype);

@@ -7,7 +7,7 @@
 #ifndef BELAY_EXECUTOR_H_
 #define BELAY_EXECUTOR_H_
 
-#include "belay/operator.h"
+#include "operator.h"
 
 BELAY_BEGIN_C
 

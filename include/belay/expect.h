@@ -3,7 +3,7 @@
 #ifndef BELAY_EXPECT_H_
 #define BELAY_EXPECT_H_
 
-#include "belay/values.h"
+#include "values.h"
 
 BELAY_BEGIN_C
 

@@ -2,7 +2,7 @@
 #ifndef BELAY_INFO_H_
 #define BELAY_INFO_H_
 
-#include "belay/api.h"
+#include "api.h"
 
 BELAY_BEGIN_C
 

@@ -6,9 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "belay/dtype.h"
-#include "belay/parallel.h"
-#include "belay/shape.h"
+#include "dtype.h"
+#include "parallel.h"
+#include "shape.h"
 
 BELAY_BEGIN_C
 

@@ -5,7 +5,7 @@
 #ifndef BELAY_LAUNCHER_H_
 #define BELAY_LAUNCHER_H_
 
-#include "belay/executor.h"
+#include "executor.h"
 
 BELAY_BEGIN_C
 

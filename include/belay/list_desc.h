@@ -13,7 +13,7 @@
 
 #include <string.h>
 
-#include "belay/kernel.h"
+#include "kernel.h"
 
 #if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
 #error "belay needs a little-endian machine"

@@ -6,7 +6,7 @@
 #ifndef BELAY_OPERATOR_H_
 #define BELAY_OPERATOR_H_
 
-#include "belay/compose.h"
+#include "compose.h"
 
 BELAY_BEGIN_C
 

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "belay/status.h"
+#include "status.h"
 
 BELAY_BEGIN_C
 

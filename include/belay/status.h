@@ -7,7 +7,7 @@
 
 #include <stdint.h>
 
-#include "belay/api.h"
+#include "api.h"
 
 BELAY_BEGIN_C
 

@@ -5,7 +5,7 @@
 #ifndef BELAY_STEPS_H_
 #define BELAY_STEPS_H_
 
-#include "belay/compose.h"
+#include "compose.h"
 
 BELAY_BEGIN_C
 

@@ -5,10 +5,10 @@
 #ifndef BELAY_TENSOR_H_
 #define BELAY_TENSOR_H_
 
-#include "aclnn/acl_meta.h"
-#include "belay/dtype.h"
-#include "belay/object.h"
-#include "belay/shape.h"
+#include "../aclnn/acl_meta.h"
+#include "dtype.h"
+#include "object.h"
+#include "shape.h"
 
 BELAY_BEGIN_C
 
@@ -78,6 +78,9 @@ static inline int64_t belay_tensor_dim(const belay_tensor *tensor, int64_t dim) 
 static inline const char *belay_tensor_name(const belay_tensor *tensor) {
   return tensor->name ? tensor->name : "a tensor";
 }
+
+// The address of the first element. Null if the storage has no address.
+BELAY_API void *belay_tensor_data(const belay_tensor *tensor);
 
 // The tensor behind a live handle. `name` is for the message.
 BELAY_API belay_status belay_tensor_from_handle(const aclTensor *handle, const char *name,

@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "belay/values.h"
+#include "values.h"
 
 BELAY_BEGIN_C
 
@@ -15,6 +15,9 @@ BELAY_API const char *belay_format_symbol(aclFormat format);
 // Describes any tensor, scalar, array or list handle, or null. As snprintf does, it writes at most
 // `capacity` bytes and gives the length of the whole text.
 BELAY_API size_t belay_describe(const void *handle, size_t capacity, char *out_text);
+
+// Copies item `index` of a list such as "self, other", cut to fit in `capacity` bytes.
+BELAY_API void belay_list_item(const char *list, size_t index, size_t capacity, char *out_text);
 
 BELAY_END_C
 

@@ -4,7 +4,7 @@
 #ifndef BELAY_VALUES_H_
 #define BELAY_VALUES_H_
 
-#include "belay/tensor.h"
+#include "tensor.h"
 
 BELAY_BEGIN_C
 

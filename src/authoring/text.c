@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 belay_text belay_dtype_symbol(aclDataType dtype) {
   if (dtype == ACL_FLOAT) return (belay_text){"FLOAT"};
@@ -146,4 +147,10 @@ size_t belay_describe(const void *handle, size_t capacity, char *out_text) {
   writer w = {out_text, out_text ? capacity : 0, 0};
   put_handle(&w, handle, false);
   return w.length;
+}
+
+void belay_list_item(const char *list, size_t index, size_t capacity, char *out_text) {
+  for (; index > 0 && strchr(list, ','); --index) list = strchr(list, ',') + 1;
+  list += strspn(list, " ");
+  (void)snprintf(out_text, capacity, "%.*s", (int)strcspn(list, ","), list);
 }

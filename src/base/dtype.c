@@ -55,6 +55,14 @@ static bool has_row(aclDataType dtype) {
 
 int belay_dtype_bits(aclDataType dtype) { return has_row(dtype) ? dtype_rows[dtype].bits : 0; }
 
+int64_t belay_dtype_bytes(aclDataType dtype, int64_t count) {
+  const int64_t bits = belay_dtype_bits(dtype);
+  int64_t bytes = 0;
+  if (count < 0 || __builtin_mul_overflow(count / 8, bits, &bytes) || bytes >= INT64_C(1) << 62)
+    return -1;
+  return bytes + (count % 8 * bits + 7) / 8;
+}
+
 const char *belay_dtype_name(aclDataType dtype) {
   return has_row(dtype) ? dtype_rows[dtype].name : "undefined";
 }

@@ -72,7 +72,7 @@ belay_status belay_tensor_offset_bytes(const belay_tensor *tensor, int64_t *out_
                       "a tensor of %s has offset %" PRId64
                       ", but must start on a whole byte, from 0 to 2^56 elements in",
                       belay_dtype_name(tensor->dtype), offset);
-  *out_offset_bytes = offset / 8 * bits + offset % 8 * bits / 8;
+  *out_offset_bytes = belay_dtype_bytes(tensor->dtype, offset);
   return BELAY_OK;
 }
 

@@ -134,11 +134,10 @@ belay_status belay_tensor_describe_view(belay_tensor *tensor, const belay_tensor
 }
 
 static belay_status allocate_values(aclDataType dtype, int64_t count, belay_storage *out_storage) {
-  const int64_t bits = belay_dtype_bits(dtype);
-  if (bits == 0)
+  if (belay_dtype_bits(dtype) == 0)
     return belay_fail(BELAY_INVALID_ARGUMENT, "dataType is %s (%d), which has no fixed size",
                       belay_dtype_name(dtype), (int)dtype);
-  const int64_t size_bytes = bits % 8 ? belay_ceil_div(count * bits, 8) : count * (bits / 8);
+  const int64_t size_bytes = belay_dtype_bytes(dtype, count);
   void *address = calloc((size_t)belay_max(size_bytes, 1), 1);
   if (!address)
     return belay_fail(BELAY_OUT_OF_MEMORY, "out of host memory for a tensor of %" PRId64 " bytes",
@@ -252,4 +251,11 @@ belay_status belay_tensor_set_address(belay_tensor *tensor, void *address) {
   BELAY_TRY(belay_handle_check(tensor, BELAY_MAGIC_TENSOR, "tensor"));
   belay_storage_set_address(tensor->storage, address);
   return BELAY_OK;
+}
+
+void *belay_tensor_data(const belay_tensor *tensor) {
+  const belay_storage *storage = tensor->storage;
+  const int64_t offset_bytes =
+      belay_dtype_bytes(tensor->dtype, tensor->offset + storage->offset_elems);
+  return storage->address && offset_bytes >= 0 ? (char *)storage->address + offset_bytes : NULL;
 }
