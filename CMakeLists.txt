@@ -12,6 +12,14 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
 endif()
 
+# Only tests and examples are C++.
+if(BELAY_BUILD_TESTS)
+  enable_language(CXX)
+  set(CMAKE_CXX_STANDARD 17)
+  set(CMAKE_CXX_STANDARD_REQUIRED ON)
+  set(CMAKE_CXX_EXTENSIONS OFF)
+endif()
+
 include(cmake/toolchain.cmake)
 include(cmake/kernels.cmake)
 include(cmake/operators.cmake)

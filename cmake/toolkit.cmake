@@ -30,6 +30,8 @@ install(DIRECTORY include/ ${BELAY_GENERATED_DIR}/include/ DESTINATION include)
 configure_file(cmake/set_env.sh set_env.sh COPYONLY)
 install(FILES cmake/set_env.sh DESTINATION .)
 install(FILES LICENSE DESTINATION share/doc/belay)
+configure_file(cmake/belayConfig.cmake share/cmake/belay/belayConfig.cmake COPYONLY)
+install(FILES cmake/belayConfig.cmake DESTINATION share/cmake/belay)
 
 # torch-npu requires these folders, and reads torch.version.cann from the last file. Each folder
 # holds a file, so that no archive drops it.

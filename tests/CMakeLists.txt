@@ -1,11 +1,6 @@
 # Each tests/<layer>/**/test_<name>.c or .cpp is one cmocka program, with the target
 # test_<layer>_<name>.
 
-enable_language(CXX)
-set(CMAKE_CXX_STANDARD 17)
-set(CMAKE_CXX_STANDARD_REQUIRED ON)
-set(CMAKE_CXX_EXTENSIONS OFF)
-
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
