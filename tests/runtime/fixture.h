@@ -1,4 +1,4 @@
-// What the runtime's tests share: a stream, a gate that blocks one, and a program to launch.
+// What the runtime's tests share: a stream, and a program to launch.
 #ifndef BELAY_TESTS_RUNTIME_FIXTURE_H_
 #define BELAY_TESTS_RUNTIME_FIXTURE_H_
 
@@ -6,7 +6,7 @@
 
 #include "acl/acl.h"
 #include "runtime/submit.h"
-#include "support/threads.h"
+#include "support/gate.h"
 
 // Each test starts with a new runtime, on device 0 of 4, and with this stream.
 static aclrtStream stream;
@@ -54,29 +54,6 @@ static inline bool is_idle(aclrtStream which) {
   aclrtStreamStatus status = ACL_STREAM_STATUS_RESERVED;
   assert_ok(aclrtStreamQuery(which, &status));
   return status == ACL_STREAM_STATUS_COMPLETE;
-}
-
-// A callback that holds its stream until `open` is set.
-typedef struct gate {
-  atomic_int reached;
-  atomic_int open;
-} gate;
-
-static inline void wait_at_gate(void *argument) {
-  gate *self = argument;
-  self->reached = 1;
-  if (!test_await(&self->open, 1)) abort();
-}
-
-static inline void close_gate(gate *self, aclrtStream which) {
-  *self = (gate){0};
-  assert_ok(aclrtLaunchHostFunc(which, wait_at_gate, self));
-  assert_true(test_await(&self->reached, 1));
-}
-
-static inline void open_gate_and_wait(gate *self, aclrtStream which) {
-  self->open = 1;
-  assert_ok(aclrtSynchronizeStream(which));
 }
 
 // The program "append" sets *target = *source * 10 + digit, so a result spells the order in which
