@@ -41,6 +41,7 @@ check shellcheck on_files shellcheck -- '*.sh' .ci/run
 check "ruff format" "$python_tools/bin/ruff" format --check --quiet
 check "ruff check" "$python_tools/bin/ruff" check --quiet
 check mypy "$python_tools/bin/mypy"
+check "operator docs" python3 -B -m tools.opgen docs --check
 check clang-tidy tidy
 
 if [ ${#failed[@]} -gt 0 ]; then
