@@ -6,13 +6,14 @@ never calls on a 910B and for bad input.
 
 import ctypes
 import functools
-import os
+from collections import Counter
 
 import pytest
 import torch
 import torch_npu  # noqa: F401
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from tests.clients.torch.evidence import library
 from tools.opgen.parse import operators_of, parse_all
 
 FLOATS = [torch.float32, torch.float16, torch.bfloat16]
@@ -119,11 +120,6 @@ class AclnnError(Exception):
 def fails(fragment, code=161002):
     """Expects a call through `aclnn` to give `code` and a message that matches `fragment`."""
     return pytest.raises(AclnnError, match=f"^{code}: .*{fragment}")
-
-
-@functools.cache
-def library():
-    return ctypes.CDLL(os.path.join(os.environ["ASCEND_HOME_PATH"], "lib64", "libbelay.so"))
 
 
 @functools.cache
@@ -247,6 +243,9 @@ class _Aclnn:
             launch = _Launch()
             try:
                 return launch.run(f"aclnn{name}", args)
+            except AclnnError:
+                refused_calls[f"aclnn{name}"] += 1
+                raise
             finally:
                 launch.close()
 
@@ -254,3 +253,4 @@ class _Aclnn:
 
 
 aclnn = _Aclnn()
+refused_calls = Counter()  # these compare no result, so they do not count as coverage

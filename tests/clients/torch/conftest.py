@@ -1,11 +1,11 @@
-"""Runs a seeded part of the tests marked `sampled`, and checks that belay is the toolkit."""
+"""Checks that belay is the toolkit, refuses the CPU's help, and prints what the tests measured."""
 
 import os
 from pathlib import Path
 
 import pytest
 
-from tests.clients.sampling import is_sampled
+from tests.clients.torch.no_fallback import refuse_cpu_fallback  # noqa: F401
 
 
 def pytest_configure():
@@ -13,10 +13,7 @@ def pytest_configure():
         raise pytest.UsageError("run these tests under `belay run --`, or with `make test-torch`")
 
 
-def pytest_collection_modifyitems(config, items):
-    kept, dropped = [], []
-    for item in items:
-        runs = not item.get_closest_marker("sampled") or is_sampled(item.nodeid)
-        (kept if runs else dropped).append(item)
-    config.hook.pytest_deselected(items=dropped)
-    items[:] = kept
+def pytest_terminal_summary(terminalreporter):
+    for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
+        for name, value in report.user_properties:
+            terminalreporter.line(f"{report.head_line}: {name} {value}")

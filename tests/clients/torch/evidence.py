@@ -2,10 +2,9 @@
 
 import ctypes
 import functools
+import os
 import re
 from collections import Counter
-
-from tests.ops.harness import library
 
 
 class _Operator(ctypes.Structure):
@@ -21,6 +20,11 @@ class _Operator(ctypes.Structure):
         ("types", ctypes.c_char_p),
         ("call_count", ctypes.POINTER(ctypes.c_uint64)),
     ]
+
+
+@functools.cache
+def library():
+    return ctypes.CDLL(os.path.join(os.environ["ASCEND_HOME_PATH"], "lib64", "libbelay.so"))
 
 
 @functools.cache

@@ -3,19 +3,24 @@
 set -euo pipefail
 cd "$(dirname -- "$0")/../../.."
 
-pytest=("${BELAY_CACHE:-$HOME/.cache/belay}/torch-env/bin/python" -m pytest -q)
+python=${BELAY_CACHE:-$HOME/.cache/belay}/torch-env/bin/python
 status=0
 
-# These call the operators' C entry points, and use PyTorch only as the reference.
+part() {
+  local start=$SECONDS
+  echo "== $1"
+  "${@:2}" || status=1
+  echo "== $1 took $((SECONDS - start)) s"
+}
+
 for isa in scalar avx2 avx512; do
   if belay run --isa $isa -- belay info 2>/dev/null | grep -x "isa: *$isa" >/dev/null; then
-    echo "== operators, $isa"
-    TORCH_DEVICE_BACKEND_AUTOLOAD=0 BELAY_ISA=$isa "${pytest[@]}" tests/ops || status=1
+    part "operators, $isa" belay run --isa $isa -- "$python" -m pytest -q tests/ops --every-operator
   else
     echo "== operators, $isa: skipped, since this machine lacks it"
   fi
 done
 
-echo "== torch-npu"
-"${pytest[@]}" tests/clients/torch || status=1
+part "runtime and models" "$python" -m pytest -q tests/clients/torch
+part "operator database" "$python" -m tests.clients.torch.op_db
 exit $status

@@ -1,10 +1,10 @@
-"""Decides whether two results agree. Each function gives None, or a sentence on the difference."""
+"""Decides whether two results agree. Each check yields a sentence for each difference."""
 
 import math
 
 import torch
 
-# Relative and absolute. PyTorch allows 1e-3 when it compares a device with the CPU on these samples.
+# Relative and absolute. PyTorch itself allows 1e-3 between a device and the CPU.
 TOLERANCE = 1e-4
 DRAWS = 48
 # Both limits are passed by chance about once in 1e9 tries.
@@ -20,7 +20,7 @@ def _close(got, want):
     if not _is_inexact(want):
         return got == want
     wide = torch.complex128 if want.is_complex() else torch.float64
-    tolerance = max(TOLERANCE, torch.finfo(got.dtype).eps)
+    tolerance = max(TOLERANCE, torch.finfo(want.dtype).eps)
     return torch.isclose(got.to(wide), want.to(wide), tolerance, tolerance, equal_nan=True)
 
 
@@ -28,39 +28,43 @@ def _form(value):
     return f"{value.dtype} {list(value.shape)}" if torch.is_tensor(value) else type(value).__name__
 
 
-def _form_difference(actual, expected):
-    got, want = ([_form(value) for value in side] for side in (actual, expected))
-    if len(got) != len(want):
-        return f"there are {len(got)} results, not {len(want)}"
-    pairs = enumerate(zip(got, want))
-    return next((f"result {i} is {a}, not {b}" for i, (a, b) in pairs if a != b), None)
+def _compare_forms(actual, expected):
+    """Returns the positions whose values can be compared, so that a wrong type hides nothing."""
+    if len(actual) != len(expected):
+        yield f"there are {len(actual)} results, not {len(expected)}"
+        return []
+    comparable = []
+    for index, (got, want) in enumerate(zip(actual, expected)):
+        if _form(got) != _form(want):
+            yield f"result {index} is {_form(got)}, not {_form(want)}"
+        if getattr(got, "shape", None) == getattr(want, "shape", None):
+            comparable.append(index)
+    return comparable
 
 
-def difference(actual, expected, exact=lambda: None):
+def differences(actual, expected, exact=lambda: None):
     """Compares lists of CPU tensors and plain values.
 
     An element that is far from the CPU's may be close to that of `exact()`, the same computed in
     float64, since the CPU rounds too.
     """
-    if message := _form_difference(actual, expected):
-        return message
-    for index, (got, want) in enumerate(zip(actual, expected)):
+    for index in (yield from _compare_forms(actual, expected)):
+        got, want = actual[index], expected[index]
         if not torch.is_tensor(want):
             if got != want:
-                return f"result {index} is {got}, not {want}"
+                yield f"result {index} is {got}, not {want}"
             continue
-        if want.dtype != torch.chalf and torch.equal(got, want):
+        if got.dtype == want.dtype != torch.chalf and torch.equal(got, want):
             continue
         close = _close(got, want)
         if not close.all() and _is_inexact(want) and (wide := exact()):
             close |= _close(got, wide[index])
         if not close.all():
             at = tuple((~close).nonzero()[0].tolist())
-            return (
+            yield (
                 f"result {index} has {got[at].item():.7g} at {list(at)}, not {want[at].item():.7g}"
                 f" ({int((~close).sum())} of {want.numel()} differ)"
             )
-    return None
 
 
 def _ranks(values):
@@ -88,20 +92,18 @@ def _draws_difference(got, want):
     return None
 
 
-def distribution_difference(actual, expected):
+def distribution_differences(actual, expected):
     """Compares DRAWS results of a random operator from each side.
 
     Each element takes a Kolmogorov-Smirnov test. The ranks of all elements together take a t-test,
     which finds small shifts.
     """
-    if message := _form_difference(actual[0], expected[0]):
-        return message
-    for index, sides in enumerate(zip(zip(*actual), zip(*expected))):
-        if not torch.is_tensor(sides[1][0]):
-            if set(sides[0]) != set(sides[1]):
-                return f"result {index} is {sides[0][0]}, not {sides[1][0]}"
-        elif sides[1][0].numel():
-            got, want = (torch.stack(side).reshape(DRAWS, -1).double() for side in sides)
+    for index in (yield from _compare_forms(actual[0], expected[0])):
+        got, want = ([draw[index] for draw in side] for side in (actual, expected))
+        if not torch.is_tensor(want[0]):
+            if set(got) != set(want):
+                yield f"result {index} is {got[0]}, not {want[0]}"
+        elif want[0].numel():
+            got, want = (torch.stack(side).reshape(DRAWS, -1).double() for side in (got, want))
             if message := _draws_difference(got, want):
-                return f"in result {index}, {message}"
-    return None
+                yield f"in result {index}, {message}"

@@ -51,7 +51,7 @@ def _is_differentiable(value):
     return torch.is_tensor(value) and value.requires_grad
 
 
-def _first_lines(error):
+def _sentence(error):
     """The client wraps belay's sentence in many lines, with the time and the process."""
     text = str(error).strip()
     ours = re.search(r"\bacl\w+: .*", text)
@@ -145,16 +145,16 @@ class _Run:
         return stages
 
     def differences(self, expected, is_random):
-        """Yields a sentence or None for each stage."""
+        """Yields the differences of each stage."""
         if is_random:
             references = [self.reference() for _ in range(agreement.DRAWS)]
             draws = [self.results("npu") for _ in range(agreement.DRAWS)]
             for wanted in zip(*references):
-                yield agreement.distribution_difference([next(draw) for draw in draws], wanted)
+                yield agreement.distribution_differences([next(draw) for draw in draws], wanted)
             return
         exact = functools.cache(lambda: self.reference(wide=True) + [None, None])
         for stage, (wanted, actual) in enumerate(zip(expected, self.results("npu"))):
-            yield agreement.difference(actual, wanted, lambda stage=stage: exact()[stage])
+            yield agreement.differences(actual, wanted, lambda stage=stage: exact()[stage])
 
 
 def _check_run(run, where, outcome, note_place):
@@ -167,11 +167,11 @@ def _check_run(run, where, outcome, note_place):
     for stage in ("result", "gradient")[: len(expected)]:
         note_place(place := f"{where}, {stage}")
         try:
-            kind, detail = WRONG_VALUE, next(differences)
+            kind, details = WRONG_VALUE, list(next(differences))
         except Exception as error:
-            kind, detail = ERROR, _first_lines(error)
-        if detail:
-            outcome.failures.append(Failure(kind, place, detail, run.sample.summary()))
+            kind, details = ERROR, [_sentence(error)]
+        outcome.failures += [Failure(kind, place, text, run.sample.summary()) for text in details]
+        if kind == ERROR:
             return
 
 
@@ -200,7 +200,7 @@ def check_entry(name, note_place):
         if dtype in entry.supported_dtypes("cpu")
         for label, sample in _samples(entry, dtype)
     ]
-    # The database gives a random operator the same seed at each call, but a distribution takes many.
+    # The database seeds a random operator alike at each call, but a distribution takes many draws.
     with (
         mock.patch("torch.manual_seed", lambda seed: None),
         mock.patch("torch.testing._utils.freeze_rng_state", contextlib.nullcontext),

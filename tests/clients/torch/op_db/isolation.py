@@ -20,7 +20,7 @@ from tests.clients.torch.op_db.outcome import CRASH, Failure, Outcome
 
 TIME_LIMIT_S = 900
 PLACE_BYTES = 256
-_MISSING = re.compile(r'dlsym (aclnn\w+?)(?:GetWorkspaceSize)? from libopapi\.so|opType is "(\w+)"')
+_MISSING = re.compile(r'dlsym (acl\w+?)(?:GetWorkspaceSize)? from libopapi\.so|opType is "(\w+)"')
 
 
 class _Child:

@@ -47,7 +47,7 @@ def _print_names(heading, names):
 
 
 def print_failures(outcome, failures, limit):
-    print(f"FAIL {outcome.name}: {len(failures)} of {outcome.compared} runs")
+    print(f"FAIL {outcome.name}: {len(failures)} failures in {outcome.compared} runs")
     if outcome.missing:
         print(f"    belay lacks {', '.join(outcome.missing)}")
     # Failures that differ only in their numbers are likely to be one.

@@ -1,0 +1,145 @@
+"""Training on `npu`: step by step beside the CPU, then freely."""
+
+import copy
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pytest
+import torch
+import transformers
+
+from tests.clients.torch import networks
+
+STEPS = 20
+
+
+@dataclass
+class Task:
+    model: torch.nn.Module
+    batch: tuple
+    loss_of: Callable
+    optimizer_of: Callable
+
+    def loss(self, model):
+        weight = next(model.parameters())
+        batch = [
+            x.to(weight.device, weight.dtype if x.is_floating_point() else None) for x in self.batch
+        ]
+        return self.loss_of(model, *batch)
+
+    def backward(self, model):
+        model.zero_grad()
+        loss = self.loss(model)
+        loss.backward()
+        return loss.item()
+
+
+def llama():
+    config = transformers.LlamaConfig(
+        vocab_size=512,
+        hidden_size=128,
+        intermediate_size=352,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+    )
+    return Task(
+        transformers.LlamaForCausalLM(config),
+        (torch.randint(config.vocab_size, (4, 48)),),
+        lambda model, tokens: model(tokens, labels=tokens).loss,
+        functools.partial(torch.optim.AdamW, lr=3e-3),
+    )
+
+
+def resnet18():
+    return Task(
+        networks.resnet18().train(),
+        (networks.images(8, 64), torch.randint(1000, (8,))),
+        lambda model, images, labels: torch.nn.functional.cross_entropy(model(images), labels),
+        functools.partial(torch.optim.SGD, lr=2e-3, momentum=0.9, weight_decay=1e-4),
+    )
+
+
+@pytest.fixture(params=[llama, resnet18])
+def task(request):
+    torch.manual_seed(0)
+    return request.param()
+
+
+def distance(tensors, references):
+    """The norm of the difference, relative to that of `references`, over all tensors."""
+    pairs = list(zip(tensors, references, strict=True))
+    error = sum(torch.dist(x.cpu().to(y.dtype), y).item() ** 2 for x, y in pairs)
+    return (error / sum(y.norm().item() ** 2 for _, y in pairs)) ** 0.5
+
+
+def gradients(model):
+    return [parameter.grad for parameter in model.parameters()]
+
+
+def test_each_step_agrees(task, record_property):
+    cpu, npu, exact = (
+        task.model,
+        copy.deepcopy(task.model).npu(),
+        copy.deepcopy(task.model).double(),
+    )
+    optimizers = [task.optimizer_of(model.parameters()) for model in (cpu, npu)]
+    loss_errors, npu_errors, cpu_errors = [], [], []
+    for _ in range(STEPS):
+        for model in npu, exact:
+            model.load_state_dict(cpu.state_dict())
+        cpu_loss, npu_loss, _ = map(task.backward, (cpu, npu, exact))
+        loss_errors.append(abs(npu_loss / cpu_loss - 1))
+        npu_errors.append(distance(gradients(npu), gradients(exact)))
+        cpu_errors.append(distance(gradients(cpu), gradients(exact)))
+
+        # Given the same gradients, the optimizers and the running statistics must agree too.
+        for ours, theirs in zip(gradients(npu), gradients(cpu)):
+            ours.copy_(theirs)
+        for optimizer in optimizers:
+            optimizer.step()
+        for ours, theirs in zip(npu.state_dict().values(), cpu.state_dict().values(), strict=True):
+            assert torch.allclose(ours.cpu(), theirs, rtol=1e-4, atol=1e-5)
+
+    record_property("loss error", f"{max(loss_errors):.1e}")
+    record_property(
+        "gradient error", f"{max(npu_errors):.1e}, and {max(cpu_errors):.1e} on the CPU"
+    )
+    assert all(error <= 1e-4 for error in loss_errors), loss_errors
+    assert all(error <= 3 * max(cpu_errors) for error in npu_errors), (npu_errors, cpu_errors)
+
+
+@pytest.mark.parametrize("autocast", [False, True], ids=["fp32", "autocast"])
+def test_the_loss_halves(task, autocast, record_property):
+    model = task.model.npu()
+    optimizer = task.optimizer_of(model.parameters())
+    scaler = torch.amp.GradScaler("npu", enabled=autocast)
+    assert scaler.is_enabled() == autocast
+    losses = []
+    for _ in range(STEPS):
+        optimizer.zero_grad()
+        with torch.autocast("npu", torch.float16, enabled=autocast):
+            assert torch.is_autocast_enabled("npu") == autocast
+            loss = task.loss(model)
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        losses.append(loss.item())
+    record_property("loss", f"{losses[0]:.2f} to {losses[-1]:.2f}")
+    assert losses[-1] <= losses[0] / 2, losses
+
+
+def test_the_scaler_skips_a_step_that_overflows():
+    weight = torch.nn.Parameter(torch.ones(4, 4).npu())
+    optimizer = torch.optim.SGD([weight], lr=0.25)
+    scaler = torch.amp.GradScaler("npu", init_scale=2.0**16)
+    for expected in 1.0, 0.75:  # fp16 holds 2**15, but not 2**16
+        optimizer.zero_grad()
+        with torch.autocast("npu", torch.float16):
+            loss = (torch.eye(4).npu() @ weight).float().sum()
+        scaler.scale(loss).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        assert torch.equal(weight.cpu(), torch.full((4, 4), expected))
+        assert scaler.get_scale() == 2.0**15

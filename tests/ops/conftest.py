@@ -1,0 +1,38 @@
+"""With --every-operator, fails the run if an exported operator was compared by no test."""
+
+import re
+from pathlib import Path
+
+import harness
+import pytest
+
+from tests.clients.torch.evidence import call_counts
+from tests.clients.torch.no_fallback import refuse_cpu_fallback  # noqa: F401
+
+
+def named_by_c_tests():
+    """Leaves out comments, strings and the calls that are meant to fail."""
+    text = "".join(path.read_text() for path in Path(__file__).parent.rglob("test_*.c"))
+    text = re.sub(r'//.*|"(?:\\.|[^"\\\n])*"', "", text)
+    text = re.sub(r"\bassert_fails\([^;]*;", "", text)
+    return set(re.findall(r"\b(aclnn\w+?)(?:GetWorkspaceSize)?\b", text))
+
+
+def pytest_addoption(parser):
+    parser.addoption("--every-operator", action="store_true", help=__doc__)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtestloop(session):
+    result = yield
+    if session.config.getoption("--every-operator"):
+        counts = call_counts()
+        compared = set(counts - harness.refused_calls)
+        only_in_c = (set(counts) - compared) & named_by_c_tests()
+        write = session.config.get_terminal_writer().line
+        write(
+            f"\n{len(counts)} operators: {len(compared)} compared here, {len(only_in_c)} in C only"
+        )
+        if neglected := sorted(set(counts) - compared - only_in_c):
+            raise session.Failed(f"no test compares {', '.join(neglected)} with a reference")
+    return result
