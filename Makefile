@@ -10,9 +10,10 @@ export BELAY_CACHE ?= $(HOME)/.cache/belay
 # llama.cpp is built against an installed toolkit, as a user's would be.
 STAGE = $(BUILD)-installed
 LLAMA = PYTHONPATH=. "$(STAGE)/bin/belay" run -- python3
+TORCH = "$(BUILD)/bin/belay" run -- "$(BELAY_CACHE)/torch-env/bin/python"
 
 .PHONY: all configure toolkit install demo test test-sanitize lint stage test-llama bench-llama \
-        torch-env test-torch demo-torch fuzz-list test-full clean
+        torch-env test-torch test-op-db demo-torch fuzz-list test-full clean
 .PHONY: bench bench-docs
 .NOTPARALLEL:
 
@@ -78,8 +79,12 @@ test-torch: toolkit torch-env
 	@tools/require.sh torch
 	"$(BUILD)/bin/belay" run -- tests/clients/torch/run.sh
 
+# ENTRIES names some, as in ENTRIES="add linalg.*".
+test-op-db: toolkit torch-env
+	set -f; $(TORCH) -m tests.clients.torch.op_db $(ENTRIES)
+
 demo-torch: toolkit torch-env
-	"$(BUILD)/bin/belay" run -- "$(BELAY_CACHE)/torch-env/bin/python" examples/torch_demo.py
+	$(TORCH) examples/torch_demo.py
 
 fuzz-list:
 	@tools/require.sh fuzz

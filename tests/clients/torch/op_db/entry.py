@@ -9,7 +9,7 @@ from unittest import mock
 
 import torch
 from torch.testing._internal.common_methods_invocations import op_db
-from torch.testing._internal.common_utils import noncontiguous_like
+from torch.testing._internal.common_utils import noncontiguous_like, set_rng_seed
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from tests.clients.torch.evidence import call_counts
@@ -180,7 +180,7 @@ def _strided(value):
 
 
 def _samples(entry, dtype):
-    _seed(0)
+    set_rng_seed(0)
     grad = dtype == torch.float32 and dtype in entry.supported_backward_dtypes("cpu")
     for index, sample in enumerate(list(entry.sample_inputs("cpu", dtype, requires_grad=grad))):
         yield f"sample {index}", sample
