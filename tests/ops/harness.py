@@ -14,7 +14,7 @@ import torch_npu  # noqa: F401
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from tests.clients.torch.evidence import library
-from tools.opgen.parse import operators_of, parse_all
+from tools.opgen.parse import full_name, operators_of, parse_all
 
 FLOATS = [torch.float32, torch.float16, torch.bfloat16]
 
@@ -242,9 +242,9 @@ class _Aclnn:
         def call(*args):
             launch = _Launch()
             try:
-                return launch.run(f"aclnn{name}", args)
+                return launch.run(full_name(name), args)
             except AclnnError:
-                refused_calls[f"aclnn{name}"] += 1
+                refused_calls[full_name(name)] += 1
                 raise
             finally:
                 launch.close()

@@ -40,12 +40,17 @@ def parse_param(text: str) -> Param:
     )
 
 
+def full_name(name: str) -> str:
+    """A few operators, such as aclStft, have another prefix than aclnn, and are written whole."""
+    return name if name.startswith("acl") else f"aclnn{name}"
+
+
 def parse_signature(text: str, block: Block) -> Operator:
     match = re.fullmatch(r"(\w+)\((.*)\)", " ".join(text.split()))
     if not match:
         raise DeclarationError(f"expected Name(parameters), not '{text}'")
     params = [parse_param(part.strip()) for part in match[2].split(",")]
-    return Operator(f"aclnn{match[1]}", params, block)
+    return Operator(full_name(match[1]), params, block)
 
 
 def parse_types(text: str) -> dict[str, list[str]]:

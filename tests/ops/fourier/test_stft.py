@@ -1,0 +1,40 @@
+import pytest
+import torch
+from harness import aclnn, compare, fails, rand
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.complex64])
+@pytest.mark.parametrize("batch", [(), (3,)])
+@pytest.mark.parametrize(
+    ("n_fft", "options"),
+    [
+        (16, {}),
+        (15, {"hop_length": 7, "win_length": 6, "normalized": True}),
+        (1, {"hop_length": 1000}),
+        (64, {"onesided": False, "return_complex": False}),
+    ],
+)
+def test_stft(dtype, batch, n_fft, options):
+    options = {"return_complex": True, "center": False} | options
+    x = rand(*batch, 70, dtype=dtype)
+    for window in None, rand(options.get("win_length", n_fft), dtype=dtype, low=0, high=1):
+        compare(torch.stft, x, n_fft, window=window, **options)
+
+
+def test_stft_gradient():
+    compare(lambda x: torch.stft(x, 16, return_complex=False), rand(2, 70), grad=True)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "message"),
+    [
+        ((21, 4, 8), "nFft is 21"),
+        ((8, 0, 8), "hopLength is 0"),
+        ((8, 4, 9), "winLength is 9"),
+        ((8, 4, 6), r"window has shape \[8\]"),
+        ((8, 2, 8), r"out has shape \[5, 4, 2\]"),
+    ],
+)
+def test_stft_refuses(lengths, message):
+    with fails(message):
+        aclnn.aclStft(rand(20), rand(8), rand(5, 4, 2), *lengths, False, True, False)
