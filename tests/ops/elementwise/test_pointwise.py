@@ -219,7 +219,10 @@ def test_fake_quantization():
             torch.ops.aten.fake_quantize_per_channel_affine_cachemask(*args),
         )
     per_tensor = torch._fake_quantize_per_tensor_affine_cachemask_tensor_qparams
-    compare(per_tensor, x, scale[:1], zero[:1], torch.tensor([1]), -8, 7)
+    assert_close(
+        aclnn.FakeQuantPerTensorAffineCachemask(x, scale[:1], zero[:1], 1, -8, 7, out, mask),
+        per_tensor(x, scale[:1], zero[:1], torch.tensor([1]), -8, 7),
+    )
     aclnn.FakeQuantPerTensorAffineCachemask(x, scale[:1], zero[:1], 0, -8, 7, out, mask)
     assert torch.equal(out, x) and mask.all()
 

@@ -50,6 +50,8 @@ def main():
         outcomes.append(outcome)
         if options.verbose:
             print(f"{outcome.verdict:12} {outcome.seconds:5.1f} s  {outcome.name}", flush=True)
+            if outcome.refusals:
+                print(f"    the CPU refuses {outcome.refusals[0]}")
             if outcome.failures:
                 report.print_failures(outcome, outcome.failures, limit=6)
     return 0 if report.report(outcomes, known, len(names) == len(entry.ENTRIES)) else 1

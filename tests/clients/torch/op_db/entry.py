@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 from tests.clients.torch.evidence import call_counts
 from tests.clients.torch.op_db import agreement
 from tests.clients.torch.op_db.outcome import ERROR, WRONG_VALUE, Failure, Outcome
-from tests.clients.torch.op_db.unspecified import SPECIFIED_PART
+from tests.clients.torch.op_db.unspecified import SPECIFIED_PART, UNINITIALISED
 
 ENTRIES = {entry.full_name: entry for entry in op_db}
 DTYPES = torch.float32, torch.int64, torch.bool
@@ -58,6 +58,10 @@ def _sentence(error):
     return ours[0] if ours else f"{type(error).__name__}: {text.partition(chr(10))[0]}"
 
 
+class _NoReference(Exception):
+    """PyTorch itself refuses the sample on the CPU."""
+
+
 class _Run:
     """One sample in one layout. Its results are lists of CPU tensors and plain values."""
 
@@ -65,16 +69,19 @@ class _Run:
         self.entry, self.sample, self.operators = entry, sample, operators
 
     @contextlib.contextmanager
-    def _counting(self, device):
-        """Only the entry's own calls count, not those that fetch its results."""
-        if device == "cpu" or self.operators:
-            yield
-            return
-        before = call_counts()
+    def _in_entry(self, device):
+        """Surrounds the entry's own work, apart from that of placing and fetching its tensors."""
+        # Reading the counters is slow, and the first call settles that the entry reaches belay.
+        before = None if device == "cpu" or self.operators else call_counts()
         try:
             yield
+        except Exception as error:
+            if device == "cpu":
+                raise _NoReference(_sentence(error)) from error
+            raise
         finally:
-            self.operators.update(call_counts() - before)
+            if before is not None:
+                self.operators.update(call_counts() - before)
 
     def _arguments(self, device, wide):
         def place(value, device=device):
@@ -106,7 +113,7 @@ class _Run:
         weights = [torch.randn(y.shape, generator=generator).to(y.dtype) for y in observed]
         weights = torch.autograd.grad(observed, copies, weights, allow_unused=True)
         used = [(y, w.contiguous().to(y.device)) for y, w in zip(outputs, weights) if w is not None]
-        with self._counting(device):
+        with self._in_entry(device):
             gradients = torch.autograd.grad(
                 [y for y, _ in used], inputs, [w for _, w in used], allow_unused=True
             )
@@ -120,8 +127,10 @@ class _Run:
         args, kwargs = self._arguments(device, wide)
         tensors = [x for x in tree_leaves((args, kwargs)) if torch.is_tensor(x)]
         inputs = [x for x in tensors if x.requires_grad]
-        with self._counting(device):
+        with self._in_entry(device):
             result = self.entry(*args, **kwargs)
+        if describe := UNINITIALISED.get(self.entry.name):
+            result = describe(self.sample, result)
 
         copy = tree_map_only(
             torch.Tensor, lambda y: _download(y).requires_grad_(y.requires_grad), result
@@ -137,22 +146,24 @@ class _Run:
         yield self._gradients(device, inputs, outputs, copies, observed)
 
     def reference(self, wide=False):
-        """The stages that the CPU can run."""
+        """The stages that the CPU can run, and why it cannot run the rest."""
         stages = []
-        with contextlib.suppress(Exception):
+        try:
             for stage in self.results("cpu", wide):
                 stages.append(stage)
-        return stages
+        except _NoReference as refusal:
+            return stages, str(refusal)
+        return stages, None
 
     def differences(self, expected, is_random):
         """Yields the differences of each stage."""
         if is_random:
-            references = [self.reference() for _ in range(agreement.DRAWS)]
+            references = [self.reference()[0] for _ in range(agreement.DRAWS)]
             draws = [self.results("npu") for _ in range(agreement.DRAWS)]
             for wanted in zip(*references):
                 yield agreement.distribution_differences([next(draw) for draw in draws], wanted)
             return
-        exact = functools.cache(lambda: self.reference(wide=True) + [None, None])
+        exact = functools.cache(lambda: self.reference(wide=True)[0] + [None, None])
         for stage, (wanted, actual) in enumerate(zip(expected, self.results("npu"))):
             yield agreement.differences(actual, wanted, lambda stage=stage: exact()[stage])
 
@@ -161,7 +172,8 @@ def _check_run(run, where, outcome, note_place):
     note_place(f"{where}, on the CPU")
     _seed(0)
     state = torch.get_rng_state()
-    expected = run.reference()
+    expected, refusal = run.reference()
+    outcome.refusals += [f"{where}: {refusal}"] if refusal else []
     outcome.compared += bool(expected)
     differences = run.differences(expected, is_random=not state.equal(torch.get_rng_state()))
     for stage in ("result", "gradient")[: len(expected)]:

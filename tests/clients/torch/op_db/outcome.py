@@ -21,6 +21,7 @@ class Outcome:
     name: str
     compared: int = 0  # runs of a sample for which the CPU gave a reference
     failures: list[Failure] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)  # of the CPU, which leave no reference
     operators: list[str] = field(default_factory=list)  # that the first run to call any called
     missing: list[str] = field(default_factory=list)  # aclnn names looked up, or aclop ones called
     fallbacks: list[str] = field(default_factory=list)  # that torch-npu ran on the CPU

@@ -90,6 +90,10 @@ def report(outcomes, known, is_complete, limit=3):
     helped = [o.name for o in outcomes.values() if o.verdict == "passed" and o.fallbacks]
     if helped:
         _print_names(f"{len(helped)} pass with a part that torch-npu runs on the CPU", helped)
+    if missing := {name for outcome in outcomes.values() for name in outcome.missing}:
+        _print_names(f"the client asked for {len(missing)} operators that belay lacks", missing)
+    if refused := [f"{o.name}:{len(o.refusals)}" for o in outcomes.values() if o.refusals]:
+        _print_names("runs with no reference, as PyTorch refuses them on the CPU too", refused)
     is_good = _check_failures(outcomes, known, limit)
 
     counts = Counter(outcome.verdict for outcome in outcomes.values())

@@ -78,13 +78,17 @@ def _eigh(sample, result):
     return values, (vectors * values.unsqueeze(-2)) @ vectors.mH, _gram(vectors)
 
 
-SPECIFIED_PART = {
+# These take the result where it lies, since a copy would have other strides.
+UNINITIALISED = {
     "empty": _form,
     "empty_like": _form,
     "new_empty": _form,
     "empty_permuted": _form_and_strides,
     "empty_strided": _form_and_strides,
     "new_empty_strided": _form_and_strides,
+}
+
+SPECIFIED_PART = {
     "sort": _selection(0),
     "argsort": _argsort,
     "topk": _topk,
