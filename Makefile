@@ -10,7 +10,6 @@ export BELAY_CACHE ?= $(HOME)/.cache/belay
 # llama.cpp is built against an installed toolkit, as a user's would be.
 STAGE = $(BUILD)-installed
 LLAMA = PYTHONPATH=. "$(STAGE)/bin/belay" run -- python3
-TORCH = "$(BUILD)/bin/belay" run -- "$(BELAY_CACHE)/torch-env/bin/python"
 
 .PHONY: all configure toolkit install demo test test-sanitize lint stage test-llama bench-llama \
         torch-env test-torch test-op-db demo-torch fuzz-list test-full clean
@@ -58,6 +57,7 @@ bench-llama: stage
 	$(LLAMA) bench/llama.py $(BENCH_FLAGS)
 
 TORCH = $(BELAY_CACHE)/torch-env
+TORCH_PYTHON = "$(BUILD)/bin/belay" run -- "$(TORCH)/bin/python"
 
 $(BUILD)/bench/libbench_aten.so: bench/native/aten.cpp bench/native/bench.h | configure torch-env
 	c++ -std=c++20 -O2 -fPIC -shared -isystem "$(TORCH)/include" $< -o "$@" \
@@ -81,10 +81,11 @@ test-torch: toolkit torch-env
 
 # ENTRIES names some, as in ENTRIES="add linalg.*".
 test-op-db: toolkit torch-env
-	set -f; $(TORCH) -m tests.clients.torch.op_db $(ENTRIES)
+	@tools/require.sh torch
+	set -f; $(TORCH_PYTHON) -m tests.clients.torch.op_db $(ENTRIES)
 
 demo-torch: toolkit torch-env
-	$(TORCH) examples/torch_demo.py
+	$(TORCH_PYTHON) examples/torch_demo.py
 
 fuzz-list:
 	@tools/require.sh fuzz
