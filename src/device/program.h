@@ -52,13 +52,26 @@ static inline belay_call belay_task_call(const belay_task *task, const belay_vie
                       task->params};
 }
 
+// A device tensor that the operator declares, as its caller described it.
+typedef struct belay_program_argument {
+  const char *name;
+  belay_view view;  // with no data pointer; its first element is at the start of `buffer`
+  int32_t buffer;
+  int32_t shape_buffer;  // the cell that gets its data-dependent shape, or BELAY_BUFFER_NONE
+  int32_t member;        // its position in a list, or -1
+  bool is_input;
+  bool is_output;
+} belay_program_argument;
+
 typedef struct belay_program {
   belay_ref ref;
   const char *name;  // the operator's
   const belay_task *tasks;
   int32_t task_count;
   int32_t buffer_count;
-  const char *const *buffer_names;  // an argument's name, for each buffer
+  const char *const *buffer_names;          // an argument's name, for each buffer
+  const belay_program_argument *arguments;  // for observers, in the order of the prototype
+  int32_t argument_count;
   int64_t workspace_size_bytes;
   double bytes;  // read and written by all tasks
   double flops;  // of the tasks whose kernels count them

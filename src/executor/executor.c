@@ -131,7 +131,10 @@ static belay_status plan_graph(belay_executor_state *state) {
   if (settings.fuse) BELAY_TRY(belay_graph_fuse(&state->graph));
   belay_plan *plan = NULL;
   BELAY_TRY(belay_plan_create(&state->graph, state->name, belay_slot_count(state), &plan));
-  return belay_state_adopt_plan(state, plan, true);
+  const belay_status status = belay_state_describe_arguments(state, plan);
+  if (status == BELAY_OK) return belay_state_adopt_plan(state, plan, true);
+  belay_plan_release(plan);
+  return status;
 }
 
 belay_status belay_state_seal(belay_executor_state *state) {

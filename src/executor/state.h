@@ -131,6 +131,9 @@ belay_status belay_state_bind_arguments(belay_executor_state *state, const belay
 // The name of the parameter that a slot belongs to.
 const char *belay_slot_name(const belay_executor_state *state, int32_t slot);
 
+// Describes the declared tensors in a new `plan`, which outlives their handles.
+belay_status belay_state_describe_arguments(const belay_executor_state *state, belay_plan *plan);
+
 // ---- aliasing.c
 
 // Finds the inputs that must be staged, and the workspace that the plan then needs.
