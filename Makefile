@@ -34,6 +34,7 @@ demo: configure
 	"$(BUILD)/examples/demo"
 
 test: configure
+	@tools/require.sh test
 	cmake --build "$(BUILD)" -j $(JOBS)
 	ctest --test-dir "$(BUILD)" -j $(JOBS) --output-on-failure --no-tests=error
 

@@ -34,3 +34,4 @@ foreach(source IN LISTS test_sources)
 endforeach()
 
 add_subdirectory(toolkit)
+add_subdirectory(trace)

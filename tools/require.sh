@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: require.sh bench|build|fuzz|lint|llama|torch
+# Usage: require.sh bench|build|fuzz|lint|llama|perfetto|test|torch
 #
 # Installs the Debian or Ubuntu packages that a job needs and the machine lacks. It looks for the
 # programs and headers themselves, so a copy from anywhere else is accepted.
@@ -17,9 +17,12 @@ case "${1:-}" in
     needs=(git:git clang-format:clang-format run-clang-tidy:clang-tidy shellcheck:shellcheck
       ensurepip.py:python3-venv) ;;
   llama) needs=(pip.py:python3-pip) ;;
+  perfetto) needs=(pip.py:python3-pip node:nodejs) ;;
+  test) needs=(dot:graphviz) ;;
   torch) needs=(liblapack.so.3:liblapack3) ;;
   *)
-    echo "require.sh: the job is \"${1:-}\", but must be bench, build, fuzz, lint, llama or torch" >&2
+    echo "require.sh: the job is \"${1:-}\", but must be bench, build, fuzz, lint, llama," \
+      "perfetto, test or torch" >&2
     exit 2 ;;
 esac
 

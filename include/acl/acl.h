@@ -38,7 +38,8 @@ typedef struct aclCANNPackageVersion {
 } aclCANNPackageVersion;
 
 // Checks the settings and starts the runtime. `configPath` is null, empty or a JSON file, of which
-// only "default_device" is used. A second call gives ACL_ERROR_REPEAT_INITIALIZE and does no harm.
+// "default_device" and "dump" are used. A second call gives ACL_ERROR_REPEAT_INITIALIZE and does no
+// harm.
 ACL_FUNC_VISIBILITY aclError aclInit(const char *configPath);
 
 // Waits for queued work, then destroys every context and stream. Memory, events and graphs stay

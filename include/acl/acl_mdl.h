@@ -39,7 +39,10 @@ ACL_FUNC_VISIBILITY aclError aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream 
 // Replays that are already queued still run.
 ACL_FUNC_VISIBILITY aclError aclmdlRIDestroy(aclmdlRI modelRI);
 
-// belay lacks the vendor's dump files: these give ACL_ERROR_API_NOT_SUPPORT.
+// Between aclmdlSetDump and aclmdlFinalizeDump, operators write their tensors as .npy files. The
+// JSON file holds {"dump": {"dump_path": FOLDER}}, and beside the path perhaps "dump_mode"
+// ("input", "output", which is the default, or "all") and "dump_list": [{"layer": [NAME, ...]}].
+// Both calls first wait for all queued work. aclmdlInitDump must come before either.
 ACL_FUNC_VISIBILITY aclError aclmdlInitDump(void);
 ACL_FUNC_VISIBILITY aclError aclmdlSetDump(const char *dumpCfgPath);
 ACL_FUNC_VISIBILITY aclError aclmdlFinalizeDump(void);

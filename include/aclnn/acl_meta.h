@@ -129,6 +129,13 @@ ACL_FUNC_VISIBILITY aclnnStatus aclSetDynamicTensorAddr(aclOpExecutor *executor,
                                                         size_t relativeIndex,
                                                         aclTensorList *tensors, void *addr);
 
+// Writes `tensors`, the inputs and then the outputs, as .npy files once `stream` gets there. Null
+// members are left out. It does nothing unless dumping is on, through `belay run --dump`, aclInit's
+// file or aclmdlSetDump. A file that cannot be written is reported by the next wait.
+ACL_FUNC_VISIBILITY aclnnStatus aclDumpOpTensors(const char *opType, const char *opName,
+                                                 aclTensor **tensors, size_t inputTensorNum,
+                                                 size_t outputTensorNum, aclrtStream stream);
+
 #ifdef __cplusplus
 }
 #endif

@@ -2,8 +2,7 @@
 
 #include <stdint.h>
 
-// The bytes in the well-formed sequence of two or more at `text`, or 0 if there is none.
-static size_t sequence_length(const unsigned char *text) {
+size_t belay_utf8_sequence_length(const unsigned char *text) {
   static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
   if (*text < 0xc0 || *text >= 0xf8) return 0;
   const size_t length = *text >= 0xf0 ? 4 : *text >= 0xe0 ? 3 : 2;
@@ -20,7 +19,7 @@ void belay_json_write_string(FILE *file, const char *text) {
   flockfile(file);
   putc_unlocked('"', file);
   for (const unsigned char *next = (const unsigned char *)text; *next;) {
-    const size_t length = sequence_length(next);
+    const size_t length = belay_utf8_sequence_length(next);
     if (length > 0) {
       (void)fwrite(next, 1, length, file);
     } else if (*next < 0x20 || *next >= 0x7f) {

@@ -111,8 +111,12 @@ static int find_obstacle(const char *path, bool wants_folder) {
 }
 
 belay_status belay_setting_path(const char *name, belay_path_use use, char out_path[PATH_MAX]) {
+  return belay_path_resolve(name, getenv(name), use, out_path);
+}
+
+belay_status belay_path_resolve(const char *name, const char *text, belay_path_use use,
+                                char out_path[PATH_MAX]) {
   *out_path = '\0';
-  const char *text = getenv(name);
   if (!text || !*text) return BELAY_OK;
   int error = *text == '/' || getcwd(out_path, PATH_MAX) ? 0 : errno;
   const size_t used = error ? 0 : strlen(out_path);

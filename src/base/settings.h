@@ -32,4 +32,8 @@ typedef enum belay_path_use {
 // if it is unset or wrong. Creates nothing.
 belay_status belay_setting_path(const char *name, belay_path_use use, char out_path[PATH_MAX]);
 
+// The same for a `text` from elsewhere, which may be null. `name` is for the message.
+belay_status belay_path_resolve(const char *name, const char *text, belay_path_use use,
+                                char out_path[PATH_MAX]);
+
 #endif  // BELAY_BASE_SETTINGS_H_

@@ -1,27 +1,53 @@
 // `belay run`. Each option is a setting of the library, passed on in the environment.
 #include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "acl/acl.h"
 #include "cli/command.h"
 #include "cli/environment.h"
+#include "trace/trace_file.h"
 
 // As in the shell.
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
+
+static bool has_trace_option;
 
 static const cli_option options[] = {
     {"--devices", "COUNT", "how many devices there are", .variable = "BELAY_DEVICE_COUNT"},
     {"--isa", "NAME", "the widest instruction set to use", .variable = "BELAY_ISA"},
     {"--soc", "NAME", "the chip to report", .variable = "BELAY_SOC"},
     {"--threads", "COUNT", "how many threads run kernels", .variable = "BELAY_THREADS"},
+    {"--trace", "FILE", "write a timeline for Perfetto", .variable = "BELAY_TRACE",
+     .flag = &has_trace_option, .is_path = true},
+    {"--profile", NULL, "print each operator's time at exit", .variable = "BELAY_PROFILE"},
+    {"--graph", "FOLDER", "draw each plan for Graphviz", .variable = "BELAY_GRAPH",
+     .is_path = true},
+    {"--dump", "FOLDER", "write operators' tensors as .npy", .variable = "BELAY_DUMP",
+     .is_path = true},
+    {"--dump-filter", "NAMES", "only those of these operators", .variable = "BELAY_DUMP_FILTER",
+     .repeats = true},
     {0},
 };
+
+// Empties the trace once, so that every process of the run adds to it, one after another too.
+static int begin_trace(void) {
+  const char *path = getenv("BELAY_TRACE");
+  if (!path || !*path || (!has_trace_option && getenv("BELAY_TRACE_APPEND"))) return 0;
+  FILE *file = fopen(path, "we");
+  const bool is_written = file && fputs(BELAY_TRACE_OPENING BELAY_TRACE_ENDING, file) >= 0;
+  if (file && fclose(file) == 0 && is_written && setenv("BELAY_TRACE_APPEND", "1", 1) == 0)
+    return 0;
+  return cli_fail("cannot write \"%s\": %s", path, strerror(errno));
+}
 
 static int run_program(char **operands) {
   if (cli_environment_enter() != 0) return CLI_TROUBLE;
   // Programs may ignore what aclInit returns, so a wrong setting is reported here.
   if (aclInit(NULL) || aclFinalize()) return cli_fail("%s", aclGetRecentErrMsg());
+  if (begin_trace() != 0) return CLI_TROUBLE;
   execvp(operands[0], operands);
   const int error = errno;
   cli_fail("cannot run \"%s\": %s", operands[0], strerror(error));

@@ -55,6 +55,7 @@ typedef enum belay_command_kind {
 typedef struct belay_command {
   belay_command_kind kind;
   // Only while observers watch: a number from 1 that no other command has, and its stream if any.
+  int32_t stream_id;  // as aclrtStreamGetId gives it; set once the submit has been announced
   uint64_t serial;
   aclrtStream stream;
   union {

@@ -44,7 +44,8 @@ typedef enum belay_activity_kind {
   BELAY_ACTIVITY_CREATE,
   BELAY_ACTIVITY_DESTROY,
 
-  BELAY_ACTIVITY_FAILURE,  // the entry point `name` is about to return `status`
+  BELAY_ACTIVITY_FAILURE,    // the entry point `name` is about to return `status`
+  BELAY_ACTIVITY_CONFIGURE,  // (*) aclInit has read the text `object` from the file `name`
   BELAY_ACTIVITY_KIND_COUNT
 } belay_activity_kind;
 

@@ -162,22 +162,29 @@ belay_status belay_runtime_check_device(const char *name, int64_t device_id) {
   return exists ? BELAY_OK : BELAY_RT_INVALID_DEVICE;
 }
 
-// The file's other keys steer tools that belay does not have, so it is searched and not parsed.
-static int read_default_device(const char *path, int32_t *out_device_id) {
-  static const char key[] = "\"default_device\"";
+int belay_read_config(const char *name, const char *path, char **out_text) {
   FILE *file = fopen(path, "re");
   char *text = file ? calloc(1, MAX_CONFIG_BYTES + 1) : NULL;
   const size_t size_bytes = text ? fread(text, 1, MAX_CONFIG_BYTES + 1, file) : 0;
   int status = BELAY_OK;
-  const char *value = NULL;
   if (!text || ferror(file))
-    status = belay_fail(ACL_ERROR_INVALID_FILE, "configPath is \"%s\", which cannot be read: %s",
+    status = belay_fail(ACL_ERROR_INVALID_FILE, "%s is \"%s\", which cannot be read: %s", name,
                         path, strerror(errno));
   else if (size_bytes > MAX_CONFIG_BYTES)
-    status = belay_fail(ACL_ERROR_INVALID_FILE_SIZE, "configPath is \"%s\", which is over %d bytes",
+    status = belay_fail(ACL_ERROR_INVALID_FILE_SIZE, "%s is \"%s\", which is over %d bytes", name,
                         path, MAX_CONFIG_BYTES);
-  else
-    value = strstr(text, key);
+  if (file) (void)fclose(file);
+  *out_text = status == BELAY_OK ? text : NULL;
+  if (status != BELAY_OK) free(text);
+  return status;
+}
+
+// Most of the file's keys steer tools that belay does not have, so it is searched and not parsed.
+static int apply_config(const char *path, int32_t *out_device_id) {
+  static const char key[] = "\"default_device\"";
+  char *text = NULL;
+  int status = belay_read_config("configPath", path, &text);
+  const char *value = text ? strstr(text, key) : NULL;
   if (value) {
     value += sizeof key - 1;
     value += strspn(value, ": \t\r\n\"");
@@ -185,15 +192,16 @@ static int read_default_device(const char *path, int32_t *out_device_id) {
     status = belay_runtime_check_device(key, device_id);
     *out_device_id = (int32_t)device_id;
   }
+  if (status == BELAY_OK)
+    status = BELAY_CONSULT(BELAY_ACTIVITY_CONFIGURE, .name = path, .object = text);
   free(text);
-  if (file) (void)fclose(file);
   return status;
 }
 
 aclError aclInit(const char *configPath) {
   BELAY_API_TRY(belay_runtime_start());
   int32_t device_id = -1;
-  const int status = configPath && *configPath ? read_default_device(configPath, &device_id) : 0;
+  const int status = configPath && *configPath ? apply_config(configPath, &device_id) : 0;
   if (status != 0) return belay_api_failed(__func__, status);
   // Two libraries in a process may each call this, and the second may be the one with a default.
   if (device_id >= 0) belay_runtime.default_device_id = device_id;

@@ -32,6 +32,7 @@ __attribute__((noinline)) static belay_status enqueue_observed(belay_stream *str
                                                                const belay_command *command) {
   belay_command numbered;
   BELAY_TRY(belay_observers_number(command, stream->handle, &numbered));
+  numbered.stream_id = stream->id;
   return belay_runtime.backend->queue_submit(stream->queue, &numbered);
 }
 

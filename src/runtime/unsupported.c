@@ -2,20 +2,10 @@
 #include "base/futex.h"
 #include "runtime/api.h"
 
-#define NO_DUMPS "belay does not write the vendor's dump files"
 #define NO_BINARIES "belay cannot run kernel binaries built for an NPU"
 #define NO_PROFILER "belay does not have the vendor's profiler"
 
-aclError aclmdlInitDump(void) { return BELAY_API_FAIL(BELAY_RT_UNSUPPORTED, NO_DUMPS); }
-
-aclError aclmdlSetDump(const char *dumpCfgPath) {
-  (void)dumpCfgPath;
-  return BELAY_API_FAIL(BELAY_RT_UNSUPPORTED, NO_DUMPS);
-}
-
-aclError aclmdlFinalizeDump(void) { return BELAY_API_FAIL(BELAY_RT_UNSUPPORTED, NO_DUMPS); }
-
-// The rest are in no header of AscendCL. They read no argument, so they need not declare any.
+// These are in no header of AscendCL. They read no argument, so they need not declare any.
 #define UNSUPPORTED(name, reason)         \
   ACL_FUNC_VISIBILITY int32_t name(void); \
   int32_t name(void) { return BELAY_API_FAIL(BELAY_RT_UNSUPPORTED, reason); }

@@ -189,7 +189,6 @@ static void test_small_queries(void **state) {
   assert_ok(aclrtDeviceEnablePeerAccess(0, 0) | aclrtDeviceEnablePeerAccess(0, 0));
   assert_fails(aclrtDeviceCanAccessPeer(&answer, 0, 4), 107001, "peerDeviceId is 4");
   assert_fails(aclrtSetDeviceSatMode(ACL_RT_OVERFLOW_MODE_SATURATION), 200001, "infinity");
-  assert_fails(aclmdlInitDump(), 200001, "does not write");
 }
 
 int main(void) {

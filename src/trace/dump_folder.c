@@ -1,0 +1,134 @@
+#include "trace/dump_folder.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/overlap.h"
+#include "trace/names.h"
+#include "trace/npy.h"
+#include "trace/output.h"
+
+// The mutex also keeps the lines of the index apart.
+static struct {
+  pthread_mutex_t mutex;
+  char root[PATH_MAX];  // empty until the process has a folder
+  char folder[PATH_MAX];
+  uint64_t call_count;
+} process = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+static void lock(void) { pthread_mutex_lock(&process.mutex); }
+static void unlock(void) { pthread_mutex_unlock(&process.mutex); }
+
+static void continue_in_child(void) {
+  *process.root = '\0';
+  unlock();
+}
+
+static void prepare_for_forks(void) { pthread_atfork(lock, unlock, continue_in_child); }
+
+// An earlier run may have had the same process id, as is usual in containers.
+static belay_status make_folder(const char *root) {
+  *process.root = '\0';
+  (void)mkdir(root, 0777);
+  for (int attempt = 1;; ++attempt) {
+    errno = ENAMETOOLONG;
+    const int length =
+        attempt == 1 ? snprintf(process.folder, PATH_MAX, "%s/%d", root, getpid())
+                     : snprintf(process.folder, PATH_MAX, "%s/%d-%d", root, getpid(), attempt);
+    if (length < PATH_MAX && mkdir(process.folder, 0777) == 0) break;
+    if (errno != EEXIST) return belay_output_refused(process.folder);
+  }
+  (void)snprintf(process.root, PATH_MAX, "%s", root);
+  process.call_count = 0;
+  return BELAY_OK;
+}
+
+belay_status belay_dump_call_begin(const char *root, const char *operator_name,
+                                   const char *instance_name, belay_dump_call *out_call) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, prepare_for_forks);
+  lock();
+  const belay_status status = strcmp(root, process.root) == 0 ? BELAY_OK : make_folder(root);
+  memcpy(out_call->folder, process.folder, PATH_MAX);
+  out_call->number = ++process.call_count;
+  unlock();
+  out_call->operator_name = operator_name;
+  out_call->instance_name = instance_name;
+  return status;
+}
+
+// Null if the tensor can be written. An operator need not touch all that its arguments describe, so
+// a program that runs well may describe memory that it does not have.
+static const char *find_obstacle(const char *folder, const belay_view *view) {
+  const int64_t element_bytes = belay_npy_element_bytes(view->dtype);
+  if (element_bytes == 0) return "its type has no fixed size";
+  if (view->numel == 0) return NULL;
+  if (!view->data) return "its address is null";
+  const belay_extent extent = belay_view_extent(view);
+  const uintptr_t begin = (uintptr_t)view->data + (uintptr_t)extent.begin;
+  const size_t lead_bytes = begin % (size_t)sysconf(_SC_PAGESIZE);
+  if (msync((char *)view->data + extent.begin - lead_bytes,
+            (size_t)(extent.end - extent.begin) + lead_bytes, MS_ASYNC) != 0 &&
+      errno == ENOMEM)
+    return "it reaches memory that the process does not have";
+  struct statvfs disk;
+  const double size_bytes = (double)view->numel * (double)element_bytes;
+  if (statvfs(folder, &disk) == 0 && disk.f_blocks > 0 &&
+      size_bytes > (double)disk.f_bavail * (double)disk.f_frsize)
+    return "it is larger than the free space on the disk";
+  return NULL;
+}
+
+static void put_text(FILE *index, const char *key, const char *text) {
+  if (!text) return;
+  (void)fprintf(index, ", \"%s\": ", key);
+  belay_json_write_string(index, text);
+}
+
+static void put_numbers(FILE *index, const char *key, const int64_t *numbers, int32_t count) {
+  (void)fprintf(index, ", \"%s\": [", key);
+  for (int32_t i = 0; i < count; ++i) (void)fprintf(index, "%s%" PRId64, i ? ", " : "", numbers[i]);
+  (void)fputc(']', index);
+}
+
+belay_status belay_dump_call_write(const belay_dump_call *call, bool is_output, int64_t position,
+                                   const char *argument_name, const belay_view *view) {
+  const char *role = is_output ? "output" : "input";
+  belay_text name;
+  (void)snprintf(name.text, sizeof name.text, "%06" PRIu64 "-%s-%s%" PRId64 ".npy", call->number,
+                 belay_name_for_file(call->operator_name), role, position);
+  const char *obstacle = find_obstacle(call->folder, view);
+  if (!obstacle) {
+    belay_output output;
+    BELAY_TRY(belay_output_begin(call->folder, name.text, &output));
+    belay_npy_write(output.file, view);
+    BELAY_TRY(belay_output_commit(&output));
+  }
+
+  char path[sizeof call->folder + sizeof "/index.jsonl"];
+  (void)snprintf(path, sizeof path, "%s/index.jsonl", call->folder);
+  lock();
+  FILE *index = fopen(path, "ae");
+  if (index) {
+    (void)fprintf(index, "{\"call\": %" PRIu64, call->number);
+    put_text(index, "operator", call->operator_name);
+    put_text(index, "name", call->instance_name);
+    put_text(index, "role", role);
+    put_text(index, "argument", argument_name);
+    put_text(index, "dtype", belay_dtype_name(view->dtype));
+    put_numbers(index, "shape", view->dims, view->rank);
+    put_numbers(index, "strides", view->strides, view->rank);
+    put_text(index, obstacle ? "skipped" : "file", obstacle ? obstacle : name.text);
+    (void)fputs("}\n", index);
+  }
+  const belay_status status = index && fclose(index) == 0 ? BELAY_OK : belay_output_refused(path);
+  unlock();
+  return status;
+}

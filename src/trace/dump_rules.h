@@ -1,0 +1,26 @@
+// What is dumped, and where.
+#ifndef BELAY_TRACE_DUMP_RULES_H_
+#define BELAY_TRACE_DUMP_RULES_H_
+
+#include <limits.h>
+#include <stdbool.h>
+
+#include "belay/status.h"
+
+typedef struct belay_dump_rules {
+  char folder[PATH_MAX];  // absolute; empty if nothing is dumped
+  char patterns[4096];    // with commas between them; empty for every name
+  bool has_inputs;
+  bool has_outputs;
+} belay_dump_rules;
+
+// From BELAY_DUMP and BELAY_DUMP_FILTER.
+belay_status belay_dump_rules_from_settings(belay_dump_rules *out_rules);
+
+// From the text of a configuration file, which must give a folder that can be written.
+belay_status belay_dump_rules_from_json(const char *document, belay_dump_rules *out_rules);
+
+// Whether the rules ask for `name`. Letter case and a leading "aclnn" do not matter.
+bool belay_dump_rules_match(const belay_dump_rules *rules, const char *name);
+
+#endif  // BELAY_TRACE_DUMP_RULES_H_
