@@ -183,7 +183,7 @@ static int32_t task_count(void) {
 
 static test_tensor *random_cube(int64_t n) {
   return test_input(dtypes[test_random() % BELAY_COUNT_OF(dtypes)], DIMS(n, n, n),
-                    (test_layout)(test_random() % TEST_LAYOUT_COUNT), -3, 3);
+                    test_any_layout(), -3, 3);
 }
 
 static void every_way_of_running_gives_the_same_bits(void **state) {

@@ -6,7 +6,6 @@ static const aclDataType dtypes[] = {ACL_FLOAT, ACL_FLOAT16, ACL_BF16,  ACL_DOUB
                                      ACL_UINT8, ACL_INT16,   ACL_INT32, ACL_INT64,  ACL_BOOL};
 
 static aclDataType any_dtype(void) { return dtypes[test_random() % BELAY_COUNT_OF(dtypes)]; }
-static test_layout any_layout(void) { return (test_layout)(test_random() % TEST_LAYOUT_COUNT); }
 
 // Sizes on both sides of a vector, a tile and a block.
 static test_dims any_shape(void) {
@@ -25,7 +24,7 @@ static test_tensor *any_input(test_dims shape, aclDataType dtype) {
   for (int64_t d = 0; d < shape.rank; ++d)
     if (test_random() % 4 == 0) shape.dims[d] = 1;
   test_tensor *x = test_input(ACL_INT8, shape, TEST_DENSE, 0, 9);
-  return test_input_values(dtype, shape, any_layout(), x->values);
+  return test_input_values(dtype, shape, test_any_layout(), x->values);
 }
 
 static belay_status multiply_add(belay_executor *ex, const belay_value *arguments) {
@@ -56,7 +55,7 @@ static void chains_broadcast_and_convert_in_any_layout(void **state) {
     test_tensor *a = any_input(shape, any_dtype());
     test_tensor *b = any_input(shape, any_dtype());
     test_tensor *c = any_input(shape, any_dtype());
-    test_tensor *y = test_output(any_dtype(), shape, any_layout());
+    test_tensor *y = test_output(any_dtype(), shape, test_any_layout());
     assert_ok(test_prepare(&op, TEST_LIST(a, b, c), NULL, TEST_LIST(y), dtype));
     assert_ok(test_launch());
     for (int64_t i = 0; i < y->numel; ++i)
@@ -73,7 +72,7 @@ static void copies_between_any_layouts(void **state) {
   for (int trial = 0; trial < 250; ++trial) {
     const test_dims shape = any_shape();
     test_tensor *x = any_input(shape, any_dtype());
-    test_tensor *y = test_output(trial % 3 ? x->dtype : any_dtype(), shape, any_layout());
+    test_tensor *y = test_output(trial % 3 ? x->dtype : any_dtype(), shape, test_any_layout());
     assert_ok(test_prepare(&op, TEST_LIST(x), NULL, TEST_LIST(y), 0));
     assert_int_equal(test_workspace_size, 0);
     assert_ok(test_launch());
@@ -99,7 +98,7 @@ static void long_chains_are_cut(void **state) {
   test_tensor *x[50];
   test_tensor *y = test_output(ACL_FLOAT, DIMS(37, 41), TEST_DENSE);
   for (size_t k = 0; k < BELAY_COUNT_OF(x); ++k) {
-    x[k] = test_input(ACL_INT16, y->shape, any_layout(), -100, 100);
+    x[k] = test_input(ACL_INT16, y->shape, test_any_layout(), -100, 100);
     for (int64_t i = 0; i < y->numel; ++i) y->values[i] += x[k]->values[i];
   }
   assert_ok(test_prepare(&op, test_list(x, BELAY_COUNT_OF(x)), NULL, TEST_LIST(y), 0));

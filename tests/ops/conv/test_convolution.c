@@ -69,10 +69,6 @@ static void multiply(const layer *l, test_dims small, operands given, operands m
   }
 }
 
-static test_layout any_layout(void) {
-  return (test_layout)test_random_integer(0, TEST_LAYOUT_COUNT - 1);
-}
-
 static void check_layer(const layer *l, aclDataType dtype) {
   test_dims rest;
   const test_dims small = small_plane(l, &rest);
@@ -82,8 +78,8 @@ static void check_layer(const layer *l, aclDataType dtype) {
   test_tensor *in[3], *out[3];
   const double range = dtype == ACL_INT64 ? 1000 : 1;
   for (int i = 0; i < 3; ++i) {
-    in[i] = test_input(dtype, shapes[i], any_layout(), -range, range);
-    out[i] = test_output(dtype, shapes[i], any_layout());
+    in[i] = test_input(dtype, shapes[i], test_any_layout(), -range, range);
+    out[i] = test_output(dtype, shapes[i], test_any_layout());
   }
   multiply(l, small, (operands){in[0], in[1], in[2]}, (operands){out[0], out[1], out[2]});
   const double tolerance = dtype == ACL_DOUBLE ? 1e-13 : dtype == ACL_INT64 ? 0 : 2e-5;
@@ -102,7 +98,7 @@ static void check_layer(const layer *l, aclDataType dtype) {
   for (int transposed = 0; transposed < 2; ++transposed) {
     test_tensor *result = out[transposed ? 0 : 2];
     const int64_t channels = result->shape.dims[1];
-    const test_tensor *bias = test_input(dtype, DIMS(channels), any_layout(), 1, 2 * range);
+    const test_tensor *bias = test_input(dtype, DIMS(channels), test_any_layout(), 1, 2 * range);
     const int64_t plane = numel_of(transposed ? l->large : small);
     for (int64_t i = 0; i < result->numel; ++i)
       result->values[i] += bias->values[i / plane % channels];
@@ -186,8 +182,8 @@ static void im2col_gathers_each_window(void **state) {
     test_dims rest;
     const test_dims small = small_plane(&l, &rest);
     const int64_t taps = numel_of(l.kernel), outputs = numel_of(small);
-    const test_tensor *x = test_input(dtype, stacked(l.batch, 2, l.large), any_layout(), 1, 9);
-    test_tensor *y = test_output(dtype, DIMS(l.batch, 2 * taps, outputs), any_layout());
+    const test_tensor *x = test_input(dtype, stacked(l.batch, 2, l.large), test_any_layout(), 1, 9);
+    test_tensor *y = test_output(dtype, DIMS(l.batch, 2 * taps, outputs), test_any_layout());
     assert_ok(TEST_RUN(aclnnIm2col, x->handle, test_ints(l.kernel), test_ints(l.dilation),
                        test_ints(l.padding), test_ints(l.stride), y->handle));
     for (int64_t k = 0; k < y->numel; ++k) {

@@ -121,10 +121,6 @@ static void check(row op, test_tensor *a, test_tensor *b, test_tensor *out) {
   test_release_all();
 }
 
-static test_layout any_layout(void) {
-  return (test_layout)test_random_integer(0, TEST_LAYOUT_COUNT - 1);
-}
-
 static void check_rows(const row *rows, size_t count, bool overwrites) {
   static const aclDataType types[] = {ACL_FLOAT, ACL_FLOAT16, ACL_BF16, ACL_DOUBLE};
   const test_dims shapes[] = {NO_DIMS,  DIMS(2, 0), DIMS(3),       DIMS(8),          DIMS(15),
@@ -132,9 +128,9 @@ static void check_rows(const row *rows, size_t count, bool overwrites) {
   for (size_t r = 0; r < count; ++r) {
     for (size_t t = 0; t < BELAY_COUNT_OF(types); ++t) {
       for (size_t s = 0; s < BELAY_COUNT_OF(shapes); ++s) {
-        test_tensor *a = test_input(types[t], shapes[s], any_layout(), -4, 4);
-        test_tensor *b = test_input(types[t], shapes[s], any_layout(), 0.25, 4);
-        check(rows[r], a, b, overwrites ? a : test_output(types[t], shapes[s], any_layout()));
+        test_tensor *a = test_input(types[t], shapes[s], test_any_layout(), -4, 4);
+        test_tensor *b = test_input(types[t], shapes[s], test_any_layout(), 0.25, 4);
+        check(rows[r], a, b, overwrites ? a : test_output(types[t], shapes[s], test_any_layout()));
       }
     }
   }
@@ -164,9 +160,9 @@ static void mixed_types_broadcast(void **state) {
   const row rows[] = {ROW(Add), ROW(Sub), ROW(Mul), ROW(Div)};
   for (size_t p = 0; p < BELAY_COUNT_OF(pairs); ++p)
     for (size_t r = 0; r < BELAY_COUNT_OF(rows); ++r)
-      check(rows[r], test_input(pairs[p][0], DIMS(4, 1, 19), any_layout(), -100, 100),
-            test_input(pairs[p][1], DIMS(3, 1), any_layout(), 1, 9),
-            test_output(ACL_FLOAT, DIMS(4, 3, 19), any_layout()));
+      check(rows[r], test_input(pairs[p][0], DIMS(4, 1, 19), test_any_layout(), -100, 100),
+            test_input(pairs[p][1], DIMS(3, 1), test_any_layout(), 1, 9),
+            test_output(ACL_FLOAT, DIMS(4, 3, 19), test_any_layout()));
   test_tensor *scores = test_input(ACL_FLOAT, DIMS(2, 3, 70, 300), TEST_DENSE, -4, 4);
   check(ROW(InplaceAdd), scores, test_input(ACL_FLOAT16, DIMS(70, 300), TEST_DENSE, -4, 4), scores);
 }
@@ -175,9 +171,9 @@ static void integers_stay_exact(void **state) {
   (void)state;
   const row rows[] = {ROW(Add), ROW(Sub), ROW(Mul), ROW(Abs), ROW(Neg), ROW(Sign), ROW(Relu)};
   for (size_t r = 0; r < BELAY_COUNT_OF(rows); ++r)
-    check(rows[r], test_input(ACL_INT64, DIMS(21), any_layout(), -1e9, 1e9),
-          test_input(ACL_INT32, DIMS(21), any_layout(), -1e4, 1e4),
-          test_output(ACL_INT64, DIMS(21), any_layout()));
+    check(rows[r], test_input(ACL_INT64, DIMS(21), test_any_layout(), -1e9, 1e9),
+          test_input(ACL_INT32, DIMS(21), test_any_layout(), -1e4, 1e4),
+          test_output(ACL_INT64, DIMS(21), test_any_layout()));
 }
 
 static void a_truth_value_fits_any_type(void **state) {
@@ -186,9 +182,9 @@ static void a_truth_value_fits_any_type(void **state) {
   const row rows[] = {ROW(EqTensor), ROW(GtScalar), ROW(LogicalNot)};
   for (size_t t = 0; t < BELAY_COUNT_OF(types); ++t)
     for (size_t r = 0; r < BELAY_COUNT_OF(rows); ++r)
-      check(rows[r], test_input(ACL_INT32, DIMS(40), any_layout(), 0, 2),
-            test_input(ACL_INT8, DIMS(40), any_layout(), 0, 2),
-            test_output(types[t], DIMS(40), any_layout()));
+      check(rows[r], test_input(ACL_INT32, DIMS(40), test_any_layout(), 0, 2),
+            test_input(ACL_INT8, DIMS(40), test_any_layout(), 0, 2),
+            test_output(types[t], DIMS(40), test_any_layout()));
 }
 
 static void bad_input_is_refused(void **state) {

@@ -11,10 +11,9 @@
 
 static const aclDataType floats[] = {ACL_FLOAT, ACL_FLOAT16, ACL_BF16};
 
-static test_layout any_layout(void) { return test_random_integer(0, TEST_LAYOUT_COUNT - 1); }
 static aclDataType any_float(void) { return floats[test_random_integer(0, 2)]; }
 static test_tensor *any_input(test_dims shape) {
-  return test_input(any_float(), shape, any_layout(), -1, 1);
+  return test_input(any_float(), shape, test_any_layout(), -1, 1);
 }
 
 // For operands of rank 2 or more.
@@ -35,7 +34,7 @@ static void multiply(const test_tensor *a, const test_tensor *b, test_tensor *c)
 }
 
 static void check_mm(test_tensor *a, test_tensor *b, aclDataType dtype) {
-  test_tensor *c = test_output(dtype, DIMS(a->shape.dims[0], b->shape.dims[1]), any_layout());
+  test_tensor *c = test_output(dtype, DIMS(a->shape.dims[0], b->shape.dims[1]), test_any_layout());
   assert_ok(TEST_RUN(aclnnMm, a->handle, b->handle, c->handle, 2));
   multiply(a, b, c);
   test_check(c, 2e-5);
@@ -82,7 +81,7 @@ static void batches_broadcast(void **state) {
     shapes[1].dims[4] = shapes[2].dims[4] = test_random_integer(1, 20);
     test_tensor *a = any_input(shapes[0]);
     test_tensor *b = any_input(shapes[1]);
-    test_tensor *c = test_output(any_float(), shapes[2], any_layout());
+    test_tensor *c = test_output(any_float(), shapes[2], test_any_layout());
     assert_ok(TEST_RUN(aclnnMatmul, a->handle, b->handle, c->handle, 1));
     multiply(a, b, c);
     test_check(c, 1e-5);
@@ -100,9 +99,9 @@ static void wide_types_keep_their_precision(void **state) {
   (void)state;
   const aclDataType types[] = {ACL_DOUBLE, ACL_INT32, ACL_INT64};
   for (size_t i = 0; i < BELAY_COUNT_OF(types); ++i) {
-    test_tensor *a = test_input(types[i], DIMS(2, 5, 7), any_layout(), -9000, 9000);
-    test_tensor *b = test_input(types[i], DIMS(7, 19), any_layout(), -9000, 9000);
-    test_tensor *c = test_output(types[i], DIMS(2, 5, 19), any_layout());
+    test_tensor *a = test_input(types[i], DIMS(2, 5, 7), test_any_layout(), -9000, 9000);
+    test_tensor *b = test_input(types[i], DIMS(7, 19), test_any_layout(), -9000, 9000);
+    test_tensor *c = test_output(types[i], DIMS(2, 5, 19), test_any_layout());
     assert_ok(TEST_RUN(aclnnMatmul, a->handle, b->handle, c->handle, 0));
     multiply(a, b, c);
     test_check(c, 1e-11);
@@ -114,7 +113,7 @@ static void matrix_times_vector(void **state) {
   for (test_layout layout = 0; layout < TEST_LAYOUT_COUNT; ++layout) {
     test_tensor *a = test_input(ACL_FLOAT, DIMS(37, 21), layout, -1, 1);
     test_tensor *x = any_input(DIMS(21));
-    test_tensor *y = test_output(ACL_FLOAT, DIMS(37), any_layout());
+    test_tensor *y = test_output(ACL_FLOAT, DIMS(37), test_any_layout());
     assert_ok(TEST_RUN(aclnnMv, a->handle, x->handle, y->handle, 1));
     for (int64_t i = 0; i < a->numel; ++i) y->values[i / 21] += a->values[i] * x->values[i % 21];
     test_check(y, 2e-6);
@@ -130,7 +129,7 @@ static void addend_is_scaled_broadcast_or_in_place(void **state) {
     test_tensor *a = any_input(DIMS(m, k));
     test_tensor *b = any_input(DIMS(k, n));
     test_tensor *self = any_input(round % 3 == 1 ? DIMS(n) : DIMS(m, n));
-    test_tensor *c = test_output(any_float(), DIMS(m, n), any_layout());
+    test_tensor *c = test_output(any_float(), DIMS(m, n), test_any_layout());
     const aclScalar *beta = test_scalar(ACL_FLOAT, 0.5);
     const aclScalar *alpha = test_scalar(ACL_INT32, -2);
     multiply(a, b, c);
@@ -181,7 +180,7 @@ static void triangular_systems(void **state) {
     const bool upper = flags & 1;
     const bool transpose = flags & 2;
     const bool unit = flags & 4;
-    test_tensor *a = test_input(ACL_FLOAT, DIMS(N, N), any_layout(), -0.5, 0.5);
+    test_tensor *a = test_input(ACL_FLOAT, DIMS(N, N), test_any_layout(), -0.5, 0.5);
     for (int i = 0; i < N; ++i) a->values[i * N + i] += 2;
     test_upload(a);
     test_tensor *used = test_output(ACL_FLOAT, a->shape, TEST_DENSE);
@@ -189,12 +188,12 @@ static void triangular_systems(void **state) {
       for (int j = upper ? i : 0; j < (upper ? N : i + 1); ++j)
         used->values[transpose ? j * N + i : i * N + j] = unit && i == j ? 1 : a->values[i * N + j];
     }
-    test_tensor *x = test_output(ACL_FLOAT, DIMS(2, N, 35), any_layout());
+    test_tensor *x = test_output(ACL_FLOAT, DIMS(2, N, 35), test_any_layout());
     for (int64_t i = 0; i < x->numel; ++i) x->values[i] = test_random_real(-1, 1);
-    test_tensor *b = test_output(ACL_FLOAT, x->shape, any_layout());
+    test_tensor *b = test_output(ACL_FLOAT, x->shape, test_any_layout());
     multiply(used, x, b);
     test_upload(b);
-    test_tensor *copy = test_output(ACL_FLOAT, DIMS(2, N, N), any_layout());
+    test_tensor *copy = test_output(ACL_FLOAT, DIMS(2, N, N), test_any_layout());
     assert_ok(TEST_RUN(aclnnTriangularSolve, b->handle, a->handle, upper, transpose, unit,
                        x->handle, copy->handle));
     test_check(x, 1e-5);
