@@ -34,5 +34,6 @@ def pytest_runtestloop(session):
             f"\n{len(counts)} operators: {len(compared)} compared here, {len(only_in_c)} in C only"
         )
         if neglected := sorted(set(counts) - compared - only_in_c):
-            raise session.Failed(f"no test compares {', '.join(neglected)} with a reference")
+            session.shouldfail = f"no test compares {', '.join(neglected)} with a reference"
+            raise session.Failed(session.shouldfail)
     return result

@@ -81,15 +81,17 @@ def test_a_crash_costs_one_entry():
 def test_known_failures_excuse_only_what_they_name(fault, kind, detail, accepted):
     known = report.parse_known_failures(f"# Note\n\nadd\n  fails: refused\n  {fault}: A cause.\n")
     failures = [Failure(kind, "sample 0", detail)] if kind else []
-    outcome = Outcome("add", 1, failures, ["aclnnAdd"])
+    outcome = Outcome("add", 1, failures, operators=["aclnnAdd"])
     assert report.report([outcome], known, is_complete=False) == accepted
 
 
 @pytest.mark.parametrize(("passed", "accepted"), [(8, False), (9, True)])
 def test_nine_in_ten_must_pass(passed, accepted):
     known = report.parse_known_failures("add\n  fails: .\n  belay: A cause.")
-    outcomes = [Outcome(str(index), 1, [], ["aclnnAbs"]) for index in range(passed)]
-    outcomes.append(Outcome("add", 1, [Failure(ERROR, "sample 0", "refused")], ["aclnnAdd"]))
+    outcomes = [Outcome(str(index), 1, [], operators=["aclnnAbs"]) for index in range(passed)]
+    outcomes.append(
+        Outcome("add", 1, [Failure(ERROR, "sample 0", "refused")], operators=["aclnnAdd"])
+    )
     assert report.report(outcomes, known, is_complete=True) == accepted
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 import transformers
 
-from tests.clients.torch import networks
+from tests.clients.torch import resnet
 from tests.clients.torch.evidence import call_counts
 
 NEW_TOKENS = 32
@@ -63,11 +63,12 @@ def load(name):
         texts = ["The capital of France is [MASK].", "Hold the [MASK]!"]
         masked = transformers.AutoModelForMaskedLM
         return language_model("google-bert/bert-base-uncased", masked, texts)
-    return Subject(networks.resnet18(), {"x": networks.images(2, 224)})
+    return Subject(resnet.pretrained(), {"x": resnet.images(2, 224)})
 
 
 @pytest.fixture(scope="module", params=["gpt2", "smollm2", "bert", "resnet18"])
 def subject(request):
+    torch.manual_seed(0)
     yield load(request.param)
     torch.npu.empty_cache()
 

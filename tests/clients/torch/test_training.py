@@ -9,7 +9,7 @@ import pytest
 import torch
 import transformers
 
-from tests.clients.torch import networks
+from tests.clients.torch import resnet
 
 STEPS = 20
 
@@ -17,20 +17,20 @@ STEPS = 20
 @dataclass
 class Task:
     model: torch.nn.Module
-    batch: tuple
+    new_batch: Callable
     loss_of: Callable
     optimizer_of: Callable
 
-    def loss(self, model):
+    def loss(self, model, batch):
         weight = next(model.parameters())
-        batch = [
-            x.to(weight.device, weight.dtype if x.is_floating_point() else None) for x in self.batch
+        placed = [
+            x.to(weight.device, weight.dtype if x.is_floating_point() else None) for x in batch
         ]
-        return self.loss_of(model, *batch)
+        return self.loss_of(model, *placed)
 
-    def backward(self, model):
+    def backward(self, model, batch):
         model.zero_grad()
-        loss = self.loss(model)
+        loss = self.loss(model, batch)
         loss.backward()
         return loss.item()
 
@@ -46,16 +46,20 @@ def llama():
     )
     return Task(
         transformers.LlamaForCausalLM(config),
-        (torch.randint(config.vocab_size, (4, 48)),),
+        lambda: (torch.randint(config.vocab_size, (4, 48)),),
         lambda model, tokens: model(tokens, labels=tokens).loss,
         functools.partial(torch.optim.AdamW, lr=3e-3),
     )
 
 
 def resnet18():
+    """Its worst gradient errors come from the rare inputs of a ReLU that rounding takes across 0.
+
+    The batch is large enough for each side to meet many of them, or luck would decide the test.
+    """
     return Task(
-        networks.resnet18().train(),
-        (networks.images(8, 64), torch.randint(1000, (8,))),
+        resnet.ResNet18(),
+        lambda: (resnet.images(16, 64), torch.randint(1000, (16,))),
         lambda model, images, labels: torch.nn.functional.cross_entropy(model(images), labels),
         functools.partial(torch.optim.SGD, lr=2e-3, momentum=0.9, weight_decay=1e-4),
     )
@@ -89,7 +93,8 @@ def test_each_step_agrees(task, record_property):
     for _ in range(STEPS):
         for model in npu, exact:
             model.load_state_dict(cpu.state_dict())
-        cpu_loss, npu_loss, _ = map(task.backward, (cpu, npu, exact))
+        batch = task.new_batch()
+        cpu_loss, npu_loss, _ = (task.backward(model, batch) for model in (cpu, npu, exact))
         loss_errors.append(abs(npu_loss / cpu_loss - 1))
         npu_errors.append(distance(gradients(npu), gradients(exact)))
         cpu_errors.append(distance(gradients(cpu), gradients(exact)))
@@ -103,16 +108,17 @@ def test_each_step_agrees(task, record_property):
             assert torch.allclose(ours.cpu(), theirs, rtol=1e-4, atol=1e-5)
 
     record_property("loss error", f"{max(loss_errors):.1e}")
-    record_property(
-        "gradient error", f"{max(npu_errors):.1e}, and {max(cpu_errors):.1e} on the CPU"
-    )
+    for name, errors in ("npu", npu_errors), ("cpu", cpu_errors):
+        record_property(f"gradient error on {name}", f"{min(errors):.1e} to {max(errors):.1e}")
     assert all(error <= 1e-4 for error in loss_errors), loss_errors
     assert all(error <= 3 * max(cpu_errors) for error in npu_errors), (npu_errors, cpu_errors)
+    # The best step shows the arithmetic alone, where a small but steady error cannot hide.
+    assert min(npu_errors) <= 3 * min(cpu_errors), (npu_errors, cpu_errors)
 
 
 @pytest.mark.parametrize("autocast", [False, True], ids=["fp32", "autocast"])
 def test_the_loss_halves(task, autocast, record_property):
-    model = task.model.npu()
+    model, batch = task.model.npu(), task.new_batch()
     optimizer = task.optimizer_of(model.parameters())
     scaler = torch.amp.GradScaler("npu", enabled=autocast)
     assert scaler.is_enabled() == autocast
@@ -121,7 +127,7 @@ def test_the_loss_halves(task, autocast, record_property):
         optimizer.zero_grad()
         with torch.autocast("npu", torch.float16, enabled=autocast):
             assert torch.is_autocast_enabled("npu") == autocast
-            loss = task.loss(model)
+            loss = task.loss(model, batch)
         scaler.scale(loss).backward()
         scaler.step(optimizer)
         scaler.update()

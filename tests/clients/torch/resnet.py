@@ -1,4 +1,4 @@
-"""The pretrained networks that the tests use, from Hugging Face."""
+"""ResNet-18, and pictures to give it."""
 
 import huggingface_hub
 import safetensors.torch
@@ -45,7 +45,7 @@ class ResNet18(nn.Module):
         return self.fc(nn.functional.adaptive_avg_pool2d(x, 1).flatten(1))
 
 
-def resnet18():
+def pretrained():
     weights = huggingface_hub.hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
     model = ResNet18()
     model.load_state_dict(safetensors.torch.load_file(weights))
@@ -53,7 +53,6 @@ def resnet18():
 
 
 def images(count, size):
-    """Seeded pictures with detail at every scale, as photographs have."""
-    generator = torch.Generator().manual_seed(size)
-    layers = [torch.randn(count, 3, side, side, generator=generator) for side in (2, 4, 16, size)]
+    """Random pictures with detail at every scale, as photographs have."""
+    layers = [torch.randn(count, 3, side, side) for side in (2, 4, 16, size)]
     return sum(nn.functional.interpolate(x, size, mode="bilinear") for x in layers) / 2
