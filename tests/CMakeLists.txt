@@ -34,4 +34,5 @@ foreach(source IN LISTS test_sources)
 endforeach()
 
 add_subdirectory(toolkit)
+add_subdirectory(check)
 add_subdirectory(trace)

@@ -55,6 +55,8 @@ typedef enum belay_kernel_flag {
   BELAY_KERNEL_HAS_EFFECTS = 1 << 2,
   // An executor that holds it can be neither cached nor made repeatable.
   BELAY_KERNEL_RUNS_ONCE = 1 << 3,
+  // It reads every element of every input, so the checker reports any that nothing has written.
+  BELAY_KERNEL_READS_ALL = 1 << 4,
 } belay_kernel_flag;
 
 // Sets of operands. Index 31 also stands for all later ones.

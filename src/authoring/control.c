@@ -20,7 +20,7 @@ belay_status belay_executor_workspace_size(belay_executor *executor, uint64_t *o
   belay_executor_state *state = NULL;
   BELAY_TRY(belay_pointer_check(out_size_bytes, "out_size_bytes"));
   BELAY_TRY(sealed(executor, &state));
-  *out_size_bytes = (uint64_t)state->workspace_size_bytes;
+  *out_size_bytes = belay_state_asked_bytes(state);
   return BELAY_OK;
 }
 
@@ -122,7 +122,7 @@ belay_status belay_executor_repeat(belay_executor *executor, void *workspace, ac
   BELAY_TRY(belay_state_of(executor, &state));
   if (!state->repeatable)
     return belay_fail(BELAY_INVALID_ARGUMENT, "executor has not been made repeatable");
-  return belay_state_launch(state, workspace, (uint64_t)state->workspace_size_bytes, stream);
+  return belay_state_launch(state, workspace, belay_state_asked_bytes(state), stream);
 }
 
 belay_status belay_executor_update_addresses(belay_executor *executor) {

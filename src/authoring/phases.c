@@ -98,7 +98,7 @@ static belay_status begin(belay_phase_one *phase, const belay_operator *op,
   if (!plan) return BELAY_OK;
   BELAY_TRY(belay_state_adopt_plan(state, plan, false));
   phase->prepared = NULL;
-  *out_workspace_size = (uint64_t)state->workspace_size_bytes;
+  *out_workspace_size = belay_state_asked_bytes(state);
   *out_executor = (aclOpExecutor *)&state->handle;
   *out_is_done = true;
   return BELAY_OK;

@@ -8,10 +8,12 @@ struct belay_slab_entry {
   alignas(max_align_t) unsigned char object[];
 };
 
+size_t belay_slab_extra_quarantine;
+
 void *belay_slab_allocate(belay_slab *slab) {
   belay_slab_entry *entry = NULL;
   belay_spinlock_acquire(&slab->lock);
-  if (slab->free_count > slab->quarantine) {
+  if (slab->free_count > slab->quarantine + belay_slab_extra_quarantine) {
     entry = slab->oldest;
     slab->oldest = entry->next;
     --slab->free_count;

@@ -24,6 +24,9 @@ typedef struct belay_slab {
 #define BELAY_SLAB(type, quarantine_count) \
   { .object_size_bytes = sizeof(type), .quarantine = (quarantine_count) }
 
+// Adds to every slab's quarantine. Set before objects are in use.
+extern size_t belay_slab_extra_quarantine;
+
 // A new object is zeroed; a reused one is as it was freed. Null if memory is exhausted.
 void *belay_slab_allocate(belay_slab *slab);
 

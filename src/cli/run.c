@@ -8,14 +8,23 @@
 #include "acl/acl.h"
 #include "cli/command.h"
 #include "cli/environment.h"
+#include "cli/supervise.h"
 #include "trace/trace_file.h"
 
 // As in the shell.
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
 
+static bool implies_check;
 static bool has_trace_option;
 
 static const cli_option options[] = {
+    {"--check", "SWITCHES", "report misuse of the API; such as nan,no-leak",
+     .variable = "BELAY_CHECK", .value_is_optional = true, .repeats = true},
+    {"--suppressions", "FILE", "check, but for the findings listed there",
+     .variable = "BELAY_CHECK_SUPPRESSIONS", .flag = &implies_check, .is_path = true,
+     .repeats = true},
+    {"--sarif", "FILE", "check, and write the findings there too", .variable = "BELAY_CHECK_SARIF",
+     .flag = &implies_check, .is_path = true},
     {"--devices", "COUNT", "how many devices there are", .variable = "BELAY_DEVICE_COUNT"},
     {"--isa", "NAME", "the widest instruction set to use", .variable = "BELAY_ISA"},
     {"--soc", "NAME", "the chip to report", .variable = "BELAY_SOC"},
@@ -43,15 +52,23 @@ static int begin_trace(void) {
   return cli_fail("cannot write \"%s\": %s", path, strerror(errno));
 }
 
-static int run_program(char **operands) {
-  if (cli_environment_enter() != 0) return CLI_TROUBLE;
-  // Programs may ignore what aclInit returns, so a wrong setting is reported here.
-  if (aclInit(NULL) || aclFinalize()) return cli_fail("%s", aclGetRecentErrMsg());
-  if (begin_trace() != 0) return CLI_TROUBLE;
+static int execute(char **operands) {
   execvp(operands[0], operands);
   const int error = errno;
   cli_fail("cannot run \"%s\": %s", operands[0], strerror(error));
   return error == ENOENT ? NOT_FOUND : CANNOT_EXECUTE;
+}
+
+static int run_program(char **operands) {
+  const char *switches = getenv("BELAY_CHECK");
+  const bool has_switches = switches && *switches;
+  if (implies_check && !has_switches && setenv("BELAY_CHECK", "1", 1) != 0)
+    return cli_fail("cannot set BELAY_CHECK: %s", strerror(errno));
+  if (cli_environment_enter() != 0) return CLI_TROUBLE;
+  // Programs may ignore what aclInit returns, so a wrong setting is reported here.
+  if (aclInit(NULL) || aclFinalize()) return cli_fail("%s", aclGetRecentErrMsg());
+  if (begin_trace() != 0) return CLI_TROUBLE;
+  return implies_check || has_switches ? cli_supervise(execute, operands) : execute(operands);
 }
 
 const cli_command cli_run = {
@@ -59,7 +76,8 @@ const cli_command cli_run = {
     .operands = "[--] PROGRAM [ARGUMENT...]",
     .needs_operand = true,
     .summary = "Run a program with belay as its toolkit",
-    .details = "The exit status is the program's.",
+    .details =
+        "The exit status is the program's, except that a finding of the checker turns 0 into 66.",
     .options = options,
     .run = run_program,
 };

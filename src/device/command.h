@@ -2,11 +2,13 @@
 #ifndef BELAY_DEVICE_COMMAND_H_
 #define BELAY_DEVICE_COMMAND_H_
 
+#include "acl/acl.h"
 #include "device/program.h"
 
 // A point in a queue's work. Each back end extends this.
 typedef struct belay_marker {
   belay_ref ref;
+  belay_ref *notes;  // the checker's, released with the marker
 } belay_marker;
 
 // Rows of bytes. A plain copy has one.
@@ -17,7 +19,8 @@ typedef struct belay_copy_command {
   size_t source_pitch_bytes;
   size_t row_bytes;
   size_t row_count;
-  bool source_is_borrowed;  // it may change or end once the submit returns
+  bool source_is_borrowed;    // it may change or end once the submit returns
+  aclrtMemcpyKind direction;  // as the program gave it
 } belay_copy_command;
 
 typedef struct belay_fill_command {

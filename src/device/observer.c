@@ -8,6 +8,8 @@ enum { MAX_OBSERVERS = 8 };
 
 atomic_uint_least64_t belay_observed_activities = UINT64_MAX;
 
+belay_conduct belay_observed_conduct;
+
 static struct {
   pthread_once_t once;
   belay_spinlock lock;  // for adding
@@ -49,17 +51,20 @@ static void start_builtin(void) {
   publish();
 }
 
+void belay_observers_start(void) { pthread_once(&running.once, start_builtin); }
+
 bool belay_observer_add(const belay_observer *observer) {
-  pthread_once(&running.once, start_builtin);
+  belay_observers_start();
   const bool added = start(observer);
   publish();
   return added;
 }
 
 belay_status belay_observers_tell(const belay_activity *activity) {
-  // A failure starts nothing: `belay run` tries the settings in a process that is not the program.
+  // A wrong setting starts nothing: `belay run` tries the settings in a process that is not the
+  // program.
   if (activity->kind != BELAY_ACTIVITY_FAILURE || activity->status != BELAY_RT_INVALID_ARGUMENT)
-    pthread_once(&running.once, start_builtin);
+    belay_observers_start();
   const int count = running.count;
   for (int i = 0; i < count; ++i)
     if (running.activities[i] & BELAY_ACTIVITY_BIT(activity->kind))

@@ -15,7 +15,7 @@
 typedef enum belay_activity_kind {
   // The runtime. A submit or a transfer gives its command a serial number, which it keeps.
   BELAY_ACTIVITY_SUBMIT,    // (*) `command` is about to be queued on `stream`, perhaps by a replay
-  BELAY_ACTIVITY_CAPTURE,   // (*) `command` is about to be added to the graph of `stream`
+  BELAY_ACTIVITY_CAPTURE,   // (*) `command` is about to be added to `graph`, on `stream`
   BELAY_ACTIVITY_TRANSFER,  // (*) `command` is about to run, on no stream
   BELAY_ACTIVITY_RECORD,    // `marker` now stands for the work of `stream`; a wait command names it
   BELAY_ACTIVITY_WAITED,    // the host has seen `marker` reached, or else `stream` drained
@@ -44,6 +44,20 @@ typedef enum belay_activity_kind {
   BELAY_ACTIVITY_CREATE,
   BELAY_ACTIVITY_DESTROY,
 
+  // A capture into `graph`, beside the commands above.
+  BELAY_ACTIVITY_CAPTURE_BEGIN,   // `stream` begins it, in `capture_mode`
+  BELAY_ACTIVITY_CAPTURE_RECORD,  // the event `object` is recorded on `stream`
+  BELAY_ACTIVITY_CAPTURE_WAIT,    // `stream` waits for the event `object`
+  BELAY_ACTIVITY_CAPTURE_END,     // or it is abandoned
+
+  // Calls that do little, or that are refused.
+  BELAY_ACTIVITY_PEER_ACCESS,  // the current device may use the device of `memory`, if `is_new`
+  BELAY_ACTIVITY_RAW_ADDRESS,  // `name` reads or sets the address of the tensor `object`
+  BELAY_ACTIVITY_OVERRUN,      // the argument `name` of a copy is `memory`, which is far too long
+  BELAY_ACTIVITY_WRONG_FREE,   // `memory` has no size, and is not a live block of its kind
+  BELAY_ACTIVITY_DEAD_MEMBER,  // `name` destroys a list after its member `object`
+  BELAY_ACTIVITY_DEAD_HANDLE,  // `object` is about to cause a failure; the runtime may be locked
+
   BELAY_ACTIVITY_FAILURE,    // the entry point `name` is about to return `status`
   BELAY_ACTIVITY_CONFIGURE,  // (*) aclInit has read the text `object` from the file `name`
   BELAY_ACTIVITY_KIND_COUNT
@@ -66,6 +80,8 @@ typedef struct belay_activity {
   const belay_argument *arguments;
   const struct belay_executor_state *executor;
   const void *object;
+  const void *graph;
+  int32_t capture_mode;  // an aclmdlRICaptureMode
 } belay_activity;
 
 typedef struct belay_observer {
@@ -82,6 +98,18 @@ typedef struct belay_observer {
 extern const belay_observer *const belay_builtin_observers[];
 
 belay_status belay_observers_check_settings(void);
+
+// Starts the built-in observers, unless that has been done.
+void belay_observers_start(void);
+
+// How an observer changes belay's conduct, within what the API allows. Set while it starts.
+typedef struct belay_conduct {
+  bool defers_work;               // queued work runs only once something depends on it
+  int64_t least_workspace_bytes;  // phase one reports at least this, but phase two needs no more
+  void (*dispose)(belay_memory *memory);  // optional: takes the place of the back end's free
+} belay_conduct;
+
+extern belay_conduct belay_observed_conduct;
 
 // Starts one more observer, for the rest of the process. False if there is no room.
 bool belay_observer_add(const belay_observer *observer);

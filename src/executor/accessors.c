@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "device/observer.h"
 #include "executor/handle.h"
 
 // Clients free shapes with delete[], so they come from operator new[] if the process has one. The
@@ -92,11 +93,13 @@ aclnnStatus aclGetDataType(const aclTensor *tensor, aclDataType *dataType) {
 
 aclnnStatus aclGetRawTensorAddr(const aclTensor *tensor, void **addr) {
   BELAY_TRY(check_getter(__func__, tensor, addr, "addr"));
+  BELAY_OBSERVE(BELAY_ACTIVITY_RAW_ADDRESS, .name = __func__, .object = tensor);
   *addr = ((const belay_tensor *)tensor)->storage->address;
   return BELAY_OK;
 }
 
 aclnnStatus aclSetRawTensorAddr(aclTensor *tensor, void *addr) {
+  BELAY_OBSERVE(BELAY_ACTIVITY_RAW_ADDRESS, .name = __func__, .object = tensor);
   return belay_conclude(__func__, belay_tensor_set_address((belay_tensor *)tensor, addr));
 }
 

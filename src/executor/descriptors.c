@@ -28,6 +28,11 @@ static belay_status destroy_members(const belay_list *list, belay_magic magic) {
   for (int64_t i = 0; i < list->count; ++i) {
     const belay_object *member = list->items[i];
     // A member that stands twice, or that the caller has destroyed already, is simply gone.
+    if (member && member->magic == BELAY_MAGIC_DEAD)
+      BELAY_OBSERVE(
+          BELAY_ACTIVITY_DEAD_MEMBER,
+          .name = magic == BELAY_MAGIC_TENSOR ? "aclDestroyTensorList" : "aclDestroyScalarList",
+          .object = member);
     if (!member || member->magic == BELAY_MAGIC_DEAD || member->owner != BELAY_OWNER_LIBRARY)
       continue;
     const belay_status member_status = destroy(member, magic, "a member");

@@ -18,8 +18,11 @@ static const char *kind_name(uint32_t magic) {
 belay_status belay_handle_refuse(const void *handle, belay_magic magic, const char *name) {
   if (!handle)
     return belay_fail(BELAY_NULL_ARGUMENT, "%s is null, but must be %s", name, kind_name(magic));
-  return belay_fail(BELAY_INVALID_ARGUMENT, "%s (%p) is %s, but must be %s", name, handle,
-                    kind_name(((const belay_object *)handle)->magic), kind_name(magic));
+  const uint32_t actual = ((const belay_object *)handle)->magic;
+  belay_message_set("%s (%p) is %s, but must be %s", name, handle, kind_name(actual),
+                    kind_name(magic));
+  if (actual == BELAY_MAGIC_DEAD) BELAY_OBSERVE(BELAY_ACTIVITY_DEAD_HANDLE, .object = handle);
+  return BELAY_INVALID_ARGUMENT;
 }
 
 belay_status belay_array_check(const void *handle, aclDataType dtype, const char *name) {

@@ -201,7 +201,7 @@ static belay_status prepare(const belay_operator *op, const belay_argument *argu
     belay_state_destroy(state);
     return status;
   }
-  *out_workspace_size = (uint64_t)state->workspace_size_bytes;
+  *out_workspace_size = belay_state_asked_bytes(state);
   *out_executor = (aclOpExecutor *)&state->handle;
   return BELAY_OK;
 }

@@ -22,6 +22,7 @@ typedef struct builder {
 static void destroy_plan(belay_ref *ref) {
   belay_plan *plan = (belay_plan *)ref;
   belay_cleanups_run(plan->cleanups);
+  if (!plan->parent) belay_ref_release(plan->program.notes);
   belay_plan_release(plan->parent);
   belay_arena_deinit(&plan->arena);
   free(plan);

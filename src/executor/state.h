@@ -78,6 +78,12 @@ static inline void belay_slot_bind(belay_executor_state *state, int64_t index, v
   state->unchecked = true;
 }
 
+// What phase one reports for a sealed executor.
+static inline uint64_t belay_state_asked_bytes(const belay_executor_state *state) {
+  return (uint64_t)belay_max(state->workspace_size_bytes,
+                             belay_observed_conduct.least_workspace_bytes);
+}
+
 // ---- executor.c
 
 // Null, with the message set, if memory is exhausted.

@@ -58,6 +58,7 @@ void belay_contexts_destroy(void) {
 
 static belay_status bind_device(int32_t device_id) {
   BELAY_TRY(belay_runtime_check_device("deviceId", device_id));
+  belay_observers_start();  // they may change how the default stream runs
   aclrtContext *primary = &belay_runtime.devices[device_id].primary_context;
   belay_runtime_lock();
   const belay_status status = *primary ? BELAY_OK : create_context(device_id, primary);
@@ -76,6 +77,11 @@ belay_status belay_context_current(belay_context **out_context) {
   return belay_fail(
       BELAY_RT_NO_CONTEXT, "%s; call aclrtSetDevice on it first",
       current ? "this thread's context has been destroyed" : "this thread has no device");
+}
+
+int32_t belay_current_device_id(void) {
+  const belay_context *context = belay_handle_peek(current, BELAY_HANDLE_CONTEXT);
+  return context ? context->device_id : belay_runtime.default_device_id;
 }
 
 // Devices.
@@ -144,14 +150,21 @@ aclError aclrtDeviceCanAccessPeer(int32_t *canAccessPeer, int32_t deviceId, int3
   return ACL_SUCCESS;
 }
 
+static belay_status set_peer_access(int32_t peer_id, bool is_allowed) {
+  BELAY_TRY(belay_runtime_check_device("peerDeviceId", peer_id));
+  BELAY_OBSERVE(BELAY_ACTIVITY_PEER_ACCESS, .is_new = is_allowed,
+                .memory = &(belay_memory){.ordinal = belay_runtime.devices[peer_id].ordinal});
+  return BELAY_OK;
+}
+
 // llama.cpp repeats this before every copy, and may name the current device.
 aclError aclrtDeviceEnablePeerAccess(int32_t peerDeviceId, uint32_t flags) {
   BELAY_API_TRY(BELAY_IN_RANGE(flags, 0, 0));
-  return BELAY_API_RESULT(belay_runtime_check_device("peerDeviceId", peerDeviceId));
+  return BELAY_API_RESULT(set_peer_access(peerDeviceId, true));
 }
 
 aclError aclrtDeviceDisablePeerAccess(int32_t peerDeviceId) {
-  return BELAY_API_RESULT(belay_runtime_check_device("peerDeviceId", peerDeviceId));
+  return BELAY_API_RESULT(set_peer_access(peerDeviceId, false));
 }
 
 aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {
@@ -179,6 +192,7 @@ aclError aclrtSetOpWaitTimeout(uint32_t timeout) { return aclrtSetOpExecuteTimeO
 aclError aclrtCreateContext(aclrtContext *context, int32_t deviceId) {
   BELAY_API_TRY(BELAY_NOT_NULL(context));
   BELAY_API_TRY(belay_runtime_check_device("deviceId", deviceId));
+  belay_observers_start();
   belay_runtime_lock();
   const belay_status status = create_context(deviceId, context);
   belay_runtime_unlock();

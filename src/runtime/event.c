@@ -95,6 +95,9 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
   if (!latest.graph) {
     BELAY_API_TRY(belay_runtime.backend->marker_create(found->queue, true, &latest.marker));
     BELAY_OBSERVE(BELAY_ACTIVITY_RECORD, .stream = found->handle, .marker = latest.marker);
+  } else {
+    BELAY_OBSERVE(BELAY_ACTIVITY_CAPTURE_RECORD, .graph = latest.graph, .stream = found->handle,
+                  .object = event);
   }
   return BELAY_API_RESULT(replace(event, latest));
 }
@@ -110,7 +113,11 @@ aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
   record latest = {0};
   BELAY_API_TRY(belay_stream_find(stream, &found));
   BELAY_API_TRY(read_record(event, &latest));
-  if (latest.graph) return BELAY_API_RESULT(belay_capture_join(found, latest.graph));
+  if (latest.graph) {
+    BELAY_OBSERVE(BELAY_ACTIVITY_CAPTURE_WAIT, .graph = latest.graph, .stream = found->handle,
+                  .object = event);
+    return BELAY_API_RESULT(belay_capture_join(found, latest.graph));
+  }
   if (!latest.marker) return ACL_SUCCESS;
   // Work outside a capture happens once, so waiting for it is no part of a graph.
   const belay_status status = belay_stream_enqueue_now(
@@ -169,6 +176,8 @@ static belay_status query(aclrtEvent event, progress *out_progress) {
     out_progress->is_complete = true;
     out_progress->time_ns = belay_runtime.backend->marker_time_ns(latest.marker);
     BELAY_OBSERVE(BELAY_ACTIVITY_WAITED, .stream = latest.stream, .marker = latest.marker);
+  } else if (latest.marker) {
+    belay_runtime.backend->marker_hurry(latest.marker);
   }
   record_deinit(&latest);
   return BELAY_OK;

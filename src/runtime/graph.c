@@ -67,7 +67,8 @@ static belay_status append(belay_graph *graph, const belay_command *command) {
 }
 
 belay_status belay_capture_add(belay_stream *stream, const belay_command *command) {
-  BELAY_TRY(BELAY_CONSULT(BELAY_ACTIVITY_CAPTURE, .stream = stream->handle, .command = command));
+  BELAY_TRY(BELAY_CONSULT(BELAY_ACTIVITY_CAPTURE, .graph = belay_capture_graph(stream),
+                          .stream = stream->handle, .command = command));
   belay_runtime_lock();
   belay_graph *graph = stream->capture;
   const belay_status status = graph ? append(graph, command) : BELAY_OK;
@@ -130,7 +131,9 @@ void belay_capture_abandon(belay_stream *stream) {
     belay_handle_destroy(graph->handle);
   }
   belay_runtime_unlock();
-  if (began_it) free_graph(graph);
+  if (!began_it) return;
+  BELAY_OBSERVE(BELAY_ACTIVITY_CAPTURE_END, .graph = graph->handle);
+  free_graph(graph);
 }
 
 static belay_status check_mode(aclmdlRICaptureMode mode) {
@@ -151,7 +154,11 @@ aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode) {
                      : belay_handle_create(BELAY_HANDLE_GRAPH, graph, &graph->handle);
   if (status == BELAY_OK) found->capture = graph;
   belay_runtime_unlock();
-  if (status != BELAY_OK) free(graph);
+  if (status == BELAY_OK)
+    BELAY_OBSERVE(BELAY_ACTIVITY_CAPTURE_BEGIN, .graph = graph->handle, .stream = found->handle,
+                  .capture_mode = mode);
+  else
+    free(graph);
   return BELAY_API_RESULT(status);
 }
 
@@ -168,6 +175,7 @@ aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI *modelRI) {
   }
   belay_runtime_unlock();
   if (began_it) {
+    BELAY_OBSERVE(BELAY_ACTIVITY_CAPTURE_END, .graph = *modelRI);
     BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .name = "graph", .object = *modelRI);
     return ACL_SUCCESS;
   }
@@ -186,6 +194,8 @@ aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus *statu
   if (modelRI) *modelRI = graph;
   return ACL_SUCCESS;
 }
+
+aclmdlRICaptureMode belay_capture_thread_mode(void) { return thread_mode; }
 
 aclError aclmdlRICaptureThreadExchangeMode(aclmdlRICaptureMode *mode) {
   BELAY_API_TRY(BELAY_NOT_NULL(mode));

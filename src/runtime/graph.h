@@ -16,6 +16,9 @@ belay_status belay_capture_join(belay_stream *stream, aclmdlRI graph);
 // Takes the stream out of its capture, if any. A capture that it began is discarded.
 void belay_capture_abandon(belay_stream *stream);
 
+// As the calling thread last exchanged it.
+aclmdlRICaptureMode belay_capture_thread_mode(void);
+
 // Accepts any value. Needs the runtime's lock.
 bool belay_capture_is_active(aclmdlRI graph);
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "device/observer.h"
 #include "runtime/runtime.h"
 
 belay_handle_slot belay_handle_slots[BELAY_MAX_HANDLES];
@@ -73,13 +74,15 @@ void belay_handle_explain(const void *handle, belay_handle_kind kind, const char
   const belay_handle_kind actual = belay_handle_kind_of(handle);
   const uintptr_t serial = (uintptr_t)handle >> BELAY_HANDLE_SERIAL_SHIFT;
   const uintptr_t latest = belay_handle_slot_of(handle)->handle >> BELAY_HANDLE_SERIAL_SHIFT;
+  const bool is_dead = actual == kind && serial != 0 && serial <= latest;
   if (!handle)
     belay_message_set("%s is null, but must be %s", name, kinds[kind]);
   else if (actual != 0 && belay_handle_peek(handle, actual))
     belay_message_set("%s is %p, which is %s, but must be %s", name, handle, kinds[actual],
                       kinds[kind]);
-  else if (actual == kind && serial != 0 && serial <= latest)
+  else if (is_dead)
     belay_message_set("%s is %p, %s that has been destroyed", name, handle, kinds[kind]);
   else
     belay_message_set("%s is %p, which is not %s", name, handle, kinds[kind]);
+  if (is_dead) BELAY_OBSERVE(BELAY_ACTIVITY_DEAD_HANDLE, .object = handle);
 }

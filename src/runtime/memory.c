@@ -46,7 +46,9 @@ static int64_t charged_bytes(const belay_memory *memory) {
 static void free_block(belay_block *block) {
   for (size_t i = 0; i < block->user_count; ++i) belay_ref_release(&block->users[i]->ref);
   free((void *)block->users);
-  if (block->memory.address) belay_runtime.backend->free(&block->memory);
+  const belay_conduct *conduct = &belay_observed_conduct;
+  if (block->memory.address)
+    (conduct->dispose ? conduct->dispose : belay_runtime.backend->free)(&block->memory);
   free(block);
 }
 
@@ -139,7 +141,11 @@ belay_status belay_block_free(const char *name, const void *address, belay_memor
   const belay_status status = check_free(block, name, address, kind);
   if (status == BELAY_OK) tdelete(block, &listed, compare_blocks);
   belay_runtime_unlock();
-  if (status != BELAY_OK) return status;
+  if (status != BELAY_OK) {
+    BELAY_OBSERVE(BELAY_ACTIVITY_WRONG_FREE,
+                  .memory = &(belay_memory){.kind = kind, .address = (void *)address});
+    return status;
+  }
   belay_log(ACL_DEBUG, "freed %zu bytes at %p", block->memory.size_bytes, address);
   BELAY_OBSERVE(BELAY_ACTIVITY_FREE, .memory = &block->memory);
   belay_ref_release(&block->ref);

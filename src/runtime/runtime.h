@@ -49,6 +49,9 @@ typedef struct belay_context {
 // The calling thread's context.
 belay_status belay_context_current(belay_context **out_context);
 
+// The device that the calling thread would use, or -1. Takes no lock and sets no message.
+int32_t belay_current_device_id(void);
+
 // Destroys every context, with its streams.
 void belay_contexts_destroy(void);
 

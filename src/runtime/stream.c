@@ -131,6 +131,7 @@ aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status) {
   belay_stream *found = NULL;
   BELAY_API_TRY(belay_stream_find(stream, &found));
   const bool idle = belay_runtime.backend->queue_is_idle(found->queue);
+  if (!idle) belay_runtime.backend->queue_hurry(found->queue);
   if (idle) BELAY_OBSERVE(BELAY_ACTIVITY_WAITED, .stream = found->handle);
   *status = idle ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
   return ACL_SUCCESS;
@@ -166,6 +167,7 @@ belay_status belay_stream_create(const belay_context *context, aclrtStream *out_
     free(stream);
     return status;
   }
+  if (belay_observed_conduct.defers_work) belay_runtime.backend->queue_defer(stream->queue);
   stream->context = context->handle;
   stream->device_id = context->device_id;
   stream->id = next_id++;
@@ -176,6 +178,7 @@ belay_status belay_stream_create(const belay_context *context, aclrtStream *out_
 
 static void retire(belay_stream *stream) {
   belay_capture_abandon(stream);
+  belay_runtime.backend->queue_hurry(stream->queue);
   belay_runtime_lock();
   belay_handle_destroy(stream->handle);
   stream->is_destroyed = true;

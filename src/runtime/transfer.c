@@ -25,6 +25,8 @@ static belay_status check_extent(const char *name, const void *address, size_t p
   belay_runtime_unlock();
   *out_is_known = block != NULL;
   if (!block || extent_bytes <= room_bytes + BELAY_MEMORY_SLACK_BYTES) return BELAY_OK;
+  BELAY_OBSERVE(BELAY_ACTIVITY_OVERRUN, .name = name,
+                .memory = &(belay_memory){.address = (void *)address, .size_bytes = extent_bytes});
   return belay_fail(BELAY_RT_INVALID_ARGUMENT,
                     "%s is %p and needs %zu bytes, but its block ends after %zu", name, address,
                     extent_bytes, room_bytes);
@@ -68,7 +70,7 @@ static belay_status copy_rows(void *dst, size_t dpitch, const void *src, size_t 
   const bool may_be_host = kind <= ACL_MEMCPY_HOST_TO_DEVICE || kind == ACL_MEMCPY_DEFAULT ||
                            kind == ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE;
   const belay_copy_command copy = {
-      dst, src, dpitch, spitch, width, height, may_be_host && !is_known};
+      dst, src, dpitch, spitch, width, height, may_be_host && !is_known, kind};
   return issue(&(belay_command){.kind = BELAY_COMMAND_COPY, .copy = copy}, is_empty, stream);
 }
 

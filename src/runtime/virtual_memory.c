@@ -66,13 +66,17 @@ aclError aclrtMallocPhysical(aclrtDrvMemHandle *handle, size_t size,
   belay_runtime_lock();
   const belay_status status = belay_handle_create(BELAY_HANDLE_PHYSICAL_MEMORY, block, handle);
   belay_runtime_unlock();
-  if (status != BELAY_OK) belay_ref_release(&block->ref);
+  if (status == BELAY_OK)
+    BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .name = "physical memory handle", .object = *handle);
+  else
+    belay_ref_release(&block->ref);
   return BELAY_API_RESULT(status);
 }
 
 aclError aclrtFreePhysical(aclrtDrvMemHandle handle) {
   void *block = NULL;
   BELAY_API_TRY(belay_handle_unbox(handle, BELAY_HANDLE_PHYSICAL_MEMORY, "handle", &block));
+  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .name = "physical memory handle", .object = handle);
   belay_ref_release(&((belay_block *)block)->ref);
   return ACL_SUCCESS;
 }

@@ -49,9 +49,12 @@ const belay_backend belay_cpu_backend = {
     .queue_wait = belay_cpu_queue_wait,
     .queue_take_fault = belay_cpu_queue_take_fault,
     .queue_set_skip_rule = belay_cpu_queue_set_skip_rule,
+    .queue_defer = belay_cpu_queue_defer,
+    .queue_hurry = belay_cpu_queue_hurry,
     .queue_forget = belay_cpu_queue_forget,
     .marker_create = belay_cpu_marker_create,
     .marker_is_reached = belay_cpu_marker_is_reached,
+    .marker_hurry = belay_cpu_marker_hurry,
     .marker_wait = belay_cpu_marker_wait,
     .marker_time_ns = belay_cpu_marker_time_ns,
 };

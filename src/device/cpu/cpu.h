@@ -18,10 +18,13 @@ bool belay_cpu_queue_is_idle(belay_queue *base);
 bool belay_cpu_queue_wait(belay_queue *base, int64_t deadline_ns);
 belay_status belay_cpu_queue_take_fault(belay_queue *base);
 void belay_cpu_queue_set_skip_rule(belay_queue *base, belay_skip_rule rule);
+void belay_cpu_queue_defer(belay_queue *base);
+void belay_cpu_queue_hurry(belay_queue *base);
 void belay_cpu_queue_forget(belay_queue *base);
 
 belay_status belay_cpu_marker_create(belay_queue *base, bool timed, belay_marker **out_marker);
 bool belay_cpu_marker_is_reached(belay_marker *base);
+void belay_cpu_marker_hurry(belay_marker *base);
 bool belay_cpu_marker_wait(belay_marker *base, int64_t deadline_ns);
 int64_t belay_cpu_marker_time_ns(belay_marker *base);
 

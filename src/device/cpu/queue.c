@@ -2,6 +2,7 @@
 //
 // A queue has no thread. While it has work, exactly one of these holds: its job is posted, a worker
 // or a waiting thread is running it, or it is paused until a host call or another queue resumes it.
+// A deferred queue may also be dormant, until somebody wants its next command.
 // Commands are numbered from 1, so a point in the queue is just a number to compare with the count
 // of completed ones.
 #include <stdalign.h>
@@ -44,6 +45,7 @@ typedef struct cpu_queue {
   belay_job job;
   char *ring;
   _Atomic(belay_skip_rule) skip_rule;
+  bool is_deferred;
 
   // These belong to whoever runs the job.
   bool head_has_begun;
@@ -53,6 +55,8 @@ typedef struct cpu_queue {
   belay_spinlock lock;
   bool paused;
   bool resumed_early;
+  bool dormant;
+  uint64_t wanted;  // the commands that a deferred queue may run
   atomic_uint_least64_t submitted;
   atomic_uint_least64_t completed;
   size_t head;  // these two grow past the ring's size, and return to 0 when it empties
@@ -94,8 +98,19 @@ static void note_fault(cpu_queue *queue, belay_status status) {
 
 // Waiting.
 
+static void hurry(cpu_queue *queue, uint64_t position) {
+  if (BELAY_LIKELY(!queue->is_deferred)) return;
+  belay_spinlock_acquire(&queue->lock);
+  if (position > queue->wanted) queue->wanted = position;
+  const bool wakes = queue->dormant && !has_reached(queue, queue->wanted);
+  if (wakes) queue->dormant = false;
+  belay_spinlock_release(&queue->lock);
+  if (wakes) belay_pool_post(&queue->job);
+}
+
 // False, with nothing added, if the position has been reached.
 static bool watch(cpu_queue *queue, watcher *added) {
+  hurry(queue, added->position);
   belay_spinlock_acquire(&queue->lock);
   const bool pending = !has_reached(queue, added->position);
   if (pending) {
@@ -187,8 +202,10 @@ static bool begin(cpu_queue *queue, const belay_command *command, belay_status *
   return false;
 }
 
-// Removes the head, and resumes those who waited for it. False if the queue is now idle.
-static bool complete(cpu_queue *queue, record *head, belay_status status) {
+typedef enum outlook { GOES_ON, IS_IDLE, IS_DORMANT } outlook;
+
+// Removes the head, and resumes those who waited for it. A dormant queue belongs to its waker.
+static outlook complete(cpu_queue *queue, record *head, belay_status status) {
   belay_command_deinit(&head->command);
   if (head->heap) free(head->heap);
 
@@ -203,6 +220,8 @@ static bool complete(cpu_queue *queue, record *head, belay_status status) {
     queue->head += RING_BYTES - queue->head % RING_BYTES;
   const uint64_t position = atomic_load_explicit(&queue->completed, memory_order_relaxed) + 1;
   atomic_store_explicit(&queue->completed, position, memory_order_release);
+  const bool dormant = has_more && queue->is_deferred && position >= queue->wanted;
+  queue->dormant = dormant;
   watcher *due = queue->watchers;
   while (queue->watchers && queue->watchers->position <= position)
     queue->watchers = queue->watchers->next;
@@ -213,7 +232,7 @@ static bool complete(cpu_queue *queue, record *head, belay_status status) {
     next = due->next;  // a watcher ends as soon as it is resumed
     due->resume.call(due->resume.context);
   }
-  return has_more;
+  return dormant ? IS_DORMANT : has_more ? GOES_ON : IS_IDLE;
 }
 
 static void run_queue(belay_job *job, const belay_signal *waiter) {
@@ -228,10 +247,9 @@ static void run_queue(belay_job *job, const belay_signal *waiter) {
     queue->head_has_begun = false;
     if (can_pause(&head->command))
       belay_observe_running(BELAY_ACTIVITY_COMMAND_END, &head->command, NULL, status);
-    if (!complete(queue, head, status)) {
-      belay_ref_release(&queue->base.ref);
-      return;
-    }
+    const outlook next = complete(queue, head, status);
+    if (next == IS_IDLE) belay_ref_release(&queue->base.ref);
+    if (next != GOES_ON) return;
   } while (!belay_pool_should_yield(waiter));
   belay_pool_post(job);
 }
@@ -305,19 +323,23 @@ static belay_status enqueue(cpu_queue *queue, const belay_command *command,
   const bool was_idle = is_idle(queue);
   *out_position = end_position(queue) + 1;
   atomic_store_explicit(&queue->submitted, *out_position, memory_order_relaxed);
-  belay_spinlock_release(&queue->lock);
-
   if (was_idle) {
     belay_ref_retain(&queue->base.ref);
-    belay_pool_post(&queue->job);
+    queue->dormant = queue->is_deferred;
   }
+  belay_spinlock_release(&queue->lock);
+
+  if (was_idle && !queue->is_deferred) belay_pool_post(&queue->job);
+  // The program may wait for its callback in ways that belay cannot see.
+  if (command->kind == BELAY_COMMAND_HOST_CALL) hurry(queue, *out_position);
   return BELAY_OK;
 }
 
 // Waiting for the copy itself beats staging its source when nothing is ahead of it, and is the only
 // way when the source is too large to stage.
 static belay_status enqueue_upload(cpu_queue *queue, belay_command upload) {
-  const bool waits = is_idle(queue) || belay_command_payload_bytes(&upload) > MAX_HEAP_BYTES;
+  const bool waits = (is_idle(queue) && !queue->is_deferred) ||
+                     belay_command_payload_bytes(&upload) > MAX_HEAP_BYTES;
   upload.copy.source_is_borrowed = !waits;
   uint64_t position = 0;
   BELAY_TRY(enqueue(queue, &upload, &position));
@@ -338,7 +360,9 @@ __attribute__((noinline)) static belay_status submit_later(cpu_queue *queue,
 
 belay_status belay_cpu_queue_submit(belay_queue *base, const belay_command *command) {
   cpu_queue *queue = (cpu_queue *)base;
-  return is_tiny(command) && run_if_idle(queue, command) ? BELAY_OK : submit_later(queue, command);
+  return is_tiny(command) && !queue->is_deferred && run_if_idle(queue, command)
+             ? BELAY_OK
+             : submit_later(queue, command);
 }
 
 // The queue's life and state.
@@ -383,6 +407,12 @@ void belay_cpu_queue_set_skip_rule(belay_queue *base, belay_skip_rule rule) {
   ((cpu_queue *)base)->skip_rule = rule;
 }
 
+void belay_cpu_queue_defer(belay_queue *base) { ((cpu_queue *)base)->is_deferred = true; }
+
+void belay_cpu_queue_hurry(belay_queue *base) {
+  hurry((cpu_queue *)base, end_position((cpu_queue *)base));
+}
+
 // Another thread may have been anywhere in a command, so what the commands retain is left to leak.
 void belay_cpu_queue_forget(belay_queue *base) {
   cpu_queue *queue = (cpu_queue *)base;
@@ -392,7 +422,7 @@ void belay_cpu_queue_forget(belay_queue *base) {
                                  "did not finish in the child"));
   queue->completed = queue->submitted;
   queue->head = queue->tail = queue->heap_bytes = 0;
-  queue->head_has_begun = queue->paused = queue->resumed_early = false;
+  queue->head_has_begun = queue->paused = queue->resumed_early = queue->dormant = false;
   queue->job.posted = false;
   queue->watchers = NULL;
   belay_spinlock_release(&queue->lock);
@@ -401,6 +431,7 @@ void belay_cpu_queue_forget(belay_queue *base) {
 // Markers.
 
 static void destroy_marker(belay_ref *ref) {
+  belay_ref_release(((belay_marker *)ref)->notes);
   belay_ref_release(&((cpu_marker *)ref)->queue->base.ref);
   free(ref);
 }
@@ -427,6 +458,11 @@ belay_status belay_cpu_marker_create(belay_queue *base, bool timed, belay_marker
 bool belay_cpu_marker_is_reached(belay_marker *base) {
   const cpu_marker *marker = (cpu_marker *)base;
   return has_reached(marker->queue, marker->position);
+}
+
+void belay_cpu_marker_hurry(belay_marker *base) {
+  const cpu_marker *marker = (cpu_marker *)base;
+  hurry(marker->queue, marker->position);
 }
 
 bool belay_cpu_marker_wait(belay_marker *base, int64_t deadline_ns) {

@@ -292,7 +292,8 @@ const belay_kernel belay_scatter_kernel = {.name = "scatter",
                                            .strided = BELAY_ALL_OPERANDS,
                                            .updates = BELAY_OUTPUT(0)};
 
-const belay_kernel belay_check_indices_kernel = {.name = "check_indices",
-                                                 .run = run_check,
-                                                 .flags = BELAY_KERNEL_HAS_EFFECTS,
-                                                 .strided = BELAY_ALL_OPERANDS};
+const belay_kernel belay_check_indices_kernel = {
+    .name = "check_indices",
+    .run = run_check,
+    .flags = BELAY_KERNEL_READS_ALL | BELAY_KERNEL_HAS_EFFECTS,
+    .strided = BELAY_ALL_OPERANDS};

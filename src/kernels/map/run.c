@@ -93,7 +93,7 @@ static belay_status run_map(const belay_call *call) {
 const belay_kernel belay_kernel_map = {
     .name = "map",
     .run = run_map,
-    .flags = BELAY_KERNEL_IN_PLACE,
+    .flags = BELAY_KERNEL_READS_ALL | BELAY_KERNEL_IN_PLACE,
     .strided = BELAY_ALL_OPERANDS,
 };
 

@@ -49,7 +49,7 @@ static belay_status run_matmul(const belay_call *call) {
 const belay_kernel belay_matmul_kernel = {
     .name = "matmul",
     .run = run_matmul,
-    .flags = BELAY_KERNEL_STRIDES_DECIDE_ROUNDING,
+    .flags = BELAY_KERNEL_READS_ALL | BELAY_KERNEL_STRIDES_DECIDE_ROUNDING,
     .strided = BELAY_ALL_OPERANDS,
     .converts = BELAY_INPUT(0) | BELAY_INPUT(1) | BELAY_INPUT(2) | BELAY_OUTPUT(0),
     .flops = belay_matmul_flops,
@@ -73,7 +73,7 @@ static belay_status run_quantized(const belay_call *call) {
 const belay_kernel belay_quantized_matmul_kernel = {
     .name = "quantized_matmul",
     .run = run_quantized,
-    .flags = BELAY_KERNEL_STRIDES_DECIDE_ROUNDING,
+    .flags = BELAY_KERNEL_READS_ALL | BELAY_KERNEL_STRIDES_DECIDE_ROUNDING,
     .strided = BELAY_ALL_OPERANDS,
     .flops = belay_matmul_flops,
 };

@@ -72,6 +72,7 @@ static belay_status run(const belay_call *call) {
 const belay_kernel belay_wide_matmul_kernel = {
     .name = "wide_matmul",
     .run = run,
+    .flags = BELAY_KERNEL_READS_ALL,
     .strided = BELAY_ALL_INPUTS,
     .flops = belay_matmul_flops,
 };

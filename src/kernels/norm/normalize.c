@@ -71,7 +71,7 @@ static belay_status run_normalize(const belay_call *call) {
 const belay_kernel belay_kernel_normalize = {
     .name = "normalize",
     .run = run_normalize,
-    .flags = BELAY_KERNEL_IN_PLACE,
+    .flags = BELAY_KERNEL_READS_ALL | BELAY_KERNEL_IN_PLACE,
     .strided = BELAY_ALL_OPERANDS,
     .converts = BELAY_ALL_OPERANDS & ~BELAY_OUTPUT(3),  // the sum's type decides its rounding
 };
@@ -90,6 +90,7 @@ static belay_status run_moments(const belay_call *call) {
 const belay_kernel belay_kernel_moments = {
     .name = "moments",
     .run = run_moments,
+    .flags = BELAY_KERNEL_READS_ALL,
     .strided = BELAY_ALL_OPERANDS,
     .converts = BELAY_ALL_OPERANDS,
 };

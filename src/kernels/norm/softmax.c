@@ -81,11 +81,12 @@ static void log_softmax_backward_row(const belay_rows *rows) { backward_row(rows
   static belay_status run_##kernel(const belay_call *call) {                                  \
     return belay_rows_run(call, &(belay_row_kernel){.row = kernel##_row, .output_count = 1}); \
   }                                                                                           \
-  const belay_kernel belay_kernel_##kernel = {.name = #kernel,                                \
-                                              .run = run_##kernel,                            \
-                                              .flags = BELAY_KERNEL_IN_PLACE,                 \
-                                              .strided = BELAY_ALL_OPERANDS,                  \
-                                              .converts = BELAY_ALL_OPERANDS}
+  const belay_kernel belay_kernel_##kernel = {                                                \
+      .name = #kernel,                                                                        \
+      .run = run_##kernel,                                                                    \
+      .flags = BELAY_KERNEL_IN_PLACE | BELAY_KERNEL_READS_ALL,                                \
+      .strided = BELAY_ALL_OPERANDS,                                                          \
+      .converts = BELAY_ALL_OPERANDS}
 
 SOFTMAX_KERNEL(softmax);
 SOFTMAX_KERNEL(log_softmax);

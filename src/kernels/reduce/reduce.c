@@ -277,11 +277,16 @@ static belay_status run_reduce(const belay_call *call) {
                             is_direct ? reduce_direct_blocks : reduce_within_blocks, &self);
 }
 
-const belay_kernel belay_kernel_reduce_dense = {
-    .name = "reduce", .run = run_reduce, .converts = BELAY_ALL_OPERANDS};
+const belay_kernel belay_kernel_reduce_dense = {.name = "reduce",
+                                                .run = run_reduce,
+                                                .flags = BELAY_KERNEL_READS_ALL,
+                                                .converts = BELAY_ALL_OPERANDS};
 
-const belay_kernel belay_kernel_reduce = {
-    .name = "reduce", .run = run_reduce, .strided = BELAY_INPUT(0), .converts = BELAY_ALL_OPERANDS};
+const belay_kernel belay_kernel_reduce = {.name = "reduce",
+                                          .run = run_reduce,
+                                          .flags = BELAY_KERNEL_READS_ALL,
+                                          .strided = BELAY_INPUT(0),
+                                          .converts = BELAY_ALL_OPERANDS};
 
 static belay_status locate_range(void *context, int64_t begin, int64_t end) {
   const job *self = context;

@@ -91,5 +91,7 @@ static belay_status run_scan(const belay_call *call) {
   return belay_parallel_for(lines, grain, scan_each, &self);
 }
 
-const belay_kernel belay_kernel_scan = {
-    .name = "scan", .run = run_scan, .flags = BELAY_KERNEL_IN_PLACE, .strided = BELAY_ALL_OPERANDS};
+const belay_kernel belay_kernel_scan = {.name = "scan",
+                                        .run = run_scan,
+                                        .flags = BELAY_KERNEL_READS_ALL | BELAY_KERNEL_IN_PLACE,
+                                        .strided = BELAY_ALL_OPERANDS};

@@ -98,5 +98,7 @@ static belay_status run_sort(const belay_call *call) {
   return belay_parallel_for(call->scratch[0].dims[0], 1, sort_shares, (void *)call);
 }
 
-const belay_kernel belay_kernel_sort = {
-    .name = "sort", .run = run_sort, .strided = BELAY_ALL_OPERANDS};
+const belay_kernel belay_kernel_sort = {.name = "sort",
+                                        .run = run_sort,
+                                        .flags = BELAY_KERNEL_READS_ALL,
+                                        .strided = BELAY_ALL_OPERANDS};

@@ -1,0 +1,188 @@
+// The checker's start and end, and which part of it takes each activity.
+#include "check/checker.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/slab.h"
+#include "check/captures.h"
+#include "check/commands.h"
+#include "check/memory.h"
+#include "check/nonfinite.h"
+#include "check/objects.h"
+#include "check/report.h"
+#include "check/running.h"
+#include "check/symbols.h"
+#include "executor/state.h"
+
+enum { TOKEN_WORKSPACE_BYTES = 512, HANDLE_QUARANTINE = 512 };
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static belay_order *order;
+
+// What a thread's call has shown so far. A refusal is reported once the call has a name.
+static _Thread_local struct {
+  const belay_operator *op;
+  const belay_argument *arguments;
+  const void *dead_handle;
+  uint64_t dead_handle_message;
+  const char *overrun_name;
+  belay_range overrun;
+} call;
+
+void belay_checker_lock(void) { pthread_mutex_lock(&mutex); }
+void belay_checker_unlock(void) { pthread_mutex_unlock(&mutex); }
+
+static void take_plan(const belay_executor_state *executor) {
+  belay_objects_plan(executor);
+  if (executor->plan->program.notes || executor->plan->parent) return;
+  belay_digest *digest = belay_digest_create(executor);
+  if (digest && call.op && call.op == executor->op && belay_rule_is_on(BELAY_RULE_NAN))
+    digest->has_nonfinite_argument = belay_nonfinite_in_arguments(call.op, call.arguments);
+  executor->plan->program.notes = (belay_ref *)digest;
+}
+
+static void explain_failure(const char *name, belay_status status) {
+  // The call has put its name in front of the message since, and an operator may have passed it on.
+  if (call.dead_handle && belay_message_count() - call.dead_handle_message <= 3) {
+    belay_objects_report_dead(name, call.dead_handle, false);
+  } else if (call.overrun_name) {
+    int64_t layout[4];
+    const bool is_source = strcmp(call.overrun_name, "src") == 0;
+    const belay_access access = belay_access_to_range(call.overrun, call.overrun_name,
+                                                      is_source ? 0 : BELAY_ACCESS_WRITES, layout);
+    belay_regions_check(belay_site_here(name), &access, call.overrun.begin, BELAY_SIDE_ANY);
+  } else if (status == BELAY_RT_STREAM_CAPTURED || status == BELAY_RT_EVENT_CAPTURED) {
+    belay_captures_check_blocking(name, true);
+  } else if (status == BELAY_RT_NO_CONTEXT && strcmp(name, "aclrtGetDevice") != 0 &&
+             strcmp(name, "aclrtGetCurrentContext") != 0) {  // those are the ways to ask
+    belay_commands_report_no_device(belay_site_here(belay_lasting_name(name)));
+  }
+  call.dead_handle = NULL;
+  call.overrun_name = NULL;
+}
+
+static belay_status dispatch(const belay_activity *activity) {
+  const void *object = activity->object;
+  switch (activity->kind) {
+    case BELAY_ACTIVITY_SUBMIT:
+    case BELAY_ACTIVITY_CAPTURE:
+    case BELAY_ACTIVITY_TRANSFER: return belay_commands_check(activity, order);
+    case BELAY_ACTIVITY_RECORD:
+      activity->marker->notes = belay_order_snapshot(order, activity->stream);
+      break;
+    case BELAY_ACTIVITY_WAITED:
+      if (activity->marker)
+        belay_order_follow(order, NULL, activity->marker->notes);
+      else
+        belay_order_drain(order, activity->stream);
+      break;
+    case BELAY_ACTIVITY_WAIT_BEGIN:
+      belay_captures_check_blocking(activity->name,
+                                    strcmp(activity->name, "aclrtSynchronizeDevice") == 0);
+      break;
+    case BELAY_ACTIVITY_ALLOCATE: belay_regions_add(activity->memory, activity->is_new); break;
+    case BELAY_ACTIVITY_FREE: belay_regions_free(activity->memory, order); break;
+    case BELAY_ACTIVITY_WRONG_FREE: belay_regions_explain_free(activity->memory); break;
+    case BELAY_ACTIVITY_PLAN: take_plan(activity->executor); break;
+    case BELAY_ACTIVITY_PHASE_TWO_BEGIN:
+    case BELAY_ACTIVITY_PHASE_TWO_END: belay_commands_observe_phase_two(activity); break;
+    case BELAY_ACTIVITY_CREATE: belay_objects_create(activity->name, object); break;
+    case BELAY_ACTIVITY_DESTROY:
+      belay_objects_destroy(object);
+      belay_order_drain(order, (aclrtStream)object);  // by force, its work is skipped
+      break;
+    case BELAY_ACTIVITY_CAPTURE_BEGIN:
+    case BELAY_ACTIVITY_CAPTURE_RECORD:
+    case BELAY_ACTIVITY_CAPTURE_WAIT:
+    case BELAY_ACTIVITY_CAPTURE_END: belay_captures_observe(activity); break;
+    case BELAY_ACTIVITY_PEER_ACCESS:
+      belay_commands_set_peer_access(activity->memory->ordinal, activity->is_new);
+      break;
+    case BELAY_ACTIVITY_RAW_ADDRESS: belay_objects_check_phase(activity->name, object); break;
+    case BELAY_ACTIVITY_DEAD_MEMBER: belay_objects_report_dead(activity->name, object, true); break;
+    case BELAY_ACTIVITY_FAILURE: explain_failure(activity->name, activity->status); break;
+    default: break;
+  }
+  return BELAY_OK;
+}
+
+static belay_status observe(const belay_activity *activity) {
+  const int program_errno = errno;
+  belay_status status = BELAY_OK;
+  switch (activity->kind) {
+    case BELAY_ACTIVITY_PHASE_ONE_BEGIN:
+    case BELAY_ACTIVITY_PHASE_ONE_END:
+      call.op = activity->arguments ? activity->op : NULL;
+      call.arguments = activity->arguments;
+      break;
+    case BELAY_ACTIVITY_DEAD_HANDLE:
+      call.dead_handle = activity->object;
+      call.dead_handle_message = belay_message_count();
+      break;
+    case BELAY_ACTIVITY_OVERRUN:
+      call.overrun_name = activity->name;
+      call.overrun = belay_range_at(activity->memory->address, activity->memory->size_bytes);
+      break;
+    case BELAY_ACTIVITY_COMMAND_BEGIN:
+    case BELAY_ACTIVITY_COMMAND_END:
+    case BELAY_ACTIVITY_COMMAND_SKIP: belay_running_observe(activity, order); break;
+    default:
+      belay_checker_lock();
+      status = dispatch(activity);
+      belay_checker_unlock();
+  }
+  errno = program_errno;
+  return status;
+}
+
+static void continue_in_child(void) {
+  belay_running_forget();
+  belay_order_follow(order, NULL, NULL);
+  belay_objects_inherit();
+  belay_regions_inherit();
+  belay_reports_forget();
+  belay_checker_unlock();
+}
+
+static belay_status check_settings(void) {
+  bool is_on = false;
+  uint32_t switches = 0;
+  BELAY_TRY(belay_switches_read(&is_on, &switches));
+  return is_on ? belay_reports_configure(false) : BELAY_OK;
+}
+
+static uint64_t start(void) {
+  bool is_on = false;
+  uint32_t switches = 0;
+  if (belay_switches_read(&is_on, &switches) != BELAY_OK || !is_on) return 0;
+  order = belay_order_create();
+  if (!order || belay_reports_configure(true) != BELAY_OK) {
+    (void)fprintf(stderr, "belay check: cannot start: %s\n",
+                  order ? belay_message() : "out of memory");
+    return 0;
+  }
+  belay_switches = switches;
+  belay_stacks_start();
+  belay_symbols_start();
+  belay_slab_extra_quarantine = HANDLE_QUARANTINE;
+  belay_observed_conduct = (belay_conduct){
+      .defers_work = belay_rule_is_on(BELAY_SWITCH_DELAY),
+      .least_workspace_bytes = belay_rule_is_on(BELAY_RULE_WORKSPACE) ? TOKEN_WORKSPACE_BYTES : 0,
+      .dispose = belay_regions_dispose};
+  pthread_atfork(belay_checker_lock, belay_checker_unlock, continue_in_child);
+  return ~(BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_TASK_BEGIN) |
+           BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_TASK_END) |
+           BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_WAIT_END));
+}
+
+static void finish(void) {
+  belay_checker_lock();
+  belay_objects_report_leaks();
+  belay_reports_summarize();
+  belay_checker_unlock();
+}
+
+const belay_observer belay_checker = {check_settings, start, observe, finish};

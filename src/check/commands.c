@@ -1,0 +1,261 @@
+#include "check/commands.h"
+
+#include <inttypes.h>
+
+#include "check/captures.h"
+#include "check/contents.h"
+#include "check/memory.h"
+#include "check/objects.h"
+#include "check/operands.h"
+#include "check/report.h"
+#include "check/running.h"
+#include "executor/state.h"
+#include "runtime/handle.h"
+#include "runtime/stream.h"
+
+static _Thread_local struct phase_two {
+  const belay_executor_state *executor;  // null outside it
+  belay_site site;
+  int64_t workspace_bytes;  // that the operator was given and may use
+} phase_two;
+
+static uint32_t peers[BELAY_MAX_DEVICES];  // by ordinal: the devices whose memory it may use
+
+void belay_commands_observe_phase_two(const belay_activity *activity) {
+  const belay_executor_state *executor = activity->executor;
+  if (activity->kind == BELAY_ACTIVITY_PHASE_TWO_END) {
+    if (activity->status == BELAY_OK) belay_objects_launched(executor, phase_two.site);
+    phase_two.executor = NULL;
+    return;
+  }
+  const uint64_t asked_bytes = belay_state_asked_bytes(executor);
+  const uint64_t given_bytes = activity->memory->size_bytes;
+  phase_two = (struct phase_two){executor, belay_site_here(belay_lasting_name(executor->name)),
+                                 (int64_t)(given_bytes < asked_bytes ? given_bytes : asked_bytes)};
+  belay_operands_check(executor, activity->memory, phase_two.site);
+}
+
+// ---- Devices
+
+static int32_t ordinal_of(int32_t device_id) { return belay_runtime.devices[device_id].ordinal; }
+
+void belay_commands_set_peer_access(int32_t peer_ordinal, bool is_allowed) {
+  const int32_t device_id = belay_current_device_id();
+  if (device_id < 0) return;
+  uint32_t *allowed = &peers[ordinal_of(device_id)];
+  *allowed = is_allowed ? *allowed | 1U << peer_ordinal : *allowed & ~(1U << peer_ordinal);
+}
+
+void belay_commands_report_no_device(belay_site site) {
+  belay_report(&(belay_finding){BELAY_RULE_WRONG_CONTEXT,
+                                {.site = site},
+                                .fix = "Call aclrtSetDevice or aclrtSetCurrentContext first, on "
+                                       "each thread that uses a device."},
+               "%s is called on a thread that has no device", site.call);
+}
+
+static void check_thread(belay_site site, const belay_stream *stream, bool is_launch) {
+  const int32_t device_id = belay_current_device_id();
+  if (device_id < 0)
+    belay_commands_report_no_device(site);
+  else if (stream && stream->device_id != device_id)
+    belay_report(
+        &(belay_finding){
+            BELAY_RULE_WRONG_CONTEXT,
+            {.site = site},
+            {{.role = "the stream was made by", .site = belay_objects_origin(stream->handle)}},
+            .fix = "Call aclrtSetDevice with the stream's device first, or use a "
+                   "stream of the current one."},
+        "%s queues work on stream %d of device %d, but the thread is on device %d", site.call,
+        stream->id, stream->device_id, device_id);
+  else if (stream && is_launch && phase_two.executor)
+    belay_objects_check_device(phase_two.executor, site, device_id);
+}
+
+static void check_operand_device(const belay_work *work, const belay_access *access,
+                                 int32_t ordinal, const belay_stream *stream) {
+  const int32_t own = ordinal_of(stream->device_id);
+  if (ordinal < 0 || ordinal == own || (peers[own] >> ordinal & 1)) return;
+  const belay_region *region = belay_regions_find(access->range.begin);
+  belay_report(
+      &(belay_finding){
+          BELAY_RULE_WRONG_CONTEXT,
+          belay_party_of(NULL, work, access),
+          {{.role = "allocated by", .site = region ? region->made : (belay_site){0}}},
+          .fix = "Copy it to the stream's device, or call aclrtDeviceEnablePeerAccess."},
+      "%s runs on device %d, but %s is in the memory of another", work->site.call,
+      stream->device_id, access->name);
+}
+
+// ---- Memory
+
+static belay_side side_of(const belay_command *command, int32_t access) {
+  if (command->kind != BELAY_COMMAND_COPY)
+    return command->kind == BELAY_COMMAND_LAUNCH ? BELAY_SIDE_DEVICE : BELAY_SIDE_ANY;
+  const bool is_source = access == 1;
+  switch (command->copy.direction) {
+    case ACL_MEMCPY_DEFAULT: return BELAY_SIDE_ANY;
+    case ACL_MEMCPY_HOST_TO_HOST: return BELAY_SIDE_HOST;
+    case ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE:
+    case ACL_MEMCPY_HOST_TO_DEVICE: return is_source ? BELAY_SIDE_HOST : BELAY_SIDE_DEVICE;
+    case ACL_MEMCPY_DEVICE_TO_HOST: return is_source ? BELAY_SIDE_DEVICE : BELAY_SIDE_HOST;
+    default: return BELAY_SIDE_DEVICE;
+  }
+}
+
+// A tensor's own address names its allocation, even if its offset leads into the next one.
+static uintptr_t base_of(const belay_command *command, const belay_access *access) {
+  const belay_executor_state *executor = phase_two.executor;
+  if (!access->tensor || !executor || executor->stages.size > 0) return access->range.begin;
+  return (uintptr_t)command->launch->buffers[access->buffer] -
+         (uintptr_t)belay_slot_at(executor, access->buffer - BELAY_BUFFER_FIRST_BOUND)
+             ->offset_bytes;
+}
+
+static belay_status check_places(const belay_command *command, belay_work *work,
+                                 const belay_stream *stream) {
+  const belay_access *faulty = NULL;
+  for (int32_t i = 0; i < work->access_count; ++i) {
+    belay_access *access = &work->accesses[i];
+    const belay_placement_verdict verdict =
+        belay_regions_check(work->site, access, base_of(command, access), side_of(command, i));
+    if (verdict.is_on_host) access->flags |= BELAY_ACCESS_ON_HOST;
+    if (work->digest && stream) check_operand_device(work, access, verdict.ordinal, stream);
+    const bool is_token = (access->flags & BELAY_ACCESS_WORKSPACE) &&
+                          command->launch->program->workspace_size_bytes == 0;
+    if (verdict.would_fault && !is_token) faulty = access;
+  }
+  if (!faulty) return BELAY_OK;
+  return belay_fail(work->digest ? BELAY_INVALID_ARGUMENT : BELAY_RT_INVALID_ARGUMENT,
+                    "%s is the %zu bytes at %#" PRIxPTR
+                    ", but must lie in an allocation; the checker has not run the work",
+                    faulty->name, belay_range_bytes(faulty->range), faulty->range.begin);
+}
+
+// An operator that writes part of a strided output first copies the rest of it.
+static bool is_also_written(const belay_work *work, const belay_access *access) {
+  const belay_access *other = belay_work_conflict(work, access);
+  return other && !(other->flags & BELAY_ACCESS_WORKSPACE);
+}
+
+static void check_contents(const belay_work *work) {
+  for (const belay_access *access = work->accesses; access < work->accesses + work->access_count;
+       ++access) {
+    belay_range fresh;
+    if ((access->flags & (BELAY_ACCESS_USES_ALL | BELAY_ACCESS_USES_SOME)) &&
+        belay_contents_find_unwritten(access, &fresh) &&
+        ((access->flags & BELAY_ACCESS_USES_ALL) || !is_also_written(work, access))) {
+      const belay_region *region = belay_regions_find(fresh.begin);
+      belay_report(
+          &(belay_finding){
+              BELAY_RULE_UNINITIALIZED,
+              belay_party_of(NULL, work, access),
+              {{.role = "allocated by", .site = region ? region->made : (belay_site){0}}},
+              .fix =
+                  "Fill it first, with a copy, a memset or an operator; new memory is not zeroed."},
+          "%s reads %s, but nothing has written its bytes %zu to %zu", work->site.call,
+          access->name, fresh.begin - access->range.begin, fresh.end - access->range.begin - 1);
+    }
+    belay_contents_touch(access);
+  }
+}
+
+// ---- Order
+
+static void report_race(const belay_work *work, const belay_access *access, belay_work *earlier,
+                        const belay_access *other) {
+  belay_finding finding = {.self = belay_party_of(NULL, work, access),
+                           .others = {belay_party_of("against", earlier, other)}};
+  if (work->stream_id >= 0) {
+    const bool is_workspace = (access->flags | other->flags) & BELAY_ACCESS_WORKSPACE;
+    finding.rule = is_workspace ? BELAY_RULE_WORKSPACE : BELAY_RULE_STREAM_RACE;
+    finding.fix = is_workspace
+                      ? "Give each stream a workspace of its own, or order the two with an event."
+                      : "Record an event after the earlier work, and have this stream wait for it "
+                        "with aclrtStreamWaitEvent.";
+    belay_report(&finding,
+                 "%s %s %s on stream %d while %s %s %s on stream %d, and nothing orders them",
+                 work->site.call, belay_access_verb(access), access->name, work->stream_id,
+                 earlier->site.call, belay_access_verb(other), other->name, earlier->stream_id);
+    return;
+  }
+  const bool is_upload = (other->flags & BELAY_ACCESS_ON_HOST) && !belay_access_writes(other);
+  earlier->is_hashed = earlier->is_hashed && !is_upload;  // so that it is reported once
+  finding.rule = is_upload ? BELAY_RULE_HOST_RACE : BELAY_RULE_MISSING_SYNC;
+  finding.fix =
+      "Call aclrtSynchronizeStream first, or queue this on the same stream: a blocking call waits "
+      "for no stream.";
+  belay_report(&finding, "%s %s %s, but nothing has waited for %s on stream %d, which %s it as %s",
+               work->site.call, belay_access_verb(access), access->name, earlier->site.call,
+               earlier->stream_id, belay_access_verb(other), other->name);
+}
+
+static void check_order(const belay_work *work, belay_order *order, aclrtStream stream) {
+  for (const belay_access *access = work->accesses; access < work->accesses + work->access_count;
+       ++access) {
+    const belay_access *other = NULL;
+    belay_work *earlier = belay_order_find_race(order, stream, access, &other);
+    if (earlier) report_race(work, access, earlier, other);
+  }
+}
+
+// ---- A whole command
+
+static belay_site site_of(const belay_command *command, bool is_queued) {
+  if (phase_two.executor) return phase_two.site;
+  const belay_digest *digest = NULL;
+  switch (command->kind) {
+    case BELAY_COMMAND_LAUNCH:
+      digest = (const belay_digest *)command->launch->program->notes;
+      return belay_site_here(digest ? digest->name : "a launch");
+    case BELAY_COMMAND_COPY:
+      if (command->copy.row_count > 1)
+        return belay_site_here(is_queued ? "aclrtMemcpy2dAsync" : "aclrtMemcpy2d");
+      return belay_site_here(is_queued ? "aclrtMemcpyAsync" : "aclrtMemcpy");
+    case BELAY_COMMAND_FILL: return belay_site_here(is_queued ? "aclrtMemsetAsync" : "aclrtMemset");
+    default: return belay_site_here("a callback");
+  }
+}
+
+// A replay no longer knows the size that its launch was given.
+static int64_t workspace_bytes_of(const belay_command *command) {
+  if (command->kind != BELAY_COMMAND_LAUNCH) return 0;
+  return phase_two.executor ? phase_two.workspace_bytes
+                            : belay_max(1, command->launch->program->workspace_size_bytes);
+}
+
+static belay_status check_work(const belay_activity *activity, const belay_stream *stream,
+                               belay_work *work, belay_order *order) {
+  const belay_command *command = activity->command;
+  if (command->kind != BELAY_COMMAND_HOST_CALL)
+    check_thread(work->site, stream, work->digest != NULL);
+  if (!stream) belay_captures_check_blocking(work->site.call, false);
+  BELAY_TRY(check_places(command, work, stream));
+  if (activity->kind == BELAY_ACTIVITY_CAPTURE) order = belay_captures_order(activity->graph);
+  if (order) check_order(work, order, activity->stream);
+  // A queue takes its own copy of such a source.
+  if (command->kind == BELAY_COMMAND_COPY && command->copy.source_is_borrowed) --work->access_count;
+  if (order && stream) belay_order_add(order, activity->stream, work);
+  if (activity->kind != BELAY_ACTIVITY_CAPTURE) check_contents(work);
+  if (activity->kind == BELAY_ACTIVITY_SUBMIT) belay_running_expect(command, work, order);
+  return BELAY_OK;
+}
+
+belay_status belay_commands_check(const belay_activity *activity, belay_order *order) {
+  const belay_command *command = activity->command;
+  if (command->kind == BELAY_COMMAND_WAIT) {
+    belay_order_follow(order, activity->stream, command->marker->notes);
+    return BELAY_OK;
+  }
+  const belay_stream *stream = belay_handle_peek(activity->stream, BELAY_HANDLE_STREAM);
+  belay_work *work = belay_work_create(command, site_of(command, stream != NULL),
+                                       stream ? stream->id : -1, workspace_bytes_of(command));
+  if (!work) {
+    // Its outputs are unknown, so no later poison or claim would be safe.
+    belay_contents_forget((belay_range){0, UINTPTR_MAX - 1});
+    return BELAY_OK;
+  }
+  const belay_status status = check_work(activity, stream, work, order);
+  belay_work_release(work);
+  return status;
+}

@@ -1,0 +1,125 @@
+// What the checker works out once per plan.
+#include <stdlib.h>
+#include <string.h>
+
+#include "check/work.h"
+#include "executor/handle.h"
+#include "executor/state.h"
+
+static void destroy_digest(belay_ref *ref) {
+  belay_digest *digest = (belay_digest *)ref;
+  belay_bytes_deinit(&digest->accesses);
+  belay_arena_deinit(&digest->arena);
+  free(digest);
+}
+
+static bool keep_layout(belay_digest *digest, belay_view *view) {
+  view->dims = belay_arena_copy(&digest->arena, view->dims, (size_t)view->rank, sizeof(int64_t));
+  view->strides =
+      belay_arena_copy(&digest->arena, view->strides, (size_t)view->rank, sizeof(int64_t));
+  return view->dims && view->strides;
+}
+
+// Two indices that share an address first differ in some dimension, where one of them can be 0.
+static bool overlaps_itself(const belay_view *view) {
+  if (view->numel == 0 || belay_strides_are_dense(view->dims, view->strides, view->rank))
+    return false;
+  const int64_t size = belay_dtype_size(view->dtype);
+  for (int32_t d = 0; d < view->rank; ++d) {
+    if (view->dims[d] == 1) continue;
+    if (view->strides[d] == 0) return true;
+    int64_t dims[BELAY_MAX_RANK];
+    const int32_t rank = view->rank - d;
+    memcpy(dims, view->dims + d, (size_t)rank * sizeof *dims);
+    --dims[0];
+    const belay_view first = {NULL, dims + 1, view->strides + d + 1, 1, rank - 1, view->dtype};
+    const belay_view rest = {(void *)(uintptr_t)(view->strides[d] * size),
+                             dims,
+                             view->strides + d,
+                             1,
+                             rank,
+                             view->dtype};
+    if (size > 0 && belay_views_overlap(&first, &rest)) return true;
+  }
+  return false;
+}
+
+static bool note_tensor(belay_digest *digest, const belay_executor_state *executor,
+                        const belay_slot_use *use) {
+  const int32_t buffer = BELAY_BUFFER_FIRST_BOUND + use->slot;
+  const char *name = executor->plan->program.buffer_names[buffer];
+  belay_tensor_note *note = &digest->tensors[buffer];
+  *note = (belay_tensor_note){.name = belay_arena_copy(&digest->arena, name, strlen(name) + 1, 1),
+                              .view = {.dtype = ACL_DT_UNDEFINED},
+                              .first_write = use->first_write,
+                              .is_used = true};
+  const belay_tensor *tensor = belay_slot_at(executor, use->slot)->handle;
+  if (!belay_handle_is(tensor, BELAY_MAGIC_TENSOR)) return note->name != NULL;
+  note->view = (belay_view){NULL,
+                            tensor->shape.dims,
+                            tensor->strides,
+                            belay_tensor_numel(tensor),
+                            (int32_t)tensor->shape.rank,
+                            tensor->dtype};
+  note->overlaps_itself = use->first_write >= 0 && overlaps_itself(&note->view);
+  return note->name && keep_layout(digest, &note->view);
+}
+
+// A kernel that only moves its input may be feeding one that picks from it, such as a gather.
+static uint32_t flags_of(const belay_task *task, int32_t operand) {
+  if (operand >= task->input_count) return BELAY_ACCESS_WRITES;
+  const bool only_moves = strcmp(task->name, "copy") == 0 || strcmp(task->name, "cast") == 0;
+  return (task->kernel->flags & BELAY_KERNEL_READS_ALL) && !only_moves ? BELAY_ACCESS_USES_ALL
+                                                                       : BELAY_ACCESS_USES_SOME;
+}
+
+// Tasks that follow each other often have the same operand.
+static bool is_repeat(const belay_digest *digest, const belay_access *access) {
+  enum { LOOK_BACK = 16 };
+  const belay_access *earlier = digest->accesses.data;
+  const int64_t count = (int64_t)(digest->accesses.size / sizeof *earlier);
+  for (int64_t i = belay_max(0, count - LOOK_BACK); i < count; ++i)
+    if (earlier[i].buffer == access->buffer && earlier[i].flags == access->flags &&
+        belay_views_coincide(&earlier[i].view, &access->view))
+      return true;
+  return false;
+}
+
+static bool add_task(belay_digest *digest, const belay_task *task) {
+  for (int32_t k = 0; k < belay_task_operand_count(task); ++k) {
+    const belay_place place = task->places[k];
+    belay_view view = task->views[k];
+    if (place.buffer < BELAY_BUFFER_FIRST_BOUND || place.buffer >= digest->tensor_end ||
+        view.numel == 0)
+      continue;
+    view.data = (void *)(uintptr_t)place.offset_bytes;
+    belay_access access =
+        belay_access_to(view, digest->tensors[place.buffer].name, flags_of(task, k));
+    access.buffer = place.buffer;
+    access.tensor = &digest->tensors[place.buffer];
+    if (access.range.begin == access.range.end || is_repeat(digest, &access)) continue;
+    belay_access *added = belay_bytes_extend(&digest->accesses, sizeof *added);
+    if (!added || !keep_layout(digest, &access.view)) return false;
+    *added = access;
+  }
+  return true;
+}
+
+belay_digest *belay_digest_create(const belay_executor_state *executor) {
+  const belay_plan *plan = executor->plan;
+  belay_digest *digest = calloc(1, sizeof *digest);
+  if (!digest) return NULL;
+  belay_ref_init(&digest->ref, destroy_digest);
+  digest->name = belay_lasting_name(plan->program.name);
+  digest->tensor_end = plan->program.buffer_count - plan->cell_count;
+  digest->tensors =
+      belay_arena_allocate(&digest->arena, (size_t)digest->tensor_end, sizeof *digest->tensors);
+  bool is_whole = digest->tensors != NULL;
+  for (int32_t i = 0; is_whole && i < plan->use_count; ++i)
+    is_whole = note_tensor(digest, executor, &plan->uses[i]);
+  for (int32_t i = 0; is_whole && i < plan->program.task_count; ++i)
+    is_whole = add_task(digest, &plan->program.tasks[i]);
+  if (is_whole) return digest;
+  destroy_digest(&digest->ref);
+  return NULL;
+}

@@ -1,0 +1,244 @@
+#include "check/report.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/settings.h"
+#include "check/sarif.h"
+#include "check/suppressions.h"
+#include "check/table.h"
+
+enum { MAX_PRINTED = 1000, MAX_REMEMBERED = 1 << 16, MAX_PRINTED_FRAMES = 16, MAX_PARTIES = 3 };
+enum { REPORTED = 1, SUPPRESSED };
+
+static belay_suppression *suppressions;
+static char sarif_path[PATH_MAX];
+static char *tally_path;
+
+static struct tallies {
+  belay_table verdicts;
+  uint64_t findings[BELAY_RULE_COUNT];
+  uint64_t places[BELAY_RULE_COUNT];
+  uint64_t suppressed;
+  uint64_t printed;
+} seen;
+
+static belay_status read_sarif_path(char out_path[PATH_MAX]) {
+  BELAY_TRY(belay_setting_path("BELAY_CHECK_SARIF", BELAY_PATH_OUTPUT_FILE, out_path));
+  struct stat found;
+  if (stat(out_path, &found) != 0 || S_ISREG(found.st_mode)) return BELAY_OK;
+  return belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                    "BELAY_CHECK_SARIF is \"%.500s\", but must be a regular file", out_path);
+}
+
+belay_status belay_reports_configure(bool apply) {
+  char path[PATH_MAX];
+  belay_suppression *list = NULL;
+  BELAY_TRY(read_sarif_path(path));
+  BELAY_TRY(belay_suppressions_read(&list));
+  if (!apply) {
+    belay_suppressions_destroy(list);
+    return BELAY_OK;
+  }
+  suppressions = list;
+  memcpy(sarif_path, path, strlen(path) + 1);
+  const char *tally = getenv(BELAY_TALLY_VARIABLE);
+  tally_path = tally ? strdup(tally) : NULL;
+  // `belay run` has made the log, for all of the program's processes.
+  return *path && !tally ? belay_sarif_create(path) : BELAY_OK;
+}
+
+// ---- Printing
+
+static void print_plainly(FILE *file, const char *text) {
+  for (; *text; ++text) (void)fputc(iscntrl((unsigned char)*text) ? '?' : *text, file);
+}
+
+static void print_access(FILE *file, const belay_access *access) {
+  const belay_view *view = &access->view;
+  if (access->tensor && belay_view_present(&access->tensor->view)) view = &access->tensor->view;
+  (void)fputs("    ", file);
+  print_plainly(file, access->name);
+  if (access->tensor)
+    (void)fprintf(file, ": %s %s, strides %s, in", belay_dtype_name(view->dtype),
+                  belay_dims_text(view->dims, view->rank).text,
+                  belay_dims_text(view->strides, view->rank).text);
+  else if (view->dims[0] > 1)
+    (void)fprintf(file, ": %" PRId64 " rows of %" PRId64 " bytes, %" PRId64 " apart, in",
+                  view->dims[0], view->dims[1], view->strides[0]);
+  else
+    (void)fputc(':', file);
+  (void)fprintf(file, " the %zu bytes [%#" PRIxPTR ", %#" PRIxPTR ")\n",
+                belay_range_bytes(access->range), access->range.begin, access->range.end);
+}
+
+static void print_frames(FILE *file, const belay_frames *frames) {
+  if (frames->count == 0) (void)fputs("    (no stack was recorded)\n", file);
+  for (int i = 0; i < frames->count && i < MAX_PRINTED_FRAMES; ++i) {
+    const belay_frame *frame = frames->items[i];
+    (void)fprintf(file, "    #%d %.200s", i, *frame->function ? frame->function : "?");
+    if (*frame->file)
+      (void)fprintf(file, " at %s:%d\n", frame->file, frame->line);
+    else
+      (void)fprintf(file, " in %s+%#" PRIxPTR "\n", frame->module, frame->offset);
+  }
+}
+
+// The parties of a finding that have a call, with their stacks looked up.
+typedef struct cast {
+  int count;
+  const belay_party *parties[MAX_PARTIES];
+  belay_frames frames[MAX_PARTIES];
+} cast;
+
+// A single write keeps the reports of several processes apart.
+static void print(const belay_finding *finding, const cast *all, const char *headline) {
+  char *text = NULL;
+  size_t size_bytes = 0;
+  FILE *buffer = open_memstream(&text, &size_bytes);
+  FILE *file = buffer ? buffer : stderr;
+  belay_text titles[MAX_PARTIES];
+  belay_sarif_stack stacks[MAX_PARTIES];
+  (void)fprintf(file, "belay: %s: ", belay_rules[finding->rule].name);
+  print_plainly(file, headline);
+  for (int i = 0; i < all->count; ++i) {
+    const belay_party *party = all->parties[i];
+    (void)snprintf(titles[i].text, sizeof titles[i].text, "%s %s", party->role ? party->role : "in",
+                   party->site.call);
+    stacks[i] = (belay_sarif_stack){titles[i].text, &all->frames[i]};
+    (void)fputs(i == 0 ? "\n  " : "  ", file);
+    print_plainly(file, titles[i].text);
+    (void)fputc('\n', file);
+    if (party->access) print_access(file, party->access);
+    if (i == 0 && finding->second_access) print_access(file, finding->second_access);
+    print_frames(file, &all->frames[i]);
+  }
+  (void)fprintf(file, "  fix: %s\n", finding->fix);
+  if (buffer && fclose(buffer) == 0) (void)fwrite(text, 1, size_bytes, stderr);
+  free(text);
+
+  char message[2 * BELAY_MESSAGE_CAPACITY];
+  (void)snprintf(message, sizeof message, "%s. %s", headline, finding->fix);
+  if (*sarif_path && !belay_sarif_add(sarif_path, finding->rule, message, stacks, all->count)) {
+    (void)fprintf(stderr, "belay check: cannot add to \"%s\": %s\n", sarif_path, strerror(errno));
+    *sarif_path = '\0';
+  }
+  (void)fflush(stderr);
+}
+
+static void tell_belay_run(void) {
+  if (!tally_path) return;
+  const int file = open(tally_path, O_WRONLY | O_APPEND | O_CLOEXEC);
+  if (file < 0 || write(file, "!", 1) != 1)
+    (void)fprintf(stderr, "belay check: `belay run` will not know of this finding: %s\n",
+                  strerror(errno));
+  if (file >= 0) close(file);
+}
+
+// ---- Judging
+
+static const char *last_part(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? slash + 1 : path;
+}
+
+static bool is_suppressed(const belay_finding *finding, const cast *all) {
+  const char *names[1 + MAX_PARTIES * (2 + 3 * BELAY_MAX_FRAMES)];
+  size_t count = 0;
+  if (finding->second_access) names[count++] = finding->second_access->name;
+  for (int i = 0; i < all->count; ++i) {
+    names[count++] = all->parties[i]->site.call;
+    if (all->parties[i]->access) names[count++] = all->parties[i]->access->name;
+    for (int k = 0; k < all->frames[i].count; ++k) {
+      const belay_frame *frame = all->frames[i].items[k];
+      names[count++] = frame->function;
+      names[count++] = last_part(frame->file);
+      names[count++] = last_part(frame->module);
+    }
+  }
+  return belay_suppressions_match(suppressions, finding->rule, names, count);
+}
+
+// The members of a list count as one argument.
+static uint64_t hash_access(uint64_t key, const belay_access *access) {
+  return access ? belay_hash_bytes(key, access->name, strcspn(access->name, "[")) : key;
+}
+
+static uint64_t identify(const belay_finding *finding, const cast *all, const char *format) {
+  uint64_t key = belay_hash_word(finding->rule, (uintptr_t)format);
+  for (int i = 0; i < all->count; ++i) {
+    const belay_party *party = all->parties[i];
+    key = belay_hash_word(key, (uintptr_t)party->site.stack);
+    key = belay_hash_bytes(key, party->site.call, strlen(party->site.call));
+    key = hash_access(key, party->access);
+  }
+  return hash_access(key, finding->second_access);
+}
+
+bool belay_report(const belay_finding *finding, const char *format, ...) {
+  if (!belay_rule_is_on(finding->rule)) return false;
+  cast all;
+  all.count = 1;
+  all.parties[0] = &finding->self;
+  for (size_t i = 0; i < BELAY_COUNT_OF(finding->others); ++i)
+    if (finding->others[i].site.call) all.parties[all.count++] = &finding->others[i];
+
+  const uint64_t key = identify(finding, &all, format);
+  uintptr_t verdict = (uintptr_t)belay_table_get(&seen.verdicts, key);
+  const bool is_new = verdict == 0;
+  if (is_new) {
+    for (int i = 0; i < all.count; ++i)
+      belay_stack_frames(all.parties[i]->site.stack, &all.frames[i]);
+    verdict = is_suppressed(finding, &all) ? SUPPRESSED : REPORTED;
+    if (seen.verdicts.count < MAX_REMEMBERED) belay_table_put(&seen.verdicts, key, (void *)verdict);
+  }
+  ++*(verdict == SUPPRESSED ? &seen.suppressed : &seen.findings[finding->rule]);
+  if (verdict == SUPPRESSED || !is_new) return verdict == REPORTED;
+
+  ++seen.places[finding->rule];
+  if (seen.printed++ >= MAX_PRINTED) return true;
+  char headline[BELAY_MESSAGE_CAPACITY];
+  va_list arguments;
+  va_start(arguments, format);
+  (void)vsnprintf(headline, sizeof headline, format, arguments);
+  va_end(arguments);
+  tell_belay_run();
+  print(finding, &all, headline);
+  return true;
+}
+
+uint64_t belay_report_count(belay_rule rule) { return seen.findings[rule]; }
+
+static const char *plural(uint64_t count) { return count == 1 ? "" : "s"; }
+
+void belay_reports_summarize(void) {
+  uint64_t total = 0;
+  for (int rule = 0; rule < BELAY_RULE_COUNT; ++rule) total += seen.findings[rule];
+  flockfile(stderr);
+  if (total == 0)
+    (void)fputs("belay check: no findings", stderr);
+  else
+    (void)fprintf(stderr, "belay check: %" PRIu64 " finding%s", total, plural(total));
+  if (seen.suppressed > 0) (void)fprintf(stderr, ", %" PRIu64 " suppressed", seen.suppressed);
+  if (seen.printed > MAX_PRINTED)
+    (void)fprintf(stderr, "; only the first %d places are shown", MAX_PRINTED);
+  (void)fputc('\n', stderr);
+  for (int rule = 0; rule < BELAY_RULE_COUNT; ++rule)
+    if (seen.findings[rule] > 0)
+      (void)fprintf(stderr, "  %-15s %" PRIu64 " in %" PRIu64 " place%s\n", belay_rules[rule].name,
+                    seen.findings[rule], seen.places[rule], plural(seen.places[rule]));
+  funlockfile(stderr);
+}
+
+void belay_reports_forget(void) {
+  belay_table_deinit(&seen.verdicts, NULL);
+  seen = (struct tallies){0};
+}

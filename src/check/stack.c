@@ -1,0 +1,136 @@
+// The C library's unwinder takes microseconds per stack, and an operator needs about seven stacks.
+// So each unwinding also notes where on the thread's stack its return addresses lay. A later call
+// at the same depth reads the first of those words, which decides where the next one is, and so on:
+// a trie, whose leaves are the stacks.
+#include "check/stack.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unwind.h>
+
+#include "check/ranges.h"
+#include "check/table.h"
+
+enum { MAX_FRAMES = 40, MAX_STACKS = 1 << 15, MAX_TRIE_NODES = 1 << 16, MAX_NAMES = 1 << 14 };
+enum { LEAF = 1 };  // set in a node that is a stack, and clear in the address of a word
+
+static struct {
+  _Unwind_Reason_Code (*backtrace)(_Unwind_Trace_Fn visit, void *context);
+  uintptr_t (*get_ip)(struct _Unwind_Context *frame);
+  uintptr_t (*get_cfa)(struct _Unwind_Context *frame);
+} unwinder;
+
+static belay_range own_code;  // empty if belay is part of the program
+static belay_table stacks;
+static belay_table trie;
+static belay_table names;
+
+static int find_own_code(struct dl_phdr_info *module, size_t size, void *unused) {
+  (void)size;
+  (void)unused;
+  for (int i = 0; module->dlpi_name[0] && i < module->dlpi_phnum; ++i) {
+    const uintptr_t begin = module->dlpi_addr + module->dlpi_phdr[i].p_vaddr;
+    const belay_range segment = {begin, begin + module->dlpi_phdr[i].p_memsz};
+    if (module->dlpi_phdr[i].p_type == PT_LOAD &&
+        (uintptr_t)belay_stacks_start - begin < belay_range_bytes(segment))
+      own_code = segment;
+  }
+  return 0;
+}
+
+void belay_stacks_start(void) {
+  dl_iterate_phdr(find_own_code, NULL);
+  void *library = dlopen("libgcc_s.so.1", RTLD_NOW);
+  if (!library) return;
+  void *const functions[] = {dlsym(library, "_Unwind_Backtrace"), dlsym(library, "_Unwind_GetIP"),
+                             dlsym(library, "_Unwind_GetCFA")};
+  if (functions[0] && functions[1] && functions[2]) memcpy(&unwinder, functions, sizeof unwinder);
+}
+
+// Other frames have padding that the sanitizers would not let anything read.
+__attribute__((no_sanitize("address", "thread"))) static uintptr_t read_word(uintptr_t address) {
+  return *(const uintptr_t *)address;
+}
+
+typedef struct walk {
+  uintptr_t depth;  // frames below this address are the walk's own
+  uintptr_t previous_top;
+  int count;
+  bool is_repeatable;
+  uintptr_t addresses[MAX_FRAMES];
+  uintptr_t words[MAX_FRAMES];
+} walk;
+
+static _Unwind_Reason_Code visit(struct _Unwind_Context *frame, void *context) {
+  enum { MAX_SEARCH_BYTES = 1 << 16 };
+  walk *self = context;
+  const uintptr_t address = unwinder.get_ip(frame);
+  const uintptr_t top = unwinder.get_cfa(frame);  // of the frame that returns to `address`
+  const uintptr_t bottom = self->previous_top;
+  self->previous_top = top;
+  if (address == 0) return _URC_END_OF_STACK;
+  if (top <= self->depth && self->count == 0) return _URC_NO_REASON;
+
+  // x86 has it in the top word. Arm has it anywhere, and perhaps signed.
+  uintptr_t word = top - sizeof(uintptr_t);
+  const uintptr_t lowest = bottom < top && top - bottom < MAX_SEARCH_BYTES ? bottom : word;
+  while (word >= lowest && read_word(word) != address) word -= sizeof(uintptr_t);
+  self->is_repeatable = self->is_repeatable && word >= lowest;
+  self->addresses[self->count] = address;
+  self->words[self->count] = word;
+  return ++self->count < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+static const belay_stack *keep(const uintptr_t *addresses, int count) {
+  for (; count > 0 && *addresses - own_code.begin < belay_range_bytes(own_code); --count)
+    ++addresses;
+  const size_t size_bytes = (size_t)count * sizeof *addresses;
+  const uint64_t key = belay_hash_bytes(0, addresses, size_bytes);
+  belay_stack *stack = belay_table_get(&stacks, key);
+  if (stack || stacks.count >= MAX_STACKS) return stack;
+  stack = malloc(sizeof *stack + size_bytes);
+  if (!stack || !belay_table_put(&stacks, key, stack)) {
+    free(stack);
+    return NULL;
+  }
+  stack->count = count;
+  memcpy(stack->addresses, addresses, size_bytes);
+  return stack;
+}
+
+static const belay_stack *unwind(uintptr_t depth) {
+  walk self = {.depth = depth, .is_repeatable = true};
+  unwinder.backtrace(visit, &self);
+  const belay_stack *stack = keep(self.addresses, self.count);
+  if (!stack || !self.is_repeatable) return stack;
+  if (trie.count >= MAX_TRIE_NODES - MAX_FRAMES) belay_table_deinit(&trie, NULL);
+  uint64_t node = belay_hash_word(0, depth);
+  for (int i = 0; i < self.count; ++i) {
+    if (!belay_table_put(&trie, node, (void *)self.words[i])) return stack;
+    node = belay_hash_word(node, self.addresses[i]);
+  }
+  belay_table_put(&trie, node, (void *)((uintptr_t)stack | LEAF));
+  return stack;
+}
+
+__attribute__((noinline)) belay_site belay_site_here(const char *call) {
+  const uintptr_t depth = (uintptr_t)__builtin_frame_address(0);
+  uintptr_t found = 0;
+  for (uint64_t node = belay_hash_word(0, depth);
+       (found = (uintptr_t)belay_table_get(&trie, node)) != 0 && !(found & LEAF);)
+    node = belay_hash_word(node, read_word(found));
+  if (found) return (belay_site){call, (const belay_stack *)(found ^ LEAF)};
+  return (belay_site){call, unwinder.backtrace ? unwind(depth) : NULL};
+}
+
+const char *belay_lasting_name(const char *name) {
+  const uint64_t key = belay_hash_bytes(0, name, strlen(name));
+  char *copy = belay_table_get(&names, key);
+  if (copy) return copy;
+  copy = names.count < MAX_NAMES ? strdup(name) : NULL;
+  if (copy && belay_table_put(&names, key, copy)) return copy;
+  free(copy);
+  return "an operator";
+}

@@ -1,0 +1,118 @@
+#include "check/suppressions.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_FILE_BYTES = 1 << 20, ANY_RULE = -1 };
+
+static const char variable[] = "BELAY_CHECK_SUPPRESSIONS";
+static const char spaces[] = " \t\r\f\v";
+
+struct belay_suppression {
+  belay_suppression *next;
+  int rule;
+  char patterns[];  // each ends with a zero, and an empty one ends them
+};
+
+void belay_suppressions_destroy(belay_suppression *list) {
+  for (belay_suppression *next = NULL; list; list = next) {
+    next = list->next;
+    free(list);
+  }
+}
+
+static belay_status parse_line(char *line, belay_suppression **list) {
+  line[strcspn(line, "#")] = '\0';
+  line += strspn(line, spaces);
+  if (!*line) return BELAY_OK;
+  const size_t length = strcspn(line, ": \t\r");
+  const int rule = belay_rule_find(line, length, BELAY_RULE_COUNT);
+  if (rule < 0 && !(length == 1 && *line == '*'))
+    return belay_fail(BELAY_RT_INVALID_ARGUMENT, "the rule is \"%.*s\", but must be * or one of %s",
+                      (int)(length < 100 ? length : 100), line, belay_rule_names(BELAY_RULE_COUNT));
+  char *rest = line + length + strspn(line + length, spaces);
+  if (*rest != ':' || !rest[1 + strspn(rest + 1, spaces)])
+    return belay_fail(
+        BELAY_RT_INVALID_ARGUMENT,
+        "the rule must be followed by a colon and a pattern, as in \"%.*s: aclnnMul\"", (int)length,
+        line);
+
+  belay_suppression *added = calloc(1, sizeof *added + strlen(rest) + 2);
+  if (!added) return belay_fail(BELAY_OUT_OF_MEMORY, "out of host memory");
+  added->rule = rule < 0 ? ANY_RULE : rule;
+  char *end = added->patterns;
+  char *position = NULL;
+  for (char *word = strtok_r(rest + 1, spaces, &position); word;
+       word = strtok_r(NULL, spaces, &position))
+    end = stpcpy(end, word) + 1;
+  added->next = *list;
+  *list = added;
+  return BELAY_OK;
+}
+
+static belay_status parse(const char *path, char *text, belay_suppression **list) {
+  static const char byte_order_mark[] = "\xef\xbb\xbf";
+  if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0) text += strlen(byte_order_mark);
+  for (int number = 1; text; ++number) {
+    const belay_status status = parse_line(strsep(&text, "\n"), list);
+    if (status != BELAY_OK)
+      return belay_fail(status, "%.400s:%d: %s", path, number, belay_message());
+  }
+  return BELAY_OK;
+}
+
+static belay_status read_file(const char *path, belay_suppression **list) {
+  FILE *file = fopen(path, "re");
+  char *text = file ? calloc(1, MAX_FILE_BYTES + 2) : NULL;
+  const size_t size_bytes = text ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
+  belay_status status = BELAY_RT_INVALID_ARGUMENT;
+  if (!text || ferror(file))
+    belay_message_set("%s names \"%.400s\", which cannot be read: %s", variable, path,
+                      strerror(errno));
+  else if (size_bytes > MAX_FILE_BYTES || strlen(text) != size_bytes)
+    belay_message_set("%s names \"%.400s\", which must be UTF-8 text of at most %d bytes", variable,
+                      path, MAX_FILE_BYTES);
+  else
+    status = parse(path, text, list);
+  free(text);
+  if (file) (void)fclose(file);
+  return status;
+}
+
+belay_status belay_suppressions_read(belay_suppression **out_list) {
+  const char *setting = getenv(variable);
+  char *paths = strdup(setting ? setting : "");
+  if (!paths) return belay_fail(BELAY_OUT_OF_MEMORY, "out of host memory for %s", variable);
+  belay_suppression *list = NULL;
+  belay_status status = BELAY_OK;
+  char *position = NULL;
+  for (char *path = strtok_r(paths, ":", &position); path && status == BELAY_OK;
+       path = strtok_r(NULL, ":", &position))
+    status = read_file(path, &list);
+  free(paths);
+  if (status == BELAY_OK)
+    *out_list = list;
+  else
+    belay_suppressions_destroy(list);
+  return status;
+}
+
+static bool matches_one(const char *pattern, const char *const *names, size_t name_count) {
+  for (size_t i = 0; i < name_count; ++i)
+    if (fnmatch(pattern, names[i], 0) == 0) return true;
+  return false;
+}
+
+bool belay_suppressions_match(const belay_suppression *list, belay_rule rule,
+                              const char *const *names, size_t name_count) {
+  for (; list; list = list->next) {
+    if (list->rule != ANY_RULE && list->rule != (int)rule) continue;
+    const char *pattern = list->patterns;
+    while (*pattern && matches_one(pattern, names, name_count)) pattern += strlen(pattern) + 1;
+    if (!*pattern) return true;
+  }
+  return false;
+}

@@ -1,0 +1,17 @@
+// Findings that the user has asked not to see: the files in BELAY_CHECK_SUPPRESSIONS.
+#ifndef BELAY_CHECK_SUPPRESSIONS_H_
+#define BELAY_CHECK_SUPPRESSIONS_H_
+
+#include "check/rules.h"
+
+typedef struct belay_suppression belay_suppression;
+
+// Reads the files. On failure there is nothing to destroy. Thread-safe.
+belay_status belay_suppressions_read(belay_suppression **out_list);
+void belay_suppressions_destroy(belay_suppression *list);
+
+// Whether a line for `rule` has only patterns that each match one of `names`.
+bool belay_suppressions_match(const belay_suppression *list, belay_rule rule,
+                              const char *const *names, size_t name_count);
+
+#endif  // BELAY_CHECK_SUPPRESSIONS_H_

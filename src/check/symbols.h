@@ -1,0 +1,31 @@
+// Names, files and lines for return addresses: from libdw where the system has it, and otherwise
+// the dynamic symbols alone.
+#ifndef BELAY_CHECK_SYMBOLS_H_
+#define BELAY_CHECK_SYMBOLS_H_
+
+#include "check/stack.h"
+
+// Text that is not known is empty. It has no control characters.
+typedef struct belay_frame {
+  struct belay_frame *caller;  // into which this one was inlined
+  char *function;              // without a C++ function's parameters
+  char *file;
+  int line;
+  char *module;
+  uintptr_t offset;  // in the module
+} belay_frame;
+
+enum { BELAY_MAX_FRAMES = 48 };
+
+typedef struct belay_frames {
+  int count;
+  const belay_frame *items[BELAY_MAX_FRAMES];  // they last
+} belay_frames;
+
+// Loads the libraries. Called once, without the lock.
+void belay_symbols_start(void);
+
+// The frames of `stack`, which may be null, from the innermost to main.
+void belay_stack_frames(const belay_stack *stack, belay_frames *out_frames);
+
+#endif  // BELAY_CHECK_SYMBOLS_H_

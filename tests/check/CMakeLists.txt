@@ -1,0 +1,15 @@
+# A program of mistakes, linked as a user's would be, and the tests that run it under `belay run`.
+
+add_executable(mistakes mistakes.c)
+target_link_libraries(mistakes PRIVATE belay_options ascendcl nnopbase opapi belay)
+target_include_directories(mistakes PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_compile_options(mistakes PRIVATE -g -fno-optimize-sibling-calls)
+
+foreach(name rules options)
+  add_test(NAME check_${name} COMMAND Python3::Interpreter -B -m unittest test_${name}.py
+           WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(check_${name} PROPERTIES
+    ENVIRONMENT BELAY_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
+endforeach()
+
+add_test(NAME check_demo COMMAND belay_command run --check=nan -- $<TARGET_FILE:demo>)

@@ -1,0 +1,36 @@
+"""Runs the program of mistakes under `belay run`."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+BUILD = Path(os.environ["BELAY_BUILD"])
+BELAY = BUILD / "bin/belay"
+MISTAKES = BUILD / "tests/check/mistakes"
+FOUND = 66
+
+# The mistakes are deliberate, so the sanitizers are not to report their leaks again.
+ENVIRONMENT = {
+    "PATH": os.environ["PATH"],
+    "BELAY_DEVICE_COUNT": "2",
+    "ASAN_OPTIONS": "detect_leaks=0",
+    "TSAN_OPTIONS": "report_bugs=0",
+}
+
+
+def run(*command, env=None, **options):
+    environment = ENVIRONMENT | (env or {})
+    return subprocess.run(
+        command, env=environment, capture_output=True, text=True, timeout=120, **options
+    )
+
+
+def check(name, *options, twin="faulty", **settings):
+    return run(BELAY, "run", "--check", *options, "--", MISTAKES, name, twin, **settings)
+
+
+def rules(result):
+    """The rule of each report."""
+    return re.findall(r"^belay: ([a-z-]+): ", result.stderr, re.MULTILINE)

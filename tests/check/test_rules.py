@@ -1,0 +1,78 @@
+"""Each rule catches its mistakes, says where they are, and is silent on their correct twins."""
+
+import ctypes.util
+import re
+import unittest
+
+from checked import FOUND, HERE, MISTAKES, check, rules, run
+
+CASES = [line.split() for line in run(MISTAKES).stdout.splitlines()]
+
+
+def line_of(text):
+    lines = (HERE / "mistakes.c").read_text().splitlines()
+    (number,) = (number for number, line in enumerate(lines, 1) if text in line)
+    return number
+
+
+class RulesTest(unittest.TestCase):
+    def test_every_rule_has_a_case_and_a_report_in_the_manual(self):
+        names = check("none", "--check=?").stderr.strip().split(": ")[-1].split(", ")
+        expected = set(names) - {"delay", "poison"}
+        self.assertEqual({rule for rule, _ in CASES} - {"none"}, expected)
+        manual = (HERE.parents[1] / "docs/checker.md").read_text()
+        self.assertEqual(set(re.findall(r"^belay: ([a-z-]+): ", manual, re.MULTILINE)), expected)
+
+    def test_mistakes_are_caught_by_their_rule_alone(self):
+        for rule, name in CASES:
+            if rule == "none":
+                continue
+            with self.subTest(name):
+                result = check(name, "--check=nan" if rule == "nan" else "--check")
+                self.assertEqual(set(rules(result)), {rule}, result.stderr)
+                self.assertEqual(result.returncode, FOUND, result.stderr)
+                self.assertIn("\n  fix: ", result.stderr)
+                self.assertEqual(rules(check(name, f"--check=no-{rule}")), [])
+
+    def test_twins_are_silent(self):
+        for _, name in CASES:
+            for switches in ("nan", "no-delay"):
+                with self.subTest(name, switches=switches):
+                    result = check(name, f"--check={switches}", twin="correct")
+                    self.assertEqual(set(result.stderr.splitlines()), {"belay check: no findings"})
+                    self.assertEqual(result.returncode, 0)
+                    self.assertEqual(result.stdout, run(MISTAKES, name, "correct").stdout)
+
+    def test_a_report_describes_the_argument(self):
+        report = check("short_block").stderr
+        self.assertIn("aclnnMul reads self up to 96 bytes past the end", report)
+        self.assertRegex(report, r"self: float32 \[4, 8\], strides \[8, 1\], in the 128 bytes \[0x")
+
+    @unittest.skipUnless(ctypes.util.find_library("dw"), "lines need libdw")
+    def test_a_report_has_the_lines_of_every_party(self):
+        report = check("stale_pointer").stderr
+        use, free, allocation = re.split(r"  (?:freed|allocated) by ", report)[:3]
+        for stack, call in [
+            (use, "faulty ? old : replacement"),
+            (free, "aclrtFree(old)"),
+            (allocation, "*old = zeroed"),
+        ]:
+            self.assertRegex(stack, rf"stale_pointer at \S*mistakes.c:{line_of(call)}\n")
+
+    def test_repeats_are_counted(self):
+        result = check("phase_two_in_a_loop")
+        self.assertEqual(rules(result), ["executor-reuse"])
+        self.assertRegex(result.stderr, r"99 findings\n  executor-reuse +99 in 1 place\n$")
+        self.assertIn("1000 tensor lists, left at exit", check("list_per_step").stderr)
+
+    def test_only_the_first_nan_is_reported(self):
+        report = check("zero_by_zero", "--check=nan").stderr
+        self.assertIn("aclnnDiv makes NaN from finite inputs", report)
+        self.assertIn("1 finding\n", report)
+        self.assertEqual(rules(check("zero_by_zero")), [])
+
+    def test_values_that_have_not_arrived_are_poison(self):
+        for name in ("early_download", "read_before_arrival"):
+            self.assertEqual(check(name).stdout, "nan\n")
+            self.assertEqual(check(name, "--check=no-delay").stdout, "0\n")
+        self.assertEqual(check("read_before_arrival", "--check=no-poison").stdout, "0\n")
