@@ -7,8 +7,7 @@
 #include "base/arith.h"
 #include "base/isa.h"
 #include "kernels/matmul/gemm.h"
-
-#define GEMM_LINE_BYTES 64
+#include "kernels/prefetch.h"
 
 // What a method asks of the blocks of one product.
 typedef struct gemm_blocking {
@@ -71,15 +70,5 @@ BELAY_ISA_DECLARE(gemm_packing, belay_gemm_packing);
     else                                    \
       function(ACL_BF16, __VA_ARGS__);      \
   } while (0)
-
-// The address may lie outside any object, so it is never formed as a pointer.
-static inline void gemm_prefetch(const void *base, int64_t offset_bytes) {
-  __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset_bytes));
-}
-
-// The same, into the second cache only.
-static inline void gemm_prefetch_far(const void *base, int64_t offset_bytes) {
-  __builtin_prefetch((const void *)((uintptr_t)base + (uintptr_t)offset_bytes), 0, 2);
-}
 
 #endif  // BELAY_KERNELS_MATMUL_BLOCKS_H_

@@ -57,7 +57,7 @@ const belay_kernel belay_matmul_kernel = {
 
 static belay_status run_quantized(const belay_call *call) {
   const belay_view *integers = &call->inputs[1];
-  const belay_quantized weights = {
+  belay_quantized weights = {
       .data = integers->data,
       .bits = belay_dtype_bits(integers->dtype),
       .row_stride = integers->strides[0],
@@ -66,6 +66,13 @@ static belay_status run_quantized(const belay_call *call) {
       .scales = belay_view_matrix(&call->inputs[3]),
       .offsets = belay_view_matrix(&call->inputs[4]),
   };
+  if (integers->dtype == ACL_INT32) {
+    const belay_view *x = &call->inputs[0];
+    const bool packs_rows = integers->dims[0] != x->dims[x->rank - 1];
+    weights.bits = 4;
+    weights.row_stride = packs_rows ? 1 : BELAY_INT4_PER_WORD * weights.row_stride;
+    weights.column_stride = packs_rows ? BELAY_INT4_PER_WORD * weights.column_stride : 1;
+  }
   return multiply(call,
                   &(belay_gemm){.b = belay_quantized_matrix(&weights), .alpha = 1, .beta = 1});
 }

@@ -17,6 +17,9 @@ extern const belay_kernel belay_matmul_kernel;
 // group. Output: a ((weights + offsets) * scales) + addend.
 extern const belay_kernel belay_quantized_matmul_kernel;
 
+// Its integers may also be int32 words of this many int4, along a dense dimension.
+#define BELAY_INT4_PER_WORD 8
+
 // Inputs: a, b. Output: a b. All are float64, or complex128, or int64, which wraps.
 extern const belay_kernel belay_wide_matmul_kernel;
 

@@ -30,8 +30,8 @@ BELAY_INLINE void copy_rows(aclDataType dtype, const char *from, int64_t stride,
     float *panel = to.data + r * to.row_stride;
     int64_t c = 0;
     for (; c + GEMM_COLUMNS <= columns; c += GEMM_COLUMNS, panel += to.panel_stride) {
-      for (int64_t line = 0; line < GEMM_COLUMNS * size; line += GEMM_LINE_BYTES)
-        gemm_prefetch(row, (ROWS_AHEAD * stride + c) * size + line);
+      for (int64_t line = 0; line < GEMM_COLUMNS * size; line += BELAY_LINE_BYTES)
+        belay_prefetch(row, (ROWS_AHEAD * stride + c) * size + line);
       GEMM_UNROLLED(int64_t v = 0; v < GEMM_COLUMNS; v += VF32_LANES) {
         vf32_store(panel + v, vf32_load_as(dtype, row, c + v, VF32_LANES));
       }
@@ -71,9 +71,9 @@ BELAY_INLINE void copy_columns(aclDataType dtype, const char *from, int64_t stri
     const int64_t width = belay_min(VF32_LANES, columns - c);
     for (int64_t r = 0; r < rows; r += VF32_LANES) {
       const char *corner = from + (c * stride + r) * size;
-      if (r * size % GEMM_LINE_BYTES == 0) {
+      if (r * size % BELAY_LINE_BYTES == 0) {
         for (int64_t i = VF32_LANES; i < 2 * VF32_LANES; ++i)
-          gemm_prefetch(corner, i * stride * size);
+          belay_prefetch(corner, i * stride * size);
       }
       if (width == VF32_LANES && r + VF32_LANES <= rows) {
         transpose_square(dtype, corner, stride, layout_at(to, r, c), to.row_stride);
@@ -107,7 +107,7 @@ static void pack_memory(const belay_matrix *x, const belay_block *block, layout 
 }
 
 static void pack_filled(const belay_matrix *x, const belay_block *block, layout to) {
-  _Alignas(GEMM_LINE_BYTES) float stage[STAGE_ROWS * STAGE_COLUMNS];
+  _Alignas(BELAY_LINE_BYTES) float stage[STAGE_ROWS * STAGE_COLUMNS];
   const belay_block whole = x->fills_transpose ? gemm_block_transposed(block) : *block;
   for (int64_t c = 0; c < whole.columns; c += STAGE_COLUMNS) {
     const int64_t columns = belay_min(STAGE_COLUMNS, whole.columns - c);

@@ -64,9 +64,9 @@ static lookahead look_at(const belay_matrix *a, belay_block block, int64_t tiles
                      .runs_left = by_rows ? block.rows : block.columns,
                      .run_bytes = (by_rows ? block.columns : block.rows) * size,
                      .stride_bytes = (by_rows ? a->row_stride : a->column_stride) * size};
-  if (((uintptr_t)ahead.first | (uintptr_t)ahead.stride_bytes) % GEMM_LINE_BYTES)
-    ahead.run_bytes += GEMM_LINE_BYTES;
-  const int64_t lines = ahead.runs_left * belay_ceil_div(ahead.run_bytes, GEMM_LINE_BYTES);
+  if (((uintptr_t)ahead.first | (uintptr_t)ahead.stride_bytes) % BELAY_LINE_BYTES)
+    ahead.run_bytes += BELAY_LINE_BYTES;
+  const int64_t lines = ahead.runs_left * belay_ceil_div(ahead.run_bytes, BELAY_LINE_BYTES);
   ahead.lines_per_tile = belay_min(belay_ceil_div(lines, tiles), MAX_LINES_PER_TILE);
   return ahead;
 }
@@ -74,8 +74,8 @@ static lookahead look_at(const belay_matrix *a, belay_block block, int64_t tiles
 BELAY_INLINE void look_further(lookahead *ahead) {
   lookahead now = *ahead;
   for (int64_t i = 0; i < now.lines_per_tile && now.runs_left > 0; ++i) {
-    gemm_prefetch_far(now.first, now.run_offset + now.done_bytes);
-    now.done_bytes += GEMM_LINE_BYTES;
+    belay_prefetch_far(now.first, now.run_offset + now.done_bytes);
+    now.done_bytes += BELAY_LINE_BYTES;
     if (now.done_bytes < now.run_bytes) continue;
     now.done_bytes = 0;
     now.run_offset += now.stride_bytes;
@@ -112,8 +112,8 @@ BELAY_INLINE void multiply_tile(const strip *s, int rows, int vectors, int64_t c
   float *sums = s->sums + column;
   const int64_t stride = s->stride;
   GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
-    for (int64_t j = 0; j < vectors * VF32_LANES; j += GEMM_LINE_BYTES / 4)
-      gemm_prefetch(sums, 4 * (i * stride + j) + GEMM_LINE_BYTES - 1);
+    for (int64_t j = 0; j < vectors * VF32_LANES; j += BELAY_LINE_BYTES / 4)
+      belay_prefetch(sums, 4 * (i * stride + j) + BELAY_LINE_BYTES - 1);
   }
   look_further(s->ahead);
   gemm_tile tile;

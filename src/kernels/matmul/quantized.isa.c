@@ -82,8 +82,8 @@ static void expand_columns(const belay_quantized *w, const belay_block *block, f
       place = 0;
     }
     const int64_t first = block->row + (block->column + c) * w->column_stride;
-    for (int64_t byte = 0; byte < block->rows * w->bits / 8; byte += GEMM_LINE_BYTES)
-      gemm_prefetch(w->data, (first + COLUMNS_AHEAD * w->column_stride) * w->bits / 8 + byte);
+    for (int64_t byte = 0; byte < block->rows * w->bits / 8; byte += BELAY_LINE_BYTES)
+      belay_prefetch(w->data, (first + COLUMNS_AHEAD * w->column_stride) * w->bits / 8 + byte);
     const int8_t *q = as_bytes(w, first, 1, block->rows, buffer);
     const int64_t at = place * groups;
     if (w->offsets.data)
@@ -240,8 +240,8 @@ BELAY_INLINE void multiply_columns(int bits, const prepared_row *row, column_set
   vf32 totals[GEMM_STREAMS] = {0};
   for (int64_t step = 0; step < steps; ++step) {
     GEMM_UNROLLED(int64_t j = 0; j < GEMM_STREAMS; ++j) {
-      gemm_prefetch(set.weights + step * (int64_t)sizeof(vf32) + j * set.spacing_bytes,
-                    set.ahead_bytes);
+      belay_prefetch(set.weights + step * (int64_t)sizeof(vf32) + j * set.spacing_bytes,
+                     set.ahead_bytes);
     }
     multiply_step(bits, row, set, step, VF32_LANES, totals);
   }
@@ -259,7 +259,7 @@ BELAY_INLINE bool multiply_as(int bits, const belay_quantized *w, const belay_bl
   number_groups(bits, block->row, w->group_size, &row);
 
   // Four are looked up from the last scale on.
-  _Alignas(GEMM_LINE_BYTES) float scales[GEMM_STREAMS * STREAM_SCALES + 4];
+  _Alignas(BELAY_LINE_BYTES) float scales[GEMM_STREAMS * STREAM_SCALES + 4];
   const belay_matrix by_column = belay_matrix_transposed(w->scales);
   const int64_t scale_size = gemm_type_size(by_column.dtype);
   const int64_t scale_stride = by_column.row_stride * scale_size;
@@ -278,9 +278,9 @@ BELAY_INLINE bool multiply_as(int bits, const belay_quantized *w, const belay_bl
     set.spacing_bytes = s.spacing * stride_bytes;
     const void *packed = belay_matrix_at(&by_column, column, group);
     for (int64_t i = 0; i < count; ++i) {
-      for (int64_t line = 0; line < row.groups * scale_size; line += GEMM_LINE_BYTES) {
+      for (int64_t line = 0; line < row.groups * scale_size; line += BELAY_LINE_BYTES) {
         GEMM_UNROLLED(int64_t j = 0; j < GEMM_STREAMS; ++j) {
-          gemm_prefetch(packed, (count + i + j * s.spacing) * scale_stride + line);
+          belay_prefetch(packed, (count + i + j * s.spacing) * scale_stride + line);
         }
       }
       set.weights = weights + (s.column + i) * stride_bytes;

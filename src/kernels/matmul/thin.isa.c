@@ -46,15 +46,15 @@ BELAY_INLINE void dot_step(aclDataType dtype, int rows, const float *x, int64_t 
 BELAY_INLINE void dot_tile(aclDataType dtype, int rows, const thin_product *t, int64_t row,
                            int64_t column, int64_t spacing, int64_t ahead_bytes) {
   const int64_t size = gemm_type_size(dtype);
-  const int64_t line = GEMM_LINE_BYTES / size;
+  const int64_t line = BELAY_LINE_BYTES / size;
   const int64_t spacing_bytes = spacing * t->b_stride * size;
   const float *x = t->x + row * t->x_stride;
   const char *b = t->b + column * t->b_stride * size;
   vf32 sums[DOT_ROWS][GEMM_STREAMS] = {0};
   int64_t left = t->depth;
-  for (; left >= line; left -= line, x += line, b += GEMM_LINE_BYTES) {
+  for (; left >= line; left -= line, x += line, b += BELAY_LINE_BYTES) {
     GEMM_UNROLLED(int64_t j = 0; j < GEMM_STREAMS; ++j) {
-      gemm_prefetch(b, j * spacing_bytes + ahead_bytes);
+      belay_prefetch(b, j * spacing_bytes + ahead_bytes);
     }
     GEMM_UNROLLED(int64_t v = 0; v < line; v += VF32_LANES) {
       dot_step(dtype, rows, x + v, t->x_stride, b + v * size, spacing_bytes, VF32_LANES, sums);
@@ -89,7 +89,7 @@ BELAY_INLINE void spread_vector(aclDataType dtype, int lines, const thin_product
   vf32 b[SPREAD_ROWS];
   GEMM_UNROLLED(int64_t q = 0; q < lines; ++q) {
     const int64_t index = (p + q) * t->b_stride + column;
-    gemm_prefetch(t->b, (index + LINES_AHEAD * t->b_stride) * gemm_type_size(dtype));
+    belay_prefetch(t->b, (index + LINES_AHEAD * t->b_stride) * gemm_type_size(dtype));
     b[q] = vf32_load_as(dtype, t->b, index, count);
   }
   for (int64_t i = 0; i < t->rows; ++i) {

@@ -24,6 +24,21 @@ static belay_status per_group(belay_executor *ex, const belay_tensor *x, const b
   return belay_executor_status(ex);
 }
 
+// The shape of `x @ weight`. Words of int4 hold neighbouring rows if there are too few for `x`, and
+// otherwise neighbouring columns.
+static belay_status product_shape(const belay_tensor *x, const belay_tensor *weight,
+                                  belay_shape *out_shape) {
+  if (weight->dtype != ACL_INT32) return belay_matmul_shape(x, weight, out_shape);
+  const int packed = weight->shape.dims[0] == belay_tensor_dim(x, -1);
+  if (weight->shape.dims[packed] > 1 && weight->strides[packed] != 1)
+    return belay_fail(BELAY_INVALID_ARGUMENT,
+                      "%s packs int4 along dimension %d, whose stride is %" PRId64 " but must be 1",
+                      weight->name, packed, weight->strides[packed]);
+  belay_tensor unpacked = *weight;
+  unpacked.shape.dims[packed] *= BELAY_INT4_PER_WORD;
+  return belay_matmul_shape(x, &unpacked, out_shape);
+}
+
 belay_status belay_plan_quantized_product(belay_executor *ex, const belay_tensor *x,
                                           belay_quantized_tensor weight, const belay_tensor *bias,
                                           const belay_tensor *out) {
@@ -31,7 +46,7 @@ belay_status belay_plan_quantized_product(belay_executor *ex, const belay_tensor
   BELAY_TRY(belay_expect_rank(weight.integers, 2, 2));
   BELAY_TRY(belay_expect_range("antiquantGroupSize", weight.group_size, 0, INT32_MAX));
   belay_shape shape;
-  BELAY_TRY(belay_matmul_shape(x, weight.integers, &shape));
+  BELAY_TRY(product_shape(x, weight.integers, &shape));
   BELAY_TRY(belay_expect_shape(out, &shape));
   const int64_t depth = belay_max(belay_tensor_dim(x, -1), 1);
   const int64_t group_size = weight.group_size ? weight.group_size : depth;

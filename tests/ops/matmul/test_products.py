@@ -86,6 +86,22 @@ def test_quantized_weights():
     )
 
 
+@pytest.mark.parametrize("rows", [1, 9])
+@pytest.mark.parametrize("dim", [0, 1])
+def test_int4_weights_packed_in_words(rows, dim):
+    weight, x, scale = rand(64, 24, dtype=torch.int32, low=-8, high=8), rand(rows, 64), rand(2, 24)
+    nibbles = weight.movedim(dim, 1).unflatten(1, (-1, 8)) & 15
+    words = (nibbles << 4 * torch.arange(8)).sum(2).int().contiguous().movedim(1, dim)
+
+    def product(words):
+        out = torch.empty(rows, 24)
+        return aclnn.WeightQuantBatchMatmulV2(x, words, scale, None, None, None, None, 32, out)
+
+    assert_close(product(words), x @ (weight * scale.repeat_interleave(32, 0)), 1e-4)
+    with fails(f"packs int4 along dimension {dim}, whose stride is"):
+        product(words.repeat_interleave(2, 1)[:, ::2])
+
+
 def test_cross_needs_three():
     with fails("must have size 3"):
         aclnn.LinalgCross(rand(3, 4), rand(3, 4), 1, torch.empty(3, 4))
