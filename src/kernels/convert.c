@@ -45,6 +45,12 @@ void belay_transpose_block(int64_t rows, int64_t columns, int64_t size_bytes, vo
          from_stride);
 }
 
+void belay_copy_uncached(void *to, const void *from, int64_t size_bytes) {
+  BELAY_ISA_SELECT(belay_convert_loops)->copy_uncached(to, from, size_bytes);
+}
+
+void belay_fence_uncached(void) { BELAY_ISA_SELECT(belay_convert_loops)->fence_uncached(); }
+
 double belay_view_f64(const belay_view *view) {
   double value = 0;
   belay_converter_portable(ACL_DOUBLE, view->dtype)(1, &value, 1, view->data, 1);

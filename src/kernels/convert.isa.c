@@ -1,4 +1,6 @@
+#include "base/arith.h"
 #include "kernels/convert_table.h"
+#include "kernels/prefetch.h"
 #include "kernels/vector/vector.h"
 
 BELAY_INLINE vf32 load(aclDataType dtype, const void *array, int64_t index) {
@@ -27,9 +29,11 @@ BELAY_INLINE void store(aclDataType dtype, void *array, int64_t index, vf32 x) {
 BELAY_INLINE void convert(aclDataType to_dtype, aclDataType from_dtype, int64_t count, void *to,
                           int64_t to_stride, const void *from, int64_t from_stride) {
   int64_t i = 0;
-  if (to_stride == 1 && from_stride == 1)
-    for (; i + VF32_LANES <= count; i += VF32_LANES)
+  if (to_stride == 1 && from_stride == 1) {
+#pragma GCC unroll 4
+    for (int64_t rest = count / VF32_LANES; rest > 0; --rest, i += VF32_LANES)
       store(to_dtype, to, i, load(from_dtype, from, i));
+  }
   if (i < count)
     belay_converter_portable(to_dtype, from_dtype)(
         count - i, (char *)to + i * belay_dtype_size(to_dtype), to_stride,
@@ -88,7 +92,26 @@ EACH_PAIR(DEFINE_LOOP)
   }
 EACH_PLAIN_PAIR(DEFINE_PLAIN_LOOP)
 
+// Runs of 4-byte elements that are reversed, or too short to be worth a call of memmove.
+static void move_words(int64_t count, void *to, int64_t to_stride, const void *from,
+                       int64_t from_stride) {
+  enum { SHORT_RUN = 64 };
+  static const int32_t falling[16] = {15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0};
+  const vi32 reversal = (vi32)vf32_load(falling + 16 - VF32_LANES);
+  char *y = to;
+  const char *x = from;
+  if (to_stride == 1 && from_stride == -1) {
+    for (; count >= VF32_LANES; count -= VF32_LANES, y += sizeof(vf32), x -= sizeof(vf32))
+      vf32_store(y, vf32_permute(vf32_load(x + 4 - sizeof(vf32)), reversal));
+  } else if (to_stride == 1 && from_stride == 1 && count <= SHORT_RUN) {
+    for (; count >= VF32_LANES; count -= VF32_LANES, y += sizeof(vf32), x += sizeof(vf32))
+      vf32_store(y, vf32_load(x));
+  }
+  if (count > 0) belay_move_words(count, y, to_stride, x, from_stride);
+}
+
 static belay_convert_fn find(aclDataType to, aclDataType from) {
+  if (to == from) return belay_dtype_size(to) == 4 ? move_words : NULL;
 #define MATCH(to_dtype, from_dtype) \
   if (to == (to_dtype) && from == (from_dtype)) return to_dtype##_from_##from_dtype;
 #define MATCH_PLAIN(to_dtype, from_dtype, ...) MATCH(to_dtype, from_dtype)
@@ -116,18 +139,55 @@ BELAY_INLINE void transpose_tile(int64_t size, char *to, int64_t to_stride, cons
   }
 }
 
-static void transpose(int64_t rows, int64_t columns, int64_t size_bytes, void *to,
-                      int64_t to_stride, const void *from, int64_t from_stride) {
-  for (int64_t r = 0; r < rows; r += VF32_LANES) {
-    for (int64_t c = 0; c < columns; c += VF32_LANES) {
-      char *tile_to = (char *)to + (r * to_stride + c) * size_bytes;
-      const char *tile_from = (const char *)from + (c * from_stride + r) * size_bytes;
-      if (size_bytes == 4)
-        transpose_tile(4, tile_to, to_stride, tile_from, from_stride);
-      else
-        transpose_tile(2, tile_to, to_stride, tile_from, from_stride);
+// Long runs of the source are read one band after another, each fetching the next. Short ones are
+// in the cache after their first tile, and then it is better to write in sequence.
+BELAY_INLINE void transpose_as(int64_t size, int64_t rows, int64_t columns, char *to,
+                               int64_t to_stride, const char *from, int64_t from_stride) {
+  enum { LONG_RUN = 128 };
+  const int64_t band = rows >= LONG_RUN ? VF32_LANES : columns;
+  for (int64_t first = 0; first < columns; first += band) {
+    for (int64_t r = 0; r < rows; r += VF32_LANES) {
+      if (rows >= LONG_RUN && r * size % BELAY_LINE_BYTES == 0) {
+#pragma GCC unroll 16
+        for (int64_t c = VF32_LANES; c < 2 * VF32_LANES; ++c)
+          belay_prefetch_far(from, ((first + c) * from_stride + r) * size);
+      }
+      for (int64_t c = first; c < first + band; c += VF32_LANES)
+        transpose_tile(size, to + (r * to_stride + c) * size, to_stride,
+                       from + (c * from_stride + r) * size, from_stride);
     }
   }
 }
 
-const belay_convert_table BELAY_ISA_NAME(belay_convert_loops) = {find, VF32_LANES, transpose};
+static void transpose(int64_t rows, int64_t columns, int64_t size_bytes, void *to,
+                      int64_t to_stride, const void *from, int64_t from_stride) {
+  if (size_bytes == 4)
+    transpose_as(4, rows, columns, to, to_stride, from, from_stride);
+  else
+    transpose_as(2, rows, columns, to, to_stride, from, from_stride);
+}
+
+static void copy_uncached(void *to, const void *from, int64_t size_bytes) {
+  int64_t done = 0;
+#if defined(VECTOR_AVX2) || defined(VECTOR_AVX512)
+  enum { HALF = BELAY_LINE_BYTES / 2 };
+  done = belay_min(size_bytes, (int64_t)(-(uintptr_t)to % BELAY_LINE_BYTES));
+  if (done > 0) memcpy(to, from, (size_t)done);
+  for (; done + BELAY_LINE_BYTES <= size_bytes; done += BELAY_LINE_BYTES) {
+    for (int64_t at = done; at < done + BELAY_LINE_BYTES; at += HALF)
+      _mm256_stream_si256((void *)((char *)to + at),
+                          _mm256_loadu_si256((const void *)((const char *)from + at)));
+  }
+#endif
+  if (done < size_bytes)
+    memcpy((char *)to + done, (const char *)from + done, (size_t)(size_bytes - done));
+}
+
+static void fence_uncached(void) {
+#if defined(VECTOR_AVX2) || defined(VECTOR_AVX512)
+  _mm_sfence();
+#endif
+}
+
+const belay_convert_table BELAY_ISA_NAME(belay_convert_loops) = {find, VF32_LANES, transpose,
+                                                                 copy_uncached, fence_uncached};

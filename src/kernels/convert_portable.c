@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "belay/half.h"
-#include "kernels/convert.h"
+#include "kernels/convert_table.h"
 
 static inline uint64_t whole_from_real(double x) {
   if (x >= 0x1p63) return INT64_MAX;
@@ -119,13 +119,17 @@ static inline __attribute__((always_inline)) void move(int64_t size, int64_t cou
   }
 DEFINE_MOVE(1)
 DEFINE_MOVE(2)
-DEFINE_MOVE(4)
 DEFINE_MOVE(8)
 DEFINE_MOVE(16)
 
+void belay_move_words(int64_t count, void *to, int64_t to_stride, const void *from,
+                      int64_t from_stride) {
+  move(4, count, to, to_stride, from, from_stride);
+}
+
 belay_convert_fn belay_converter_portable(aclDataType to, aclDataType from) {
   static const belay_convert_fn moves[] = {
-      [1] = move_1, [2] = move_2, [4] = move_4, [8] = move_8, [16] = move_16};
+      [1] = move_1, [2] = move_2, [4] = belay_move_words, [8] = move_8, [16] = move_16};
   if (to == from) return moves[belay_dtype_size(to)];
   if (!belay_dtype_in(to, BELAY_CONVERTIBLE) || !belay_dtype_in(from, BELAY_CONVERTIBLE))
     return NULL;

@@ -13,7 +13,14 @@ typedef struct belay_convert_table {
   int64_t tile;
   void (*transpose)(int64_t rows, int64_t columns, int64_t size_bytes, void *to, int64_t to_stride,
                     const void *from, int64_t from_stride);
+
+  void (*copy_uncached)(void *to, const void *from, int64_t size_bytes);
+  void (*fence_uncached)(void);
 } belay_convert_table;
+
+// The portable loop from a 4-byte type to itself.
+void belay_move_words(int64_t count, void *to, int64_t to_stride, const void *from,
+                      int64_t from_stride);
 
 BELAY_ISA_DECLARE(belay_convert_table, belay_convert_loops);
 

@@ -1,5 +1,7 @@
 // The elementwise engine, against loops in double.
 #include "kernels/formulas/arithmetic.h"
+#include "kernels/map/narrow.h"
+#include "kernels/map/schedule.h"
 #include "support/composed.h"
 
 static const aclDataType dtypes[] = {ACL_FLOAT, ACL_FLOAT16, ACL_BF16,  ACL_DOUBLE, ACL_INT8,
@@ -106,11 +108,74 @@ static void long_chains_are_cut(void **state) {
   test_check(y, 0);
 }
 
+// Rows of odd length at an odd offset, so that lines are shared between strips, rows and blocks.
+static void large_outputs_pass_the_caches_by(void **state) {
+  (void)state;
+  static const belay_operator copy_op = TEST_OPERATOR(copy), chain_op = TEST_OPERATOR(multiply_add);
+  const test_dims shape = DIMS(1031, BELAY_MAP_STREAM_BYTES / 1031 / 4 + 3);
+  for (test_layout layout = TEST_DENSE; layout <= TEST_PERMUTED; ++layout) {
+    test_tensor *x = test_input(ACL_FLOAT, shape, layout, -1, 1);
+    test_tensor *y = test_output(ACL_FLOAT, shape, TEST_PADDED);
+    assert_ok(test_prepare(&copy_op, TEST_LIST(x), NULL, TEST_LIST(y), 0));
+    assert_ok(test_launch());
+    y->values = x->values;
+    test_check(y, 0);
+    test_release_all();
+  }
+  test_tensor *a = test_input(ACL_FLOAT16, DIMS(shape.dims[1]), TEST_GAPPED, -1, 1);
+  test_tensor *b = test_input(ACL_INT8, DIMS(shape.dims[0], 1), TEST_DENSE, -9, 9);
+  test_tensor *c = test_input(ACL_FLOAT, shape, TEST_DENSE, -1, 1);
+  for (int64_t i = 0; i < c->numel; ++i)
+    c->values[i] += a->values[i % a->numel] * b->values[i / a->numel];
+  test_tensor *outputs[] = {test_output(ACL_FLOAT, shape, TEST_PADDED), c};
+  for (size_t k = 0; k < BELAY_COUNT_OF(outputs); ++k) {
+    assert_ok(test_prepare(&chain_op, TEST_LIST(a, b, c), NULL, TEST_LIST(outputs[k]), ACL_FLOAT));
+    assert_ok(test_launch());
+    outputs[k]->values = c->values;
+    test_check(outputs[k], 1e-12);
+  }
+  test_release_all();
+}
+
+// Operands at both ends of their type, and as many as reach past two vectors.
+static void narrow_lanes_agree_with_the_wide_one(void **state) {
+  (void)state;
+  static const char *const names[] = {
+      "add", "mul", "neg", "cube",        "sub_scaled",  "bitwise_not", "bitwise_xor",
+      "eq",  "lt",  "ge",  "logical_not", "logical_and", "logical_xor"};
+  enum { WRAPPING_NAMES = 7, MOST = 150, ARITY = 3 };
+  for (size_t n = 0; n < BELAY_COUNT_OF(names); ++n) {
+    const belay_formula *formula = belay_formula_find(names[n]);
+    const aclDataType dtype = n < WRAPPING_NAMES ? ACL_INT32 : ACL_BOOL;
+    belay_formula_loop *loop = (dtype == ACL_BOOL ? BELAY_ISA_SELECT(belay_lane_truth)
+                                                  : BELAY_ISA_SELECT(belay_lane_wrapping))
+                                   ->find(formula);
+    assert_non_null(loop);
+    for (int64_t count = 1; count < MOST; ++count) {
+      uint8_t narrow[ARITY][4 * MOST], actual[4 * MOST] = {0}, expected[4 * MOST] = {0};
+      int64_t wide[ARITY][MOST], result[MOST];
+      for (int k = 0; k < ARITY; ++k) {
+        for (int i = 0; i < 4 * MOST; ++i)
+          narrow[k][i] = test_random() % 2 ? (uint8_t)test_random() : 0;
+        assert_ok(belay_convert(narrow[k], dtype, count, ACL_INT64, wide[k]));
+      }
+      const uint32_t uniform = (uint32_t)test_random_integer(0, 7);
+      loop(count, actual, (const void *[]){narrow[0], narrow[1], narrow[2]}, uniform);
+      formula->loops[BELAY_LANE_I64](count, result, (const void *[]){wide[0], wide[1], wide[2]},
+                                     uniform);
+      assert_ok(belay_convert(result, ACL_INT64, count, dtype, expected));
+      assert_memory_equal(actual, expected, sizeof actual);
+    }
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST_CASE(chains_broadcast_and_convert_in_any_layout),
       TEST_CASE(copies_between_any_layouts),
       TEST_CASE(long_chains_are_cut),
+      TEST_CASE(large_outputs_pass_the_caches_by),
+      TEST_CASE(narrow_lanes_agree_with_the_wide_one),
   };
   return TEST_MAIN(tests);
 }

@@ -55,8 +55,8 @@ typedef struct source {
 BELAY_INLINE void fetch_next(aclDataType dtype, source x, int64_t row, int64_t column,
                              int64_t count) {
   const int64_t size = gemm_type_size(dtype);
-  for (int64_t line = 0; line < count * size; line += GEMM_LINE_BYTES)
-    gemm_prefetch(x.next, row * x.next_stride_bytes + column * size + line);
+  for (int64_t line = 0; line < count * size; line += BELAY_LINE_BYTES)
+    belay_prefetch(x.next, row * x.next_stride_bytes + column * size + line);
 }
 
 BELAY_INLINE void dot_step(aclDataType dtype, int rows, source keys, const int64_t offsets[2],

@@ -53,4 +53,9 @@ typedef struct belay_formula {
 #define BELAY_FORMULA(name, arity, parameters, bodies) \
   extern const belay_formula belay_formula_##name;
 
+// Rows that the lanes of narrow.h compile too. In the first, the low bits of the result follow from
+// the low bits of the operands. The second gives 0 or 1.
+#define BELAY_WRAPPING_FORMULA BELAY_FORMULA
+#define BELAY_TRUTH_FORMULA BELAY_FORMULA
+
 #endif  // BELAY_KERNELS_MAP_FORMULA_H_

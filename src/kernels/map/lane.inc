@@ -57,8 +57,7 @@ static inline __attribute__((always_inline)) void lane_loop(lane_step step, int 
   if (LANE_WIDTH > 1 && count > 0) lane_store(to, count, step(from, count));
 }
 
-#undef BELAY_FORMULA
-#define BELAY_FORMULA(name, arity, parameters, bodies)                                   \
+#define LANE_FORMULA(name, arity, parameters, bodies)                                    \
   static inline __attribute__((always_inline)) T formula_##name parameters {             \
     bodies __builtin_trap();                                                             \
   }                                                                                      \
@@ -71,4 +70,8 @@ static inline __attribute__((always_inline)) void lane_loop(lane_step step, int 
     lane_loop(step_##name, arity, count, out, inputs, uniform);                          \
   }
 
+#ifdef BELAY_FORMULAS
+#undef BELAY_FORMULA
+#define BELAY_FORMULA LANE_FORMULA
 #include BELAY_FORMULAS
+#endif

@@ -3,6 +3,7 @@
 
 #include "base/arith.h"
 #include "kernels/map/schedule.h"
+#include "kernels/prefetch.h"
 #include "kernels/walk.h"
 
 static void convert_rows(const belay_map_step *step, int64_t rows, int64_t columns, char *to,
@@ -49,6 +50,61 @@ static void run_block(const belay_map_schedule *schedule, char *const *bases, in
   }
 }
 
+// One row, a strip at a time. `bases` is used up.
+static void run_strips(const belay_map_schedule *schedule, char **bases, int64_t columns,
+                       bool streams) {
+  enum { COLUMNS_AHEAD = 1024 };
+  const int output = schedule->operand_count - 1;
+  const int64_t size = schedule->steps[schedule->step_count - 1].to_strides.size_bytes;
+  int64_t strides[BELAY_MAP_MAX_OPERANDS];
+  for (int k = 0; k < output; ++k)
+    strides[k] =
+        schedule->grid_strides[(k + 1) * schedule->grid_rank - 1] / schedule->block_columns;
+  alignas(BELAY_LINE_BYTES) char strip[BELAY_MAP_STRIP_BYTES];
+  char *to = bases[output];
+  for (int64_t count; columns > 0; columns -= count, to += count * size) {
+    // A line that two strips shared would be read after all.
+    const int64_t to_next_line = (int64_t)(-(uintptr_t)to % BELAY_LINE_BYTES) / size;
+    count = belay_min(belay_min(columns, schedule->strip_columns),
+                      to_next_line ? to_next_line : columns);
+    for (int k = 0; k < output; ++k) {
+      if (strides[k] > (int64_t)sizeof(double)) continue;
+      for (int64_t at = 0; at < count * strides[k]; at += BELAY_LINE_BYTES)
+        belay_prefetch(bases[k], COLUMNS_AHEAD * strides[k] + at);
+    }
+    bases[output] = streams ? strip : to;
+    run_block(schedule, bases, 1, count);
+    if (streams) belay_copy_uncached(to, strip, count * size);
+    for (int k = 0; k < output; ++k) bases[k] += count * strides[k];
+  }
+}
+
+// A line more than a row, so that the rows of the buffer fall in different sets of the cache.
+static int64_t staged_pitch_bytes(const belay_map_schedule *schedule) {
+  return belay_round_up(schedule->block_columns * schedule->steps->to_strides.size_bytes,
+                        2 * BELAY_LINE_BYTES) +
+         BELAY_LINE_BYTES;
+}
+
+static void run_staged(const belay_map_schedule *schedule, char *const *bases, int64_t rows,
+                       int64_t columns, char *buffer) {
+  enum { ROWS_AHEAD = 8 };
+  const belay_map_step *step = schedule->steps;
+  const int64_t size = step->to_strides.size_bytes, pitch = staged_pitch_bytes(schedule);
+  belay_transpose_block(rows, columns, size, buffer, pitch / size, bases[step->from[0].base],
+                        step->from_strides.column);
+  const int64_t to_pitch = step->to_strides.row * size;
+  char *to = bases[step->to.base];
+  for (int64_t r = 0; r < rows; ++r, to += to_pitch) {
+    // The lines at the ends of a row are shared with other blocks, and go through the cache.
+    if (((uintptr_t)to + (uintptr_t)(ROWS_AHEAD * to_pitch)) % BELAY_LINE_BYTES) {
+      belay_prefetch(to, ROWS_AHEAD * to_pitch);
+      belay_prefetch(to, ROWS_AHEAD * to_pitch + columns * size);
+    }
+    belay_copy_uncached(to, buffer + r * pitch, columns * size);
+  }
+}
+
 static char *operand_data(const belay_call *call, int index) {
   return index < call->input_count ? call->inputs[index].data : call->outputs[0].data;
 }
@@ -61,6 +117,16 @@ static belay_status run_blocks(void *context, int64_t begin, int64_t end) {
   char *bases[BELAY_MAP_MAX_OPERANDS + 1];
   bases[schedule->operand_count] = registers;
 
+  char *buffer = NULL;
+  if (schedule->route == BELAY_MAP_STAGED) {
+    buffer = belay_scratch_push((size_t)(schedule->block_rows * staged_pitch_bytes(schedule)));
+    if (!buffer) return BELAY_OUT_OF_MEMORY;
+  }
+  // In place, the output's lines have been read anyway.
+  bool streams = schedule->route != BELAY_MAP_DIRECT;
+  for (int k = 0; k < call->input_count; ++k)
+    streams &= call->inputs[k].data != call->outputs[0].data;
+
   belay_walk walk;
   belay_walk_init(&walk, schedule->grid_dims, rank);
   for (int k = 0; k < schedule->operand_count; ++k)
@@ -69,11 +135,24 @@ static belay_status run_blocks(void *context, int64_t begin, int64_t end) {
   for (int64_t block = begin; block < end; ++block, belay_walk_next(&walk)) {
     for (int k = 0; k < schedule->operand_count; ++k)
       bases[k] = operand_data(call, k) + walk.offsets[k];
-    const int64_t rows = schedule->rows - walk.index[rank - 2] * schedule->block_rows;
-    const int64_t columns = schedule->columns - walk.index[rank - 1] * schedule->block_columns;
-    run_block(schedule, bases, belay_min(rows, schedule->block_rows),
-              belay_min(columns, schedule->block_columns));
+    const int64_t rows = belay_min(schedule->block_rows,
+                                   schedule->rows - walk.index[rank - 2] * schedule->block_rows);
+    const int64_t columns =
+        belay_min(schedule->block_columns,
+                  schedule->columns - walk.index[rank - 1] * schedule->block_columns);
+    const belay_map_step *first = schedule->steps;
+    if (schedule->route == BELAY_MAP_STAGED)
+      run_staged(schedule, bases, rows, columns, buffer);
+    else if (schedule->route == BELAY_MAP_STREAMED_CHAIN)
+      run_strips(schedule, bases, columns, streams);
+    else if (schedule->route == BELAY_MAP_STREAMED_COPY && streams)
+      belay_copy_uncached(bases[first->to.base], bases[first->from[0].base],
+                          columns * first->to_strides.size_bytes);
+    else
+      run_block(schedule, bases, rows, columns);
   }
+  if (schedule->route != BELAY_MAP_DIRECT) belay_fence_uncached();
+  if (buffer) belay_scratch_pop(buffer);
   return BELAY_OK;
 }
 

@@ -4,15 +4,20 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "kernels/map/narrow.h"
+
+enum { LANE_WRAPPING = BELAY_LANE_COUNT, LANE_TRUTH, LANE_COUNT };
 
 enum {
   SHORT_ROW = 64,         // below this, a call per row costs more than gathering the rows
   BLOCK_ELEMENTS = 1024,  // with registers
   DIRECT_BLOCK_ELEMENTS = 16384,
   TILE_SIDE = 64,  // of a transposition: whole cache lines on both sides
+  STAGED_ROWS = 128,
+  STAGED_ROW_BYTES = 1024,
   SINGLE_BYTES = 16,
   // Each value is gathered, rounded, and converted for each lane, at most once.
-  MAX_STEPS = (BELAY_CHAIN_MAX_INPUTS + BELAY_CHAIN_MAX_LINKS) * (BELAY_LANE_COUNT + 2),
+  MAX_STEPS = (BELAY_CHAIN_MAX_INPUTS + BELAY_CHAIN_MAX_LINKS) * (LANE_COUNT + 2),
 };
 
 belay_lane belay_lane_of(aclDataType dtype) {
@@ -140,15 +145,28 @@ static value converted(compiler *c, value x, aclDataType dtype) {
   return add_conversion(c, runs_along_rows(c, x) ? add_conversion(c, x, x.dtype) : x, dtype);
 }
 
-static value add_formula(compiler *c, const belay_link *link, const value *values,
-                         value (*in_lane)[BELAY_LANE_COUNT]) {
-  static const aclDataType lane_dtypes[] = {ACL_FLOAT, ACL_DOUBLE, ACL_INT64, ACL_COMPLEX128};
-  const belay_lane lane = belay_lane_of(link->dtype);
+static int choose_lane(const belay_link *link, const value *values, belay_formula_loop **out_loop) {
   const belay_formula *formula = link->formula;
-  belay_map_step step = {
-      .loop = lane == BELAY_LANE_F32 ? formula->f32[belay_isa_current()] : formula->loops[lane],
-      .single = true,
-      .arity = formula->arity};
+  bool all_bool = link->dtype == ACL_BOOL;
+  for (int k = 0; k < formula->arity; ++k) all_bool &= values[link->arguments[k]].dtype == ACL_BOOL;
+  if (all_bool || link->dtype == ACL_INT32) {
+    *out_loop =
+        (all_bool ? BELAY_ISA_SELECT(belay_lane_truth) : BELAY_ISA_SELECT(belay_lane_wrapping))
+            ->find(formula);
+    if (*out_loop) return all_bool ? LANE_TRUTH : LANE_WRAPPING;
+  }
+  const belay_lane lane = belay_lane_of(link->dtype);
+  *out_loop = lane == BELAY_LANE_F32 ? formula->f32[belay_isa_current()] : formula->loops[lane];
+  return (int)lane;
+}
+
+static value add_formula(compiler *c, const belay_link *link, const value *values,
+                         value (*in_lane)[LANE_COUNT]) {
+  static const aclDataType lane_dtypes[] = {ACL_FLOAT,      ACL_DOUBLE, ACL_INT64,
+                                            ACL_COMPLEX128, ACL_INT32,  ACL_BOOL};
+  const belay_formula *formula = link->formula;
+  belay_map_step step = {.single = true, .arity = formula->arity};
+  const int lane = choose_lane(link, values, &step.loop);
   for (int k = 0; k < formula->arity; ++k) {
     value *x = &in_lane[link->arguments[k]][lane];
     if (x->strides.size_bytes == 0) {
@@ -164,7 +182,7 @@ static value add_formula(compiler *c, const belay_link *link, const value *value
 
 static void add_steps(compiler *c, const belay_chain *chain, const belay_view *views) {
   value values[BELAY_CHAIN_LINK(BELAY_CHAIN_MAX_LINKS)];
-  value in_lane[BELAY_CHAIN_LINK(BELAY_CHAIN_MAX_LINKS)][BELAY_LANE_COUNT];
+  value in_lane[BELAY_CHAIN_LINK(BELAY_CHAIN_MAX_LINKS)][LANE_COUNT];
   memset(in_lane, 0, (size_t)BELAY_CHAIN_LINK(chain->link_count) * sizeof in_lane[0]);
   for (int k = 0; k < chain->input_count; ++k)
     values[k] = operand_value(c->space, k, views[k].dtype);
@@ -237,11 +255,33 @@ static int64_t allocate_registers(compiler *c) {
 
 // ---- Blocks
 
+static void choose_route(const space *s, const belay_view *views, belay_map_schedule *schedule) {
+  const int output = s->operand_count - 1;
+  const belay_map_step *last = &schedule->steps[schedule->step_count - 1];
+  const int64_t size = last->to_strides.size_bytes;
+  const int64_t size_bytes = belay_dims_product(views[output].dims, views[output].rank) * size;
+  const bool is_copy = schedule->step_count == 1 && !last->loop &&
+                       views[last->from[0].base].dtype == views[output].dtype;
+  schedule->route = BELAY_MAP_DIRECT;
+  if (size_bytes < BELAY_MAP_STREAM_BYTES) return;
+  if (is_copy && last->transposes) {
+    if (belay_min(s->axes[0].size, s->axes[1].size) >= TILE_SIDE)
+      schedule->route = BELAY_MAP_STAGED;
+  } else if (!s->tiled && s->axes[0].strides[output] == 1 &&
+             s->axes[0].size * size >= BELAY_MAP_STRIP_BYTES) {
+    schedule->route =
+        is_copy && last->from_strides.dense ? BELAY_MAP_STREAMED_COPY : BELAY_MAP_STREAMED_CHAIN;
+  }
+}
+
 static void choose_block(const space *s, int64_t elements, belay_map_schedule *schedule) {
   schedule->columns = s->axes[0].size;
   schedule->rows = s->axes[1].size;
   int64_t widest = elements;
-  if (s->transposed) {
+  if (schedule->route == BELAY_MAP_STAGED) {
+    widest = STAGED_ROW_BYTES / schedule->steps->to_strides.size_bytes;
+    elements = STAGED_ROWS * belay_min(widest, schedule->columns);
+  } else if (s->transposed) {
     widest = TILE_SIDE;
     while (widest * widest > elements) widest /= 2;
     elements = belay_min(elements, (int64_t)TILE_SIDE * TILE_SIDE);
@@ -299,7 +339,7 @@ belay_status belay_map_compile(const belay_chain *chain, belay_view *views, bela
   compiler c = {.space = &s, .steps = belay_scratch_push(MAX_STEPS * sizeof(belay_map_step))};
   if (!c.steps) return BELAY_OUT_OF_MEMORY;
   add_steps(&c, chain, views);
-  const int64_t block_elements = allocate_registers(&c);
+  int64_t block_elements = allocate_registers(&c);
   const belay_map_step *steps =
       belay_arena_copy(arena, c.steps, (size_t)c.step_count, sizeof *steps);
   belay_scratch_pop(c.steps);
@@ -312,6 +352,13 @@ belay_status belay_map_compile(const belay_chain *chain, belay_view *views, bela
   schedule->steps = steps;
   schedule->step_count = c.step_count;
   schedule->operand_count = s.operand_count;
+  choose_route(&s, views, schedule);
+  // Strips keep a streamed chain within its registers.
+  if (schedule->route == BELAY_MAP_STREAMED_CHAIN) {
+    schedule->strip_columns = belay_min(
+        block_elements, BELAY_MAP_STRIP_BYTES / steps[c.step_count - 1].to_strides.size_bytes);
+    block_elements = DIRECT_BLOCK_ELEMENTS;
+  }
   choose_block(&s, block_elements, schedule);
   BELAY_TRY(lay_out_grid(&s, views, arena, schedule));
   *out_params = schedule;

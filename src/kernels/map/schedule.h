@@ -40,16 +40,33 @@ typedef struct belay_map_step {
   bool transposes;
 } belay_map_step;
 
+// How a block reaches the output.
+typedef enum belay_map_route {
+  BELAY_MAP_DIRECT,
+  BELAY_MAP_STREAMED_COPY,   // of dense rows, past the caches
+  BELAY_MAP_STREAMED_CHAIN,  // the same through a small buffer, in place of the output
+  BELAY_MAP_STAGED,          // a transposition through a buffer, so that both sides see long runs
+} belay_map_route;
+
+// From this size on, an output and its inputs no longer fit in a last-level cache. Stores that pass
+// the caches by then save reading each line before it is overwritten.
+#define BELAY_MAP_STREAM_BYTES (16 << 20)
+
+// Short strips alternate reads and writes quickly enough for the two to overlap.
+#define BELAY_MAP_STRIP_BYTES 1024
+
 typedef struct belay_map_schedule {
   belay_chain chain;
   const belay_map_step *steps;
   int step_count;
   int operand_count;
+  belay_map_route route;
 
   int64_t rows;  // of the last two dimensions
   int64_t columns;
   int64_t block_rows;
   int64_t block_columns;
+  int64_t strip_columns;  // that a streamed chain does at a time
 
   // The blocks form a grid: the outer dimensions, then blocks down and across.
   int64_t block_count;

@@ -21,8 +21,6 @@ aclDataType belay_part_dtype(aclDataType dtype) {
 static aclDataType working_dtype(aclDataType common, uint32_t promotion, aclDataType out_dtype) {
   if (promotion & BELAY_TO_COMPLEX) return belay_dtype_promote(common, ACL_COMPLEX64);
   if (promotion & BELAY_TO_FLOAT && !is_inexact(common)) return ACL_FLOAT;
-  // Floats hold 0 and 1 as well as integers do, and their lane is a vector.
-  if (promotion & BELAY_GIVES_BOOL && common == ACL_BOOL) return ACL_FLOAT;
   const bool widens = out_dtype == ACL_FLOAT || out_dtype == ACL_DOUBLE;
   return is_half(common) && widens && !(promotion & BELAY_ROUNDS_SCALARS) ? ACL_FLOAT : common;
 }
