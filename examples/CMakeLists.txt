@@ -2,7 +2,7 @@
 
 file(GLOB sources CONFIGURE_DEPENDS transformer_block/*.c)
 add_executable(demo ${sources})
-target_link_libraries(demo PRIVATE belay_options ascendcl nnopbase opapi belay)
+target_link_libraries(demo PRIVATE belay_options ascendcl nnopbase opapi)
 
 # The operator packages are projects of their own, which tests/toolkit builds against an installed
 # belay. This target only shows their sources to the linters.

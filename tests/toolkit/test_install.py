@@ -95,13 +95,13 @@ class InstallTest(InstalledTest):
 
     def test_every_function_is_in_exactly_one_library_and_unversioned(self):
         thin = [name for library in THIN_LIBRARIES for name in self.functions(library)]
-        core = [name for name in self.functions("belay") if not name.startswith("belay_")]
+        core = [name for name in self.functions("belay") if not name.startswith("belay_entry_")]
         self.assertIn("aclInit", core)
         self.assertEqual(sorted(thin), sorted(core))
 
     def test_the_example_builds_and_is_correct(self):
         sources = (SOURCE / "examples/transformer_block").glob("*.c")
-        libraries = ("-lascendcl", "-lnnopbase", "-lopapi", "-lbelay", "-lm")
+        libraries = ("-lascendcl", "-lnnopbase", "-lopapi", "-lm")
         program = self.compile("example", *sources, *libraries)
         output = self.output(self.belay, "run", "--threads=3", program)
         self.assertIn("threads 3", output)
