@@ -13,7 +13,7 @@ LLAMA = PYTHONPATH=. "$(STAGE)/bin/belay" run -- python3
 
 .PHONY: all configure toolkit install demo test test-sanitize lint stage test-llama bench-llama \
         torch-env test-torch test-op-db demo-torch fuzz-list test-full clean
-.PHONY: bench bench-docs
+.PHONY: bench bench-docs test-wide
 .NOTPARALLEL:
 
 all: toolkit
@@ -41,6 +41,10 @@ test: configure
 test-sanitize:
 	$(MAKE) test BUILD=build/asan CMAKE_FLAGS="$(CMAKE_FLAGS) -DBELAY_SANITIZE=address,undefined"
 	$(MAKE) test BUILD=build/tsan CMAKE_FLAGS="$(CMAKE_FLAGS) -DBELAY_SANITIZE=thread"
+
+# For a machine that lacks AVX-512: those kernels' logic, over portable vectors of the same width.
+test-wide:
+	$(MAKE) test BUILD=build/wide CMAKE_FLAGS="$(CMAKE_FLAGS) -DBELAY_EMULATE_AVX512=ON"
 
 # clang-tidy reads the generated headers.
 lint: toolkit
@@ -95,7 +99,7 @@ fuzz-list:
 	  tests/fuzz/fuzz_list_desc.c -o build/fuzz/list
 	cd build/fuzz && ./list list-corpus -use_value_profile=1 -max_total_time=$(FUZZ_SECONDS)
 
-test-full: test lint test-sanitize test-llama test-torch
+test-full: test lint test-sanitize test-wide test-llama test-torch
 
 clean:
 	rm -rf build
