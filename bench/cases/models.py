@@ -7,7 +7,7 @@ import transformers
 
 from bench.cases.native import Run
 from bench.cases.operators import looped, values
-from tests.clients.torch.networks import ResNet18
+from tests.clients.torch.resnet import ResNet18
 
 
 def gpt2(device: str, batch: int, length: int) -> tuple[Any, Any]:
