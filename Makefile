@@ -13,7 +13,7 @@ LLAMA = PYTHONPATH=. "$(STAGE)/bin/belay" run -- python3
 
 .PHONY: all configure toolkit install demo test test-sanitize lint stage test-llama bench-llama \
         torch-env test-torch test-op-db demo-torch fuzz-list test-full clean
-.PHONY: bench bench-docs test-wide
+.PHONY: bench bench-docs test-wide test-checked
 .NOTPARALLEL:
 
 all: toolkit
@@ -37,6 +37,15 @@ test: configure
 	@tools/require.sh test
 	cmake --build "$(BUILD)" -j $(JOBS)
 	ctest --test-dir "$(BUILD)" -j $(JOBS) --output-on-failure --no-tests=error
+
+# The tests that use the API as a program should. Many of them assert that no workspace is needed.
+test-checked: configure
+	@tools/require.sh test
+	cmake --build "$(BUILD)" -j $(JOBS)
+	"$(BUILD)/bin/belay" run --check=no-token --suppressions tests/check/deliberate.supp -- \
+	  ctest --test-dir "$(BUILD)" -j $(JOBS) --verbose --no-tests=error \
+	  -R '^(ops_|kernels_map|executor_random_graphs|face_common_types|check_demo)' \
+	  >"$(BUILD)/checked.log" || { grep -A30 -E ': belay: |tests failed' "$(BUILD)/checked.log"; false; }
 
 test-sanitize:
 	$(MAKE) test BUILD=build/asan CMAKE_FLAGS="$(CMAKE_FLAGS) -DBELAY_SANITIZE=address,undefined"
@@ -99,7 +108,7 @@ fuzz-list:
 	  tests/fuzz/fuzz_list_desc.c -o build/fuzz/list
 	cd build/fuzz && ./list list-corpus -use_value_profile=1 -max_total_time=$(FUZZ_SECONDS)
 
-test-full: test lint test-sanitize test-wide test-llama test-torch
+test-full: test test-checked lint test-sanitize test-wide test-llama test-torch
 
 clean:
 	rm -rf build

@@ -9,13 +9,21 @@ import json
 import os
 import re
 import statistics
+import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from tests.clients.llama import client
 
 MIB = 1 << 20
-TESTS = {"prompt, 512 tokens": ("512", "0"), "generation, 128 tokens": ("0", "128")}
-SIDES = (client.ON_BELAY, client.ON_CPU)
+GENERATION = "generation, 128 tokens"
+TESTS = {"prompt, 512 tokens": ("512", "0"), GENERATION: ("0", "128")}
+
+
+@dataclass(frozen=True)
+class Side:
+    device: tuple[str, ...]
+    belay_options: tuple[str, ...] = ()
 
 
 @dataclass
@@ -32,7 +40,9 @@ class Measurement:
         return f"{self.speed:.1f} ({min(self.tokens_per_s):.1f} to {max(self.tokens_per_s):.1f})"
 
 
-def measure(weights: str, test: str, args: argparse.Namespace) -> list[Measurement]:
+def measure(
+    weights: str, test: str, sides: Sequence[Side], args: argparse.Namespace
+) -> list[Measurement]:
     prompt, generated = TESTS[test]
     threads = str(args.threads)
     command = (
@@ -42,10 +52,11 @@ def measure(weights: str, test: str, args: argparse.Namespace) -> list[Measureme
         # With mmap, the CPU back end's weights would be the file's pages and not a copy.
         *("--load-mode", "none"),
     )
-    measurements = [Measurement() for _ in SIDES]
+    measurements = [Measurement() for _ in sides]
     for _ in range(args.rounds):
-        for side, measurement in zip(SIDES, measurements):
-            outcome = client.run(*command, *side, env={"BELAY_THREADS": threads})
+        for side, measurement in zip(sides, measurements):
+            runner = ("belay", "run", *side.belay_options, "--")
+            outcome = client.run(*runner, *command, *side.device, env={"BELAY_THREADS": threads})
             measurement.tokens_per_s += json.loads(outcome.output)[0]["samples_ts"]
             measurement.peak_mib = max(measurement.peak_mib, outcome.peak_bytes / MIB)
             buffers = re.findall(r"buffer size = +(\S+) MiB", outcome.log)
@@ -55,6 +66,48 @@ def measure(weights: str, test: str, args: argparse.Namespace) -> list[Measureme
 
 def print_row(*cells: str) -> None:
     print("{:8}{:24}{:>26}{:>26}{:>8}{:>22}".format(*cells, "").rstrip(), flush=True)
+
+
+def print_comparison(args: argparse.Namespace) -> None:
+    print_row("", "tokens/s: median, range", "belay", "llama.cpp on the CPU", "ratio")
+    sides = (Side(client.ON_BELAY), Side(client.ON_CPU))
+    results = {}
+    for weights in args.weights:
+        for test in TESTS:
+            belay, cpu = results[weights, test] = measure(weights, test, sides, args)
+            print_row(weights, test, str(belay), str(cpu), f"{belay.speed / cpu.speed:.2f}")
+
+    print()
+    print_row(
+        "", "peak memory, MiB", "belay", "llama.cpp on the CPU", "extra", "extra buffers logged"
+    )
+    for (weights, test), (belay, cpu) in results.items():
+        peaks = (f"{side.peak_mib:.0f}" for side in (belay, cpu))
+        extra = f"{belay.peak_mib - cpu.peak_mib:+.0f}"
+        logged = f"{belay.logged_buffers_mib - cpu.logged_buffers_mib:+.0f}"
+        print_row(weights, test, *peaks, extra, logged)
+    print()
+
+
+def print_tool_costs(args: argparse.Namespace) -> None:
+    """A finding that the shipped suppressions do not explain ends the benchmark."""
+    known = f"{os.environ['ASCEND_TOOLKIT_HOME']}/share/belay/llama-cpp.supp"
+    print_row(
+        "", "tools, in generation", "tokens/s: median, range", "peak memory, MiB", "time", "memory"
+    )
+    with tempfile.NamedTemporaryFile(suffix=".json") as trace:
+        tools = {
+            "none": (),
+            "--check": ("--suppressions", known),
+            "--trace": ("--trace", trace.name),
+        }
+        sides = [Side(client.ON_BELAY, options) for options in tools.values()]
+        for weights in args.weights:
+            results = measure(weights, GENERATION, sides, args)
+            for name, result in zip(tools, results):
+                time = f"{results[0].speed / result.speed:.2f}x"
+                memory = f"{result.peak_mib / results[0].peak_mib:.2f}x"
+                print_row(weights, name, str(result), f"{result.peak_mib:.0f}", time, memory)
 
 
 def positive(text: str) -> int:
@@ -69,6 +122,7 @@ def main() -> None:
     parser.add_argument("--flash-attention", choices=("on", "off"), default="on")
     parser.add_argument("--threads", type=positive, default=client.CORES)
     parser.add_argument("--rounds", type=positive, default=3, help="each gives two samples")
+    parser.add_argument("--tools-only", action="store_true", help="only --check and --trace")
     args = parser.parse_args()
 
     client.build()
@@ -77,22 +131,9 @@ def main() -> None:
     # Other work slows llama.cpp's spinning threads far more than belay's, and inflates the ratios.
     print(f"load average {os.getloadavg()[0]:.1f}; the speeds hold only on an idle machine\n")
 
-    print_row("", "tokens/s: median, range", "belay", "llama.cpp on the CPU", "ratio")
-    results = {}
-    for weights in args.weights:
-        for test in TESTS:
-            belay, cpu = results[weights, test] = measure(weights, test, args)
-            print_row(weights, test, str(belay), str(cpu), f"{belay.speed / cpu.speed:.2f}")
-
-    print()
-    print_row(
-        "", "peak memory, MiB", "belay", "llama.cpp on the CPU", "extra", "extra buffers logged"
-    )
-    for (weights, test), (belay, cpu) in results.items():
-        peaks = (f"{side.peak_mib:.0f}" for side in (belay, cpu))
-        extra = f"{belay.peak_mib - cpu.peak_mib:+.0f}"
-        logged = f"{belay.logged_buffers_mib - cpu.logged_buffers_mib:+.0f}"
-        print_row(weights, test, *peaks, extra, logged)
+    if not args.tools_only:
+        print_comparison(args)
+    print_tool_costs(args)
 
 
 if __name__ == "__main__":

@@ -170,7 +170,7 @@ static uint64_t start(void) {
   belay_slab_extra_quarantine = HANDLE_QUARANTINE;
   belay_observed_conduct = (belay_conduct){
       .defers_work = belay_rule_is_on(BELAY_SWITCH_DELAY),
-      .least_workspace_bytes = belay_rule_is_on(BELAY_RULE_WORKSPACE) ? TOKEN_WORKSPACE_BYTES : 0,
+      .least_workspace_bytes = belay_rule_is_on(BELAY_SWITCH_TOKEN) ? TOKEN_WORKSPACE_BYTES : 0,
       .dispose = belay_regions_dispose};
   pthread_atfork(belay_checker_lock, belay_checker_unlock, continue_in_child);
   return ~(BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_TASK_BEGIN) |

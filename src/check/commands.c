@@ -220,8 +220,9 @@ static belay_site site_of(const belay_command *command, bool is_queued) {
 // A replay no longer knows the size that its launch was given.
 static int64_t workspace_bytes_of(const belay_command *command) {
   if (command->kind != BELAY_COMMAND_LAUNCH) return 0;
-  return phase_two.executor ? phase_two.workspace_bytes
-                            : belay_max(1, command->launch->program->workspace_size_bytes);
+  if (phase_two.executor) return phase_two.workspace_bytes;
+  return belay_max(belay_rule_is_on(BELAY_SWITCH_TOKEN),
+                   command->launch->program->workspace_size_bytes);
 }
 
 static belay_status check_work(const belay_activity *activity, const belay_stream *stream,

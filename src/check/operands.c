@@ -75,13 +75,13 @@ static void check_workspace_size(const belay_memory *workspace, uint64_t asked_b
 void belay_operands_check(const belay_executor_state *executor, const belay_memory *workspace,
                           belay_site site) {
   const uint64_t asked_bytes = belay_state_asked_bytes(executor);
-  check_workspace_size(workspace, asked_bytes, site);
+  if (asked_bytes > 0) check_workspace_size(workspace, asked_bytes, site);
   const belay_digest *digest = (const belay_digest *)executor->plan->program.notes;
   if (!digest) return;
 
   operands.size = 0;
   int64_t layout[4];
-  if (workspace->address && workspace->size_bytes >= asked_bytes)
+  if (asked_bytes > 0 && workspace->address && workspace->size_bytes >= asked_bytes)
     add_operand(belay_access_to_range(belay_range_at(workspace->address, asked_bytes), "workspace",
                                       BELAY_ACCESS_WRITES | BELAY_ACCESS_WORKSPACE, layout),
                 BELAY_BUFFER_WORKSPACE);

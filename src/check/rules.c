@@ -41,6 +41,7 @@ const belay_rule_info belay_rules[BELAY_SWITCH_COUNT] = {
     [BELAY_RULE_NAN] = {"nan", "An operator makes NaN or infinity from finite inputs."},
     [BELAY_SWITCH_DELAY] = {"delay", "Work runs as late as the API allows."},
     [BELAY_SWITCH_POISON] = {"poison", "Memory that has no value yet holds a pattern."},
+    [BELAY_SWITCH_TOKEN] = {"token", "Every operator asks for some workspace."},
 };
 
 static bool is_word(const char *text, size_t length, const char *word) {

@@ -29,6 +29,7 @@ typedef enum belay_rule {
   // These are switched like rules, but report nothing.
   BELAY_SWITCH_DELAY = BELAY_RULE_COUNT,
   BELAY_SWITCH_POISON,
+  BELAY_SWITCH_TOKEN,
   BELAY_SWITCH_COUNT
 } belay_rule;
 

@@ -38,6 +38,12 @@ class OptionsTest(unittest.TestCase):
         self.assertEqual(result.returncode, FOUND)
         self.assertEqual(check("missing_event", "--check=0").stderr, "")
 
+    def test_without_libdw_a_report_has_offsets(self):
+        (self.folder / "libdw.so.1").write_text("not a library")
+        result = check("missing_event", env={"LD_LIBRARY_PATH": str(self.folder)})
+        self.assertEqual(rules(result), ["stream-race"])
+        self.assertRegex(result.stderr, r"#0 \S+ in \S+/mistakes\+0x[0-9a-f]+\n")
+
     def test_switches_apply_in_order(self):
         self.assertEqual(rules(check("missing_event", "--check=none,leak")), [])
         self.assertEqual(rules(check("kept_memory", "--check=none", "--check=LEAK")), ["leak"])

@@ -18,7 +18,7 @@ def line_of(text):
 class RulesTest(unittest.TestCase):
     def test_every_rule_has_a_case_and_a_report_in_the_manual(self):
         names = check("none", "--check=?").stderr.strip().split(": ")[-1].split(", ")
-        expected = set(names) - {"delay", "poison"}
+        expected = set(names) - {"delay", "poison", "token"}
         self.assertEqual({rule for rule, _ in CASES} - {"none"}, expected)
         manual = (HERE.parents[1] / "docs/checker.md").read_text()
         self.assertEqual(set(re.findall(r"^belay: ([a-z-]+): ", manual, re.MULTILINE)), expected)
@@ -58,6 +58,9 @@ class RulesTest(unittest.TestCase):
             (allocation, "*old = zeroed"),
         ]:
             self.assertRegex(stack, rf"stale_pointer at \S*mistakes.c:{line_of(call)}\n")
+
+    def test_without_the_token_an_operator_may_need_no_workspace(self):
+        self.assertEqual(check("null_workspace", "--check=no-token").returncode, 0)
 
     def test_repeats_are_counted(self):
         result = check("phase_two_in_a_loop")
