@@ -250,3 +250,7 @@ belay_status belay_state_launch(belay_executor_state *state, void *workspace,
     return launch_observed(state, workspace, workspace_size, stream);
   return launch(state, workspace, workspace_size, stream);
 }
+
+belay_status belay_state_launch_own(belay_executor_state *state, aclrtStream stream) {
+  return launch(state, NULL, 0, stream);
+}

@@ -120,6 +120,9 @@ belay_status belay_state_set_workspace(belay_executor_state *state, void *worksp
 belay_status belay_state_launch(belay_executor_state *state, void *workspace,
                                 uint64_t workspace_size, aclrtStream stream);
 
+// Launches belay's own work, which needs no workspace and is no phase two of the program's.
+belay_status belay_state_launch_own(belay_executor_state *state, aclrtStream stream);
+
 // ---- arguments.c
 
 // Bytes from the address of a tensor's storage to its first element.

@@ -259,7 +259,7 @@ static belay_status dump_tensors(const char *type, const char *name, aclTensor *
     (void)belay_record(&state->handle, &dump_kernel, .inputs = inputs, .params = params,
                        .params_size_bytes = size_bytes);
   }
-  const belay_status status = belay_state_launch(state, NULL, 0, stream);
+  const belay_status status = belay_state_launch_own(state, stream);
   belay_state_destroy(state);
   return status;
 }

@@ -17,14 +17,24 @@ enum {
   MAX_TEXT_BYTES = 511,
   MAX_QUOTED_BYTES = 6 * MAX_TEXT_BYTES + 3,
   MAX_EVENT_BYTES = 2 * MAX_QUOTED_BYTES + 512,
+  EIGHT_DIGITS = 100000000,
   PID_BITS = 22,  // Linux allows no more
 };
+
+// Text that one event after another repeats, and the number that it was made for.
+typedef struct fragment {
+  uint64_t number;
+  size_t length;
+  char text[48];
+} fragment;
 
 struct belay_journal {
   belay_journal *next;
   belay_spans spans;
-  int64_t thread_id;
-  belay_spinlock lock;  // for the text, which other threads flush
+  int32_t thread_id;
+  belay_spinlock lock;  // for the rest, since other threads flush the text
+  fragment places[2];   // process and track: the thread's own, and the stream that it last ran
+  fragment time;        // the leading digits of the latest time
   size_t used_bytes;
   char text[JOURNAL_BYTES];
 };
@@ -47,9 +57,15 @@ static _Thread_local belay_journal *current;
 
 #define PUT(at, literal) ((char *)mempcpy(at, literal, sizeof(literal) - 1))
 
+// Gives the end of the fragment, but writes all of its array, which takes no branch.
+static inline char *put_fragment(char *at, const fragment *repeated) {
+  memcpy(at, repeated->text, sizeof repeated->text);
+  return at + repeated->length;
+}
+
 // The eight decimal digits of `value`, the first in the lowest byte. Each step halves the lanes,
 // dividing all of them with one multiplication.
-static uint64_t eight_digits(uint32_t value) {
+static inline uint64_t eight_digits(uint32_t value) {
   const uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
   const uint64_t hundreds = (fours * 10486 >> 20) & 0x0000007f0000007f;
   const uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
@@ -58,26 +74,47 @@ static uint64_t eight_digits(uint32_t value) {
 }
 
 // Writes eight bytes, of which the digits after the first `skipped` count.
-static char *put_digits(char *at, uint64_t digits, int skipped) {
+static inline char *put_digits(char *at, uint64_t digits, int skipped) {
   const uint64_t text = (digits | 0x3030303030303030) >> 8 * skipped;
   memcpy(at, &text, sizeof text);
   return at + 8 - skipped;
 }
 
 static char *put_number(char *at, uint64_t value) {
-  enum { GROUP = 100000000 };
   uint32_t groups[2];
   int count = 0;
-  for (; value >= GROUP; value /= GROUP) groups[count++] = (uint32_t)(value % GROUP);
+  for (; value >= EIGHT_DIGITS; value /= EIGHT_DIGITS)
+    groups[count++] = (uint32_t)(value % EIGHT_DIGITS);
   const uint64_t first = eight_digits((uint32_t)value);
   at = put_digits(at, first, first ? __builtin_ctzll(first) / 8 : 7);
   while (count > 0) at = put_digits(at, eight_digits(groups[--count]), 0);
   return at;
 }
 
-static char *put_microseconds(char *at, int64_t time_ns) {
-  at = PUT(put_number(at, (uint64_t)time_ns / 1000), ".");
-  return put_digits(at, eight_digits((uint32_t)((uint64_t)time_ns % 1000)), 5);
+// Eight digits of nanoseconds, as microseconds with a point.
+static inline char *put_fraction(char *at, uint64_t digits, int skipped) {
+  return put_digits(PUT(put_digits(at, digits, skipped) - 3, "."), digits, 5);
+}
+
+// `high` remembers the digits before the last eight, which change ten times a second.
+static inline char *put_microseconds(char *at, int64_t time_ns, fragment *high) {
+  const uint64_t tenths = (uint64_t)time_ns / EIGHT_DIGITS;
+  const uint64_t digits = eight_digits((uint32_t)((uint64_t)time_ns % EIGHT_DIGITS));
+  if (tenths == 0) return put_fraction(at, digits, __builtin_ctzll(digits | 1ULL << 32) / 8);
+  if (BELAY_UNLIKELY(high->number != tenths)) {
+    high->number = tenths;
+    high->length = (size_t)(put_number(high->text, tenths) - high->text);
+  }
+  return put_fraction(put_fragment(at, high), digits, 0);
+}
+
+static inline char *put_place(char *at, int32_t track, fragment *place) {
+  if (BELAY_UNLIKELY(place->number != (uint64_t)track)) {
+    place->number = (uint64_t)track;
+    char *end = put_number(PUT(place->text, ",\"pid\":"), journals.process_id);
+    place->length = (size_t)(put_number(PUT(end, ",\"tid\":"), place->number) - place->text);
+  }
+  return put_fragment(at, place);
 }
 
 __attribute__((cold)) static char *put_escaped(char *at, const char *text) {
@@ -91,35 +128,41 @@ __attribute__((cold)) static char *put_escaped(char *at, const char *text) {
 }
 
 static char *put_text(char *at, const char *text) {
-  *at = '"';
-  size_t length = 0;
-  for (; text[length] && length < MAX_TEXT_BYTES; ++length) {
-    const unsigned char byte = (unsigned char)text[length];
-    if (BELAY_UNLIKELY(byte <= '"' ? byte != ' ' : byte == '\\' || byte >= 0x7f))
-      return put_escaped(at, text);
-    at[length + 1] = (char)byte;
+  typedef int8_t bytes __attribute__((vector_size(16)));
+  typedef uint64_t words __attribute__((vector_size(16)));
+  const size_t length = strnlen(text, MAX_TEXT_BYTES);
+  char *start = PUT(at, "\"");
+  memset(mempcpy(start, text, length), ' ', sizeof(bytes));
+  bytes special = {0};
+  for (size_t i = 0; i < length; i += sizeof(bytes)) {
+    bytes chunk;
+    memcpy(&chunk, start + i, sizeof chunk);
+    special |= (chunk < ' ') | (chunk == '"') | (chunk == '\\');  // those past ASCII are negative
   }
-  return PUT(at + length + 1, "\"");
+  if (BELAY_UNLIKELY(((words)special)[0] | ((words)special)[1])) return put_escaped(at, text);
+  return PUT(start + length, "\"");
 }
 
-static char *put_key(char *at, const char *key) { return PUT(put_text(at, key), ":"); }
-
-// The processes of a run share the numbers of arrows.
-static char *put_flow(char *at, uint64_t number) {
-  return put_number(PUT(at, ",\"bind_id\":"), number << PID_BITS | journals.process_id);
+static inline char *put_key(char *at, const char *key) {
+  return PUT(stpcpy(PUT(at, "\""), key), "\":");
 }
 
-static char *put_event(char *at, const belay_event *event, int64_t track) {
+static char *put_event(char *at, const belay_event *event, belay_journal *journal) {
   at = PUT(at, ",\n{\"ph\":\"");
   *at++ = event->phase;
   at = put_text(PUT(at, "\",\"name\":"), event->name);
-  at = put_number(PUT(at, ",\"pid\":"), journals.process_id);
-  at = put_number(PUT(at, ",\"tid\":"), (uint64_t)track);
-  if (event->phase != 'M') at = put_microseconds(PUT(at, ",\"ts\":"), event->time_ns);
-  if (event->phase == 'X') at = put_microseconds(PUT(at, ",\"dur\":"), event->duration_ns);
+  const bool is_own = event->track == BELAY_OWN_TRACK;
+  at = put_place(at, is_own ? journal->thread_id : event->track, &journal->places[!is_own]);
+  if (event->phase != 'M')
+    at = put_microseconds(PUT(at, ",\"ts\":"), event->time_ns, &journal->time);
+  if (event->phase == 'X')
+    at = put_microseconds(PUT(at, ",\"dur\":"), event->duration_ns, &journal->time);
   if (event->phase == 'i') at = PUT(at, ",\"s\":\"t\"");
-  if (event->flow_out) at = PUT(put_flow(at, event->flow_out), ",\"flow_out\":true");
-  if (event->flow_in) at = PUT(put_flow(at, event->flow_in), ",\"flow_in\":true");
+  if (event->flow) {
+    // The processes of a run share the numbers of arrows.
+    at = put_number(PUT(at, ",\"bind_id\":"), event->flow << PID_BITS | journals.process_id);
+    at = event->starts_flow ? PUT(at, ",\"flow_out\":true") : PUT(at, ",\"flow_in\":true");
+  }
   if (!event->text_key && !event->number_key) return PUT(at, "}");
   at = PUT(at, ",\"args\":{");
   if (event->text_key) at = put_text(put_key(at, event->text_key), event->text);
@@ -145,9 +188,10 @@ static void flush(belay_journal *journal) {
 
 void belay_journal_add(belay_journal *journal, const belay_event *event) {
   belay_spinlock_acquire(&journal->lock);
-  const int64_t track = event->track == BELAY_OWN_TRACK ? journal->thread_id : event->track;
-  const char *end = put_event(journal->text + journal->used_bytes, event, track);
+  const char *end = put_event(journal->text + journal->used_bytes, event, journal);
   journal->used_bytes = (size_t)(end - journal->text);
+  // Kernels evict the journal, and the next lock would wait for stores that miss the cache.
+  for (int ahead = 128; ahead <= 256; ahead += 64) __builtin_prefetch(end + ahead, 1);
   if (journal->used_bytes > JOURNAL_BYTES - MAX_EVENT_BYTES ||
       atomic_load_explicit(&journals.writes_at_once, memory_order_relaxed))
     flush(journal);

@@ -14,13 +14,13 @@
 
 // Members that are zero are left out.
 typedef struct belay_event {
-  char phase;  // X a slice, B and E its two ends, i an instant, C a counter, M a name
+  char phase;        // X a slice, B and E its two ends, i an instant, C a counter, M a name
+  bool starts_flow;  // or else ends it
+  int32_t track;
   const char *name;
-  int64_t track;
   int64_t time_ns;
   int64_t duration_ns;
-  uint64_t flow_out;  // the slices with the same number in these two are joined by an arrow
-  uint64_t flow_in;
+  uint64_t flow;         // an arrow joins the two slices with the same number
   const char *text_key;  // the keys of the arguments need no escaping
   const char *text;
   const char *number_key;

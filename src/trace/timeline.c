@@ -27,7 +27,7 @@ static struct {
   uint64_t memory_bytes[BELAY_MAX_DEVICES + 1];  // the last is pinned memory
 } timeline;
 
-static belay_event slice_of(const belay_span *span, const char *name, belay_status status) {
+static inline belay_event slice_of(const belay_span *span, const char *name, belay_status status) {
   return (belay_event){.phase = 'X',
                        .name = name,
                        .time_ns = span->begin_ns,
@@ -53,14 +53,14 @@ static void flush_after_wait(void) {
 
 // ---- The host
 
+// A hit in the cache is left out: it takes less time than recording it would.
 static void end_phase_one(belay_journal *journal, const belay_span *span, belay_status status) {
+  if (span->note != PLANNED && status == BELAY_OK) return;
   static const char suffix[] = "GetWorkspaceSize";
   belay_text name;
   const size_t length = strnlen(span->name, sizeof name.text - sizeof suffix);
   memcpy(mempcpy(name.text, span->name, length), suffix, sizeof suffix);
-  belay_event event = slice_of(span, name.text, status);
-  event.text_key = span->note == PLANNED ? "plan" : NULL;
-  event.text = "new";
+  const belay_event event = slice_of(span, name.text, status);
   belay_journal_add(journal, &event);
 }
 
@@ -90,7 +90,8 @@ static void submit(belay_journal *journal, const belay_command *command) {
   }
   belay_event event = instant(belay_name_of_command(command));
   event.phase = 'X';
-  event.flow_out = command->serial;
+  event.flow = command->serial;
+  event.starts_flow = true;
   belay_journal_add(journal, &event);
 }
 
@@ -103,7 +104,11 @@ static void count_memory(belay_journal *journal, const belay_memory *memory, boo
   belay_journal_add(journal, &call);
 
   belay_text name = {"pinned memory"};
-  if (!is_pinned) (void)snprintf(name.text, sizeof name.text, "device %d memory", memory->ordinal);
+  // The program knows a device by its id, which ASCEND_RT_VISIBLE_DEVICES maps to the ordinal.
+  int32_t id = 0;
+  while (id < belay_runtime.device_count && belay_runtime.devices[id].ordinal != memory->ordinal)
+    ++id;
+  if (!is_pinned) (void)snprintf(name.text, sizeof name.text, "device %d memory", id);
   // The lock makes the times rise in the order of the sums.
   belay_spinlock_acquire(&timeline.memory_lock);
   uint64_t *total = &timeline.memory_bytes[is_pinned ? BELAY_MAX_DEVICES : memory->ordinal];
@@ -119,7 +124,7 @@ static void count_memory(belay_journal *journal, const belay_memory *memory, boo
 
 // ---- The device
 
-static int64_t track_of(const belay_command *command) {
+static int32_t track_of(const belay_command *command) {
   return command->stream ? FIRST_STREAM_TRACK + command->stream_id : BELAY_OWN_TRACK;
 }
 
@@ -132,7 +137,7 @@ static void mark_command(belay_journal *journal, const belay_command *command, c
   belay_event event = instant(belay_name_of_command(command));
   event.phase = phase;
   event.track = track_of(command);
-  event.flow_in = phase == 'E' ? 0 : command->serial;
+  event.flow = phase == 'E' ? 0 : command->serial;
   event.text_key = phase == 'X' ? "skipped" : NULL;
   event.text = "the stream has stopped";
   belay_journal_add(journal, &event);
@@ -143,7 +148,7 @@ static void end_command(belay_journal *journal, const belay_span *span,
   const belay_command *command = activity->command;
   belay_event event = slice_of(span, belay_name_of_command(command), activity->status);
   event.track = track_of(command);
-  event.flow_in = command->stream ? command->serial : 0;
+  event.flow = command->stream ? command->serial : 0;
   if (command->kind != BELAY_COMMAND_LAUNCH && !event.number_key) {
     event.number_key = "bytes";
     event.number = command->kind == BELAY_COMMAND_FILL
@@ -169,7 +174,8 @@ static void end_span(belay_journal *journal, const belay_activity *activity) {
   } else {
     const char *name = activity->executor ? activity->executor->plan->program.name : span->name;
     belay_event event = slice_of(span, name, activity->status);
-    event.flow_out = activity->executor && activity->status == BELAY_OK ? span->note : 0;
+    event.starts_flow = true;
+    event.flow = activity->executor && activity->status == BELAY_OK ? span->note : 0;
     event.track = activity->task ? track_of(activity->command) : BELAY_OWN_TRACK;
     belay_journal_add(journal, &event);
   }

@@ -83,10 +83,10 @@ static void pipeline(void) {
   aclTensor *x = new_tensor(ACL_FLOAT, SIZE, SIZE, 0);
   aclTensor *y = new_tensor(ACL_FLOAT, SIZE, SIZE, 0);
   aclTensor *products[BATCHES];
+  for (int i = 0; i < BATCHES; ++i) products[i] = new_tensor(ACL_FLOAT, SIZE, SIZE, 0);
   for (int i = 0; i < BATCHES; ++i) {
     aclrtEvent ready = NULL;
     OK(aclrtCreateEvent(&ready));
-    products[i] = new_tensor(ACL_FLOAT, SIZE, SIZE, 0);
     LAUNCH(first, aclnnMatmul, x, x, products[i], 0);
     OK(aclrtRecordEvent(ready, first));
     OK(aclrtStreamWaitEvent(second, ready));
@@ -220,7 +220,7 @@ int main(int argc, char **argv) {
       {"threads", threads},   {"forks", forks},         {"killed", killed},
       {"named", named},       {"full_disk", full_disk}, {"closes_files", closes_files}};
   operand = argc > 2 ? argv[2] : "";
-  OK(aclInit(NULL));
+  OK(aclInit(access("acl.json", F_OK) == 0 ? "acl.json" : NULL));
   OK(aclrtSetDevice(0));
   OK(aclrtMalloc(&workspace, WORKSPACE_BYTES, ACL_MEM_MALLOC_HUGE_FIRST));
   one = aclCreateScalar(&(int32_t){1}, ACL_INT32);

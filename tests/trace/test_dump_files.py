@@ -32,6 +32,14 @@ class DumpFilesTest(RecordedTest):
         [index] = self.dump("--dump-filter soft* --dump-filter Mat", "pipeline")
         self.assertEqual([line["operator"] for line in index], ["aclnnSoftmax"] * 6)
 
+    def test_the_file_of_aclinit_comes_before_the_option(self):
+        rules = {"dump_path": "own", "dump_mode": "input", "dump_list": [{"layer": ["Softmax"]}]}
+        (self.folder / "acl.json").write_text(json.dumps({"dump": rules}))
+        self.assertEqual(self.record("--dump dump", "pipeline"), "")
+        files = sorted(path.name for path in self.folder.glob("own/*/*.npy"))
+        self.assertEqual(files, [f"00000{n}-aclnnSoftmax-input0.npy" for n in (1, 2, 3)])
+        self.assertFalse((self.folder / "dump").exists())
+
     def test_an_operator_that_fails_leaves_its_inputs(self):
         [index] = self.dump("", "fault")
         self.assertEqual([line["argument"] for line in index], ["self", "index"])
@@ -49,6 +57,11 @@ class DumpFilesTest(RecordedTest):
         self.assertEqual([line["file"] for line in index], files)
         names = {index[0]["operator"], index[0]["argument"], index[2]["operator"], index[2]["name"]}
         self.assertEqual(names, {ODD_NAME_IN_JSON})
+
+    def test_the_checker_has_nothing_against_a_dump(self):
+        log = self.record("--check --dump dump", "named", "own", status=66)  # for the leaks
+        self.assertNotIn("aclDumpOpTensors", log)
+        self.assertEqual(len(list(self.folder.rglob("*.npy"))), 4)
 
     def test_a_folder_that_cannot_be_written_is_refused(self):
         self.assert_refused_at_once("--dump", "missing/dump", "No such file")

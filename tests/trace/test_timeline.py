@@ -67,9 +67,8 @@ class TimelineTest(RecordedTest):
         for product, result in zip(products, results):
             self.assertLessEqual(product["ts"] + product["dur"], result["ts"])
         host = [e for e in events if e["tid"] == e["pid"]]
-        plans = [e.get("args") for e in host if e["name"] == "aclnnMatmulGetWorkspaceSize"]
-        self.assertEqual(plans, [{"plan": "new"}, None, None])
         counts = Counter(event["name"] for event in host)
+        self.assertEqual((counts["aclnnMatmulGetWorkspaceSize"], counts["aclnnMatmul"]), (1, 3))
         self.assertEqual((counts["aclrtSynchronizeStream"], counts["aclrtMemset"]), (1, 5))
         self.assertEqual(len(runs(events, "callback")), 1)
         phases = Counter(event["ph"] for event in events)
@@ -79,6 +78,11 @@ class TimelineTest(RecordedTest):
         sums = [e["args"]["bytes"] for e in self.trace("pipeline") if e["ph"] == "C"]
         tensors = [0, 1, 2, 3, 4, 5, 4, 3, 2, 1, 0]
         self.assertEqual(sums, [2**20 + count * 192 * 192 * 4 for count in tensors])
+
+    def test_devices_have_the_ids_that_the_program_sees(self):
+        env = {"BELAY_DEVICE_COUNT": "4", "ASCEND_RT_VISIBLE_DEVICES": "3,1"}
+        self.execute(SCENARIOS, "replay", env=env | {"BELAY_TRACE": "trace.json"})
+        self.assertEqual({e["name"] for e in self.events() if e["ph"] == "C"}, {"device 0 memory"})
 
     def test_a_captured_launch_runs_once_a_replay(self):
         self.assertEqual(len(runs(self.trace("replay"), ADD)), 3)

@@ -28,18 +28,28 @@ __attribute__((noinline)) static belay_status run_wide_task(const belay_task *ta
   return status;
 }
 
+// One activity serves all steps of a command, since clearing it costs more than telling of it.
+static inline void announce(belay_activity *step, belay_activity_kind kind, const belay_task *task,
+                            belay_status status) {
+  if (!step || !belay_is_observed(BELAY_ACTIVITY_BIT(kind))) return;
+  step->kind = kind;
+  step->task = task;
+  step->status = status;
+  (void)belay_observers_tell(step);
+}
+
 static inline __attribute__((always_inline)) belay_status run_launch(const belay_command *command,
-                                                                     bool is_observed) {
+                                                                     belay_activity *step) {
   const belay_launch *launch = command->launch;
   const belay_program *program = launch->program;
   belay_view views[STACK_OPERANDS];
   for (int32_t i = 0; i < program->task_count; ++i) {
     const belay_task *task = &program->tasks[i];
-    if (is_observed) belay_observe_running(BELAY_ACTIVITY_TASK_BEGIN, command, task, BELAY_OK);
+    announce(step, BELAY_ACTIVITY_TASK_BEGIN, task, BELAY_OK);
     const belay_status status = BELAY_LIKELY(belay_task_operand_count(task) <= STACK_OPERANDS)
                                     ? run_task(task, launch->buffers, views)
                                     : run_wide_task(task, launch->buffers);
-    if (is_observed) belay_observe_running(BELAY_ACTIVITY_TASK_END, command, task, status);
+    announce(step, BELAY_ACTIVITY_TASK_END, task, status);
     if (BELAY_UNLIKELY(status != BELAY_OK)) {
       belay_message_prefix(program->name);
       return status;
@@ -87,18 +97,19 @@ static belay_status run_fill(belay_fill_command fill) {
 }
 
 static inline __attribute__((always_inline)) belay_status run(const belay_command *command,
-                                                              bool is_observed) {
-  if (BELAY_LIKELY(command->kind == BELAY_COMMAND_LAUNCH)) return run_launch(command, is_observed);
+                                                              belay_activity *step) {
+  if (BELAY_LIKELY(command->kind == BELAY_COMMAND_LAUNCH)) return run_launch(command, step);
   return command->kind == BELAY_COMMAND_COPY ? run_copy(command->copy) : run_fill(command->fill);
 }
 
 __attribute__((noinline)) static belay_status run_observed(const belay_command *command) {
-  belay_observe_running(BELAY_ACTIVITY_COMMAND_BEGIN, command, NULL, BELAY_OK);
-  const belay_status status = run(command, true);
-  belay_observe_running(BELAY_ACTIVITY_COMMAND_END, command, NULL, status);
+  belay_activity *step = &(belay_activity){.stream = command->stream, .command = command};
+  announce(step, BELAY_ACTIVITY_COMMAND_BEGIN, NULL, BELAY_OK);
+  const belay_status status = run(command, step);
+  announce(step, BELAY_ACTIVITY_COMMAND_END, NULL, status);
   return status;
 }
 
 belay_status belay_cpu_execute(const belay_command *command) {
-  return BELAY_UNLIKELY(command->serial != 0) ? run_observed(command) : run(command, false);
+  return BELAY_UNLIKELY(command->serial != 0) ? run_observed(command) : run(command, NULL);
 }
