@@ -70,6 +70,15 @@ test-llama: stage
 bench-llama: stage
 	$(LLAMA) bench/llama.py $(BENCH_FLAGS)
 
+.PHONY: bench-recording test-perfetto
+bench-recording: stage
+	$(LLAMA) bench/recording.py $(BENCH_FLAGS)
+
+test-perfetto: toolkit
+	@tools/require.sh perfetto
+	cmake --build "$(BUILD)" --target trace_scenarios
+	cd tests/trace && BELAY_BUILD="$(abspath $(BUILD))" python3 -B -m unittest check_perfetto
+
 TORCH = $(BELAY_CACHE)/torch-env
 TORCH_PYTHON = "$(BUILD)/bin/belay" run -- "$(TORCH)/bin/python"
 
@@ -108,7 +117,7 @@ fuzz-list:
 	  tests/fuzz/fuzz_list_desc.c -o build/fuzz/list
 	cd build/fuzz && ./list list-corpus -use_value_profile=1 -max_total_time=$(FUZZ_SECONDS)
 
-test-full: test test-checked lint test-sanitize test-wide test-llama test-torch
+test-full: test test-checked test-perfetto lint test-sanitize test-wide test-llama test-torch
 
 clean:
 	rm -rf build

@@ -1,0 +1,65 @@
+"""Measures what recording a run costs llama.cpp's generation. Start it with `make bench-recording`.
+
+Each round runs every setting once, in a shuffled order, and compares it with that round's plain
+run. The second plain run shows the noise.
+"""
+
+import argparse
+import json
+import random
+import statistics
+import tempfile
+from pathlib import Path
+
+from bench.llama import MIB, positive
+from tests.clients.llama import client
+
+TOKENS = 16
+REPETITIONS = 4
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--weights", choices=client.FORMATS, default="Q8_0")
+    parser.add_argument("--threads", type=positive, default=client.CORES)
+    parser.add_argument("--rounds", type=positive, default=15)
+    args = parser.parse_args()
+
+    client.build()
+    command = (
+        *(client.program("llama-bench"), "--model", client.model(args.weights), *client.ON_BELAY),
+        *("--n-prompt", "0", "--n-gen", str(TOKENS), "--repetitions", str(REPETITIONS)),
+        *("--flash-attn", "on", "--threads", str(args.threads), "--output", "json"),
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        trace = Path(scratch, "trace.json")
+        settings = {
+            "plain": {},
+            "plain again": {},
+            "--trace": {"BELAY_TRACE": str(trace)},
+            "--profile": {"BELAY_PROFILE": "1"},
+        }
+        speeds: dict[str, list[float]] = {name: [] for name in settings}
+        peaks = {}
+        order = random.Random(1)
+        for _ in range(args.rounds):
+            for name in order.sample(list(settings), len(settings)):
+                env = {"BELAY_THREADS": str(args.threads), **settings[name]}
+                outcome = client.run(*command, env=env)
+                speeds[name].append(statistics.median(json.loads(outcome.output)[0]["samples_ts"]))
+                peaks[name] = outcome.peak_bytes / MIB
+        token_kib = trace.stat().st_size / (TOKENS * REPETITIONS + 1) / 1024
+
+    print(f"{client.MODEL}, {args.weights}, {args.threads} threads, {args.rounds} rounds")
+    print(f"{'':12}{'tokens/s':>10}{'best':>8}{'peak MiB':>10}   extra time: median, range")
+    for name, own in speeds.items():
+        extra = [plain / speed - 1 for plain, speed in zip(speeds["plain"], own)]
+        print(
+            f"{name:12}{statistics.median(own):10.1f}{max(own):8.1f}{peaks[name]:10.1f}   "
+            f"{statistics.median(extra):+.1%} ({min(extra):+.1%} to {max(extra):+.1%})"
+        )
+    print(f"The trace takes {token_kib:.0f} KiB a token.")
+
+
+if __name__ == "__main__":
+    main()
