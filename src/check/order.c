@@ -6,12 +6,15 @@
 
 // A queue holds fewer launches than this, so what is forgotten has usually run.
 enum { MAX_LANES = 128, MAX_LANE_WORKS = 8192, MAX_LANE_ACCESSES = 1 << 17 };
+enum { MAX_FOOTPRINT_RANGES = 4096, READ = 0, WRITTEN = 1 };
 
 typedef struct lane {
   aclrtStream stream;  // null while it is free
   belay_work *oldest;
   belay_work *newest;
   int64_t access_count;
+  // At least what its work reads and writes, which spares most searches of that work.
+  belay_ranges footprint[2];
   uint64_t clock[MAX_LANES];
 } lane;
 
@@ -35,11 +38,28 @@ static void forget_oldest(lane *self) {
   *(work->newer ? &work->newer->older : &self->newest) = NULL;
   self->access_count -= work->access_count;
   belay_work_release(work);
+  if (!self->oldest) self->footprint[READ].entries.size = self->footprint[WRITTEN].entries.size = 0;
+}
+
+static void add_to_footprint(lane *self, const belay_access *access) {
+  belay_ranges *ranges = &self->footprint[belay_access_writes(access) ? WRITTEN : READ];
+  const belay_range *known = belay_ranges_first(ranges, access->range);
+  if (known && belay_range_holds(*known, access->range)) return;
+  const bool is_full = belay_ranges_count(ranges) >= MAX_FOOTPRINT_RANGES;
+  belay_ranges_put(ranges, is_full ? &(belay_range){0, UINTPTR_MAX} : &access->range);
+}
+
+static bool may_conflict(const lane *self, const belay_access *access) {
+  return belay_ranges_first(&self->footprint[WRITTEN], access->range) ||
+         (belay_access_writes(access) && belay_ranges_first(&self->footprint[READ], access->range));
 }
 
 void belay_order_destroy(belay_order *order) {
-  for (int i = 0; order && i < order->lane_count; ++i)
+  for (int i = 0; order && i < order->lane_count; ++i) {
     while (order->lanes[i].oldest) forget_oldest(&order->lanes[i]);
+    belay_bytes_deinit(&order->lanes[i].footprint[READ].entries);
+    belay_bytes_deinit(&order->lanes[i].footprint[WRITTEN].entries);
+  }
   free(order);
 }
 
@@ -82,6 +102,7 @@ static lane *take_lane(belay_order *order, aclrtStream stream) {
     belay_order_drain(order, self->stream);
   }
   self->stream = stream;
+  self->footprint[READ].entry_bytes = self->footprint[WRITTEN].entry_bytes = sizeof(belay_range);
   return self;
 }
 
@@ -93,6 +114,7 @@ void belay_order_add(belay_order *order, aclrtStream stream, belay_work *work) {
   *(self->newest ? &self->newest->newer : &self->oldest) = work;
   self->newest = work;
   self->access_count += work->access_count;
+  for (int32_t i = 0; i < work->access_count; ++i) add_to_footprint(self, &work->accesses[i]);
   while (self->oldest != work && (work->tick - self->oldest->tick >= MAX_LANE_WORKS ||
                                   self->access_count > MAX_LANE_ACCESSES))
     forget_oldest(self);
@@ -124,6 +146,7 @@ belay_work *belay_order_find_race(belay_order *order, aclrtStream stream,
   const lane *self = stream ? find_lane(order, stream) : NULL;
   for (int i = 0; i < order->lane_count; ++i) {
     const uint64_t known = self ? self->clock[i] : 0;
+    if (order->lanes[i].clock[i] <= known || !may_conflict(&order->lanes[i], access)) continue;
     for (belay_work *work = order->lanes[i].newest; work && work->tick > known;
          work = work->older) {
       *out_access = belay_work_conflict(work, access);
