@@ -73,6 +73,10 @@ LOOP_INLINE void reduce_rows(belay_reduction reduction, int64_t width, E *partia
     const void *const held[BELAY_REDUCE_ROWS] = {rows[0], rows[1], rows[2], rows[3]};
     for (; i + LANE_WIDTH <= width; i += LANE_WIDTH)
       reduce_columns(reduction, i, LANE_WIDTH, partials, held, BELAY_REDUCE_ROWS, fresh);
+  } else if (row_count == 2) {
+    const void *const held[] = {rows[0], rows[1]};
+    for (; i + LANE_WIDTH <= width; i += LANE_WIDTH)
+      reduce_columns(reduction, i, LANE_WIDTH, partials, held, 2, fresh);
   } else {
     for (int r = 0; r < row_count; ++r) {
       const void *const held = rows[r];

@@ -167,7 +167,20 @@ static void reduce_tile(const job *self, int64_t base, const int64_t *offsets, i
   const belay_reduction reduction = self->params->reduction;
   const int64_t pitch = width * self->accumulator_size;
   const void *rows[BELAY_REDUCE_ROWS];
-  for (int64_t first = 0; first < count; first += BELAY_REDUCE_ROWS * WAYS) {
+  int64_t used = belay_min(WAYS, count), first = 0;
+  // Where each way of a sum has one row, the first fold can take the rows as they lie.
+  if (offsets && count <= WAYS && reduction == BELAY_REDUCE_SUM) {
+    for (used = 1; 2 * used < count;) used *= 2;
+    for (int64_t way = 0; way < used; ++way) {
+      int taken = 0;
+      for (int64_t i = way; i < count; i += used, ++taken)
+        rows[taken] = fetch_run(self, base + offsets[i], width, self->width_stride,
+                                buffers + taken * TILE_BYTES);
+      loops[reduction].rows(width, partials + way * pitch, rows, taken, true);
+    }
+    first = count;
+  }
+  for (; first < count; first += BELAY_REDUCE_ROWS * WAYS) {
     const int64_t rest = belay_min(BELAY_REDUCE_ROWS * WAYS, count - first);
     for (int64_t way = 0, ways; way < belay_min(WAYS, rest); way += ways) {
       // The ways before rest % WAYS take one row more than the others.
@@ -179,7 +192,7 @@ static void reduce_tile(const job *self, int64_t base, const int64_t *offsets, i
       loops[reduction].rows(ways * width, partials + way * pitch, rows, taken, first == 0);
     }
   }
-  for (int64_t half = WAYS / 2, used = belay_min(WAYS, count); half > 0; half /= 2) {
+  for (int64_t half = WAYS / 2; half > 0; half /= 2) {
     if (used <= half) continue;
     rows[0] = partials + half * pitch;
     loops[belay_reduction_joiner(reduction)].rows((used - half) * width, partials, rows, 1, false);
