@@ -97,7 +97,7 @@ def memory_bound() -> Iterator[Row]:
     # The bytes are those of the weights and their scales, one for each 32 narrow weights.
     for kind, bits, target in (("fp16", 16, 0.9), ("int8", 8, 0.9), ("int4", 4, 0.75)):
         rows, depth = 8 * LARGE * 8 // bits // 8192, 8192
-        size = rows * depth * (bits if bits == 16 else bits + 16 / 32) / 8
+        size = rows * depth // 8 * bits + (0 if bits == 16 else rows * depth // 16)
         ours = belay("operators.matrix_vector", rate(size), rows, depth, bits)
         yield Row(f"matrix-vector, {kind} weights", "GB/s", ours, (Target((BANDWIDTH,), target),))
 
@@ -137,7 +137,8 @@ build_llama = functools.cache(client.build)
 def measure_llama(weights: str, test: str, threads: int) -> Sequence[list[float]]:
     build_llama()
     options = argparse.Namespace(threads=threads, rounds=2, flash_attention="on")
-    return [side.tokens_per_s for side in llama.measure(weights, test, options)]
+    sides = (llama.Side(client.ON_BELAY), llama.Side(client.ON_CPU))
+    return [side.tokens_per_s for side in llama.measure(weights, test, sides, options)]
 
 
 def models() -> Iterator[Row]:
@@ -158,12 +159,13 @@ def models() -> Iterator[Row]:
         )
     for name, unit, amount, target, case, *args in (
         ("GPT-2 forward, 256 tokens", "tokens/s", 256, 1, "gpt2_forward", 256),
-        ("GPT-2 training step, 2 x 128 tokens", "tokens/s", 256, 1, "gpt2_step", 2, 128),
+        ("GPT-2 training step, 2 x 128", "tokens/s", 256, 1, "gpt2_step", 2, 128),
         ("ResNet-18 forward, 8 images", "images/s", 8, 0.8, "resnet_forward", 8),
     ):
         ours = Side("belay", f"models.{case}", ("npu", *args), figure=rate(amount * 1e9))
         peer = replace(ours, label="PyTorch", args=("cpu", *args), env=MODEL_ON_CPU)
-        yield Row(name, unit, ours, (Target((peer,), target),), 5)
+        for suffix, env in (("", {}), (", no queue", ON_BELAY)):
+            yield Row(name + suffix, unit, replace(ours, env=env), (Target((peer,), target),), 5)
 
 
 def threading(threads: int) -> Iterator[Row]:

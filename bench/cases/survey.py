@@ -22,7 +22,7 @@ def picks(t: Any, bound: int, *shape: int) -> Any:
 
 
 def adamw(t: Any, **style: bool) -> tuple[Any, ...]:
-    optimizers = []
+    optimizers: list[Any] = []
 
     def step(weight: Any, gradient: Any) -> None:
         if not optimizers:
