@@ -18,8 +18,8 @@ void belay_order_add(belay_order *order, aclrtStream stream, belay_work *work);
 // the result if memory is exhausted. The caller releases it, with or without the lock.
 belay_ref *belay_order_snapshot(belay_order *order, aclrtStream stream);
 
-// Later work on `stream`, or for null anywhere, comes after `snapshot`.
-void belay_order_follow(belay_order *order, aclrtStream stream, const belay_ref *snapshot);
+// Later work on `stream`, or for null anywhere, comes after the snapshot `taken`.
+void belay_order_follow(belay_order *order, aclrtStream stream, const belay_ref *taken);
 
 // The host has waited for all of `stream`.
 void belay_order_drain(belay_order *order, aclrtStream stream);

@@ -39,6 +39,7 @@ class OperatorPackages(InstalledTest):
             self.assertTrue((package / f"op_api/include/aclnn_{name}.h").is_file())
             symbols = self.output("nm", "-D", package / "op_api/lib/libcust_opapi.so")
             self.assertRegex(symbols, r" T aclnn\w+GetWorkspaceSize")
+        self.output(self.belay, "run", "--check", "--", build / f"run_{name}")
         return self.output(self.belay, "run", "--", build / f"run_{name}")
 
     def compile_cpp(self, code):
