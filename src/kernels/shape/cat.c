@@ -23,7 +23,10 @@ static inline void copy_run(void *context, const int64_t *offsets, int64_t count
 }
 
 static belay_status copy_range(void *context, int64_t begin, int64_t end) {
-  belay_runs_visit(&((const member_copy *)context)->runs, begin, end, copy_run, context);
+  const belay_runs *runs = &((const member_copy *)context)->runs;
+  // Knowing this, the compiler unrolls the steps from one run to the next.
+  if (runs->operand_count != 2) __builtin_unreachable();
+  belay_runs_visit(runs, begin, end, copy_run, context);
   return BELAY_OK;
 }
 

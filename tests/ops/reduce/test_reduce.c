@@ -148,6 +148,19 @@ static void bits_depend_on_neither_layout_nor_neighbours(void **state) {
   }
 }
 
+static void a_transposed_matrix_sums_to_the_same_bits(void **state) {
+  (void)state;
+  const test_dims shapes[] = {DIMS(8, 2), DIMS(301, 517), DIMS(19, 8191)};
+  for (size_t i = 0; i < BELAY_COUNT_OF(shapes); ++i) {
+    const test_tensor *x = test_input(ACL_FLOAT, shapes[i], TEST_DENSE, -100, 100);
+    const test_tensor *y = test_output(ACL_FLOAT, DIMS(1, 1), TEST_DENSE);
+    assert_ok(run(SUM, x, 3, y));
+    const double expected = test_download(y)[0];
+    assert_ok(run(SUM, test_input_values(ACL_FLOAT, shapes[i], TEST_PERMUTED, x->values), 3, y));
+    assert_true(test_download(y)[0] == expected);
+  }
+}
+
 static void argmax_finds_the_first_largest_or_nan(void **state) {
   (void)state;
   const aclDataType types[] = {ACL_FLOAT, ACL_FLOAT16, ACL_DOUBLE, ACL_INT64};
@@ -226,6 +239,7 @@ int main(void) {
       TEST_CASE(empty_and_rank_0),
       TEST_CASE(a_long_sum_keeps_its_accuracy),
       TEST_CASE(bits_depend_on_neither_layout_nor_neighbours),
+      TEST_CASE(a_transposed_matrix_sums_to_the_same_bits),
       TEST_CASE(argmax_finds_the_first_largest_or_nan),
       TEST_CASE(cumsum_along_each_dimension_and_in_place),
       TEST_CASE(a_list_is_summed_with_broadcasting),
