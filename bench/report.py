@@ -12,6 +12,7 @@ Result = dict[str, Any]
 
 HEADINGS = ["Work", "belay", "Peer", "Its figure", "Ratio", "Target", ""]
 PAGE = Path(__file__).resolve().parent.parent / "docs/performance.md"
+CAPTION = "belay's speed over its peer's. Targets are black marks: met in green, missed in red."
 COLOURS = {"met": "#2a7f62", "even": "#b08800", "missed": "#c2452d"}
 
 
@@ -103,7 +104,7 @@ def chart(document: dict[str, Any]) -> str:
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {bottom + 12}"'
         ' font-family="sans-serif" font-size="12" fill="#222">',
         '<rect width="100%" height="100%" fill="#fff"/>',
-        text(width // 2, 22, "belay's speed over its peer's. Black marks are targets.", "middle"),
+        text(width // 2, 22, CAPTION, "middle"),
     ]
     for ratio in (2.0**power for power in octaves):
         parts.append(f'<path d="M{x(ratio)} {top - 6}V{bottom}" stroke="#ddd"/>')

@@ -165,7 +165,8 @@ def models() -> Iterator[Row]:
         ours = Side("belay", f"models.{case}", ("npu", *args), figure=rate(amount * 1e9))
         peer = replace(ours, label="PyTorch", args=("cpu", *args), env=MODEL_ON_CPU)
         for suffix, env in (("", {}), (", no queue", ON_BELAY)):
-            yield Row(name + suffix, unit, replace(ours, env=env), (Target((peer,), target),), 5)
+            targets, rounds = (Target((peer,), target),), 3 if case == "gpt2_step" else 5
+            yield Row(name + suffix, unit, replace(ours, env=env), targets, rounds)
 
 
 def threading(threads: int) -> Iterator[Row]:
