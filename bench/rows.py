@@ -164,9 +164,10 @@ def models() -> Iterator[Row]:
     ):
         ours = Side("belay", f"models.{case}", ("npu", *args), figure=rate(amount * 1e9))
         peer = replace(ours, label="PyTorch", args=("cpu", *args), env=MODEL_ON_CPU)
-        for suffix, env in (("", {}), (", no queue", ON_BELAY)):
-            targets, rounds = (Target((peer,), target),), 3 if case == "gpt2_step" else 5
-            yield Row(name + suffix, unit, replace(ours, env=env), targets, rounds)
+        row = Row(name, unit, ours, (Target((peer,), target),), 3 if case == "gpt2_step" else 5)
+        yield row
+        if case == "gpt2_forward":
+            yield replace(row, name=f"{name}, no queue", belay=replace(ours, env=ON_BELAY))
 
 
 def threading(threads: int) -> Iterator[Row]:
