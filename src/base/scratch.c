@@ -50,7 +50,7 @@ static bool grow(size_t size_bytes) {
   block *added = aligned_alloc(ALIGNMENT, sizeof *added + capacity_bytes);
   if (!added) return false;
   *added = (block){.below = top, .capacity_bytes = capacity_bytes};
-  BELAY_POISON(added->memory, capacity_bytes);
+  belay_poison(added->memory, capacity_bytes);
   if (top) {
     free_upward(top->above);
     top->above = added;
@@ -74,12 +74,12 @@ void *belay_scratch_push(size_t size_bytes) {
   }
   void *memory = top->memory + top->used_bytes;
   top->used_bytes += taken_bytes;
-  BELAY_UNPOISON(memory, size_bytes);
+  belay_unpoison(memory, size_bytes);
   return memory;
 }
 
 static void truncate_block(block *target, size_t used_bytes) {
-  BELAY_POISON(target->memory + used_bytes, target->used_bytes - used_bytes);
+  belay_poison(target->memory + used_bytes, target->used_bytes - used_bytes);
   target->used_bytes = used_bytes;
 }
 

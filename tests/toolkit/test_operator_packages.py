@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import unittest
 
 from installed import SANITIZE, SOURCE, InstalledTest, run
 
@@ -11,6 +12,15 @@ DEPRECATED = """
 uint64_t LinearSize(const UniqueExecutor &owner) {
   UniqueExecutor taken(owner);
   return taken->GetLinearWorkspaceSize();
+}
+"""
+
+OVERRUN = """
+#include "acl/acl.h"
+int main(void) {
+  void *memory = NULL;
+  if (aclrtSetDevice(0) || aclrtMalloc(&memory, 32, ACL_MEM_MALLOC_HUGE_FIRST)) return 0;
+  ((volatile float *)memory)[8] = 1;
 }
 """
 
@@ -75,3 +85,8 @@ class OperatorPackages(InstalledTest):
         self.assertEqual(len(warned), 2, result.stderr)
         self.assertIn("UniqueExecutor", warned[0])
         self.assertIn("GetLinearWorkspaceSize", warned[1])
+
+    @unittest.skipIf("thread" in SANITIZE, "ASan and TSan cannot share a process")
+    def test_asan_sees_the_end_of_device_memory(self):
+        program = self.compile("overrun", "-fsanitize=address", "-lascendcl", code=OVERRUN)
+        self.assertIn("use-after-poison", run(self.belay, "run", "--", program).stderr)

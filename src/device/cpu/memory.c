@@ -60,15 +60,15 @@ belay_status belay_cpu_allocate(belay_memory *memory) {
     return belay_fail(BELAY_OUT_OF_MEMORY, "out of memory: the system refused %zu bytes",
                       memory->size_bytes);
   memory->address = address;
-  // The slack is for clients' overruns. It must not hide ours.
+  // The slack is for clients' overruns. It must not hide a kernel's from the sanitizer.
   if (has_slack_to_poison(memory))
-    BELAY_POISON((char *)address + memory->size_bytes, BELAY_MEMORY_SLACK_BYTES);
+    belay_poison((char *)address + memory->size_bytes, BELAY_MEMORY_SLACK_BYTES);
   return BELAY_OK;
 }
 
 void belay_cpu_free(belay_memory *memory) {
   if (has_slack_to_poison(memory))
-    BELAY_UNPOISON((char *)memory->address + memory->size_bytes, BELAY_MEMORY_SLACK_BYTES);
+    belay_unpoison((char *)memory->address + memory->size_bytes, BELAY_MEMORY_SLACK_BYTES);
   if (is_small(memory))
     free(memory->address);
   else
