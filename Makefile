@@ -70,9 +70,9 @@ test-llama: stage
 bench-llama: stage
 	$(LLAMA) bench/llama.py $(BENCH_FLAGS)
 
-.PHONY: bench-recording test-perfetto
-bench-recording: stage
-	$(LLAMA) bench/recording.py $(BENCH_FLAGS)
+.PHONY: bench-tools test-perfetto
+bench-tools: stage
+	$(LLAMA) bench/tool_costs.py $(BENCH_FLAGS)
 
 test-perfetto: toolkit
 	@tools/require.sh perfetto

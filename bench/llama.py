@@ -9,7 +9,6 @@ import json
 import os
 import re
 import statistics
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -18,12 +17,6 @@ from tests.clients.llama import client
 MIB = 1 << 20
 GENERATION = "generation, 128 tokens"
 TESTS = {"prompt, 512 tokens": ("512", "0"), GENERATION: ("0", "128")}
-
-
-@dataclass(frozen=True)
-class Side:
-    device: tuple[str, ...]
-    belay_options: tuple[str, ...] = ()
 
 
 @dataclass
@@ -41,7 +34,7 @@ class Measurement:
 
 
 def measure(
-    weights: str, test: str, sides: Sequence[Side], args: argparse.Namespace
+    weights: str, test: str, sides: Sequence[tuple[str, ...]], args: argparse.Namespace
 ) -> list[Measurement]:
     prompt, generated = TESTS[test]
     threads = str(args.threads)
@@ -55,8 +48,7 @@ def measure(
     measurements = [Measurement() for _ in sides]
     for _ in range(args.rounds):
         for side, measurement in zip(sides, measurements):
-            runner = ("belay", "run", *side.belay_options, "--")
-            outcome = client.run(*runner, *command, *side.device, env={"BELAY_THREADS": threads})
+            outcome = client.run(*command, *side, env={"BELAY_THREADS": threads})
             measurement.tokens_per_s += json.loads(outcome.output)[0]["samples_ts"]
             measurement.peak_mib = max(measurement.peak_mib, outcome.peak_bytes / MIB)
             buffers = re.findall(r"buffer size = +(\S+) MiB", outcome.log)
@@ -70,7 +62,7 @@ def print_row(*cells: str) -> None:
 
 def print_comparison(args: argparse.Namespace) -> None:
     print_row("", "tokens/s: median, range", "belay", "llama.cpp on the CPU", "ratio")
-    sides = (Side(client.ON_BELAY), Side(client.ON_CPU))
+    sides = (client.ON_BELAY, client.ON_CPU)
     results = {}
     for weights in args.weights:
         for test in TESTS:
@@ -89,27 +81,6 @@ def print_comparison(args: argparse.Namespace) -> None:
     print()
 
 
-def print_tool_costs(args: argparse.Namespace) -> None:
-    """A finding that the shipped suppressions do not explain ends the benchmark."""
-    known = f"{os.environ['ASCEND_TOOLKIT_HOME']}/share/belay/llama-cpp.supp"
-    print_row(
-        "", "tools, in generation", "tokens/s: median, range", "peak memory, MiB", "time", "memory"
-    )
-    with tempfile.NamedTemporaryFile(suffix=".json") as trace:
-        tools = {
-            "none": (),
-            "--check": ("--suppressions", known),
-            "--trace": ("--trace", trace.name),
-        }
-        sides = [Side(client.ON_BELAY, options) for options in tools.values()]
-        for weights in args.weights:
-            results = measure(weights, GENERATION, sides, args)
-            for name, result in zip(tools, results):
-                time = f"{results[0].speed / result.speed:.2f}x"
-                memory = f"{result.peak_mib / results[0].peak_mib:.2f}x"
-                print_row(weights, name, str(result), f"{result.peak_mib:.0f}", time, memory)
-
-
 def positive(text: str) -> int:
     if int(text) < 1:
         raise ValueError(text)
@@ -122,7 +93,6 @@ def main() -> None:
     parser.add_argument("--flash-attention", choices=("on", "off"), default="on")
     parser.add_argument("--threads", type=positive, default=client.CORES)
     parser.add_argument("--rounds", type=positive, default=3, help="each gives two samples")
-    parser.add_argument("--tools-only", action="store_true", help="only --check and --trace")
     args = parser.parse_args()
 
     client.build()
@@ -131,9 +101,7 @@ def main() -> None:
     # Other work slows llama.cpp's spinning threads far more than belay's, and inflates the ratios.
     print(f"load average {os.getloadavg()[0]:.1f}; the speeds hold only on an idle machine\n")
 
-    if not args.tools_only:
-        print_comparison(args)
-    print_tool_costs(args)
+    print_comparison(args)
 
 
 if __name__ == "__main__":

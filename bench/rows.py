@@ -137,7 +137,7 @@ build_llama = functools.cache(client.build)
 def measure_llama(weights: str, test: str, threads: int) -> Sequence[list[float]]:
     build_llama()
     options = argparse.Namespace(threads=threads, rounds=2, flash_attention="on")
-    sides = (llama.Side(client.ON_BELAY), llama.Side(client.ON_CPU))
+    sides = (client.ON_BELAY, client.ON_CPU)
     return [side.tokens_per_s for side in llama.measure(weights, test, sides, options)]
 
 

@@ -1,4 +1,4 @@
-"""Measures what recording a run costs llama.cpp's generation. Start it with `make bench-recording`.
+"""Measures what the checker and the recorders cost llama.cpp's generation: `make bench-tools`.
 
 Each round runs every setting once, in a shuffled order, and compares it with that round's plain
 run. The second plain run shows the noise.
@@ -6,6 +6,7 @@ run. The second plain run shows the noise.
 
 import argparse
 import json
+import os
 import random
 import statistics
 import tempfile
@@ -31,11 +32,13 @@ def main() -> None:
         *("--n-prompt", "0", "--n-gen", str(TOKENS), "--repetitions", str(REPETITIONS)),
         *("--flash-attn", "on", "--threads", str(args.threads), "--output", "json"),
     )
+    known = f"{os.environ['ASCEND_TOOLKIT_HOME']}/share/belay/llama-cpp.supp"
     with tempfile.TemporaryDirectory() as scratch:
         trace = Path(scratch, "trace.json")
         settings = {
             "plain": {},
             "plain again": {},
+            "--check": {"BELAY_CHECK": "1", "BELAY_CHECK_SUPPRESSIONS": known},
             "--trace": {"BELAY_TRACE": str(trace)},
             "--profile": {"BELAY_PROFILE": "1"},
         }
