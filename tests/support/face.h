@@ -35,7 +35,7 @@ inline test_tensor *Output(const op::Shape &shape, aclDataType dtype = ACL_FLOAT
 
 #define assert_holds(tensor, ...)                          \
   do {                                                     \
-    const Values held = __VA_ARGS__;                       \
+    const Values &held = __VA_ARGS__;                      \
     assert_int_equal((tensor)->numel, held.size());        \
     std::copy(held.begin(), held.end(), (tensor)->values); \
     test_check((tensor), 0);                               \

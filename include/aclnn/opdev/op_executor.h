@@ -162,7 +162,7 @@ struct BELAY_FACE aclOpExecutor {
   bool IsRepeatable() const { return belay_executor_is_repeatable(&c); }
   bool CheckLauncherRepeatable() const { return belay_executor_can_repeat(&c); }
   aclnnStatus UpdateStorageAddr() { return belay_executor_update_addresses(&c); }
-  aclnnStatus RepeatRunWithCache(void *workspaceAddr, const aclrtStream stream) {
+  aclnnStatus RepeatRunWithCache(void *workspaceAddr, aclrtStream stream) {
     return belay_executor_repeat(&c, workspaceAddr, stream);
   }
 
