@@ -44,7 +44,7 @@ test-checked: configure
 	cmake --build "$(BUILD)" -j $(JOBS)
 	"$(BUILD)/bin/belay" run --check=no-token --suppressions tests/check/deliberate.supp -- \
 	  ctest --test-dir "$(BUILD)" -j $(JOBS) --verbose --no-tests=error \
-	  -R '^(ops_|kernels_map|executor_random_graphs|face_common_types|check_demo)' \
+	  -R '^(ops_|kernels_map|executor_(random|workspace)|face_(common|l)|check_demo)' \
 	  >"$(BUILD)/checked.log" || { grep -A30 -E ': belay: |tests failed' "$(BUILD)/checked.log"; false; }
 
 test-sanitize:
