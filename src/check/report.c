@@ -99,12 +99,27 @@ typedef struct cast {
   belay_frames frames[MAX_PARTIES];
 } cast;
 
-// A single write keeps the reports of several processes apart.
+// Text for standard error. A single write keeps that of several processes apart.
+typedef struct draft {
+  FILE *buffer;
+  char *text;
+  size_t size_bytes;
+} draft;
+
+static FILE *draft_open(draft *d) {
+  *d = (draft){0};
+  d->buffer = open_memstream(&d->text, &d->size_bytes);
+  return d->buffer ? d->buffer : stderr;
+}
+
+static void draft_send(draft *d) {
+  if (d->buffer && fclose(d->buffer) == 0) (void)fwrite(d->text, 1, d->size_bytes, stderr);
+  free(d->text);
+}
+
 static void print(const belay_finding *finding, const cast *all, const char *headline) {
-  char *text = NULL;
-  size_t size_bytes = 0;
-  FILE *buffer = open_memstream(&text, &size_bytes);
-  FILE *file = buffer ? buffer : stderr;
+  draft report;
+  FILE *file = draft_open(&report);
   belay_text titles[MAX_PARTIES];
   belay_sarif_stack stacks[MAX_PARTIES];
   (void)fprintf(file, "belay: %s: ", belay_rules[finding->rule].name);
@@ -122,8 +137,7 @@ static void print(const belay_finding *finding, const cast *all, const char *hea
     print_frames(file, &all->frames[i]);
   }
   (void)fprintf(file, "  fix: %s\n", finding->fix);
-  if (buffer && fclose(buffer) == 0) (void)fwrite(text, 1, size_bytes, stderr);
-  free(text);
+  draft_send(&report);
 
   char message[2 * BELAY_MESSAGE_CAPACITY];
   (void)snprintf(message, sizeof message, "%s. %s", headline, finding->fix);
@@ -222,20 +236,21 @@ static const char *plural(uint64_t count) { return count == 1 ? "" : "s"; }
 void belay_reports_summarize(void) {
   uint64_t total = 0;
   for (int rule = 0; rule < BELAY_RULE_COUNT; ++rule) total += seen.findings[rule];
-  flockfile(stderr);
+  draft summary;
+  FILE *file = draft_open(&summary);
   if (total == 0)
-    (void)fputs("belay check: no findings", stderr);
+    (void)fputs("belay check: no findings", file);
   else
-    (void)fprintf(stderr, "belay check: %" PRIu64 " finding%s", total, plural(total));
-  if (seen.suppressed > 0) (void)fprintf(stderr, ", %" PRIu64 " suppressed", seen.suppressed);
+    (void)fprintf(file, "belay check: %" PRIu64 " finding%s", total, plural(total));
+  if (seen.suppressed > 0) (void)fprintf(file, ", %" PRIu64 " suppressed", seen.suppressed);
   if (seen.printed > MAX_PRINTED)
-    (void)fprintf(stderr, "; only the first %d places are shown", MAX_PRINTED);
-  (void)fputc('\n', stderr);
+    (void)fprintf(file, "; only the first %d places are shown", MAX_PRINTED);
+  (void)fputc('\n', file);
   for (int rule = 0; rule < BELAY_RULE_COUNT; ++rule)
     if (seen.findings[rule] > 0)
-      (void)fprintf(stderr, "  %-15s %" PRIu64 " in %" PRIu64 " place%s\n", belay_rules[rule].name,
+      (void)fprintf(file, "  %-15s %" PRIu64 " in %" PRIu64 " place%s\n", belay_rules[rule].name,
                     seen.findings[rule], seen.places[rule], plural(seen.places[rule]));
-  funlockfile(stderr);
+  draft_send(&summary);
 }
 
 void belay_reports_forget(void) {
