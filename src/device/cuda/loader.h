@@ -1,0 +1,31 @@
+// Binding NVIDIA's libraries at run time, so that belay builds and loads without them.
+//
+// A library's header has two lists. Its constants are rows X(name, value), and its functions are
+// rows X(result, name, parameters), under their real, versioned names. Where the toolkit is
+// present, tests/cuda/declarations.c checks both against NVIDIA's headers.
+#ifndef BELAY_DEVICE_CUDA_LOADER_H_
+#define BELAY_DEVICE_CUDA_LOADER_H_
+
+#include <stdbool.h>
+
+#include "belay/status.h"
+
+#define BELAY_CUDA_ENUMERATOR(name, value) name = (value),
+#define BELAY_CUDA_MEMBER(result, name, parameters) result(*name) parameters;
+#define BELAY_CUDA_SYMBOL(result, name, parameters) #name,
+
+typedef struct belay_cuda_library {
+  const char *title;           // for messages
+  const char *remedy;          // what to do if it is missing
+  const char *const *files;    // sonames, best first; ends with null
+  const char *const *symbols;  // ends with null
+  void *table;                 // a struct with one function pointer for each symbol
+  _Atomic bool is_loaded;
+} belay_cuda_library;
+
+// Fills in the table, unless that has been done. It looks where the dynamic linker does, and then
+// in $CUDA_HOME/lib64 and /usr/local/cuda/lib64. A failure names the library and the remedy.
+// Thread-safe.
+belay_status belay_cuda_load(belay_cuda_library *library);
+
+#endif  // BELAY_DEVICE_CUDA_LOADER_H_
