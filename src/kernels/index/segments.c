@@ -9,21 +9,24 @@
 static belay_status run_repeat_positions(const belay_call *call) {
   const belay_view *counts = &call->inputs[0];
   const belay_view *out = &call->outputs[0];
+  // One count may stand for all positions, of which an empty tensor can have any number.
+  const int64_t distinct = counts->strides[0] == 0 ? belay_min(counts->numel, 1) : counts->numel;
   int64_t total = 0;
-  for (int64_t i = 0; i < counts->numel; ++i) {
+  for (int64_t i = 0; i < distinct; ++i) {
     const int64_t count = belay_view_index(counts, i * counts->strides[0]);
     if (count < 0)
       return belay_fail(BELAY_KERNEL_FAULT, "repeats holds %" PRId64 ", but none may be negative",
                         count);
     if (!belay_checked_add(total, count, &total)) total = INT64_MAX;
   }
+  if (distinct == 1 && !belay_checked_mul(total, counts->numel, &total)) total = INT64_MAX;
   if (total != out->numel)
     return belay_fail(BELAY_KERNEL_FAULT,
                       "repeats adds up to %" PRId64 ", but the repeated size is given as %" PRId64,
                       total, out->numel);
 
   int64_t *next = out->data;
-  for (int64_t i = 0; i < counts->numel; ++i)
+  for (int64_t i = 0; total > 0 && i < counts->numel; ++i)
     for (int64_t left = belay_view_index(counts, i * counts->strides[0]); left > 0; --left)
       *next++ = i;
   return BELAY_OK;
