@@ -7,6 +7,13 @@
 #include "belay/status.h"
 
 // SplitMix64.
+uint64_t test_random_next(uint64_t *state) {
+  uint64_t z = *state += UINT64_C(0x9e3779b97f4a7c15);
+  z = (z ^ (z >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
+  z = (z ^ (z >> 27)) * UINT64_C(0x94d049bb133111eb);
+  return z ^ (z >> 31);
+}
+
 uint64_t test_random(void) {
   static uint64_t state;
   static bool seeded;
@@ -16,10 +23,7 @@ uint64_t test_random(void) {
     seeded = true;
     print_message("BELAY_TEST_SEED=%" PRIu64 "\n", state);
   }
-  uint64_t z = state += UINT64_C(0x9e3779b97f4a7c15);
-  z = (z ^ (z >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-  z = (z ^ (z >> 27)) * UINT64_C(0x94d049bb133111eb);
-  return z ^ (z >> 31);
+  return test_random_next(&state);
 }
 
 int64_t test_random_integer(int64_t low, int64_t high) {

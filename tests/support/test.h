@@ -19,6 +19,9 @@ uint64_t test_random(void);
 int64_t test_random_integer(int64_t low, int64_t high);  // both ends included
 double test_random_real(double low, double high);
 
+// The next of a sequence that the caller keeps. Any value of `*state` is a good seed.
+uint64_t test_random_next(uint64_t *state);
+
 #define assert_ok(call) test_assert_status((int)(call), 0, "", #call, __FILE__, __LINE__)
 
 // Asserts that `call` gives `code` and leaves a message that contains `fragment`.

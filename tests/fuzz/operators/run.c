@@ -1,0 +1,197 @@
+#include "fuzz/operators/run.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "acl/acl.h"
+#include "base/overlap.h"
+#include "base/poison.h"
+#include "device/observer.h"
+#include "fuzz/operators/finding.h"
+#include "fuzz/operators/operands.h"
+
+enum {
+  // Larger calls go through phase one alone.
+  MOST_ELEMENTS = 1 << 17,
+  MOST_WORKSPACE_BYTES = 16 << 20,
+  // No call of at most MOST_ELEMENTS has a reason to ask for this.
+  HUGE_WORKSPACE_BYTES = 1 << 30,
+  MOST_CPU_SECONDS = 20,
+  MOST_WALL_SECONDS = 300,
+};
+
+const char *const fuzz_outcome_names[] = {"refused", "planned", "faulted", "idle", "ran"};
+
+static aclrtStream stream;
+
+void fuzz_finding(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  (void)fputs("finding: ", stderr);
+  (void)vfprintf(stderr, format, arguments);
+  (void)fputs("\n", stderr);
+  va_end(arguments);
+  _exit(1);
+}
+
+// ---- Temporaries lie side by side, so for a sanitizer each task is shown only its own.
+
+static atomic_int tasks_run;
+
+static belay_status observe_task(const belay_activity *activity) {
+  const belay_launch *launch = activity->command->launch;
+  void *workspace = launch->buffers[BELAY_BUFFER_WORKSPACE];
+  const size_t size_bytes = (size_t)launch->program->workspace_size_bytes;
+  if (activity->kind == BELAY_ACTIVITY_TASK_END) {
+    ++tasks_run;
+    belay_unpoison(workspace, size_bytes);
+    return BELAY_OK;
+  }
+  belay_poison(workspace, size_bytes);
+  for (int32_t k = 0; k < belay_task_operand_count(activity->task); ++k) {
+    if (activity->task->places[k].buffer != BELAY_BUFFER_WORKSPACE) continue;
+    const belay_view view = belay_task_view(activity->task, k, launch->buffers);
+    const belay_extent extent = belay_view_extent(&view);
+    if (view.numel > 0)
+      belay_unpoison((char *)view.data + extent.begin, (size_t)(extent.end - extent.begin));
+  }
+  return BELAY_OK;
+}
+
+static uint64_t want_tasks(void) {
+  return BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_TASK_BEGIN) |
+         BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_TASK_END);
+}
+
+void fuzz_run_start(void) {
+  static const belay_observer observer = {.start = want_tasks, .observe = observe_task};
+  FUZZ_MUST(aclInit(NULL));
+  FUZZ_MUST(aclrtSetDevice(0));
+  FUZZ_MUST(aclrtCreateStream(&stream));
+  FUZZ_MUST(!belay_observer_add(&observer));
+}
+
+void fuzz_run_stop(void) {
+  FUZZ_MUST(aclrtDestroyStream(stream));
+  FUZZ_MUST(aclFinalize());
+}
+
+// ---- One call
+
+typedef struct trial {
+  fuzz_operands operands;
+  fuzz_result *result;
+  uint64_t earlier_messages;
+  uint64_t workspace_size;
+  aclOpExecutor *executor;
+} trial;
+
+static void note_failure(const trial *t, const char *author, int status, bool is_documented) {
+  const char *message = belay_message();
+  if (!is_documented) fuzz_finding("the status is %d, with the message \"%s\"", status, message);
+  if (belay_message_count() == t->earlier_messages || !strstr(message, author) ||
+      strstr(message, "(null)"))
+    fuzz_finding("the status is %d, but the message is \"%s\"", status, message);
+  (void)snprintf(t->result->message, sizeof t->result->message, "%s", message);
+}
+
+static bool prepare(trial *t) {
+  const belay_operator *op = t->operands.call->op;
+  t->earlier_messages = belay_message_count();
+  if (!fuzz_operands_describe(&t->operands)) {
+    note_failure(t, "aclCreate", BELAY_INVALID_ARGUMENT, true);
+    return false;
+  }
+  t->workspace_size = UINT64_MAX;
+  t->executor = NULL;
+  const belay_status status =
+      belay_operator_prepare(op, t->operands.arguments, &t->workspace_size, &t->executor);
+  if (status == BELAY_OK) return true;
+  t->result->lacks_library = status == BELAY_KERNEL_NOT_FOUND;
+  note_failure(t, op->name, status,
+               status == BELAY_NULL_ARGUMENT || status == BELAY_INVALID_ARGUMENT ||
+                   t->result->lacks_library);
+  if (t->executor || t->workspace_size != UINT64_MAX)
+    fuzz_finding("phase one failed, but set its results: %s", belay_message());
+  return false;
+}
+
+static fuzz_outcome launch(trial *t, void *workspace) {
+  const belay_operator *op = t->operands.call->op;
+  tasks_run = 0;
+  int status = belay_operator_launch(op, workspace, t->workspace_size, t->executor, stream);
+  if (status != BELAY_OK) {
+    note_failure(t, op->name, status,
+                 status == BELAY_NULL_ARGUMENT && t->operands.has_null_address);
+    FUZZ_MUST(aclDestroyAclOpExecutor(t->executor));
+    return FUZZ_REFUSED;
+  }
+  status = aclrtSynchronizeStream(stream);
+  if (status == BELAY_OK) return tasks_run > 0 ? FUZZ_RAN : FUZZ_IDLE;
+  note_failure(t, op->name, status, status == BELAY_KERNEL_FAULT);
+  return FUZZ_FAULTED;
+}
+
+// Runs the call from fresh operands, with every byte of the workspace set to `junk`.
+static fuzz_outcome execute(trial *t, int junk, uint64_t *out_digest) {
+  fuzz_operands_upload(&t->operands);
+  if (!prepare(t)) fuzz_finding("accepted at other addresses, but now: %s", belay_message());
+  const size_t size = t->workspace_size;
+  void *workspace = NULL;
+  if (size > 0) {
+    FUZZ_MUST(aclrtMalloc(&workspace, size, ACL_MEM_MALLOC_HUGE_FIRST));
+    FUZZ_MUST(aclrtMemset(workspace, size, junk, size));
+  }
+  const fuzz_outcome outcome = launch(t, workspace);
+  if (workspace) FUZZ_MUST(aclrtFree(workspace));
+  *out_digest = fuzz_operands_check(&t->operands);
+  return outcome;
+}
+
+// An empty tensor may still have a huge dimension, and so may the temporaries made from it.
+static bool has_only_small_dimensions(const fuzz_call *call) {
+  for (const fuzz_item *item = call->items; item < call->items + call->count; ++item) {
+    double product = 1;
+    for (int64_t d = 0; fuzz_is_tensor(item) && d < item->count; ++d)
+      product *= (double)belay_max(item->integers[d], 1);
+    if (product > MOST_ELEMENTS) return false;
+  }
+  return true;
+}
+
+static fuzz_outcome judge(trial *t) {
+  // At first the tensors are in no memory, so whatever touches one faults.
+  if (!prepare(t)) {
+    FUZZ_MUST(aclrtSynchronizeStream(stream));
+    return FUZZ_REFUSED;
+  }
+  FUZZ_MUST(aclDestroyAclOpExecutor(t->executor));
+  if (t->operands.elements > MOST_ELEMENTS) return FUZZ_PLANNED;
+  if (t->workspace_size >= HUGE_WORKSPACE_BYTES && has_only_small_dimensions(t->operands.call))
+    fuzz_finding("a huge workspace for small operands: %" PRIu64 " bytes", t->workspace_size);
+  if (t->workspace_size > MOST_WORKSPACE_BYTES) return FUZZ_PLANNED;
+
+  uint64_t digests[2];
+  const fuzz_outcome outcome = execute(t, 0x7b, &digests[0]);
+  if (outcome == FUZZ_RAN && t->workspace_size > 0 && !t->operands.outputs_overlap &&
+      (execute(t, 0xff, &digests[1]) != outcome || digests[0] != digests[1]))
+    fuzz_finding("the result depends on what the workspace held");
+  return outcome;
+}
+
+void fuzz_run(const fuzz_call *call, fuzz_result *out_result) {
+  static trial t;
+  (void)setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = MOST_CPU_SECONDS}, NULL);
+  (void)alarm(MOST_WALL_SECONDS);
+  fuzz_operands_init(&t.operands, call);
+  t.result = out_result;
+  out_result->elements = t.operands.elements;
+  out_result->lacks_library = false;
+  out_result->message[0] = '\0';
+  out_result->outcome = judge(&t);
+  fuzz_operands_deinit(&t.operands);
+}
