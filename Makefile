@@ -117,6 +117,16 @@ fuzz-list:
 	  tests/fuzz/fuzz_list_desc.c -o build/fuzz/list
 	cd build/fuzz && ./list list-corpus -use_value_profile=1 -max_total_time=$(FUZZ_SECONDS)
 
+# FUZZ_SECONDS=0 gives each operator one turn. The library in this build serves no other program.
+.PHONY: fuzz-operators
+FUZZ_BUILD ?= build/fuzz-operators
+fuzz-operators:
+	$(MAKE) configure BUILD="$(FUZZ_BUILD)" CMAKE_FLAGS="$(CMAKE_FLAGS) -DBELAY_FUZZ_COVERAGE=ON \
+	  -DBELAY_SANITIZE=address,undefined,float-cast-overflow -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g1'"
+	cmake --build "$(FUZZ_BUILD)" -j $(JOBS) --target fuzz_operators
+	"$(FUZZ_BUILD)/tests/fuzz/fuzz_operators" --seconds $(FUZZ_SECONDS) \
+	  --known tests/fuzz/operators/known_calls.txt $(FUZZ_FLAGS)
+
 test-full: test test-checked test-perfetto lint test-sanitize test-wide test-llama test-torch
 
 clean:
