@@ -4,12 +4,14 @@
 #include <string.h>
 
 #include "base/bytes.h"
-#include "base/spinlock.h"
+#include "base/fork.h"
 #include "executor/handle.h"
 
 // An id is one more than its position. Entries last as long as the process.
 static belay_spinlock lock;
 static belay_bytes entries;
+
+BELAY_HOLD_OVER_FORK(BELAY_RANK_LEAF, entries, &lock)
 
 static belay_op_type *entry_of(uint32_t type) {
   const bool exists = type > 0 && type <= entries.size / sizeof(belay_op_type);

@@ -7,6 +7,7 @@
 #include <stdalign.h>
 
 #include "base/float_mode.h"
+#include "base/fork.h"
 #include "base/futex.h"
 #include "base/host.h"
 #include "base/loops.h"
@@ -66,6 +67,8 @@ static void forget_threads(void) {
   belay_loops_forget();
 }
 
+BELAY_AT_FORK(BELAY_RANK_LEAF, NULL, NULL, forget_threads)
+
 static void configure(void) {
   const int core_count = (int)belay_min(belay_host_core_count(), BELAY_MAX_THREADS);
   int64_t count = 0;
@@ -73,7 +76,6 @@ static void configure(void) {
   setup.thread_count = (int)count;
   // On a single core, whatever a spinner waits for needs that core.
   setup.core_count = core_count > 1 ? (int)belay_min(count, core_count) : 0;
-  pthread_atfork(NULL, NULL, forget_threads);
 }
 
 int belay_thread_count(void) {

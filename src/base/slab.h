@@ -8,7 +8,7 @@
 
 #include <stddef.h>
 
-#include "base/spinlock.h"
+#include "base/fork.h"
 
 typedef struct belay_slab_entry belay_slab_entry;
 
@@ -21,8 +21,10 @@ typedef struct belay_slab {
   belay_slab_entry *newest;
 } belay_slab;
 
-#define BELAY_SLAB(type, quarantine_count) \
-  { .object_size_bytes = sizeof(type), .quarantine = (quarantine_count) }
+// Defines the static slab `name`.
+#define BELAY_SLAB(name, type, quarantine_count)                                                  \
+  static belay_slab name = {.object_size_bytes = sizeof(type), .quarantine = (quarantine_count)}; \
+  BELAY_HOLD_OVER_FORK(BELAY_RANK_LEAF, name, &name.lock)
 
 // Adds to every slab's quarantine. Set before objects are in use.
 extern size_t belay_slab_extra_quarantine;

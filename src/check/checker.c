@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/fork.h"
 #include "base/slab.h"
 #include "check/captures.h"
 #include "check/commands.h"
@@ -139,13 +140,17 @@ static belay_status observe(const belay_activity *activity) {
 }
 
 static void continue_in_child(void) {
-  belay_running_forget();
-  belay_order_follow(order, NULL, NULL);
-  belay_objects_inherit();
-  belay_regions_inherit();
-  belay_reports_forget();
+  if (order) {
+    belay_running_forget();
+    belay_order_follow(order, NULL, NULL);
+    belay_objects_inherit();
+    belay_regions_inherit();
+    belay_reports_forget();
+  }
   belay_checker_unlock();
 }
+
+BELAY_AT_FORK(BELAY_RANK_CHECKER, belay_checker_lock, belay_checker_unlock, continue_in_child)
 
 static belay_status check_settings(void) {
   bool is_on = false;
@@ -172,7 +177,6 @@ static uint64_t start(void) {
       .defers_work = belay_rule_is_on(BELAY_SWITCH_DELAY),
       .least_workspace_bytes = belay_rule_is_on(BELAY_SWITCH_TOKEN) ? TOKEN_WORKSPACE_BYTES : 0,
       .dispose = belay_regions_dispose};
-  pthread_atfork(belay_checker_lock, belay_checker_unlock, continue_in_child);
   return ~(BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_TASK_BEGIN) |
            BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_TASK_END) |
            BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_WAIT_END));

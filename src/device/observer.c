@@ -1,8 +1,6 @@
 #include "device/observer.h"
 
-#include <pthread.h>
-
-#include "base/spinlock.h"
+#include "base/fork.h"
 
 enum { MAX_OBSERVERS = 8 };
 
@@ -11,13 +9,15 @@ atomic_uint_least64_t belay_observed_activities = UINT64_MAX;
 belay_conduct belay_observed_conduct;
 
 static struct {
-  pthread_once_t once;
+  atomic_bool has_started;
   belay_spinlock lock;  // for adding
   atomic_int count;     // publishes the entries
   const belay_observer *observers[MAX_OBSERVERS];
   uint64_t activities[MAX_OBSERVERS];
   uint64_t all_activities;
-} running = {.once = PTHREAD_ONCE_INIT};
+} running;
+
+BELAY_HOLD_OVER_FORK(BELAY_RANK_OBSERVERS, observers, &running.lock)
 
 belay_status belay_observers_check_settings(void) {
   for (const belay_observer *const *each = belay_builtin_observers; *each; ++each)
@@ -25,8 +25,8 @@ belay_status belay_observers_check_settings(void) {
   return BELAY_OK;
 }
 
+// Needs the lock.
 static bool start(const belay_observer *observer) {
-  belay_spinlock_acquire(&running.lock);
   const int index = running.count;
   const uint64_t activities = index < MAX_OBSERVERS ? observer->start() : 0;
   if (activities != 0) {
@@ -35,28 +35,26 @@ static bool start(const belay_observer *observer) {
     running.all_activities |= activities;
     running.count = index + 1;
   }
-  belay_spinlock_release(&running.lock);
   return index < MAX_OBSERVERS;
 }
 
-static void publish(void) {
+// Not pthread_once, which the child of a fork would begin again with some observers started.
+void belay_observers_start(void) {
+  if (running.has_started) return;
   belay_spinlock_acquire(&running.lock);
+  if (!running.has_started && belay_observers_check_settings() == BELAY_OK)
+    for (const belay_observer *const *each = belay_builtin_observers; *each; ++each) start(*each);
   belay_observed_activities = running.all_activities;
+  running.has_started = true;
   belay_spinlock_release(&running.lock);
 }
 
-static void start_builtin(void) {
-  if (belay_observers_check_settings() == BELAY_OK)
-    for (const belay_observer *const *each = belay_builtin_observers; *each; ++each) start(*each);
-  publish();
-}
-
-void belay_observers_start(void) { pthread_once(&running.once, start_builtin); }
-
 bool belay_observer_add(const belay_observer *observer) {
   belay_observers_start();
+  belay_spinlock_acquire(&running.lock);
   const bool added = start(observer);
-  publish();
+  belay_observed_activities = running.all_activities;
+  belay_spinlock_release(&running.lock);
   return added;
 }
 

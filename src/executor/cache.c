@@ -6,8 +6,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/fork.h"
 #include "base/settings.h"
-#include "base/spinlock.h"
 
 enum { DEFAULT_LIMIT = 10000, LARGEST_LIMIT = 10000000 };
 
@@ -21,6 +21,8 @@ static struct {
   belay_plan *oldest;
   belay_cache_counts counts;
 } cache;
+
+BELAY_HOLD_OVER_FORK(BELAY_RANK_LEAF, cache, &cache.lock)
 
 belay_status belay_plan_settings_read(belay_plan_settings *out_settings) {
   belay_status status = BELAY_OK;

@@ -5,10 +5,10 @@
 
 enum { QUARANTINE = 32 };
 
-static belay_slab tensors = BELAY_SLAB(belay_tensor, QUARANTINE);
-static belay_slab scalars = BELAY_SLAB(belay_scalar, QUARANTINE);
-static belay_slab arrays = BELAY_SLAB(belay_array, QUARANTINE);
-static belay_slab lists = BELAY_SLAB(belay_list, QUARANTINE);
+BELAY_SLAB(tensors, belay_tensor, QUARANTINE)
+BELAY_SLAB(scalars, belay_scalar, QUARANTINE)
+BELAY_SLAB(arrays, belay_array, QUARANTINE)
+BELAY_SLAB(lists, belay_list, QUARANTINE)
 
 static belay_status destroy(const void *handle, belay_magic magic, const char *name);
 

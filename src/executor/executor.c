@@ -13,7 +13,7 @@
 
 enum { QUARANTINE = 8, KEPT_CAPACITY_BYTES = 4096 };
 
-static belay_slab states = BELAY_SLAB(belay_executor_state, QUARANTINE);
+BELAY_SLAB(states, belay_executor_state, QUARANTINE)
 
 belay_executor_state *belay_state_create(const char *name) {
   belay_executor_state *state = belay_slab_allocate(&states);

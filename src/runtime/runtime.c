@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fork.h"
 #include "base/log.h"
 #include "base/settings.h"
 #include "device/observer.h"
@@ -69,9 +70,7 @@ static void continue_in_child(void) {
   belay_runtime_unlock();
 }
 
-static void prepare_for_forks(void) {
-  pthread_atfork(belay_runtime_lock, belay_runtime_unlock, continue_in_child);
-}
+BELAY_AT_FORK(BELAY_RANK_RUNTIME, belay_runtime_lock, belay_runtime_unlock, continue_in_child)
 
 static belay_status choose_backend(void) {
   const char *names[BELAY_COUNT_OF(backends) + 1] = {0};
@@ -145,9 +144,7 @@ static belay_status read_settings(void) {
 }
 
 belay_status belay_runtime_start(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
   if (BELAY_LIKELY(started)) return BELAY_OK;
-  pthread_once(&once, prepare_for_forks);
   belay_runtime_lock();
   const belay_status status = started ? BELAY_OK : read_settings();
   started = status == BELAY_OK;

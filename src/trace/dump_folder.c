@@ -9,6 +9,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/fork.h"
 #include "base/json.h"
 #include "base/overlap.h"
 #include "trace/names.h"
@@ -31,7 +32,7 @@ static void continue_in_child(void) {
   unlock();
 }
 
-static void prepare_for_forks(void) { pthread_atfork(lock, unlock, continue_in_child); }
+BELAY_AT_FORK(BELAY_RANK_RECORDER, lock, unlock, continue_in_child)
 
 // An earlier run may have had the same process id, as is usual in containers.
 static belay_status make_folder(const char *root) {
@@ -52,8 +53,6 @@ static belay_status make_folder(const char *root) {
 
 belay_status belay_dump_call_begin(const char *root, const char *operator_name,
                                    const char *instance_name, belay_dump_call *out_call) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, prepare_for_forks);
   lock();
   const belay_status status = strcmp(root, process.root) == 0 ? BELAY_OK : make_folder(root);
   memcpy(out_call->folder, process.folder, PATH_MAX);

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 
 #include "base/arith.h"
+#include "base/fork.h"
 #include "base/json.h"
 #include "base/spinlock.h"
 #include "trace/output.h"
@@ -46,7 +47,7 @@ static struct {
   pthread_mutex_t file_mutex;
   belay_trace_file file;
   pthread_key_t key;
-  uint64_t process_id;
+  uint64_t process_id;  // 0 until the journals have started
   atomic_bool writes_at_once;
   atomic_bool has_failed;
 } journals = {.list_mutex = PTHREAD_MUTEX_INITIALIZER, .file_mutex = PTHREAD_MUTEX_INITIALIZER};
@@ -268,19 +269,24 @@ static void continue_in_child(void) {
     free(journals.first);
   }
   current = NULL;
-  (void)pthread_setspecific(journals.key, NULL);
-  journals.process_id = (uint64_t)getpid();
-  belay_trace_file_rejoin(&journals.file);
+  if (journals.process_id != 0) {
+    (void)pthread_setspecific(journals.key, NULL);
+    journals.process_id = (uint64_t)getpid();
+    belay_trace_file_rejoin(&journals.file);
+  }
   after_fork();
 }
 
+BELAY_AT_FORK(BELAY_RANK_RECORDER, before_fork, after_fork, continue_in_child)
+
 bool belay_journals_start(const char *path, bool appends) {
   (void)snprintf(journals.file.path, sizeof journals.file.path, "%s", path);
-  journals.process_id = (uint64_t)getpid();
   belay_status status = belay_trace_file_open(&journals.file, appends);
-  if (status == BELAY_OK && (pthread_key_create(&journals.key, end_thread) != 0 ||
-                             pthread_atfork(before_fork, after_fork, continue_in_child) != 0))
+  if (status == BELAY_OK && pthread_key_create(&journals.key, end_thread) != 0)
     status = belay_fail(BELAY_OUT_OF_MEMORY, "cannot follow the process's threads");
-  if (status != BELAY_OK) belay_output_warn_once("trace", &journals.has_failed);
+  if (status == BELAY_OK)
+    journals.process_id = (uint64_t)getpid();
+  else
+    belay_output_warn_once("trace", &journals.has_failed);
   return status == BELAY_OK;
 }

@@ -1,7 +1,6 @@
 // BELAY_PROFILE: adds up each operator's work, and prints a table at exit.
 #include <errno.h>
 #include <inttypes.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +8,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/fork.h"
 #include "base/settings.h"
 #include "base/spinlock.h"
 #include "executor/state.h"
@@ -162,10 +162,12 @@ static belay_status check_settings(void) { return read_setting(&(bool){false}); 
 
 // A child reports only its own work.
 static void continue_in_child(void) {
-  for (row *each = profile.slots; each <= profile.slots + SLOT_COUNT; ++each)
+  for (row *each = profile.slots; each && each <= profile.slots + SLOT_COUNT; ++each)
     if (each->name) *each = (row){.name = each->name};
   belay_spinlock_release(&profile.lock);
 }
+
+BELAY_AT_FORK(BELAY_RANK_RECORDER, NULL, NULL, continue_in_child)
 
 static uint64_t start(void) {
   bool is_on = false;
@@ -173,7 +175,6 @@ static uint64_t start(void) {
   profile.slots = calloc(SLOT_COUNT + 1, sizeof *profile.slots);
   if (!profile.slots) return 0;
   profile.slots[SLOT_COUNT].name = "others";
-  pthread_atfork(NULL, NULL, continue_in_child);
   return BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_PHASE_ONE_BEGIN) |
          BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_PLAN) |
          BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_PHASE_ONE_END) |

@@ -1,9 +1,9 @@
 // BELAY_TRACE: turns activities into the events of a timeline.
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/fork.h"
 #include "base/settings.h"
 #include "base/spinlock.h"
 #include "executor/state.h"
@@ -246,6 +246,8 @@ static void continue_in_child(void) {
   belay_spinlock_release(&timeline.memory_lock);
 }
 
+BELAY_AT_FORK(BELAY_RANK_RECORDER, NULL, NULL, continue_in_child)
+
 static uint64_t start(void) {
   static const belay_activity_kind wanted[] = {
       BELAY_ACTIVITY_SUBMIT,        BELAY_ACTIVITY_RECORD,        BELAY_ACTIVITY_ALLOCATE,
@@ -258,7 +260,6 @@ static uint64_t start(void) {
   bool appends = false;
   if (read_settings(path, &appends) != BELAY_OK || !*path || !belay_journals_start(path, appends))
     return 0;
-  pthread_atfork(NULL, NULL, continue_in_child);
   uint64_t activities = 0;
   for (size_t i = 0; i < BELAY_COUNT_OF(wanted); ++i) activities |= BELAY_ACTIVITY_BIT(wanted[i]);
   return activities;
