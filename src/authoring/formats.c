@@ -103,7 +103,7 @@ static const belay_tensor *as_plain(belay_executor *executor, const belay_tensor
                                     const private_format *format) {
   if (format->format != ACL_FORMAT_FRACTAL_NZ)
     return respell(executor, x, letters_of(from), format->plain);
-  if (!x || belay_executor_note(executor, belay_expect_rank(x, 2, BELAY_MAX_RANK - 2)) != BELAY_OK)
+  if (!x || !belay_executor_holds(executor, belay_expect_rank(x, 2, BELAY_MAX_RANK - 2)))
     return NULL;
   const int64_t batch = belay_dims_product(x->shape.dims, x->shape.rank - 2);
   return belay_reshape(executor, x,
@@ -169,8 +169,8 @@ static const belay_tensor *from_private(belay_executor *executor, const belay_te
 static const belay_tensor *trans_data(belay_executor *executor, const belay_tensor *x,
                                       aclFormat format, int64_t groups, bool wide_blocks) {
   if (!belay_executor_can_use(executor, x) ||
-      belay_executor_note(executor, belay_expect_range("groups", groups, 0, 1)) != BELAY_OK ||
-      belay_executor_note(executor, belay_expect_dtype(x, BELAY_CONVERTIBLE)) != BELAY_OK)
+      !belay_executor_holds(executor, belay_expect_range("groups", groups, 0, 1)) ||
+      !belay_executor_holds(executor, belay_expect_dtype(x, BELAY_CONVERTIBLE)))
     return NULL;
   if (x->storage_format == format) return x;
   if (belay_as_stored(executor, x) != x)

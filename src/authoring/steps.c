@@ -8,10 +8,6 @@
 #include "belay/expect.h"
 #include "executor/handle.h"
 
-static bool holds(belay_executor *executor, belay_status status) {
-  return belay_executor_note(executor, status) == BELAY_OK;
-}
-
 static const belay_tensor *contiguous(belay_executor *executor, const belay_tensor *x) {
   return belay_executor_can_use(executor, x) ? belay_contiguous(executor, x) : NULL;
 }
@@ -36,8 +32,8 @@ static bool is_same_memory(const belay_tensor *x, const belay_tensor *y) {
 const belay_tensor *belay_step_view_copy(belay_executor *executor, const belay_tensor *x,
                                          const belay_tensor *y) {
   if (!belay_executor_can_use(executor, x) || !belay_executor_can_use(executor, y) ||
-      !holds(executor, belay_expect_same_dtype(y, x)) ||
-      !holds(executor, belay_expect_shape(y, &x->shape)))
+      !belay_executor_holds(executor, belay_expect_same_dtype(y, x)) ||
+      !belay_executor_holds(executor, belay_expect_shape(y, &x->shape)))
     return NULL;
   if (is_same_memory(x, y)) {
     belay_executor_abandon_cache(executor, true);
@@ -78,15 +74,17 @@ static belay_status read_list(const char *name, const void *handle, belay_shape 
 static bool read_one_per_dim(belay_executor *executor, const char *name, const void *handle,
                              const belay_tensor *x, belay_shape *out_list) {
   return belay_executor_can_use(executor, x) &&
-         holds(executor, read_list(name, handle, out_list)) &&
-         holds(executor, belay_expect_count((belay_ints){out_list->dims, out_list->rank, name},
-                                            x->shape.rank, x->shape.rank));
+         belay_executor_holds(executor, read_list(name, handle, out_list)) &&
+         belay_executor_holds(executor,
+                              belay_expect_count((belay_ints){out_list->dims, out_list->rank, name},
+                                                 x->shape.rank, x->shape.rank));
 }
 
 static const belay_tensor *reshape(belay_executor *executor, const belay_tensor *x,
                                    const void *handle) {
   belay_shape shape;
-  if (!belay_executor_can_use(executor, x) || !holds(executor, read_list("shape", handle, &shape)))
+  if (!belay_executor_can_use(executor, x) ||
+      !belay_executor_holds(executor, read_list("shape", handle, &shape)))
     return NULL;
   for (int64_t d = 0; d < shape.rank; ++d) {
     if (shape.dims[d] != -1) continue;
@@ -115,8 +113,9 @@ static const belay_tensor *transpose(belay_executor *executor, const belay_tenso
                                      const belay_tensor *y, const void *handle) {
   belay_shape order;
   if (!read_one_per_dim(executor, "perm", handle, x, &order) ||
-      !holds(executor,
-             belay_expect_each((belay_ints){order.dims, order.rank, "perm"}, 0, order.rank - 1)))
+      !belay_executor_holds(
+          executor,
+          belay_expect_each((belay_ints){order.dims, order.rank, "perm"}, 0, order.rank - 1)))
     return NULL;
   return materialise(executor, belay_permute(executor, x, order.dims), y);
 }
@@ -132,8 +131,9 @@ static const belay_tensor *slice(belay_executor *executor, const belay_tensor *x
   belay_shape counts;
   if (!read_one_per_dim(executor, "offsets", offsets, x, &starts) ||
       !read_one_per_dim(executor, "size", sizes, x, &counts) ||
-      !holds(executor,
-             belay_expect_each((belay_ints){starts.dims, starts.rank, "offsets"}, 0, INT64_MAX)))
+      !belay_executor_holds(
+          executor,
+          belay_expect_each((belay_ints){starts.dims, starts.rank, "offsets"}, 0, INT64_MAX)))
     return NULL;
   for (int64_t d = 0; x && d < starts.rank; ++d) {
     const int64_t count = counts.dims[d] == -1 ? x->shape.dims[d] - starts.dims[d] : counts.dims[d];
@@ -180,7 +180,7 @@ const belay_tensor *belay_step_upload_now(belay_executor *executor, const belay_
 static const belay_tensor *bytes_of(belay_executor *executor, const belay_tensor *x,
                                     int64_t size_bytes) {
   int64_t offset_bytes = 0;
-  if (!holds(executor, belay_tensor_offset_bytes(x, &offset_bytes))) return NULL;
+  if (!belay_executor_holds(executor, belay_tensor_offset_bytes(x, &offset_bytes))) return NULL;
   belay_tensor *view = (belay_tensor *)belay_as_strided(executor, x, BELAY_SHAPE(size_bytes),
                                                         (const int64_t[]){1}, 0);
   if (!view) return NULL;

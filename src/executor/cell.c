@@ -17,19 +17,6 @@ belay_status belay_cell_attach(belay_tensor *tensor, belay_shape_cell **out_cell
   return BELAY_OK;
 }
 
-void belay_tensor_refresh(const belay_tensor *tensor) {
-  if (!tensor || !tensor->cell) return;
-  // Pairs with the release in report_shape, which publishes the dimensions.
-  belay_cell_words *words = &tensor->cell->words;
-  const int64_t rank = atomic_exchange_explicit(&words->rank, -1, memory_order_acquire);
-  if (rank < 0) return;
-  belay_tensor *updated = (belay_tensor *)tensor;
-  updated->shape.rank = rank;
-  memcpy(updated->shape.dims, words->dims, (size_t)rank * sizeof(int64_t));
-  belay_dense_strides(updated->shape.dims, rank, updated->strides);
-  updated->storage_shape = updated->origin_shape = updated->shape;
-}
-
 static belay_status report_shape(const belay_call *call) {
   const int64_t *shape = call->inputs[0].data;
   const int64_t capacity = *(const int64_t *)call->params;

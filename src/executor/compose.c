@@ -122,8 +122,8 @@ const belay_tensor *belay_map_list(belay_executor *executor, const belay_formula
                                    aclDataType dtype, belay_tensors inputs) {
   belay_shape shape;
   if (belay_executor_status(executor) != BELAY_OK ||
-      belay_executor_note(executor, check_map(formula, dtype, inputs)) != BELAY_OK ||
-      belay_executor_note(executor, belay_result_shape(inputs, &shape)) != BELAY_OK)
+      !belay_executor_holds(executor, check_map(formula, dtype, inputs)) ||
+      !belay_executor_holds(executor, belay_result_shape(inputs, &shape)))
     return NULL;
   const belay_tensor *result = belay_temporary(executor, dtype, &shape);
   if (!result) return NULL;

@@ -27,13 +27,12 @@ belay_tensor *belay_executor_new_tensor(belay_executor *executor) {
 
 bool belay_executor_can_use(belay_executor *executor, const belay_tensor *x) {
   return belay_executor_status(executor) == BELAY_OK &&
-         belay_executor_note(executor, belay_handle_check(x, BELAY_MAGIC_TENSOR, "an operand")) ==
-             BELAY_OK;
+         belay_executor_holds(executor, belay_handle_check(x, BELAY_MAGIC_TENSOR, "an operand"));
 }
 
 belay_tensor *belay_executor_own(belay_executor *executor, belay_tensor *tensor,
                                  belay_status status) {
-  if (belay_executor_note(executor, status) != BELAY_OK) return NULL;
+  if (!belay_executor_holds(executor, status)) return NULL;
   belay_storage *storage = tensor->storage;
   storage->from_workspace = storage->placement == BELAY_ON_DEVICE;
   const belay_buffer buffer = {

@@ -99,6 +99,11 @@ belay_graph *belay_executor_recorder(belay_executor *executor);
 // Makes `status` stick if it is a failure, and gives the executor's status.
 belay_status belay_executor_note(belay_executor *executor, belay_status status);
 
+// The same, as whether the executor is still without a failure.
+static inline bool belay_executor_holds(belay_executor *executor, belay_status status) {
+  return belay_executor_note(executor, status) == BELAY_OK;
+}
+
 // Takes over a reference to `plan`, and works out the workspace for the addresses bound now.
 // The plan `is_new` unless it is from the cache.
 belay_status belay_state_adopt_plan(belay_executor_state *state, belay_plan *plan, bool is_new);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/ref.h"
+#include "executor/cell.h"
 #include "executor/handle.h"
 
 belay_status belay_tensor_from_handle(const aclTensor *handle, const char *name,
@@ -213,18 +213,37 @@ belay_status belay_tensor_set_values(belay_tensor *tensor, int64_t index, const 
                        (char *)storage->address + index * size);
 }
 
-belay_status belay_tensor_set_shape(belay_tensor *tensor, const belay_shape *shape) {
+typedef enum which_shapes { VIEW_SHAPE, EVERY_SHAPE } which_shapes;
+
+static void make_dense(belay_tensor *tensor, which_shapes which, const int64_t *dims,
+                       int64_t rank) {
+  set_dims(&tensor->shape, dims, rank);
+  belay_dense_strides(dims, rank, tensor->strides);
+  if (which == EVERY_SHAPE) tensor->storage_shape = tensor->origin_shape = tensor->shape;
+}
+
+void belay_tensor_refresh(const belay_tensor *tensor) {
+  if (!tensor || !tensor->cell) return;
+  // Pairs with the release in the kernel that reports a shape, which publishes the dimensions.
+  belay_cell_words *words = &tensor->cell->words;
+  const int64_t rank = atomic_exchange_explicit(&words->rank, -1, memory_order_acquire);
+  if (rank >= 0) make_dense((belay_tensor *)tensor, EVERY_SHAPE, words->dims, rank);
+}
+
+static belay_status replace_shapes(belay_tensor *tensor, which_shapes which,
+                                   const belay_shape *shape) {
   BELAY_TRY(check_dims("shape", shape->dims, (uint64_t)shape->rank));
   belay_tensor_refresh(tensor);
-  set_dims(&tensor->shape, shape->dims, shape->rank);
-  belay_dense_strides(shape->dims, shape->rank, tensor->strides);
+  make_dense(tensor, which, shape->dims, shape->rank);
   return BELAY_OK;
 }
 
+belay_status belay_tensor_set_shape(belay_tensor *tensor, const belay_shape *shape) {
+  return replace_shapes(tensor, VIEW_SHAPE, shape);
+}
+
 belay_status belay_tensor_resize(belay_tensor *tensor, const belay_shape *shape) {
-  BELAY_TRY(belay_tensor_set_shape(tensor, shape));
-  tensor->storage_shape = tensor->origin_shape = tensor->shape;
-  return BELAY_OK;
+  return replace_shapes(tensor, EVERY_SHAPE, shape);
 }
 
 belay_status belay_tensor_set_strides(belay_tensor *tensor, const int64_t *strides,

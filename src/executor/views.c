@@ -37,15 +37,15 @@ const belay_tensor *belay_as_strided(belay_executor *executor, const belay_tenso
 // Makes `*dim` count from the start of `x`. False once a failure has stuck.
 static bool wrap(belay_executor *executor, const belay_tensor *x, int64_t *dim) {
   return belay_executor_can_use(executor, x) &&
-         belay_executor_note(executor, belay_wrap_dim("dim", x, dim)) == BELAY_OK;
+         belay_executor_holds(executor, belay_wrap_dim("dim", x, dim));
 }
 
 const belay_tensor *belay_permute(belay_executor *executor, const belay_tensor *x,
                                   const int64_t *order) {
   uint32_t mask = 0;
   if (!belay_executor_can_use(executor, x) ||
-      belay_executor_note(executor, belay_wrap_dims((belay_ints){order, x->shape.rank, "dims"}, x,
-                                                    &mask)) != BELAY_OK)
+      !belay_executor_holds(executor,
+                            belay_wrap_dims((belay_ints){order, x->shape.rank, "dims"}, x, &mask)))
     return NULL;
   belay_shape shape = {.rank = x->shape.rank};
   int64_t strides[BELAY_MAX_RANK];
@@ -80,7 +80,7 @@ const belay_tensor *belay_move_dim(belay_executor *executor, const belay_tensor 
 const belay_tensor *belay_slice(belay_executor *executor, const belay_tensor *x, int64_t dim,
                                 int64_t start, int64_t count, int64_t step) {
   if (!wrap(executor, x, &dim) ||
-      belay_executor_note(executor, belay_expect_rank(x, 1, BELAY_MAX_RANK)) != BELAY_OK)
+      !belay_executor_holds(executor, belay_expect_rank(x, 1, BELAY_MAX_RANK)))
     return NULL;
   const int64_t size = x->shape.dims[dim];
   int64_t last = 0;
@@ -113,9 +113,8 @@ const belay_tensor *belay_select(belay_executor *executor, const belay_tensor *x
 const belay_tensor *belay_unsqueeze(belay_executor *executor, const belay_tensor *x, int64_t dim) {
   if (!belay_executor_can_use(executor, x)) return NULL;
   belay_shape shape = {.rank = x->shape.rank + 1};
-  if (belay_executor_note(executor, belay_expect_rank(x, 0, BELAY_MAX_RANK - 1)) != BELAY_OK ||
-      belay_executor_note(executor, belay_expect_range("dim", dim, -shape.rank, shape.rank - 1)) !=
-          BELAY_OK)
+  if (!belay_executor_holds(executor, belay_expect_rank(x, 0, BELAY_MAX_RANK - 1)) ||
+      !belay_executor_holds(executor, belay_expect_range("dim", dim, -shape.rank, shape.rank - 1)))
     return NULL;
   if (dim < 0) dim += shape.rank;
   for (int64_t d = 0; d < shape.rank; ++d)
@@ -126,9 +125,9 @@ const belay_tensor *belay_unsqueeze(belay_executor *executor, const belay_tensor
 // False once a failure has stuck.
 static bool can_take(belay_executor *executor, const belay_tensor *x, const belay_shape *shape) {
   return belay_executor_can_use(executor, x) &&
-         belay_executor_note(executor, belay_pointer_check(shape, "shape")) == BELAY_OK &&
-         belay_executor_note(
-             executor, belay_expect_range("the rank", shape->rank, 0, BELAY_MAX_RANK)) == BELAY_OK;
+         belay_executor_holds(executor, belay_pointer_check(shape, "shape")) &&
+         belay_executor_holds(executor,
+                              belay_expect_range("the rank", shape->rank, 0, BELAY_MAX_RANK));
 }
 
 static belay_tensor *refuse_shape(belay_executor *executor, const belay_tensor *x, const char *verb,
