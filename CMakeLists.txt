@@ -26,6 +26,7 @@ include(cmake/operators.cmake)
 include(cmake/library.cmake)
 include(cmake/thin_libraries.cmake)
 include(cmake/toolkit.cmake)
+include(cmake/package.cmake)
 add_subdirectory(examples)
 add_subdirectory(bench)
 

@@ -127,7 +127,22 @@ fuzz-operators:
 	"$(FUZZ_BUILD)/tests/fuzz/fuzz_operators" --seconds $(FUZZ_SECONDS) \
 	  --known tests/fuzz/operators/known_calls.txt $(FUZZ_FLAGS)
 
-test-full: test test-checked test-perfetto lint test-sanitize test-wide test-llama test-torch
+.PHONY: package test-package exports
+package:
+	@tools/require.sh build
+	@tools/require.sh package
+	packaging/build.sh "$(BUILD)-package" dist
+
+test-package: package torch-env
+	@tools/require.sh test
+	cd tests/package && PYTHONPATH=../toolkit python3 -B -m unittest -v test_packages
+
+# Adds new public functions to the lists in abi/.
+exports: toolkit
+	python3 -B -m tools.exports --update "$(BUILD)"
+
+test-full: test test-checked test-perfetto test-package lint test-sanitize test-wide test-llama \
+           test-torch
 
 clean:
 	rm -rf build

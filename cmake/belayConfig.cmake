@@ -1,7 +1,9 @@
 # find_package(belay) gives the targets belay::ascendcl, belay::nnopbase and belay::opapi, and the
 # function below. The toolkit may have been moved since it was installed.
 
-get_filename_component(belay_ROOT_DIR "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+# In two steps, because this folder may have been reached through a link.
+get_filename_component(belay_ROOT_DIR "${CMAKE_CURRENT_LIST_DIR}" REALPATH)
+get_filename_component(belay_ROOT_DIR "${belay_ROOT_DIR}/../../.." ABSOLUTE)
 
 foreach(belay_library ascendcl nnopbase opapi)
   if(NOT TARGET belay::${belay_library})

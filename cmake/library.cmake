@@ -14,6 +14,9 @@ target_link_options(belay PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-Bsymbolic-functions)
 # Workers outlive dlclose, so their code must stay mapped.
 target_link_options(belay PRIVATE LINKER:-z,nodelete)
+if(BELAY_BUNDLE_SLEEF)
+  set_target_properties(belay PROPERTIES INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTALL_RPATH ON)
+endif()
 if(NOT BELAY_SANITIZE)
   target_link_options(belay PRIVATE LINKER:--no-undefined)
 endif()

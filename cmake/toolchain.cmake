@@ -13,9 +13,7 @@ set(BELAY_GENERATED_DIR ${PROJECT_BINARY_DIR}/generated)
 
 find_package(Threads REQUIRED)
 find_package(Python3 3.8 REQUIRED COMPONENTS Interpreter)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-find_path(SLEEF_INCLUDE_DIR sleef.h REQUIRED)
-find_library(SLEEF_LIBRARY sleef REQUIRED)
+include(${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake)
 
 add_library(belay_options INTERFACE)
 target_include_directories(belay_options INTERFACE

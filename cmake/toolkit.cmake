@@ -1,10 +1,16 @@
 # The commands, and the folders and files in which clients expect to find a toolkit. The build tree
 # has the same layout as an installed one, so <build>/bin/belay works once `toolkit` is built.
 
+# The release whose behaviour clients should expect. They switch code paths on it.
 set(BELAY_CANN_VERSION 9.1.0)
+string(REPLACE . "\",\"" parts ${BELAY_CANN_VERSION})
+set_property(SOURCE src/runtime/api.c APPEND PROPERTY COMPILE_DEFINITIONS
+  BELAY_CANN_VERSION="${BELAY_CANN_VERSION}" BELAY_CANN_VERSION_PARTS="${parts}")
 
+# The command has its own copy of the few internals that it uses, so the library exports none.
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
-add_executable(belay_command ${cli_sources})
+add_executable(belay_command ${cli_sources}
+  src/base/json.c src/base/settings.c src/check/rules.c src/check/sarif.c)
 target_link_libraries(belay_command PRIVATE belay_options belay)
 set_target_properties(belay_command PROPERTIES
   OUTPUT_NAME belay RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
@@ -32,9 +38,30 @@ install(FILES cmake/set_env.sh DESTINATION .)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/suppressions ${PROJECT_BINARY_DIR}/share/belay SYMBOLIC)
 install(DIRECTORY suppressions/ DESTINATION share/belay)
-install(FILES LICENSE DESTINATION share/doc/belay)
+install(FILES LICENSE README.md packaging/third-party-notices.txt DESTINATION share/doc/belay)
+install(DIRECTORY docs DESTINATION share/doc/belay)
+
+# Every release keeps the interface of those before it.
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(share/cmake/belay/belayConfigVersion.cmake
+                                 COMPATIBILITY AnyNewerVersion)
 configure_file(cmake/belayConfig.cmake share/cmake/belay/belayConfig.cmake COPYONLY)
-install(FILES cmake/belayConfig.cmake DESTINATION share/cmake/belay)
+configure_file(cmake/belay.pc.in lib64/pkgconfig/belay.pc @ONLY)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/share/cmake DESTINATION share)
+install(DIRECTORY ${PROJECT_BINARY_DIR}/lib64/pkgconfig DESTINATION lib64)
+
+set(man_page ${PROJECT_BINARY_DIR}/share/man/man1/belay.1)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/man/man1)
+add_custom_command(
+  OUTPUT ${man_page}
+  COMMAND Python3::Interpreter tools/man_page.py ${PROJECT_VERSION} ${man_page}
+  DEPENDS tools/man_page.py packaging/belay.1.in docs/toolkit.md docs/settings.md
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  COMMENT "Writing the man page"
+  VERBATIM)
+add_custom_target(man_page ALL DEPENDS ${man_page})
+add_dependencies(toolkit man_page)
+install(FILES ${man_page} DESTINATION share/man/man1)
 
 # torch-npu requires these folders, and reads torch.version.cann from the last file. Each folder
 # holds a file, so that no archive drops it.

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: require.sh bench|build|fuzz|lint|llama|perfetto|test|torch
+# Usage: require.sh bench|build|fuzz|lint|llama|package|perfetto|test|torch
 #
 # Installs the Debian or Ubuntu packages that a job needs and the machine lacks. It looks for the
 # programs and headers themselves, so a copy from anywhere else is accepted.
@@ -17,12 +17,13 @@ case "${1:-}" in
     needs=(git:git clang-format:clang-format run-clang-tidy:clang-tidy shellcheck:shellcheck
       ensurepip.py:python3-venv) ;;
   llama) needs=(pip.py:python3-pip) ;;
+  package) needs=(ensurepip.py:python3-venv dpkg-shlibdeps:dpkg-dev file:file git:git) ;;
   perfetto) needs=(pip.py:python3-pip node:nodejs) ;;
-  test) needs=(dot:graphviz) ;;
+  test) needs=(dot:graphviz pkg-config:pkg-config mandoc:mandoc) ;;
   torch) needs=(liblapack.so.3:liblapack3) ;;
   *)
     echo "require.sh: the job is \"${1:-}\", but must be bench, build, fuzz, lint, llama," \
-      "perfetto, test or torch" >&2
+      "package, perfetto, test or torch" >&2
     exit 2 ;;
 esac
 

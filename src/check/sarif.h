@@ -6,8 +6,8 @@
 #include "check/rules.h"
 #include "check/symbols.h"
 
-// Makes `path` a log with no result. Exported for `belay run` alone. Thread-safe.
-BELAY_API belay_status belay_sarif_create(const char *path);
+// Makes `path` a log with no result. Thread-safe.
+belay_status belay_sarif_create(const char *path);
 
 typedef struct belay_sarif_stack {
   const char *title;

@@ -10,8 +10,8 @@
 #include "belay/half.h"
 #include "device/observer.h"
 
-// The release whose behaviour clients should expect. They switch code paths on it.
-static const aclCANNPackageVersion toolkit_version = {"9.1.0", "9", "1", "0", "", ""};
+static const aclCANNPackageVersion toolkit_version = {BELAY_CANN_VERSION, BELAY_CANN_VERSION_PARTS,
+                                                      "", ""};
 static const aclCANNPackageVersion driver_version = {"25.5.0", "25", "5", "0", "", ""};
 
 aclError belay_api_failed(const char *function, int status) {

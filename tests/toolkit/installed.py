@@ -1,46 +1,33 @@
 """A test case with its own installed toolkit, moved after installation to an awkward path."""
 
 import os
-import subprocess
-import tempfile
-import unittest
 from pathlib import Path
 
-SOURCE = Path(__file__).resolve().parents[2]
+from consumer import SANITIZE, SOURCE, ConsumerTest, run
+
+__all__ = ["BUILD", "SANITIZE", "SOURCE", "InstalledTest", "run"]
+
 BUILD = Path(os.environ["BELAY_BUILD"])
-SANITIZE = os.environ["BELAY_SANITIZE"]
-CLEAN_ENVIRONMENT = {"PATH": os.environ["PATH"], "LC_ALL": "C"}
 
 
-def run(*command, env=None, **options):
-    """Runs in an environment that knows of no toolkit and has no settings."""
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 300} | options
-    environment = CLEAN_ENVIRONMENT | (env or {})
-    return subprocess.run(command, env=environment, text=True, errors="replace", **options)
-
-
-class InstalledTest(unittest.TestCase):
+class InstalledTest(ConsumerTest):
     @classmethod
     def setUpClass(cls):
-        scratch = tempfile.TemporaryDirectory()
-        cls.addClassCleanup(scratch.cleanup)
-        cls.scratch = Path(scratch.name).resolve()
-        prefix = cls.scratch / "first prefix"
-        run(os.environ["CMAKE"], "--install", BUILD, "--prefix", prefix, stderr=None, check=True)
-        cls.root = prefix.rename(cls.scratch / 'it\'s "moved" $(false) `false` \\ é')
+        super().setUpClass()
+        cls.root = cls.scratch / "first prefix"
+        command = (os.environ["CMAKE"], "--install", BUILD, "--prefix", cls.root)
+        run(*command, stderr=None, check=True)
+        cls.move('it\'s "moved" $(false) `false` \\ é')
+
+    @classmethod
+    def move(cls, name):
+        cls.root = cls.root.rename(cls.scratch / name)
         cls.belay = cls.root / "bin/belay"
 
-    def output(self, *command, **options):
-        """The standard output of a command that must succeed."""
-        result = run(*command, **options)
-        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
-        return result.stdout
-
-    def assert_refused(self, result, *fragments, status=2):
-        self.assertEqual(result.returncode, status, result.stderr)
-        self.assertEqual(result.stdout, "")
-        for fragment in fragments:
-            self.assertIn(fragment, result.stderr)
+    @classmethod
+    def move_to_a_path_that_build_tools_take(cls):
+        """CMake itself cannot take a backslash or a quote in a path."""
+        cls.move("moved toolkit")
 
     def compile(self, name, *arguments, code=None):
         """Compiles `code`, or the files among `arguments`, against the toolkit alone."""

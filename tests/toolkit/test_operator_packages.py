@@ -29,9 +29,7 @@ class OperatorPackages(InstalledTest):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        # CMake itself cannot take a backslash or a quote in a path.
-        cls.root = cls.root.rename(cls.scratch / "moved toolkit")
-        cls.belay = cls.root / "bin/belay"
+        cls.move_to_a_path_that_build_tools_take()
 
     def build(self, name):
         source = shutil.copytree(SOURCE / "examples" / name, self.scratch / name)

@@ -1,0 +1,171 @@
+"""Each package in dist/, and the git URL, installed outside the checkout and used from there."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from consumer import SOURCE, VERSION, ConsumerTest, run
+
+TORCH_PYTHON = Path(os.environ["BELAY_CACHE"]) / "torch-env/bin/python"
+
+LOAD = """
+import ctypes
+library = ctypes.CDLL("libascendcl.so")
+library.aclrtGetSocName.restype = ctypes.c_char_p
+print(library.aclrtGetSocName().decode())
+print(open("/proc/self/maps").read())
+"""
+
+TORCH = """
+import torch, torch_npu
+x = torch.linspace(-3, 3, 64).reshape(8, 8)
+torch.testing.assert_close((x.npu() @ x.npu()).sin().cpu(), (x @ x).sin(), atol=1e-4, rtol=0)
+print(torch.npu.get_device_name(0))
+"""
+
+# CMake then finds no header and no library, as on a machine with only a compiler.
+BARE_MACHINE = {
+    "CMAKE_ARGS": "-DCMAKE_FIND_ROOT_PATH=/nonexistent -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY "
+    "-DCMAKE_FIND_ROOT_PATH_MODE_LIBRARY=ONLY"
+}
+
+
+def package(pattern):
+    [path] = (SOURCE / "dist").glob(pattern)
+    return path
+
+
+def install(*command, env=None, **options):
+    """Installers keep the environment, which says how to reach the registries."""
+    subprocess.run(command, env=os.environ | (env or {}), check=True, **options)
+
+
+class AnyPackage:
+    """What holds for every way of installing. `launcher` lets a build find the toolkit."""
+
+    @property
+    def launcher(self):
+        return (self.belay, "run", "--")
+
+    def test_the_command_knows_its_toolkit(self):
+        self.assertEqual(self.output(self.belay, "--version"), f"belay {VERSION}\n")
+        self.assertIn(f"toolkit:    {self.root}\n", self.output(self.belay, "info"))
+        self.assertIn("910B3", self.output(self.belay, "run", "npu-smi", "info"))
+
+    def test_the_demo_builds_with_cmake(self):
+        self.assert_cmake_builds_the_demo(*self.launcher)
+
+    def test_the_demo_builds_with_pkg_config(self):
+        self.assert_pkg_config_builds_the_demo(*self.launcher)
+
+    def test_python_loads_it_from_any_folder_with_its_own_sleef(self):
+        (self.scratch / "script.py").write_text(LOAD)
+        command = (self.belay, "run", "--", sys.executable, "script.py")
+        soc, maps = self.output(*command, cwd=self.scratch).split("\n", 1)
+        self.assertEqual(soc, "Ascend910B3")
+        copies = set(re.findall(r" (/.*sleef.*)", maps))
+        self.assertEqual(copies, {str(self.root / "lib64/libbelay_sleef.so")})
+
+    def test_it_has_the_notices_and_no_debug_information(self):
+        notices = (self.root / "share/doc/belay/third-party-notices.txt").read_text()
+        self.assertRegex(notices, r"(?s)SLEEF.*Boost Software License.*xxHash.*BSD 2-Clause")
+        for path in (self.root / "bin/belay", *self.root.glob("lib64/*.so")):
+            self.assertNotIn(".debug_info", self.output("readelf", "--sections", "--wide", path))
+            self.assertNotIn(bytes(SOURCE), path.read_bytes(), path)
+
+    def test_it_exports_what_is_listed(self):
+        self.output(sys.executable, "-B", "-m", "tools.exports", self.root, cwd=SOURCE)
+
+
+class Tarball(AnyPackage, ConsumerTest):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        install("tar", "-xf", package("*.tar.gz"), "-C", cls.scratch)
+        [unpacked] = cls.scratch.iterdir()
+        cls.root = unpacked.rename(cls.scratch / "moved toolkit")
+        cls.belay = cls.root / "bin/belay"
+
+
+class Debian(AnyPackage, ConsumerTest):
+    """dpkg installs it in a root of its own, and builds find it through that root's /usr."""
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        system = cls.scratch / "system"
+        database = system / "var/lib/dpkg"
+        database.mkdir(parents=True)
+        # With the machine's list of packages, dpkg checks the dependencies too.
+        shutil.copy("/var/lib/dpkg/status", database)
+        dpkg = ("dpkg", f"--root={system}", "--log=/dev/null", "--force-not-root,bad-path")
+        install(*dpkg, "--no-triggers", "--install", package("*.deb"), capture_output=True)
+        cls.usr = system / "usr"
+        cls.root = cls.usr / "lib/belay"
+        cls.belay = cls.usr / "bin/belay"
+
+    @property
+    def launcher(self):
+        return ("env", f"CMAKE_PREFIX_PATH={self.usr}", f"PKG_CONFIG_PATH={self.usr}/lib/pkgconfig")
+
+    def test_it_has_a_man_page_and_a_copyright_file(self):
+        self.assertIn("BELAY(1)", self.output("mandoc", self.usr / "share/man/man1/belay.1.gz"))
+        self.assertIn("SLEEF", (self.usr / "share/doc/belay/copyright").read_text())
+
+
+class PipPackage(AnyPackage):
+    @classmethod
+    def pip_install(cls, requirement, env=None):
+        venv = cls.scratch / "a venv"
+        install(sys.executable, "-m", "venv", venv)
+        cls.python = venv / "bin/python"
+        install(cls.python, "-m", "pip", "install", "-q", requirement, env=env, cwd=cls.scratch)
+        [cls.root] = venv.glob("lib/*/site-packages/belay_toolkit")
+        cls.belay = venv / "bin/belay"
+
+    def test_torch_npu_computes(self):
+        result = run(self.belay, "run", "--", TORCH_PYTHON, "-c", TORCH, cwd="/")
+        self.assertEqual(result.stdout, "Ascend910B3\n", result.stderr)
+
+    def test_pip_and_the_module_agree_on_the_version(self):
+        shown = self.output(self.python, "-m", "pip", "show", "belay-toolkit")
+        self.assertIn(f"Version: {VERSION}\n", shown)
+        self.assertIn(VERSION, self.output(self.python, "-m", "belay_toolkit", "--version"))
+
+    def test_python_leaves_no_trace_in_the_program(self):
+        status = self.output(self.belay, "run", "cat", "/proc/self/status")
+        ignored = int(re.search(r"SigIgn:\s*(\w+)", status)[1], 16)
+        self.assertFalse(ignored & (1 << signal.SIGPIPE - 1 | 1 << signal.SIGXFSZ - 1))
+        self.assertNotIn("LC_CTYPE", self.output("env", "-uLC_ALL", self.belay, "run", "env"))
+        self.assertEqual(run(self.belay, "run", "sh", "-c", "kill $$").returncode, -signal.SIGTERM)
+
+
+class Wheel(PipPackage, ConsumerTest):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.pip_install(package("*-py3-none-manylinux_*.whl"))
+
+
+class GitUrl(PipPackage, ConsumerTest):
+    """The last commit, on a machine that seems to have neither SLEEF nor xxHash."""
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        # pip's folders have random names, which would keep ccache from recognising the sources.
+        env = BARE_MACHINE | {"TMPDIR": str(cls.scratch), "CCACHE_BASEDIR": str(cls.scratch)}
+        env["SKBUILD_BUILD_DIR"] = "build/pip"
+        cls.pip_install(f"git+{SOURCE.as_uri()}", env)
+
+    def test_a_build_that_cannot_fetch_them_names_what_to_install(self):
+        # Python's own environment lacks the client for conda-forge.
+        options = [*BARE_MACHINE["CMAKE_ARGS"].split(), f"-DPython3_EXECUTABLE={self.python}"]
+        options += ["-DBELAY_FETCH_DEPENDENCIES=ON", "-DBELAY_BUILD_TESTS=OFF"]
+        result = run("cmake", "-S", SOURCE, "-B", self.scratch / "bare", *options)
+        self.assertNotEqual(result.returncode, 0)
+        self.assertIn("apt install libsleef-dev libxxhash-dev", result.stderr)
