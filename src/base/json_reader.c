@@ -105,7 +105,6 @@ static belay_status read_value(reader *r, int depth) {  // NOLINT(misc-no-recurs
 belay_status belay_json_read(const char *document, belay_json_visitor visit, void *context) {
   reader r = {document, document, calloc(strlen(document) + 2, 1), visit, context};
   if (!r.path) return belay_fail(BELAY_OUT_OF_MEMORY, "out of host memory for reading JSON");
-  take(&r, "\xef\xbb\xbf");
   belay_status status = read_value(&r, 0);
   if (status == BELAY_OK && take(&r, "") && *r.next) status = expected(&r, "the end");
   free(r.path);

@@ -11,15 +11,23 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-// The variable's text without surrounding spaces; it is not terminated at `out_length`.
-static const char *read_trimmed(const char *name, size_t *out_length) {
-  const char *text = getenv(name);
+const char *belay_trim(const char *text, size_t *out_length) {
   if (!text) text = "";
   while (isspace((unsigned char)*text)) ++text;
   size_t length = strlen(text);
   while (length > 0 && isspace((unsigned char)text[length - 1])) --length;
   *out_length = length;
   return text;
+}
+
+static const char *read_trimmed(const char *name, size_t *out_length) {
+  return belay_trim(getenv(name), out_length);
+}
+
+bool belay_setting_is_set(const char *name) {
+  size_t length = 0;
+  (void)read_trimmed(name, &length);
+  return length > 0;
 }
 
 belay_status belay_setting_integer(const char *name, int64_t minimum, int64_t maximum,
@@ -72,9 +80,14 @@ belay_status belay_setting_size(const char *name, int64_t fallback, int64_t *out
 belay_status belay_setting_choice(const char *name, const char *const *choices, int fallback,
                                   int *out_index) {
   *out_index = fallback;
+  return belay_setting_is_set(name) ? belay_choice_find(name, getenv(name), choices, out_index)
+                                    : BELAY_OK;
+}
+
+belay_status belay_choice_find(const char *name, const char *text, const char *const *choices,
+                               int *out_index) {
   size_t length = 0;
-  const char *text = read_trimmed(name, &length);
-  if (length == 0) return BELAY_OK;
+  text = belay_trim(text, &length);
   char valid[BELAY_MESSAGE_CAPACITY] = "";
   for (int i = 0; choices[i]; ++i) {
     if (strlen(choices[i]) == length && strncasecmp(choices[i], text, length) == 0) {
@@ -117,10 +130,12 @@ belay_status belay_setting_path(const char *name, belay_path_use use, char out_p
 belay_status belay_path_resolve(const char *name, const char *text, belay_path_use use,
                                 char out_path[PATH_MAX]) {
   *out_path = '\0';
-  if (!text || !*text) return BELAY_OK;
+  size_t length = 0;
+  text = belay_trim(text, &length);
+  if (length == 0) return BELAY_OK;
   int error = *text == '/' || getcwd(out_path, PATH_MAX) ? 0 : errno;
   const size_t used = error ? 0 : strlen(out_path);
-  if (snprintf(out_path + used, PATH_MAX - used, "%s%s", used ? "/" : "", text) >=
+  if (snprintf(out_path + used, PATH_MAX - used, "%s%.*s", used ? "/" : "", (int)length, text) >=
       (int)(PATH_MAX - used))
     error = ENAMETOOLONG;
   if (!error) error = find_obstacle(out_path, use == BELAY_PATH_OUTPUT_FOLDER);

@@ -6,9 +6,15 @@
 
 #include <limits.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "belay/status.h"
+
+// `text`, which may be null, without surrounding spaces. It is not terminated at `out_length`.
+const char *belay_trim(const char *text, size_t *out_length);
+
+bool belay_setting_is_set(const char *name);
 
 belay_status belay_setting_integer(const char *name, int64_t minimum, int64_t maximum,
                                    int64_t fallback, int64_t *out_value);
@@ -20,6 +26,10 @@ belay_status belay_setting_size(const char *name, int64_t fallback, int64_t *out
 belay_status belay_setting_choice(const char *name, const char *const *choices, int fallback,
                                   int *out_index);
 
+// The same for a `text` from elsewhere, which must name one. `name` is for the message.
+belay_status belay_choice_find(const char *name, const char *text, const char *const *choices,
+                               int *out_index);
+
 // Takes 1, on, true or yes, and 0, off, false or no.
 belay_status belay_setting_flag(const char *name, bool fallback, bool *out_value);
 
@@ -28,7 +38,7 @@ typedef enum belay_path_use {
   BELAY_PATH_OUTPUT_FOLDER,    // the same, for a folder
 } belay_path_use;
 
-// A path, exactly as it is written, made absolute because the program may change its folder. Empty
+// A path, in its own letter case, made absolute because the program may change its folder. Empty
 // if it is unset or wrong. Creates nothing.
 belay_status belay_setting_path(const char *name, belay_path_use use, char out_path[PATH_MAX]);
 

@@ -1,15 +1,16 @@
 #include "check/suppressions.h"
 
-#include <errno.h>
 #include <fnmatch.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/settings.h"
+#include "base/text_file.h"
 
 enum { MAX_FILE_BYTES = 1 << 20, ANY_RULE = -1 };
 
 static const char variable[] = "BELAY_CHECK_SUPPRESSIONS";
-static const char spaces[] = " \t\r\f\v";
+static const char spaces[] = " \t\f\v";
 
 struct belay_suppression {
   belay_suppression *next;
@@ -28,7 +29,7 @@ static belay_status parse_line(char *line, belay_suppression **list) {
   line[strcspn(line, "#")] = '\0';
   line += strspn(line, spaces);
   if (!*line) return BELAY_OK;
-  const size_t length = strcspn(line, ": \t\r");
+  const size_t length = strcspn(line, ": \t");
   const int rule = belay_rule_find(line, length, BELAY_RULE_COUNT);
   if (rule < 0 && !(length == 1 && *line == '*'))
     return belay_fail(BELAY_RT_INVALID_ARGUMENT, "the rule is \"%.*s\", but must be * or one of %s",
@@ -54,31 +55,28 @@ static belay_status parse_line(char *line, belay_suppression **list) {
 }
 
 static belay_status parse(const char *path, char *text, belay_suppression **list) {
-  static const char byte_order_mark[] = "\xef\xbb\xbf";
-  if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0) text += strlen(byte_order_mark);
-  for (int number = 1; text; ++number) {
-    const belay_status status = parse_line(strsep(&text, "\n"), list);
+  for (int number = 1; *text; ++number) {
+    char *line = text;
+    char *end = line + strcspn(line, "\r\n");
+    text = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
+    *end = '\0';
+    const belay_status status = parse_line(line, list);
     if (status != BELAY_OK)
       return belay_fail(status, "%.400s:%d: %s", path, number, belay_message());
   }
   return BELAY_OK;
 }
 
-static belay_status read_file(const char *path, belay_suppression **list) {
-  FILE *file = fopen(path, "re");
-  char *text = file ? calloc(1, MAX_FILE_BYTES + 2) : NULL;
-  const size_t size_bytes = text ? fread(text, 1, MAX_FILE_BYTES + 1, file) : 0;
-  belay_status status = BELAY_RT_INVALID_ARGUMENT;
-  if (!text || ferror(file))
-    belay_message_set("%s names \"%.400s\", which cannot be read: %s", variable, path,
-                      strerror(errno));
-  else if (size_bytes > MAX_FILE_BYTES || strlen(text) != size_bytes)
-    belay_message_set("%s names \"%.400s\", which must be UTF-8 text of at most %d bytes", variable,
-                      path, MAX_FILE_BYTES);
-  else
-    status = parse(path, text, list);
+static belay_status read_file(char *entry, belay_suppression **list) {
+  size_t length = 0;
+  char *path = entry + (belay_trim(entry, &length) - entry);
+  if (length == 0) return BELAY_OK;
+  path[length] = '\0';
+  char *text = NULL;
+  if (belay_text_file_read(variable, path, MAX_FILE_BYTES, &text) != BELAY_TEXT_FILE_READ)
+    return BELAY_RT_INVALID_ARGUMENT;
+  const belay_status status = parse(path, text, list);
   free(text);
-  if (file) (void)fclose(file);
   return status;
 }
 

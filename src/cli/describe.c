@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "acl/acl.h"
+#include "aclnn/aclnn_base.h"
 #include "belay/info.h"
 #include "belay/operator.h"
 #include "belay/parallel.h"
@@ -20,8 +21,8 @@ typedef struct devices {
 
 static int find_devices(devices *out_devices) {
   size_t free_bytes = 0;
-  if (aclInit(NULL) || aclrtGetDeviceCount(&out_devices->count) || aclrtSetDevice(0) ||
-      aclrtGetMemInfo(ACL_HBM_MEM, &free_bytes, &out_devices->memory_bytes))
+  if (aclInit(NULL) || aclnnInit(NULL) || aclrtGetDeviceCount(&out_devices->count) ||
+      aclrtSetDevice(0) || aclrtGetMemInfo(ACL_HBM_MEM, &free_bytes, &out_devices->memory_bytes))
     return cli_fail("%s", aclGetRecentErrMsg());
   out_devices->soc = aclrtGetSocName();
   return 0;

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "acl/acl.h"
+#include "aclnn/aclnn_base.h"
+#include "base/settings.h"
 #include "cli/command.h"
 #include "cli/environment.h"
 #include "cli/supervise.h"
@@ -43,8 +45,12 @@ static const cli_option options[] = {
 
 // Empties the trace once, so that every process of the run adds to it, one after another too.
 static int begin_trace(void) {
-  const char *path = getenv("BELAY_TRACE");
-  if (!path || !*path || (!has_trace_option && getenv("BELAY_TRACE_APPEND"))) return 0;
+  char path[PATH_MAX];
+  bool appends = false;
+  if (belay_setting_path("BELAY_TRACE", BELAY_PATH_OUTPUT_FILE, path) != BELAY_OK ||
+      belay_setting_flag("BELAY_TRACE_APPEND", false, &appends) != BELAY_OK)
+    return cli_fail("%s", belay_message());
+  if (!*path || (appends && !has_trace_option)) return 0;
   FILE *file = fopen(path, "we");
   const bool is_written = file && fputs(BELAY_TRACE_OPENING BELAY_TRACE_ENDING, file) >= 0;
   if (file && fclose(file) == 0 && is_written && setenv("BELAY_TRACE_APPEND", "1", 1) == 0)
@@ -60,13 +66,13 @@ static int execute(char **operands) {
 }
 
 static int run_program(char **operands) {
-  const char *switches = getenv("BELAY_CHECK");
-  const bool has_switches = switches && *switches;
+  const bool has_switches = belay_setting_is_set("BELAY_CHECK");
   if (implies_check && !has_switches && setenv("BELAY_CHECK", "1", 1) != 0)
     return cli_fail("cannot set BELAY_CHECK: %s", strerror(errno));
   if (cli_environment_enter() != 0) return CLI_TROUBLE;
   // Programs may ignore what aclInit returns, so a wrong setting is reported here.
-  if (aclInit(NULL) || aclFinalize()) return cli_fail("%s", aclGetRecentErrMsg());
+  if (aclInit(NULL) || aclnnInit(NULL) || aclFinalize())
+    return cli_fail("%s", aclGetRecentErrMsg());
   if (begin_trace() != 0) return CLI_TROUBLE;
   return implies_check || has_switches ? cli_supervise(execute, operands) : execute(operands);
 }

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/settings.h"
 #include "check/report.h"
 #include "check/sarif.h"
 #include "cli/command.h"
@@ -64,8 +65,9 @@ static int run_child(int (*execute)(char **operands), char **operands, int *out_
 }
 
 int cli_supervise(int (*execute)(char **operands), char **operands) {
-  const char *sarif = getenv("BELAY_CHECK_SARIF");
-  if (sarif && *sarif && belay_sarif_create(sarif) != BELAY_OK)
+  char sarif[PATH_MAX];
+  if (belay_setting_path("BELAY_CHECK_SARIF", BELAY_PATH_OUTPUT_FILE, sarif) != BELAY_OK ||
+      (*sarif && belay_sarif_create(sarif) != BELAY_OK))
     return cli_fail("%s", belay_message());
 
   // A file, because programs close the descriptors that they do not know before they start others.

@@ -2,7 +2,6 @@
 #include "runtime/runtime.h"
 
 #include <ctype.h>
-#include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -15,10 +14,9 @@
 #include "device/observer.h"
 #include "runtime/api.h"
 #include "runtime/callback.h"
+#include "runtime/config.h"
 #include "runtime/memory.h"
 #include "runtime/stream.h"
-
-enum { MAX_CONFIG_BYTES = 1 << 16 };
 
 // BELAY_DEVICE chooses among these. The first is the default.
 static const belay_backend *const backends[] = {&belay_cpu_backend};
@@ -159,46 +157,10 @@ belay_status belay_runtime_check_device(const char *name, int64_t device_id) {
   return exists ? BELAY_OK : BELAY_RT_INVALID_DEVICE;
 }
 
-int belay_read_config(const char *name, const char *path, char **out_text) {
-  FILE *file = fopen(path, "re");
-  char *text = file ? calloc(1, MAX_CONFIG_BYTES + 1) : NULL;
-  const size_t size_bytes = text ? fread(text, 1, MAX_CONFIG_BYTES + 1, file) : 0;
-  int status = BELAY_OK;
-  if (!text || ferror(file))
-    status = belay_fail(ACL_ERROR_INVALID_FILE, "%s is \"%s\", which cannot be read: %s", name,
-                        path, strerror(errno));
-  else if (size_bytes > MAX_CONFIG_BYTES)
-    status = belay_fail(ACL_ERROR_INVALID_FILE_SIZE, "%s is \"%s\", which is over %d bytes", name,
-                        path, MAX_CONFIG_BYTES);
-  if (file) (void)fclose(file);
-  *out_text = status == BELAY_OK ? text : NULL;
-  if (status != BELAY_OK) free(text);
-  return status;
-}
-
-// Most of the file's keys steer tools that belay does not have, so it is searched and not parsed.
-static int apply_config(const char *path, int32_t *out_device_id) {
-  static const char key[] = "\"default_device\"";
-  char *text = NULL;
-  int status = belay_read_config("configPath", path, &text);
-  const char *value = text ? strstr(text, key) : NULL;
-  if (value) {
-    value += sizeof key - 1;
-    value += strspn(value, ": \t\r\n\"");
-    const long device_id = isdigit((unsigned char)*value) ? strtol(value, NULL, 10) : -1;
-    status = belay_runtime_check_device(key, device_id);
-    *out_device_id = (int32_t)device_id;
-  }
-  if (status == BELAY_OK)
-    status = BELAY_CONSULT(BELAY_ACTIVITY_CONFIGURE, .name = path, .object = text);
-  free(text);
-  return status;
-}
-
 aclError aclInit(const char *configPath) {
   BELAY_API_TRY(belay_runtime_start());
   int32_t device_id = -1;
-  const int status = configPath && *configPath ? apply_config(configPath, &device_id) : 0;
+  const int status = configPath && *configPath ? belay_config_apply(configPath, &device_id) : 0;
   if (status != 0) return belay_api_failed(__func__, status);
   // Two libraries in a process may each call this, and the second may be the one with a default.
   if (device_id >= 0) belay_runtime.default_device_id = device_id;

@@ -29,10 +29,6 @@ belay_status belay_runtime_start(void);
 // Starts the runtime, and fails if `device_id`, the argument called `name`, is no device's.
 belay_status belay_runtime_check_device(const char *name, int64_t device_id);
 
-// Reads the small file at `path`, the argument called `name`. The caller frees the text. Gives an
-// aclError.
-int belay_read_config(const char *name, const char *path, char **out_text);
-
 // One lock guards the runtime's tables and lists. It is never held while waiting, and a launch
 // takes it only under capture.
 void belay_runtime_lock(void);

@@ -10,6 +10,7 @@
 #include "executor/handle.h"
 #include "executor/state.h"
 #include "runtime/api.h"
+#include "runtime/config.h"
 #include "runtime/stream.h"
 #include "trace/dump_folder.h"
 #include "trace/dump_rules.h"
@@ -160,7 +161,8 @@ aclError aclmdlSetDump(const char *dumpCfgPath) {
   BELAY_API_TRY(BELAY_NOT_NULL(dumpCfgPath));
   BELAY_API_TRY(check_initialized());
   char *document = NULL;
-  BELAY_API_TRY((belay_status)belay_read_config("dumpCfgPath", dumpCfgPath, &document));
+  BELAY_API_TRY((belay_status)belay_config_read("dumpCfgPath", dumpCfgPath,
+                                                ACL_ERROR_INVALID_DUMP_CONFIG, &document));
   const belay_status status = configure("dumpCfgPath", dumpCfgPath, document);
   free(document);
   return BELAY_API_RESULT(status);

@@ -25,11 +25,13 @@ belay_status belay_dump_rules_from_settings(belay_dump_rules *out_rules) {
 }
 
 static belay_status set_mode(belay_dump_rules *rules, const char *mode) {
-  rules->has_inputs = strcmp(mode, "input") == 0 || strcmp(mode, "all") == 0;
-  rules->has_outputs = strcmp(mode, "output") == 0 || strcmp(mode, "all") == 0;
-  if (rules->has_inputs || rules->has_outputs) return BELAY_OK;
-  return belay_fail(BELAY_RT_INVALID_ARGUMENT,
-                    "dump_mode is \"%.100s\", but must be input, output or all", mode);
+  enum { INPUT, OUTPUT, ALL };
+  static const char *const modes[] = {[INPUT] = "input", [OUTPUT] = "output", [ALL] = "all", NULL};
+  int index = ALL;
+  BELAY_TRY(belay_choice_find("dump_mode", mode, modes, &index));
+  rules->has_inputs = index != OUTPUT;
+  rules->has_outputs = index != INPUT;
+  return BELAY_OK;
 }
 
 static belay_status apply_key(void *rules, const char *path, const char *text) {
@@ -54,13 +56,14 @@ belay_status belay_dump_rules_from_json(const char *document, belay_dump_rules *
 
 bool belay_dump_rules_match(const belay_dump_rules *rules, const char *name) {
   static const char prefix[] = "aclnn";
+  static const char separators[] = ", \t\r\n";
   const char *bare = strncmp(name, prefix, strlen(prefix)) == 0 ? name + strlen(prefix) : name;
   char patterns[sizeof rules->patterns];
   memcpy(patterns, rules->patterns, strlen(rules->patterns) + 1);
   char *rest = NULL;
-  const char *pattern = strtok_r(patterns, ", ", &rest);
+  const char *pattern = strtok_r(patterns, separators, &rest);
   if (!pattern) return true;
-  for (; pattern; pattern = strtok_r(NULL, ", ", &rest))
+  for (; pattern; pattern = strtok_r(NULL, separators, &rest))
     if (fnmatch(pattern, name, FNM_CASEFOLD) == 0 || fnmatch(pattern, bare, FNM_CASEFOLD) == 0)
       return true;
   return false;

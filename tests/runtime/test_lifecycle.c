@@ -101,7 +101,7 @@ static void test_the_config_file_names_a_default_device(void **state) {
   test_on_threads(1, expect_no_device);
   assert_ok(restart_with_file("{\"defaultDevice\": {\"default_device\" : \"2\"}}"));
   test_on_threads(2, expect_device);
-  assert_fails(restart_with_file("{\"default_device\":\"7\"}"), 107001, "is 7");
+  assert_fails(restart_with_file("{\"default_device\":\"7\"}"), 107001, "is \"7\", but");
   assert_ok(restart_with_file("{}"));
   assert_int_equal(current_device(), -1);
   assert_fails(aclInit("/nonexistent/acl.json"), 100003, "cannot be read");

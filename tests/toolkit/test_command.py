@@ -19,6 +19,8 @@ class CommandTest(InstalledTest):
     def test_version(self):
         expected = f"belay {os.environ['BELAY_EXPECTED_VERSION']}\n"
         self.assertEqual(self.output(self.belay, "--version"), expected)
+        for name in ("run", "env", "info", "ops", "scan"):
+            self.assertEqual(self.output(self.belay, name, "--version"), expected)
 
     def test_every_command_has_help(self):
         names = re.findall(r"^  (\w+) ", self.output(self.belay, "--help"), re.MULTILINE)

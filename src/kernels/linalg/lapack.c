@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/settings.h"
+
 static const struct {
   size_t offset;
   const char *names[2];
@@ -51,10 +53,12 @@ static bool try_library(const char *name) {
 }
 
 static void load(void) {
-  const char *chosen = getenv("BELAY_LAPACK");
-  is_loaded = chosen && chosen[0]
-                  ? try_library(chosen)
-                  : try_library("liblapack.so.3") || try_library("libopenblas.so.0");
+  size_t length = 0;
+  const char *setting = belay_trim(getenv("BELAY_LAPACK"), &length);
+  char chosen[PATH_MAX];
+  (void)snprintf(chosen, sizeof chosen, "%.*s", (int)length, setting);
+  is_loaded = length > 0 ? try_library(chosen)
+                         : try_library("liblapack.so.3") || try_library("libopenblas.so.0");
 }
 
 belay_status belay_lapack_load(aclDataType dtype, const belay_lapack **out_lapack) {

@@ -148,7 +148,7 @@ def test_views_that_cannot_be_written_are_listed_with_the_reason(dump):
         ('{"dump": {"dump_path": "/dev/null"}}', "folder that can be written"),
         (
             '\ufeff{"dump":\r\n {"dump_mode": "\\ud83d\\ude00\\/"}}',
-            '"\U0001f600/", but must be input',
+            '"\U0001f600/", but must be one of input',
         ),
         ('{"dump":\n\n {"dump_path" "."}}', "a colon on line 3"),
         ('{"dump": {"dump_path": "\\u0000"}}', "the escape of a character"),
