@@ -57,13 +57,18 @@ def exported_functions(readelf: str, objects: list[str]) -> list[str]:
     return sorted(names)
 
 
+def declared_names(header: Path) -> list[str]:
+    """The words of a header that could name a function."""
+    code = re.sub(r"//.*|/\*(?s:.*?)\*/", "", header.read_text(encoding="utf-8"))
+    return re.findall(r"(\w+)\s*\(", code)
+
+
 def declared_libraries(include_dir: Path) -> dict[str, str]:
     """The library of each function that a header declares."""
     libraries: dict[str, str] = {}
     for pattern, library in LIBRARY_BY_HEADER.items():
         for header in include_dir.glob(pattern):
-            code = re.sub(r"//.*|/\*(?s:.*?)\*/", "", header.read_text(encoding="utf-8"))
-            for name in re.findall(r"(\w+)\s*\(", code):
+            for name in declared_names(header):
                 libraries.setdefault(name, library)
     return libraries
 

@@ -11,3 +11,8 @@ foreach(module IN LISTS modules)
     CMAKE=${CMAKE_COMMAND})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 600)
 endforeach()
+
+# This only reads the libraries, so it holds for any sanitizer and for a cross build too.
+add_test(NAME exports WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+         COMMAND Python3::Interpreter -B -m tools.exports --readelf ${CMAKE_READELF}
+                 ${PROJECT_BINARY_DIR})
