@@ -13,40 +13,37 @@ typedef struct gemm_job {
   int64_t row_blocks, column_blocks;
 } gemm_job;
 
-static belay_matrix *operand(belay_gemm *gemm, int which) {
-  return (belay_matrix *[]){&gemm->a, &gemm->b, &gemm->c, &gemm->addend}[which];
-}
-
 // A batch that shares B is one taller product, if its rows are evenly spaced. B is then read, or
 // packed, once.
 static bool merge_into_rows(belay_gemm *gemm, const belay_gemm_batch *batch, int64_t dim) {
   if (batch->strides[BELAY_GEMM_B][dim] != 0 || gemm->a.fill) return false;
   for (int k = 0; gemm->m > 1 && k < BELAY_GEMM_OPERANDS; ++k) {
-    if (k != BELAY_GEMM_B && batch->strides[k][dim] != gemm->m * operand(gemm, k)->row_stride)
+    if (k != BELAY_GEMM_B &&
+        batch->strides[k][dim] != gemm->m * belay_gemm_operand(gemm, k)->row_stride)
       return false;
   }
   for (int k = 0; gemm->m == 1 && k < BELAY_GEMM_OPERANDS; ++k) {
-    if (k != BELAY_GEMM_B) operand(gemm, k)->row_stride = batch->strides[k][dim];
+    if (k != BELAY_GEMM_B) belay_gemm_operand(gemm, k)->row_stride = batch->strides[k][dim];
   }
   gemm->m *= batch->dims[dim];
   return true;
 }
 
-static void take_batch(gemm_job *job, const belay_gemm_batch *batch) {
+void belay_gemm_merge_batch(belay_gemm *gemm, const belay_gemm_batch *batch,
+                            belay_gemm_batch *out_rest) {
   bool merged[BELAY_MAX_RANK];
   for (int64_t d = batch->rank - 1; d >= 0; --d)
-    merged[d] = batch->dims[d] == 1 || merge_into_rows(&job->first, batch, d);
+    merged[d] = batch->dims[d] == 1 || merge_into_rows(gemm, batch, d);
+  out_rest->rank = 0;
   for (int64_t d = 0; d < batch->rank; ++d) {
     if (merged[d]) continue;
-    const int64_t to = job->batch.rank++;
-    job->batch.dims[to] = batch->dims[d];
-    for (int k = 0; k < BELAY_GEMM_OPERANDS; ++k) job->batch.strides[k][to] = batch->strides[k][d];
+    const int64_t to = out_rest->rank++;
+    out_rest->dims[to] = batch->dims[d];
+    for (int k = 0; k < BELAY_GEMM_OPERANDS; ++k) out_rest->strides[k][to] = batch->strides[k][d];
   }
 }
 
-// The transpose of C is the product of the transposes, in the other order.
-static void transpose_job(gemm_job *job) {
-  belay_gemm *gemm = &job->first;
+void belay_gemm_transpose(belay_gemm *gemm, belay_gemm_batch *batch) {
   const belay_gemm old = *gemm;
   gemm->m = old.n;
   gemm->n = old.m;
@@ -54,12 +51,14 @@ static void transpose_job(gemm_job *job) {
   gemm->b = belay_matrix_transposed(old.a);
   gemm->c = belay_matrix_transposed(old.c);
   gemm->addend = belay_matrix_transposed(old.addend);
-  for (int64_t d = 0; d < job->batch.rank; ++d) {
-    const int64_t stride = job->batch.strides[BELAY_GEMM_A][d];
-    job->batch.strides[BELAY_GEMM_A][d] = job->batch.strides[BELAY_GEMM_B][d];
-    job->batch.strides[BELAY_GEMM_B][d] = stride;
+  for (int64_t d = 0; d < batch->rank; ++d) {
+    const int64_t stride = batch->strides[BELAY_GEMM_A][d];
+    batch->strides[BELAY_GEMM_A][d] = batch->strides[BELAY_GEMM_B][d];
+    batch->strides[BELAY_GEMM_B][d] = stride;
   }
 }
+
+static void transpose_job(gemm_job *job) { belay_gemm_transpose(&job->first, &job->batch); }
 
 // The most rows for which the thin method is faster, as measured on Zen 3. Packing dense columns
 // has to transpose them, which takes many rows to repay; but each dot product ends in a sum across
@@ -133,9 +132,9 @@ static belay_status run_blocks(void *context, int64_t begin, int64_t end) {
       belay_walk_next(&walk);
     }
     for (int k = 0; k < BELAY_GEMM_OPERANDS; ++k) {
-      const belay_matrix *first = operand(&job->first, k);
+      const belay_matrix *first = belay_gemm_operand(&job->first, k);
       if (!first->data) continue;
-      operand(&gemm, k)->data =
+      belay_gemm_operand(&gemm, k)->data =
           (const char *)first->data + walk.offsets[k] * gemm_type_size(first->dtype);
     }
     const int64_t row = index / job->column_blocks * job->block_rows;
@@ -151,7 +150,7 @@ belay_status belay_gemm_run_batch(const belay_gemm *first, const belay_gemm_batc
   gemm_job job;
   job.first = *first;
   job.batch.rank = 0;
-  if (batch) take_batch(&job, batch);
+  if (batch) belay_gemm_merge_batch(&job.first, batch, &job.batch);
   const int64_t products = belay_dims_product(job.batch.dims, job.batch.rank);
   if (products == 0 || job.first.m == 0 || job.first.n == 0) return BELAY_OK;
   choose_method(&job);

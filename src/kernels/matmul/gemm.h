@@ -72,12 +72,23 @@ belay_status belay_gemm_run(const belay_gemm *gemm);
 
 enum { BELAY_GEMM_A, BELAY_GEMM_B, BELAY_GEMM_C, BELAY_GEMM_ADDEND, BELAY_GEMM_OPERANDS };
 
+static inline belay_matrix *belay_gemm_operand(belay_gemm *gemm, int which) {
+  return (belay_matrix *[]){&gemm->a, &gemm->b, &gemm->c, &gemm->addend}[which];
+}
+
 // Many products of one size. The strides of an operand that is filled, or absent, are zero.
 typedef struct belay_gemm_batch {
   int64_t rank;
   int64_t dims[BELAY_MAX_RANK];
   int64_t strides[BELAY_GEMM_OPERANDS][BELAY_MAX_RANK];  // in elements
 } belay_gemm_batch;
+
+// Moves what it can of `batch` into the rows of `gemm`, and drops the dimensions of size one.
+void belay_gemm_merge_batch(belay_gemm *gemm, const belay_gemm_batch *batch,
+                            belay_gemm_batch *out_rest);
+
+// Restates the products as those of the transposes, in the other order, which give C transposed.
+void belay_gemm_transpose(belay_gemm *gemm, belay_gemm_batch *batch);
 
 // Runs `first` and the rest of its batch as one parallel loop.
 belay_status belay_gemm_run_batch(const belay_gemm *first, const belay_gemm_batch *batch);

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "kernels/matmul/quantized.h"
+#include "kernels/matmul/group_list.h"
 #include "kernels/walk.h"
 
 double belay_matmul_flops(const belay_call *call) {
@@ -22,17 +22,21 @@ static void describe(const belay_call *call, belay_gemm *gemm) {
   gemm->addend = belay_view_matrix(&call->inputs[2]);
 }
 
-static belay_status multiply(const belay_call *call, belay_gemm *gemm) {
+void belay_matmul_describe(const belay_call *call, belay_gemm *gemm, belay_gemm_batch *out_batch) {
   describe(call, gemm);
   const belay_view *c = &call->outputs[0];
   const belay_view *views[] = {&call->inputs[0], &call->inputs[1], c, &call->inputs[2]};
-  belay_gemm_batch batch;
-  batch.rank = c->rank - 2;
-  for (int64_t d = 0; d < batch.rank; ++d) {
-    batch.dims[d] = c->dims[d];
+  out_batch->rank = c->rank - 2;
+  for (int64_t d = 0; d < out_batch->rank; ++d) {
+    out_batch->dims[d] = c->dims[d];
     for (int k = 0; k < BELAY_GEMM_OPERANDS; ++k)
-      batch.strides[k][d] = views[k]->rank == c->rank ? views[k]->strides[d] : 0;
+      out_batch->strides[k][d] = views[k]->rank == c->rank ? views[k]->strides[d] : 0;
   }
+}
+
+static belay_status multiply(const belay_call *call, belay_gemm *gemm) {
+  belay_gemm_batch batch;
+  belay_matmul_describe(call, gemm, &batch);
   return belay_gemm_run_batch(gemm, &batch);
 }
 
@@ -55,7 +59,7 @@ const belay_kernel belay_matmul_kernel = {
     .flops = belay_matmul_flops,
 };
 
-static belay_status run_quantized(const belay_call *call) {
+belay_quantized belay_quantized_describe(const belay_call *call) {
   const belay_view *integers = &call->inputs[1];
   belay_quantized weights = {
       .data = integers->data,
@@ -73,6 +77,11 @@ static belay_status run_quantized(const belay_call *call) {
     weights.row_stride = packs_rows ? 1 : BELAY_INT4_PER_WORD * weights.row_stride;
     weights.column_stride = packs_rows ? BELAY_INT4_PER_WORD * weights.column_stride : 1;
   }
+  return weights;
+}
+
+static belay_status run_quantized(const belay_call *call) {
+  const belay_quantized weights = belay_quantized_describe(call);
   return multiply(call,
                   &(belay_gemm){.b = belay_quantized_matrix(&weights), .alpha = 1, .beta = 1});
 }
@@ -85,27 +94,21 @@ const belay_kernel belay_quantized_matmul_kernel = {
     .flops = belay_matmul_flops,
 };
 
-// Checks the whole list, so that a bad one stops the first group before anything is written.
-static belay_status find_group(const belay_view *list, const belay_group_params *params,
+belay_status belay_group_list_refused(const int64_t fault[4]) {
+  return belay_fail(BELAY_KERNEL_FAULT,
+                    "groupList[%" PRId64 "] is %" PRId64 ", but must be from %" PRId64
+                    " to %" PRId64,
+                    fault[0], fault[1], fault[2], fault[3]);
+}
+
+static belay_status find_group(const belay_view *view, const belay_group_params *params,
                                int64_t total, int64_t *out_start, int64_t *out_size) {
-  int64_t end = 0;
-  for (int64_t g = 0; g < list->numel; ++g) {
-    const int64_t entry = belay_view_index(list, g * list->strides[0]);
-    const int64_t lowest = params->lists_sizes ? 0 : end;
-    const int64_t highest = lowest + (total - end);
-    if (entry < lowest || entry > highest) {
-      return belay_fail(BELAY_KERNEL_FAULT,
-                        "groupList[%" PRId64 "] is %" PRId64 ", but must be from %" PRId64
-                        " to %" PRId64,
-                        g, entry, lowest, highest);
-    }
-    if (g == params->group) {
-      *out_start = end;
-      *out_size = entry - lowest;
-    }
-    end += entry - lowest;
-  }
-  return BELAY_OK;
+  const belay_group_list list = {view->data, view->numel, view->strides[0],
+                                 view->dtype == ACL_INT64, params->lists_sizes};
+  int64_t fault[4];
+  return belay_group_find(&list, params->group, total, out_start, out_size, fault)
+             ? BELAY_OK
+             : belay_group_list_refused(fault);
 }
 
 static belay_status run_grouped(const belay_call *call) {

@@ -3,7 +3,7 @@
 #ifndef BELAY_KERNELS_MATMUL_MATMUL_H_
 #define BELAY_KERNELS_MATMUL_MATMUL_H_
 
-#include "kernels/matmul/gemm.h"
+#include "kernels/matmul/quantized.h"
 
 // The types that belay_gemm takes.
 #define BELAY_GEMM_TYPES (BELAY_HALVES | BELAY_DTYPE(ACL_FLOAT))
@@ -33,6 +33,15 @@ typedef struct belay_group_params {
 // list that divides the rows or the depth into groups. Output: a b + bias for one group. Other rows
 // are left alone.
 extern const belay_kernel belay_grouped_matmul_kernel;
+
+// The status and message for what belay_group_find refused.
+belay_status belay_group_list_refused(const int64_t fault[4]);
+
+// Sets the sizes, A, C and the addend of `gemm` from a call whose third input is the addend.
+void belay_matmul_describe(const belay_call *call, belay_gemm *gemm, belay_gemm_batch *out_batch);
+
+// The weights in a call of belay_quantized_matmul_kernel.
+belay_quantized belay_quantized_describe(const belay_call *call);
 
 // Of a whole product.
 double belay_matmul_flops(const belay_call *call);

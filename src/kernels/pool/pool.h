@@ -6,13 +6,7 @@
 
 #include "base/isa.h"
 #include "belay/kernel.h"
-#include "kernels/conv/window.h"
-
-typedef struct belay_pool {
-  belay_window window;
-  int64_t divisor;  // of an average; 0 for the number of taps
-  bool counts_padding;
-} belay_pool;
+#include "kernels/pool/divisor.h"
 
 // With a belay_pool. The forward kernels take float32, float64 and int64, the other no integers.
 extern const belay_kernel belay_kernel_average_pool;           // x -> y
@@ -29,21 +23,9 @@ typedef struct belay_unpool {
 // With a belay_unpool: values, positions -> planes that are zero elsewhere.
 extern const belay_kernel belay_kernel_unpool;
 
-// What one axis contributes to the divisor of an average with `taps` inside the input.
-static inline int64_t belay_pool_extent(const belay_pool *pool, int a, int64_t output,
-                                        belay_span taps) {
-  const belay_axis *axis = &pool->window.axes[a];
-  if (!pool->counts_padding) return taps.count;
-  return belay_min(axis->kernel, axis->pad + axis->input + axis->pad_after - output * axis->stride);
-}
-
-static inline int64_t belay_pool_divisor(const belay_pool *pool, const belay_window_row *row,
-                                         int64_t column, belay_span taps) {
-  if (pool->divisor) return pool->divisor;
-  return belay_pool_extent(pool, BELAY_DEPTH, row->index[0], row->taps[0]) *
-         belay_pool_extent(pool, BELAY_HEIGHT, row->index[1], row->taps[1]) *
-         belay_pool_extent(pool, BELAY_WIDTH, column, taps);
-}
+// The status and message for an element of the positions: its number, its value and the plane's
+// size.
+belay_status belay_unpool_refused(const int64_t fault[4]);
 
 // Computes the row of outputs that starts at element `offset` of the call's outputs.
 typedef void belay_pool_row_fn(const belay_call *call, const belay_window_row *row, int64_t offset);

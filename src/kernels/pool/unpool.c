@@ -17,18 +17,21 @@ static inline int64_t position_at(const belay_view *positions, int64_t i) {
   return position;
 }
 
+belay_status belay_unpool_refused(const int64_t fault[4]) {
+  return belay_fail(BELAY_KERNEL_FAULT,
+                    "element %" PRId64 " of indices is %" PRId64
+                    ", but a plane of the result has %" PRId64 " elements",
+                    fault[0], fault[1], fault[2]);
+}
+
 static belay_status check_planes(void *context, int64_t begin, int64_t end) {
   const unpool_job *job = context;
   const belay_view *positions = &job->call->inputs[1];
   const int64_t lowest = job->unpool.sums ? -1 : 0;
   for (int64_t i = begin * job->count; i < end * job->count; ++i) {
     const int64_t position = position_at(positions, i);
-    if (position < lowest || position >= job->unpool.plane_size) {
-      return belay_fail(BELAY_KERNEL_FAULT,
-                        "element %" PRId64 " of indices is %" PRId64
-                        ", but a plane of the result has %" PRId64 " elements",
-                        i, position, job->unpool.plane_size);
-    }
+    if (position < lowest || position >= job->unpool.plane_size)
+      return belay_unpool_refused((const int64_t[4]){i, position, job->unpool.plane_size});
   }
   return BELAY_OK;
 }

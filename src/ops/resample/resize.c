@@ -22,7 +22,7 @@ static belay_status describe(const belay_resize *resize, belay_ints plane, aclDa
                         "a scale is %g, but must be from 2^-31 to 2^31, or at most 0 for none",
                         scale);
     }
-    out_axes[a] = belay_resampling_make(resize->filter, dtype, resize->align_corners,
+    out_axes[a] = belay_resampling_make(resize->filter, dtype == ACL_DOUBLE, resize->align_corners,
                                         i < 0 ? 1 : plane.values[i],
                                         i < 0 ? 1 : resize->size.values[i], scale);
   }
