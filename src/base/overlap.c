@@ -88,3 +88,24 @@ bool belay_views_overlap(const belay_view *a, const belay_view *b) {
     if (b->dims[d] > 1) add_term(&sum, belay_abs(b->strides[d]) * b_size, b->dims[d] - 1);
   return solve(&sum, 0, apart + b_extent.end - 1 - a_extent.begin, a_size + b_size - 2);
 }
+
+belay_byte_runs belay_view_byte_runs(const belay_view *view) {
+  const int64_t size = belay_dtype_size(view->dtype);
+  belay_byte_runs runs = {.size_bytes = size};
+  for (uint32_t left = (1U << view->rank) - 1; left != 0;) {
+    int d = __builtin_ctz(left);
+    for (int other = d; other < view->rank; ++other)
+      if ((left >> other & 1) && belay_abs(view->strides[other]) < belay_abs(view->strides[d]))
+        d = other;
+    left &= ~(1U << d);
+    if (view->dims[d] == 1) continue;
+    const int64_t step_bytes = belay_abs(view->strides[d]) * size;
+    if (runs.rank == 0 && step_bytes <= runs.size_bytes) {
+      runs.size_bytes += (view->dims[d] - 1) * step_bytes;
+    } else {
+      runs.dims[runs.rank] = view->dims[d];
+      runs.steps_bytes[runs.rank++] = step_bytes;
+    }
+  }
+  return runs;
+}

@@ -3,8 +3,8 @@
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/table.h"
 #include "check/report.h"
-#include "check/table.h"
 #include "runtime/graph.h"
 
 typedef struct capture {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "base/overlap.h"
 #include "check/rules.h"
 
 // Clients reserve far more than they use, so the rest of a large block is poisoned on first use.
@@ -53,39 +54,7 @@ void belay_contents_forget(belay_range range) {
   belay_ranges_erase(&unpoisoned, range);
 }
 
-// A view as runs of adjacent bytes, at the places that its other dimensions give.
-typedef struct runs {
-  int64_t size_bytes;
-  int count;
-  int64_t dims[BELAY_MAX_RANK];
-  int64_t steps_bytes[BELAY_MAX_RANK];  // rising
-} runs;
-
-// False if there are too many.
-static bool find_runs(const belay_view *view, runs *out_runs) {
-  const int64_t size = belay_dtype_size(view->dtype);
-  *out_runs = (runs){.size_bytes = size};
-  int64_t total = 1;
-  for (uint32_t left = (1U << view->rank) - 1; left != 0 && total <= MAX_RUNS;) {
-    int d = __builtin_ctz(left);
-    for (int other = d; other < view->rank; ++other)
-      if ((left >> other & 1) && belay_abs(view->strides[other]) < belay_abs(view->strides[d]))
-        d = other;
-    left &= ~(1U << d);
-    if (view->dims[d] == 1) continue;
-    const int64_t step_bytes = belay_abs(view->strides[d]) * size;
-    if (out_runs->count == 0 && step_bytes <= out_runs->size_bytes) {
-      out_runs->size_bytes += (view->dims[d] - 1) * step_bytes;
-    } else {
-      total *= view->dims[d];
-      out_runs->dims[out_runs->count] = view->dims[d];
-      out_runs->steps_bytes[out_runs->count++] = step_bytes;
-    }
-  }
-  return size > 0 && total <= MAX_RUNS;
-}
-
-static void mark_runs(const runs *all, int level, uintptr_t address) {
+static void mark_runs(const belay_byte_runs *all, int level, uintptr_t address) {
   if (level == 0) mark_written((belay_range){address, address + (uintptr_t)all->size_bytes});
   for (int64_t i = 0; level > 0 && i < all->dims[level - 1]; ++i)
     mark_runs(all, level - 1, address + (uintptr_t)(i * all->steps_bytes[level - 1]));
@@ -96,9 +65,9 @@ void belay_contents_touch(const belay_access *access) {
   if (!belay_access_writes(access) || (access->flags & BELAY_ACCESS_WORKSPACE) ||
       !belay_ranges_first(&unwritten, access->range))
     return;
-  runs all;
-  if (find_runs(&access->view, &all))
-    mark_runs(&all, all.count, access->range.begin);
+  const belay_byte_runs all = belay_view_byte_runs(&access->view);
+  if (all.size_bytes > 0 && belay_dims_product(all.dims, all.rank) <= MAX_RUNS)
+    mark_runs(&all, all.rank, access->range.begin);
   else
     mark_written(access->range);
 }

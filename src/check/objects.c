@@ -5,9 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/table.h"
 #include "check/memory.h"
 #include "check/report.h"
-#include "check/table.h"
 #include "executor/state.h"
 #include "runtime/handle.h"
 #include "runtime/runtime.h"

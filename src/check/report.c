@@ -12,9 +12,9 @@
 #include <unistd.h>
 
 #include "base/settings.h"
+#include "base/table.h"
 #include "check/sarif.h"
 #include "check/suppressions.h"
-#include "check/table.h"
 
 enum { MAX_PRINTED = 1000, MAX_REMEMBERED = 1 << 16, MAX_PRINTED_FRAMES = 16, MAX_PARTIES = 3 };
 enum { REPORTED = 1, SUPPRESSED };

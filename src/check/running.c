@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/table.h"
 #include "check/checker.h"
 #include "check/contents.h"
 #include "check/nonfinite.h"
 #include "check/report.h"
-#include "check/table.h"
 
 // A command that is queued and has not ended. The queues' sizes bound their number.
 typedef struct watch {

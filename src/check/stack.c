@@ -10,8 +10,8 @@
 #include <string.h>
 #include <unwind.h>
 
+#include "base/table.h"
 #include "check/ranges.h"
-#include "check/table.h"
 
 enum { MAX_FRAMES = 40, MAX_STACKS = 1 << 15, MAX_TRIE_NODES = 1 << 16, MAX_NAMES = 1 << 14 };
 enum { LEAF = 1 };  // set in a node that is a stack, and clear in the address of a word

@@ -7,8 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/table.h"
 #include "belay/api.h"
-#include "check/table.h"
 
 // libdw is optional, so building needs none of its headers. These have the sizes of its structs.
 typedef struct die {

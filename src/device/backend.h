@@ -28,6 +28,7 @@ typedef struct belay_memory {
   size_t size_bytes;  // whole granules, for the last two kinds
   size_t alignment;   // of a reservation: a power of two, at least a granule
   void *address;
+  uint64_t handle;  // the back end's own
 } belay_memory;
 
 // Commands that run in order. Each back end extends this. Work keeps its queue alive.
@@ -44,10 +45,13 @@ typedef enum belay_skip_rule {
 
 typedef struct belay_backend {
   const char *name;
+  bool shares_host_memory;  // the host can read and write device memory directly
 
   // Checks the back end's settings and counts its devices, which have ordinals from 0.
   belay_status (*open)(int32_t *out_device_count);
+  const char *(*describe)(int32_t ordinal);
   int64_t (*memory_size_bytes)(int32_t ordinal);
+  int64_t (*free_memory_bytes)(int32_t ordinal);  // optional, where others use the device too
   int64_t (*core_count)(int32_t ordinal);
   int64_t (*cache_size_bytes)(int32_t ordinal);
 
@@ -56,6 +60,8 @@ typedef struct belay_backend {
   void (*free)(belay_memory *memory);
   belay_status (*map)(belay_memory *physical, void *address);
   belay_status (*unmap)(belay_memory *physical, void *address);
+  // Optional: lets one device's kernels use another's memory, if the machine allows it.
+  belay_status (*enable_peer)(int32_t ordinal, int32_t peer_ordinal);
 
   // Does a copy or a fill now, whatever is queued.
   belay_status (*transfer)(const belay_command *command);
@@ -64,6 +70,10 @@ typedef struct belay_backend {
   // Borrows `command`. Waits only while the queue is full. On failure nothing is queued; a failure
   // of the command itself becomes the queue's fault.
   belay_status (*queue_submit)(belay_queue *queue, const belay_command *command);
+  // Optional: submits all of a graph in one step, and says whether it did. `*notes` starts as null,
+  // and is released with the graph.
+  bool (*queue_replay)(belay_queue *queue, const belay_command_node *first,
+                       _Atomic(belay_ref *) *notes);
   bool (*queue_is_idle)(belay_queue *queue);
   // Waits for the commands submitted so far; false if the deadline comes first.
   bool (*queue_wait)(belay_queue *queue, int64_t deadline_ns);

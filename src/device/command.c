@@ -2,6 +2,14 @@
 
 #include <string.h>
 
+bool belay_copy_overlaps(const belay_copy_command *copy) {
+  const uintptr_t to = (uintptr_t)copy->destination;
+  const uintptr_t from = (uintptr_t)copy->source;
+  const size_t pitch_bytes = to < from ? copy->destination_pitch_bytes : copy->source_pitch_bytes;
+  return (to < from ? from - to : to - from) <
+         (copy->row_count - 1) * pitch_bytes + copy->row_bytes;
+}
+
 static size_t padded(size_t size_bytes) { return (size_bytes + 15) & ~(size_t)15; }
 
 size_t belay_command_payload_bytes(const belay_command *command) {

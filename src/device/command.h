@@ -23,6 +23,9 @@ typedef struct belay_copy_command {
   aclrtMemcpyKind direction;  // as the program gave it
 } belay_copy_command;
 
+// Whether the ranges of the source and the destination meet.
+bool belay_copy_overlaps(const belay_copy_command *copy);
+
 typedef struct belay_fill_command {
   void *destination;
   size_t size_bytes;
@@ -69,6 +72,12 @@ typedef struct belay_command {
     belay_marker *marker;
   };
 } belay_command;
+
+// A captured graph is a list of these.
+typedef struct belay_command_node {
+  struct belay_command_node *next;
+  belay_command command;
+} belay_command_node;
 
 // The storage that a clone needs for what `command` borrows. A multiple of 16.
 size_t belay_command_payload_bytes(const belay_command *command);

@@ -73,9 +73,10 @@ typedef struct belay_program {
   const belay_program_argument *arguments;  // for observers, in the order of the prototype
   int32_t argument_count;
   int64_t workspace_size_bytes;
-  double bytes;      // read and written by all tasks
-  double flops;      // of the tasks whose kernels count them
-  belay_ref *notes;  // the checker's, released with the program
+  double bytes;                  // read and written by all tasks
+  double flops;                  // of the tasks whose kernels count them
+  belay_ref *notes;              // the checker's, released with the program
+  _Atomic(belay_ref *) lowered;  // the back end's, likewise
 } belay_program;
 
 // Borrowed from the caller for the duration of a submit. Work that outlives the submit retains

@@ -23,6 +23,7 @@ static void destroy_plan(belay_ref *ref) {
   belay_plan *plan = (belay_plan *)ref;
   belay_cleanups_run(plan->cleanups);
   if (!plan->parent) belay_ref_release(plan->program.notes);
+  belay_ref_release(plan->program.lowered);
   belay_plan_release(plan->parent);
   belay_arena_deinit(&plan->arena);
   free(plan);
@@ -340,10 +341,13 @@ belay_status belay_plan_relocate(belay_plan *plan, const uint64_t *offsets, bela
   BELAY_TRY(check_offsets(plan, offsets));
   belay_plan *moved = NULL;
   BELAY_TRY(allocate_plan(&moved));
-  // Everything between the reference count and the cleanups is immutable, and can be shared.
+  // These two stretches are immutable, and can be shared.
   const size_t first = offsetof(belay_program, name);
-  memcpy((char *)moved + first, (const char *)plan + first, offsetof(belay_plan, cleanups) - first);
-  moved->arena = (belay_arena){0};
+  const size_t second = offsetof(belay_plan, constants);
+  memcpy((char *)moved + first, (const char *)plan + first,
+         offsetof(belay_program, lowered) - first);
+  memcpy((char *)moved + second, (const char *)plan + second,
+         offsetof(belay_plan, cleanups) - second);
   moved->parent = plan;
   belay_ref_retain(&plan->program.ref);
   return hand_over(moved, relocate(moved, offsets), out_plan);

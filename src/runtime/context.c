@@ -154,7 +154,11 @@ static belay_status set_peer_access(int32_t peer_id, bool is_allowed) {
   BELAY_TRY(belay_runtime_check_device("peerDeviceId", peer_id));
   BELAY_OBSERVE(BELAY_ACTIVITY_PEER_ACCESS, .is_new = is_allowed,
                 .memory = &(belay_memory){.ordinal = belay_runtime.devices[peer_id].ordinal});
-  return BELAY_OK;
+  if (!is_allowed || !belay_runtime.backend->enable_peer) return BELAY_OK;
+  belay_context *context = NULL;
+  BELAY_TRY(belay_context_current(&context));
+  return belay_runtime.backend->enable_peer(belay_runtime.devices[context->device_id].ordinal,
+                                            belay_runtime.devices[peer_id].ordinal);
 }
 
 // llama.cpp repeats this before every copy, and may name the current device.

@@ -2,7 +2,7 @@
 //
 // A graph is a list of commands in the order in which they were captured. An event can only be
 // waited for after it is recorded, so that order respects every edge between the capturing streams,
-// and a replay is the list submitted to one stream.
+// and a replay is the list submitted to one stream. A back end may do that in one step.
 #include "runtime/graph.h"
 
 #include <search.h>
@@ -14,10 +14,7 @@
 #include "runtime/handle.h"
 #include "runtime/memory.h"
 
-typedef struct node {
-  struct node *next;
-  belay_command command;
-} node;
+typedef belay_command_node node;
 
 // Changes under the runtime's lock, and only while it is being captured.
 struct belay_graph {
@@ -26,7 +23,8 @@ struct belay_graph {
   belay_arena arena;
   node *first;
   node **end;
-  void *blocks;  // a search tree of the memory that it retains
+  void *blocks;                // a search tree of the memory that it retains
+  _Atomic(belay_ref *) notes;  // the back end's, made by its replays
 };
 
 static _Thread_local aclmdlRICaptureMode thread_mode;
@@ -115,6 +113,7 @@ static void end_capture(belay_graph *graph) {
 static void release_block(void *block) { belay_ref_release(&((belay_block *)block)->ref); }
 
 static void free_graph(belay_graph *graph) {
+  belay_ref_release(graph->notes);
   for (node *step = graph->first; step; step = step->next) belay_command_deinit(&step->command);
   tdestroy(graph->blocks, release_block);
   belay_arena_deinit(&graph->arena);
@@ -221,6 +220,10 @@ aclError aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream) {
   belay_stream *found = NULL;
   BELAY_API_TRY(find_finished(modelRI, false, &graph));
   BELAY_API_TRY(belay_stream_find(stream, &found));
+  const belay_backend *backend = belay_runtime.backend;
+  if (backend->queue_replay && !found->capture && !belay_is_observed(BELAY_COMMAND_ACTIVITIES) &&
+      backend->queue_replay(found->queue, graph->first, &graph->notes))
+    return ACL_SUCCESS;
   for (const node *step = graph->first; step; step = step->next)
     BELAY_API_TRY(belay_stream_enqueue(found, &step->command));
   return ACL_SUCCESS;

@@ -273,7 +273,11 @@ aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t *free, size_t *total) {
   belay_runtime_lock();
   *free = (size_t)free_bytes(context->device_id);
   belay_runtime_unlock();
-  *total = (size_t)belay_runtime.devices[context->device_id].memory_size_bytes;
+  const belay_device *device = &belay_runtime.devices[context->device_id];
+  if (belay_runtime.backend->free_memory_bytes)
+    *free = (size_t)belay_min((int64_t)*free,
+                              belay_runtime.backend->free_memory_bytes(device->ordinal));
+  *total = (size_t)device->memory_size_bytes;
   return ACL_SUCCESS;
 }
 

@@ -6,6 +6,7 @@
 
 #include "aclnn/acl_meta.h"
 #include "base/futex.h"
+#include "base/output.h"
 #include "executor/cell.h"
 #include "executor/handle.h"
 #include "executor/state.h"
@@ -16,7 +17,6 @@
 #include "trace/dump_rules.h"
 #include "trace/names.h"
 #include "trace/observers.h"
-#include "trace/output.h"
 
 enum { MAX_TENSORS = 4096 };
 

@@ -11,10 +11,10 @@
 
 #include "base/fork.h"
 #include "base/json.h"
+#include "base/output.h"
 #include "base/overlap.h"
 #include "trace/names.h"
 #include "trace/npy.h"
-#include "trace/output.h"
 
 // The mutex also keeps the lines of the index apart.
 static struct {

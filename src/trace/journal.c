@@ -9,8 +9,8 @@
 #include "base/arith.h"
 #include "base/fork.h"
 #include "base/json.h"
+#include "base/output.h"
 #include "base/spinlock.h"
-#include "trace/output.h"
 #include "trace/trace_file.h"
 
 enum {

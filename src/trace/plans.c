@@ -9,12 +9,12 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "base/output.h"
 #include "base/settings.h"
 #include "executor/state.h"
 #include "trace/dot.h"
 #include "trace/names.h"
 #include "trace/observers.h"
-#include "trace/output.h"
 
 enum { MAX_FILES = 10000 };
 

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "trace/output.h"
+#include "base/output.h"
 
 enum {
   OPENING_BYTES = sizeof BELAY_TRACE_OPENING - 1,

@@ -2,11 +2,16 @@
 #include <unistd.h>
 
 #include "base/arith.h"
+#include "base/futex.h"
 #include "base/host.h"
 #include "base/isa.h"
 #include "base/pool.h"
 #include "base/settings.h"
 #include "device/cpu/cpu.h"
+#include "device/queue.h"
+
+// Work of a few microseconds, which costs less to do than to move to another core.
+enum { TINY_BYTES = 64 << 10, TINY_FLOPS = 128 << 10 };
 
 static belay_status open_devices(int32_t *out_device_count) {
   BELAY_TRY(belay_isa_check_setting());
@@ -15,6 +20,11 @@ static belay_status open_devices(int32_t *out_device_count) {
   BELAY_TRY(belay_setting_integer("BELAY_DEVICE_COUNT", 1, BELAY_MAX_DEVICES, 1, &count));
   *out_device_count = (int32_t)count;
   return BELAY_OK;
+}
+
+static const char *describe(int32_t ordinal) {
+  (void)ordinal;
+  return "cpu";
 }
 
 static int64_t memory_size_bytes(int32_t ordinal) {
@@ -32,9 +42,50 @@ static int64_t cache_size_bytes(int32_t ordinal) {
   return belay_max(0, belay_max(sysconf(_SC_LEVEL3_CACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE)));
 }
 
+static belay_status execute(void *state, const belay_command *command) {
+  (void)state;
+  return belay_cpu_execute(command);
+}
+
+static belay_status stamp(void *state, belay_queue_marker *marker) {
+  (void)state;
+  marker->time_ns = belay_now_ns();
+  return BELAY_OK;
+}
+
+static belay_status create_queue(int32_t ordinal, belay_queue **out_queue) {
+  static const belay_engine engine = {.execute = execute, .stamp = stamp};
+  (void)ordinal;
+  return belay_queue_create(&engine, NULL, out_queue);
+}
+
+static bool is_tiny(const belay_command *command) {
+  switch (command->kind) {
+    case BELAY_COMMAND_LAUNCH:
+      return command->launch->program->bytes <= TINY_BYTES &&
+             command->launch->program->flops <= TINY_FLOPS;
+    case BELAY_COMMAND_COPY: return command->copy.row_bytes * command->copy.row_count <= TINY_BYTES;
+    case BELAY_COMMAND_FILL: return command->fill.size_bytes <= TINY_BYTES;
+    default: return false;
+  }
+}
+
+static belay_status submit(belay_queue *queue, const belay_command *command) {
+  if (is_tiny(command)) return belay_queue_add_brief(queue, command);
+  if (command->kind == BELAY_COMMAND_WAIT && belay_marker_is_reached(command->marker))
+    return BELAY_OK;
+  return belay_queue_add(queue, command);
+}
+
+static int64_t marker_time_ns(belay_marker *marker) {
+  return ((belay_queue_marker *)marker)->time_ns;
+}
+
 const belay_backend belay_cpu_backend = {
     .name = "cpu",
+    .shares_host_memory = true,
     .open = open_devices,
+    .describe = describe,
     .memory_size_bytes = memory_size_bytes,
     .core_count = core_count,
     .cache_size_bytes = cache_size_bytes,
@@ -43,18 +94,18 @@ const belay_backend belay_cpu_backend = {
     .map = belay_cpu_map,
     .unmap = belay_cpu_unmap,
     .transfer = belay_cpu_execute,
-    .queue_create = belay_cpu_queue_create,
-    .queue_submit = belay_cpu_queue_submit,
-    .queue_is_idle = belay_cpu_queue_is_idle,
-    .queue_wait = belay_cpu_queue_wait,
-    .queue_take_fault = belay_cpu_queue_take_fault,
-    .queue_set_skip_rule = belay_cpu_queue_set_skip_rule,
-    .queue_defer = belay_cpu_queue_defer,
-    .queue_hurry = belay_cpu_queue_hurry,
-    .queue_forget = belay_cpu_queue_forget,
-    .marker_create = belay_cpu_marker_create,
-    .marker_is_reached = belay_cpu_marker_is_reached,
-    .marker_hurry = belay_cpu_marker_hurry,
-    .marker_wait = belay_cpu_marker_wait,
-    .marker_time_ns = belay_cpu_marker_time_ns,
+    .queue_create = create_queue,
+    .queue_submit = submit,
+    .queue_is_idle = belay_queue_is_idle,
+    .queue_wait = belay_queue_wait,
+    .queue_take_fault = belay_queue_take_fault,
+    .queue_set_skip_rule = belay_queue_set_skip_rule,
+    .queue_defer = belay_queue_defer,
+    .queue_hurry = belay_queue_hurry,
+    .queue_forget = belay_queue_forget,
+    .marker_create = belay_marker_create,
+    .marker_is_reached = belay_marker_is_reached,
+    .marker_hurry = belay_marker_hurry,
+    .marker_wait = belay_marker_wait,
+    .marker_time_ns = marker_time_ns,
 };

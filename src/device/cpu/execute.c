@@ -72,17 +72,10 @@ static belay_status copy_range(void *context, int64_t begin, int64_t end) {
   return BELAY_OK;
 }
 
-static bool overlaps(const belay_copy_command *copy) {
-  const uintptr_t to = (uintptr_t)copy->destination;
-  const uintptr_t from = (uintptr_t)copy->source;
-  const size_t pitch_bytes = to < from ? copy->destination_pitch_bytes : copy->source_pitch_bytes;
-  return (to < from ? from - to : to - from) <
-         (copy->row_count - 1) * pitch_bytes + copy->row_bytes;
-}
-
 static belay_status run_copy(belay_copy_command copy) {
   const int64_t size_bytes = (int64_t)(copy.row_bytes * copy.row_count);
-  return belay_parallel_for(size_bytes, overlaps(&copy) ? size_bytes : TRANSFER_GRAIN_BYTES,
+  return belay_parallel_for(size_bytes,
+                            belay_copy_overlaps(&copy) ? size_bytes : TRANSFER_GRAIN_BYTES,
                             copy_range, &copy);
 }
 

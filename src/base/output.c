@@ -1,4 +1,4 @@
-#include "trace/output.h"
+#include "base/output.h"
 
 #include <errno.h>
 #include <stdbool.h>

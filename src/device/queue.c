@@ -1,10 +1,12 @@
-// A queue of the CPU device: a ring of commands, and a job of the pool that runs them.
+// A queue is a ring of commands, and a job of the pool that runs them.
 //
 // A queue has no thread. While it has work, exactly one of these holds: its job is posted, a worker
 // or a waiting thread is running it, or it is paused until a host call or another queue resumes it.
 // A deferred queue may also be dormant, until somebody wants its next command.
 // Commands are numbered from 1, so a point in the queue is just a number to compare with the count
 // of completed ones.
+#include "device/queue.h"
+
 #include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,16 +15,12 @@
 #include "base/futex.h"
 #include "base/pool.h"
 #include "base/spinlock.h"
-#include "device/cpu/cpu.h"
 #include "device/observer.h"
 
 enum {
   RING_BYTES = 1 << 20,
   MAX_RING_PAYLOAD_BYTES = 32 << 10,  // larger ones go on the heap
   MAX_HEAP_BYTES = 64 << 20,
-  // Work of a few microseconds, which costs less to do than to move to another core.
-  TINY_BYTES = 64 << 10,
-  TINY_FLOPS = 128 << 10,
 };
 
 typedef struct record {
@@ -40,8 +38,10 @@ typedef struct watcher {
   belay_resume resume;
 } watcher;
 
-typedef struct cpu_queue {
+typedef struct ring_queue {
   belay_queue base;
+  const belay_engine *engine;
+  void *state;
   belay_job job;
   char *ring;
   _Atomic(belay_skip_rule) skip_rule;
@@ -65,32 +65,25 @@ typedef struct cpu_queue {
   watcher *watchers;
   _Atomic(belay_status) fault;
   char fault_message[BELAY_MESSAGE_CAPACITY];
-} cpu_queue;
-
-typedef struct cpu_marker {
-  belay_marker base;
-  cpu_queue *queue;
-  uint64_t position;
-  int64_t time_ns;
-} cpu_marker;
+} ring_queue;
 
 // Acquires the effects of the completed commands.
-static bool has_reached(cpu_queue *queue, uint64_t position) {
+static bool has_reached(ring_queue *queue, uint64_t position) {
   return atomic_load_explicit(&queue->completed, memory_order_acquire) >= position;
 }
 
-static uint64_t end_position(cpu_queue *queue) {
+static uint64_t end_position(ring_queue *queue) {
   return atomic_load_explicit(&queue->submitted, memory_order_relaxed);
 }
 
-static bool is_idle(cpu_queue *queue) { return has_reached(queue, end_position(queue)); }
+static bool is_idle(ring_queue *queue) { return has_reached(queue, end_position(queue)); }
 
-static record *record_at(const cpu_queue *queue, size_t offset) {
+static record *record_at(const ring_queue *queue, size_t offset) {
   return (record *)(queue->ring + offset % RING_BYTES);
 }
 
 // Keeps the thread's message, unless an earlier fault is still unreported. Needs the lock.
-static void note_fault(cpu_queue *queue, belay_status status) {
+static void note_fault(ring_queue *queue, belay_status status) {
   if (BELAY_LIKELY(status == BELAY_OK) || queue->fault != BELAY_OK) return;
   memcpy(queue->fault_message, belay_message(), sizeof queue->fault_message);
   queue->fault = status;
@@ -98,7 +91,7 @@ static void note_fault(cpu_queue *queue, belay_status status) {
 
 // Waiting.
 
-static void hurry(cpu_queue *queue, uint64_t position) {
+static void hurry(ring_queue *queue, uint64_t position) {
   if (BELAY_LIKELY(!queue->is_deferred)) return;
   belay_spinlock_acquire(&queue->lock);
   if (position > queue->wanted) queue->wanted = position;
@@ -109,7 +102,7 @@ static void hurry(cpu_queue *queue, uint64_t position) {
 }
 
 // False, with nothing added, if the position has been reached.
-static bool watch(cpu_queue *queue, watcher *added) {
+static bool watch(ring_queue *queue, watcher *added) {
   hurry(queue, added->position);
   belay_spinlock_acquire(&queue->lock);
   const bool pending = !has_reached(queue, added->position);
@@ -124,7 +117,7 @@ static bool watch(cpu_queue *queue, watcher *added) {
 }
 
 // False if it is too late: the watcher is being resumed.
-static bool unwatch(cpu_queue *queue, const watcher *removed) {
+static bool unwatch(ring_queue *queue, const watcher *removed) {
   belay_spinlock_acquire(&queue->lock);
   watcher **link = &queue->watchers;
   while (*link && *link != removed) link = &(*link)->next;
@@ -136,7 +129,7 @@ static bool unwatch(cpu_queue *queue, const watcher *removed) {
 
 static void raise_signal(void *signal) { belay_signal_raise(signal); }
 
-static bool wait_for(cpu_queue *queue, uint64_t position, int64_t deadline_ns) {
+static bool wait_for(ring_queue *queue, uint64_t position, int64_t deadline_ns) {
   if (has_reached(queue, position)) return true;
   belay_signal signal = {0};
   watcher self = {.position = position, .resume = {raise_signal, &signal}};
@@ -146,22 +139,24 @@ static bool wait_for(cpu_queue *queue, uint64_t position, int64_t deadline_ns) {
 
 // Running.
 
-// Does any command that cannot pause the queue.
-static belay_status perform(cpu_queue *queue, const belay_command *command) {
-  if (BELAY_UNLIKELY(command->kind == BELAY_COMMAND_STAMP)) {
-    ((cpu_marker *)command->marker)->time_ns = belay_now_ns();
-    return BELAY_OK;
-  }
+static bool skips(const ring_queue *queue) {
   const belay_skip_rule rule = queue->skip_rule;
-  if (rule == BELAY_SKIP_ALWAYS || (rule == BELAY_SKIP_AFTER_FAULT && queue->fault != BELAY_OK)) {
+  return rule == BELAY_SKIP_ALWAYS || (rule == BELAY_SKIP_AFTER_FAULT && queue->fault != BELAY_OK);
+}
+
+// Does any command that cannot pause the queue.
+static belay_status perform(ring_queue *queue, const belay_command *command) {
+  if (BELAY_UNLIKELY(command->kind == BELAY_COMMAND_STAMP))
+    return queue->engine->stamp(queue->state, (belay_queue_marker *)command->marker);
+  if (BELAY_UNLIKELY(skips(queue))) {
     belay_observe_running(BELAY_ACTIVITY_COMMAND_SKIP, command, NULL, BELAY_OK);
     return BELAY_OK;
   }
-  return belay_cpu_execute(command);
+  return queue->engine->execute(queue->state, command);
 }
 
 static void resume_queue(void *context) {
-  cpu_queue *queue = context;
+  ring_queue *queue = context;
   belay_spinlock_acquire(&queue->lock);
   const bool was_paused = queue->paused;
   queue->paused = false;
@@ -171,7 +166,7 @@ static void resume_queue(void *context) {
 }
 
 // False if the resume has come already. After true the queue belongs to another thread.
-static bool pause_queue(cpu_queue *queue) {
+static bool pause_queue(ring_queue *queue) {
   belay_spinlock_acquire(&queue->lock);
   const bool paused = !queue->resumed_early;
   queue->paused = paused;
@@ -185,18 +180,20 @@ static bool can_pause(const belay_command *command) {
 }
 
 // True if the command goes on until resume_queue is called.
-static bool begin(cpu_queue *queue, const belay_command *command, belay_status *out_status) {
+static bool begin(ring_queue *queue, const belay_command *command, belay_status *out_status) {
   const belay_resume resume = {resume_queue, queue};
   if (can_pause(command))
     belay_observe_running(BELAY_ACTIVITY_COMMAND_BEGIN, command, NULL, BELAY_OK);
   if (command->kind == BELAY_COMMAND_HOST_CALL) {
+    if (queue->engine->drain)
+      belay_queue_note_fault(&queue->base, queue->engine->drain(queue->state));
     *out_status = command->host_call.dispatch(&command->host_call, resume);
     return *out_status == BELAY_OK;
   }
   if (command->kind == BELAY_COMMAND_WAIT) {
-    const cpu_marker *marker = (const cpu_marker *)command->marker;
+    const belay_queue_marker *marker = (const belay_queue_marker *)command->marker;
     queue->on_other_queue = (watcher){.position = marker->position, .resume = resume};
-    return watch(marker->queue, &queue->on_other_queue);
+    return watch((ring_queue *)marker->queue, &queue->on_other_queue);
   }
   *out_status = perform(queue, command);
   return false;
@@ -205,7 +202,7 @@ static bool begin(cpu_queue *queue, const belay_command *command, belay_status *
 typedef enum outlook { GOES_ON, IS_IDLE, IS_DORMANT } outlook;
 
 // Removes the head, and resumes those who waited for it. A dormant queue belongs to its waker.
-static outlook complete(cpu_queue *queue, record *head, belay_status status) {
+static outlook complete(ring_queue *queue, record *head, belay_status status) {
   belay_command_deinit(&head->command);
   if (head->heap) free(head->heap);
 
@@ -236,7 +233,7 @@ static outlook complete(cpu_queue *queue, record *head, belay_status status) {
 }
 
 static void run_queue(belay_job *job, const belay_signal *waiter) {
-  cpu_queue *queue = (cpu_queue *)((char *)job - offsetof(cpu_queue, job));
+  ring_queue *queue = (ring_queue *)((char *)job - offsetof(ring_queue, job));
   do {
     record *head = record_at(queue, queue->head);
     belay_status status = BELAY_OK;
@@ -245,6 +242,8 @@ static void run_queue(belay_job *job, const belay_signal *waiter) {
       if (pause_queue(queue)) return;
     }
     queue->head_has_begun = false;
+    if (head->command.kind == BELAY_COMMAND_WAIT && queue->engine->follow)
+      status = queue->engine->follow(queue->state, (belay_queue_marker *)head->command.marker);
     if (can_pause(&head->command))
       belay_observe_running(BELAY_ACTIVITY_COMMAND_END, &head->command, NULL, status);
     const outlook next = complete(queue, head, status);
@@ -256,35 +255,28 @@ static void run_queue(belay_job *job, const belay_signal *waiter) {
 
 // Submitting.
 
-static bool is_tiny(const belay_command *command) {
-  switch (command->kind) {
-    case BELAY_COMMAND_LAUNCH:
-      return command->launch->program->bytes <= TINY_BYTES &&
-             command->launch->program->flops <= TINY_FLOPS;
-    case BELAY_COMMAND_COPY: return command->copy.row_bytes * command->copy.row_count <= TINY_BYTES;
-    case BELAY_COMMAND_FILL: return command->fill.size_bytes <= TINY_BYTES;
-    default: return command->kind == BELAY_COMMAND_STAMP;
-  }
-}
-
 // Holding the lock throughout keeps other threads' commands behind this one, at the price of a
 // single atomic exchange.
-static inline __attribute__((always_inline)) bool run_if_idle(cpu_queue *queue,
-                                                              const belay_command *command) {
+static inline __attribute__((always_inline)) bool lock_if_idle(ring_queue *queue) {
   if (!is_idle(queue)) return false;
   belay_spinlock_acquire(&queue->lock);
-  const bool idle = is_idle(queue);
-  if (BELAY_LIKELY(idle)) {
-    const belay_float_mode mode = belay_float_mode_enter();
-    note_fault(queue, perform(queue, command));
-    belay_float_mode_leave(mode);
-  }
+  if (BELAY_LIKELY(is_idle(queue))) return true;
   belay_spinlock_release(&queue->lock);
-  return idle;
+  return false;
+}
+
+static inline __attribute__((always_inline)) bool run_if_idle(ring_queue *queue,
+                                                              const belay_command *command) {
+  if (!lock_if_idle(queue)) return false;
+  const belay_float_mode mode = belay_float_mode_enter();
+  note_fault(queue, perform(queue, command));
+  belay_float_mode_leave(mode);
+  belay_spinlock_release(&queue->lock);
+  return true;
 }
 
 // Takes the lock, and gives room for a record. While there is none, helps to make some.
-static record *lock_with_room(cpu_queue *queue, size_t size_bytes, size_t heap_bytes) {
+static record *lock_with_room(ring_queue *queue, size_t size_bytes, size_t heap_bytes) {
   for (;;) {
     belay_spinlock_acquire(&queue->lock);
     const size_t to_end_bytes = RING_BYTES - queue->tail % RING_BYTES;
@@ -304,7 +296,7 @@ static record *lock_with_room(cpu_queue *queue, size_t size_bytes, size_t heap_b
   }
 }
 
-static belay_status enqueue(cpu_queue *queue, const belay_command *command,
+static belay_status enqueue(ring_queue *queue, const belay_command *command,
                             uint64_t *out_position) {
   BELAY_TRY(belay_pool_start());
   const size_t payload_bytes = belay_command_payload_bytes(command);
@@ -337,7 +329,7 @@ static belay_status enqueue(cpu_queue *queue, const belay_command *command,
 
 // Waiting for the copy itself beats staging its source when nothing is ahead of it, and is the only
 // way when the source is too large to stage.
-static belay_status enqueue_upload(cpu_queue *queue, belay_command upload) {
+static belay_status enqueue_upload(ring_queue *queue, belay_command upload) {
   const bool waits = (is_idle(queue) && !queue->is_deferred) ||
                      belay_command_payload_bytes(&upload) > MAX_HEAP_BYTES;
   upload.copy.source_is_borrowed = !waits;
@@ -347,54 +339,73 @@ static belay_status enqueue_upload(cpu_queue *queue, belay_command upload) {
   return BELAY_OK;
 }
 
-// Not inlined, so that tiny work does not pay for this frame.
-__attribute__((noinline)) static belay_status submit_later(cpu_queue *queue,
-                                                           const belay_command *command) {
+// Not inlined, so that brief work does not pay for this frame.
+__attribute__((noinline)) belay_status belay_queue_add(belay_queue *base,
+                                                       const belay_command *command) {
+  ring_queue *queue = (ring_queue *)base;
   if (command->kind == BELAY_COMMAND_COPY && command->copy.source_is_borrowed)
     return enqueue_upload(queue, *command);
-  if (command->kind == BELAY_COMMAND_WAIT && belay_cpu_marker_is_reached(command->marker))
-    return BELAY_OK;
   uint64_t position = 0;
   return enqueue(queue, command, &position);
 }
 
-belay_status belay_cpu_queue_submit(belay_queue *base, const belay_command *command) {
-  cpu_queue *queue = (cpu_queue *)base;
-  return is_tiny(command) && !queue->is_deferred && run_if_idle(queue, command)
-             ? BELAY_OK
-             : submit_later(queue, command);
+belay_status belay_queue_add_brief(belay_queue *base, const belay_command *command) {
+  ring_queue *queue = (ring_queue *)base;
+  return !queue->is_deferred && run_if_idle(queue, command) ? BELAY_OK
+                                                            : belay_queue_add(base, command);
+}
+
+bool belay_queue_enter(belay_queue *base) {
+  ring_queue *queue = (ring_queue *)base;
+  return !queue->is_deferred && !skips(queue) && lock_if_idle(queue);
+}
+
+void belay_queue_leave(belay_queue *base, belay_status status) {
+  note_fault((ring_queue *)base, status);
+  belay_spinlock_release(&((ring_queue *)base)->lock);
+}
+
+void belay_queue_note_fault(belay_queue *base, belay_status status) {
+  if (status == BELAY_OK) return;
+  belay_spinlock_acquire(&((ring_queue *)base)->lock);
+  belay_queue_leave(base, status);
 }
 
 // The queue's life and state.
 
 static void destroy_queue(belay_ref *ref) {
-  free(((cpu_queue *)ref)->ring);
+  ring_queue *queue = (ring_queue *)ref;
+  if (queue->engine->destroy) queue->engine->destroy(queue->state);
+  free(queue->ring);
   free(ref);
 }
 
-belay_status belay_cpu_queue_create(int32_t ordinal, belay_queue **out_queue) {
-  (void)ordinal;
-  cpu_queue *queue = calloc(1, sizeof *queue);
+belay_status belay_queue_create(const belay_engine *engine, void *state, belay_queue **out_queue) {
+  ring_queue *queue = calloc(1, sizeof *queue);
   if (queue) queue->ring = malloc(RING_BYTES);
   if (!queue || !queue->ring) {
     free(queue);
     return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate a queue of %d bytes", RING_BYTES);
   }
   belay_ref_init(&queue->base.ref, destroy_queue);
+  queue->engine = engine;
+  queue->state = state;
   queue->job.run = run_queue;
   *out_queue = &queue->base;
   return BELAY_OK;
 }
 
-bool belay_cpu_queue_is_idle(belay_queue *base) { return is_idle((cpu_queue *)base); }
+void *belay_queue_state(const belay_queue *base) { return ((const ring_queue *)base)->state; }
 
-bool belay_cpu_queue_wait(belay_queue *base, int64_t deadline_ns) {
-  cpu_queue *queue = (cpu_queue *)base;
+bool belay_queue_is_idle(belay_queue *base) { return is_idle((ring_queue *)base); }
+
+bool belay_queue_wait(belay_queue *base, int64_t deadline_ns) {
+  ring_queue *queue = (ring_queue *)base;
   return wait_for(queue, end_position(queue), deadline_ns);
 }
 
-belay_status belay_cpu_queue_take_fault(belay_queue *base) {
-  cpu_queue *queue = (cpu_queue *)base;
+belay_status belay_queue_take_fault(belay_queue *base) {
+  ring_queue *queue = (ring_queue *)base;
   if (BELAY_LIKELY(queue->fault == BELAY_OK)) return BELAY_OK;
   belay_spinlock_acquire(&queue->lock);
   const belay_status fault = atomic_exchange(&queue->fault, BELAY_OK);
@@ -403,19 +414,19 @@ belay_status belay_cpu_queue_take_fault(belay_queue *base) {
   return fault;
 }
 
-void belay_cpu_queue_set_skip_rule(belay_queue *base, belay_skip_rule rule) {
-  ((cpu_queue *)base)->skip_rule = rule;
+void belay_queue_set_skip_rule(belay_queue *base, belay_skip_rule rule) {
+  ((ring_queue *)base)->skip_rule = rule;
 }
 
-void belay_cpu_queue_defer(belay_queue *base) { ((cpu_queue *)base)->is_deferred = true; }
+void belay_queue_defer(belay_queue *base) { ((ring_queue *)base)->is_deferred = true; }
 
-void belay_cpu_queue_hurry(belay_queue *base) {
-  hurry((cpu_queue *)base, end_position((cpu_queue *)base));
+void belay_queue_hurry(belay_queue *base) {
+  hurry((ring_queue *)base, end_position((ring_queue *)base));
 }
 
 // Another thread may have been anywhere in a command, so what the commands retain is left to leak.
-void belay_cpu_queue_forget(belay_queue *base) {
-  cpu_queue *queue = (cpu_queue *)base;
+void belay_queue_forget(belay_queue *base) {
+  ring_queue *queue = (ring_queue *)base;
   if (!is_idle(queue))
     note_fault(queue, belay_fail(BELAY_RT_INTERNAL,
                                  "work that was queued when the process forked "
@@ -432,22 +443,23 @@ void belay_cpu_queue_forget(belay_queue *base) {
 
 static void destroy_marker(belay_ref *ref) {
   belay_ref_release(((belay_marker *)ref)->notes);
-  belay_ref_release(&((cpu_marker *)ref)->queue->base.ref);
+  belay_ref_release(((belay_queue_marker *)ref)->event);
+  belay_ref_release(&((belay_queue_marker *)ref)->queue->ref);
   free(ref);
 }
 
-belay_status belay_cpu_marker_create(belay_queue *base, bool timed, belay_marker **out_marker) {
-  cpu_marker *marker = calloc(1, sizeof *marker);
+belay_status belay_marker_create(belay_queue *base, bool timed, belay_marker **out_marker) {
+  belay_queue_marker *marker = calloc(1, sizeof *marker);
   if (!marker) return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate a marker");
   belay_ref_init(&marker->base.ref, destroy_marker);
   belay_ref_retain(&base->ref);
-  marker->queue = (cpu_queue *)base;
-  marker->position = end_position(marker->queue);
+  ring_queue *queue = (ring_queue *)base;
+  marker->queue = base;
+  marker->position = end_position(queue);
 
   const belay_command stamp = {.kind = BELAY_COMMAND_STAMP, .marker = &marker->base};
   belay_status status = BELAY_OK;
-  if (timed && !run_if_idle(marker->queue, &stamp))
-    status = enqueue(marker->queue, &stamp, &marker->position);
+  if (timed && !run_if_idle(queue, &stamp)) status = enqueue(queue, &stamp, &marker->position);
   if (status == BELAY_OK)
     *out_marker = &marker->base;
   else
@@ -455,19 +467,17 @@ belay_status belay_cpu_marker_create(belay_queue *base, bool timed, belay_marker
   return status;
 }
 
-bool belay_cpu_marker_is_reached(belay_marker *base) {
-  const cpu_marker *marker = (cpu_marker *)base;
-  return has_reached(marker->queue, marker->position);
+bool belay_marker_is_reached(belay_marker *base) {
+  const belay_queue_marker *marker = (belay_queue_marker *)base;
+  return has_reached((ring_queue *)marker->queue, marker->position);
 }
 
-void belay_cpu_marker_hurry(belay_marker *base) {
-  const cpu_marker *marker = (cpu_marker *)base;
-  hurry(marker->queue, marker->position);
+void belay_marker_hurry(belay_marker *base) {
+  const belay_queue_marker *marker = (belay_queue_marker *)base;
+  hurry((ring_queue *)marker->queue, marker->position);
 }
 
-bool belay_cpu_marker_wait(belay_marker *base, int64_t deadline_ns) {
-  const cpu_marker *marker = (cpu_marker *)base;
-  return wait_for(marker->queue, marker->position, deadline_ns);
+bool belay_marker_wait(belay_marker *base, int64_t deadline_ns) {
+  const belay_queue_marker *marker = (belay_queue_marker *)base;
+  return wait_for((ring_queue *)marker->queue, marker->position, deadline_ns);
 }
-
-int64_t belay_cpu_marker_time_ns(belay_marker *base) { return ((cpu_marker *)base)->time_ns; }

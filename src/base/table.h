@@ -1,6 +1,6 @@
 // A hash table from numbers to pointers. A zeroed one is empty. Not thread-safe.
-#ifndef BELAY_CHECK_TABLE_H_
-#define BELAY_CHECK_TABLE_H_
+#ifndef BELAY_BASE_TABLE_H_
+#define BELAY_BASE_TABLE_H_
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -36,4 +36,4 @@ void *belay_table_take(belay_table *table, uint64_t key);
 // Empties the table, and gives each value to `release` unless that is null.
 void belay_table_deinit(belay_table *table, void (*release)(void *value));
 
-#endif  // BELAY_CHECK_TABLE_H_
+#endif  // BELAY_BASE_TABLE_H_

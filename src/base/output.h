@@ -1,6 +1,6 @@
 // Files that appear whole or not at all, and what a tool says when it cannot write. Thread-safe.
-#ifndef BELAY_TRACE_OUTPUT_H_
-#define BELAY_TRACE_OUTPUT_H_
+#ifndef BELAY_BASE_OUTPUT_H_
+#define BELAY_BASE_OUTPUT_H_
 
 #include <limits.h>
 #include <stdatomic.h>
@@ -26,4 +26,4 @@ belay_status belay_output_refused(const char *path);
 // Prints the thread's message to standard error, unless `*warned` says that this has been done.
 void belay_output_warn_once(const char *tool, atomic_bool *warned);
 
-#endif  // BELAY_TRACE_OUTPUT_H_
+#endif  // BELAY_BASE_OUTPUT_H_

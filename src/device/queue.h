@@ -1,0 +1,63 @@
+// The queue that every back end shares: it keeps commands in order, and gives them to an engine.
+//
+// A command is complete here once the engine has returned from it. The CPU's engine has done the
+// work by then, and a GPU's may only have started it. device/backend.h holds the contracts of the
+// functions that it names too.
+#ifndef BELAY_DEVICE_QUEUE_H_
+#define BELAY_DEVICE_QUEUE_H_
+
+#include "device/backend.h"
+
+typedef struct belay_queue_marker {
+  belay_marker base;
+  belay_queue *queue;
+  uint64_t position;
+  int64_t time_ns;
+  _Atomic(belay_ref *) event;  // the engine's, released with the marker
+} belay_queue_marker;
+
+// Calls for one queue never overlap. All but the first two are optional.
+typedef struct belay_engine {
+  // A launch, a copy or a fill.
+  belay_status (*execute)(void *state, const belay_command *command);
+  belay_status (*stamp)(void *state, belay_queue_marker *marker);
+  // Holds later work back for `marker`, which its own queue has reached.
+  belay_status (*follow)(void *state, belay_queue_marker *marker);
+  // Finishes what it has started, before a host call.
+  belay_status (*drain)(void *state);
+  void (*destroy)(void *state);
+} belay_engine;
+
+// The queue owns `state` if this succeeds.
+belay_status belay_queue_create(const belay_engine *engine, void *state, belay_queue **out_queue);
+void *belay_queue_state(const belay_queue *base);
+
+// Submits `command`, for a worker or a waiting thread to run.
+belay_status belay_queue_add(belay_queue *base, const belay_command *command);
+
+// Runs `command` on the calling thread instead, if nothing is ahead of it. It must be brief.
+belay_status belay_queue_add_brief(belay_queue *base, const belay_command *command);
+
+// If the queue is idle and would run a command at once, lends its engine to the caller, who must
+// soon leave. `status` is that of what the caller did meanwhile.
+bool belay_queue_enter(belay_queue *base);
+void belay_queue_leave(belay_queue *base, belay_status status);
+
+// Keeps a failure and the thread's message, unless an earlier one is unreported. Not for a caller
+// who has entered, or for a brief command.
+void belay_queue_note_fault(belay_queue *base, belay_status status);
+
+bool belay_queue_is_idle(belay_queue *base);
+bool belay_queue_wait(belay_queue *base, int64_t deadline_ns);
+belay_status belay_queue_take_fault(belay_queue *base);
+void belay_queue_set_skip_rule(belay_queue *base, belay_skip_rule rule);
+void belay_queue_defer(belay_queue *base);
+void belay_queue_hurry(belay_queue *base);
+void belay_queue_forget(belay_queue *base);
+
+belay_status belay_marker_create(belay_queue *base, bool timed, belay_marker **out_marker);
+bool belay_marker_is_reached(belay_marker *base);
+void belay_marker_hurry(belay_marker *base);
+bool belay_marker_wait(belay_marker *base, int64_t deadline_ns);
+
+#endif  // BELAY_DEVICE_QUEUE_H_
