@@ -23,6 +23,7 @@
 
 #include "base/arith.h"
 #include "device/cuda/driver.h"
+#include "device/cuda/fault_record.h"
 #include "kernels/map/map.h"
 
 typedef struct belay_cuda_builder belay_cuda_builder;
@@ -110,7 +111,6 @@ void belay_cuda_shape(belay_cuda_builder *b, const char *name, const int64_t *di
 void belay_cuda_formula(belay_cuda_builder *b, const belay_formula *formula, belay_lane lane);
 
 // Sets the thread's message from what a kernel gave to raise_fault, and gives the status.
-#define BELAY_CUDA_FAULT_VALUES 4
 typedef belay_status belay_cuda_explain_fn(const int64_t values[BELAY_CUDA_FAULT_VALUES]);
 
 // Lets the kernel call raise_fault(a, ...). The program's later kernels then do nothing, so a check

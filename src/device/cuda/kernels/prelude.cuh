@@ -217,16 +217,14 @@ struct shape {
 #include "device/cuda/fault_record.h"
 
 // Of all the faults between two waits of the host, one is reported.
-template <class Arguments>
-__noinline__ void raise_fault(const Arguments &a, int64_t first = 0, int64_t second = 0,
-                              int64_t third = 0, int64_t fourth = 0) {
+template <class Arguments, class... Values>
+__noinline__ void raise_fault(const Arguments &a, Values... values) {
   a.halt->launch_number = a.launch_number;
   if (atomicExch(&a.halt->is_claimed, 1U) != 0) return;
   volatile belay_cuda_fault_record *record = a.fault_record;
-  record->values[0] = first;
-  record->values[1] = second;
-  record->values[2] = third;
-  record->values[3] = fourth;
+  const int64_t all[BELAY_CUDA_FAULT_VALUES] = {(int64_t)values...};
+#pragma unroll
+  for (int i = 0; i < BELAY_CUDA_FAULT_VALUES; ++i) record->values[i] = all[i];
   __threadfence_system();
   record->site = a.fault_site;
 }
