@@ -60,6 +60,14 @@ static inline void check_run(void *context, const int64_t *offsets, int64_t coun
   check->has_negative |= signs < 0;
 }
 
+belay_status belay_fail_index(const char *name, int64_t culprit, int dim, int64_t lowest,
+                              int64_t highest) {
+  return belay_fail(BELAY_KERNEL_FAULT,
+                    "%s holds %" PRId64 ", but dimension %d has size %" PRId64
+                    ", so an index must be from %" PRId64 " to %" PRId64,
+                    name, culprit, dim, highest + 1, lowest, highest);
+}
+
 // Checks the first `count` inputs.
 static belay_status check_indices(const belay_call *call, int32_t count, bool *out_has_negative) {
   const belay_indexed_params *params = call->params;
@@ -78,11 +86,8 @@ static belay_status check_indices(const belay_call *call, int32_t count, bool *o
                          .maximum = bound - 1};
     belay_runs_visit(&runs, 0, belay_dims_product(runs.dims, runs.rank), check_run, &check);
     if (check.failed)
-      return belay_fail(BELAY_KERNEL_FAULT,
-                        "%s holds %" PRId64 ", but dimension %d has size %" PRId64
-                        ", so an index must be from %" PRId64 " to %" PRId64,
-                        params->index_name, check.culprit, params->indexed_dims[k], bound,
-                        check.minimum, check.maximum);
+      return belay_fail_index(params->index_name, check.culprit, params->indexed_dims[k],
+                              check.minimum, check.maximum);
     *out_has_negative |= check.has_negative;
   }
   return BELAY_OK;

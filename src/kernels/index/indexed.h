@@ -41,6 +41,10 @@ extern const belay_kernel belay_scatter_kernel;
 // Inputs: the indices. It only checks them.
 extern const belay_kernel belay_check_indices_kernel;
 
+// The fault of an index outside its range.
+belay_status belay_fail_index(const char *name, int64_t culprit, int dim, int64_t lowest,
+                              int64_t highest);
+
 // The type that a table must have for a scatter to combine values of `dtype` in it.
 aclDataType belay_combine_dtype(belay_combine combine, aclDataType dtype);
 

@@ -82,10 +82,14 @@ belay_indexed_loop *belay_scatter_loop(belay_combine combine, aclDataType dtype)
               [combine == BELAY_COMBINE_REPLACE ? size_class(dtype) : (int)belay_lane_of(dtype)];
 }
 
-belay_formula_loop *belay_combine_rows_loop(belay_combine combine, aclDataType dtype) {
+const belay_formula *belay_combine_formula(belay_combine combine) {
   static const belay_formula *const formulas[BELAY_COMBINE_COUNT] = {
       NULL, &belay_formula_add, &belay_formula_mul, &belay_formula_maximum, &belay_formula_minimum};
-  const belay_formula *formula = formulas[combine];
+  return formulas[combine];
+}
+
+belay_formula_loop *belay_combine_rows_loop(belay_combine combine, aclDataType dtype) {
+  const belay_formula *formula = belay_combine_formula(combine);
   if (!formula) return NULL;
   return dtype == ACL_FLOAT ? formula->f32[belay_isa_current()]
                             : formula->loops[belay_lane_of(dtype)];

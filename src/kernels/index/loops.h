@@ -14,7 +14,8 @@ belay_indexed_loop *belay_gather_loop(aclDataType dtype);
 // `dtype` is a result of belay_combine_dtype.
 belay_indexed_loop *belay_scatter_loop(belay_combine combine, aclDataType dtype);
 
-// The same arithmetic on dense rows. Null for BELAY_COMBINE_REPLACE.
+// The same arithmetic as a formula, and its loop over dense rows. Null for BELAY_COMBINE_REPLACE.
+const belay_formula *belay_combine_formula(belay_combine combine);
 belay_formula_loop *belay_combine_rows_loop(belay_combine combine, aclDataType dtype);
 
 #endif  // BELAY_KERNELS_INDEX_LOOPS_H_

@@ -80,14 +80,17 @@ static belay_status run_masked_select(const belay_call *call) {
   return BELAY_OK;
 }
 
+belay_status belay_fail_short_source(int64_t needed, int64_t size) {
+  return belay_fail(BELAY_KERNEL_FAULT,
+                    "mask has %" PRId64 " true elements, but source has only %" PRId64, needed,
+                    size);
+}
+
 static belay_status run_masked_scatter(const belay_call *call) {
   const belay_view *mask = &call->inputs[0];
   const belay_view *source = &call->inputs[1];
   const int64_t needed = source->numel < mask->numel ? count_true(mask) : 0;
-  if (needed > source->numel)
-    return belay_fail(BELAY_KERNEL_FAULT,
-                      "mask has %" PRId64 " true elements, but source has only %" PRId64, needed,
-                      source->numel);
+  if (needed > source->numel) return belay_fail_short_source(needed, source->numel);
   transfer_true(mask, belay_scatter_loop(BELAY_COMBINE_REPLACE, source->dtype), call->outputs,
                 source);
   return BELAY_OK;

@@ -18,5 +18,6 @@ extern const belay_kernel belay_masked_select_kernel;
 // The reverse: those places of output 0 get the first elements of input 1. Faults if it has too
 // few.
 extern const belay_kernel belay_masked_scatter_kernel;
+belay_status belay_fail_short_source(int64_t needed, int64_t size);
 
 #endif  // BELAY_KERNELS_INDEX_MASKED_H_

@@ -6,6 +6,17 @@
 #include "kernels/convert.h"
 #include "kernels/walk.h"
 
+belay_status belay_fail_negative_repeats(int64_t count) {
+  return belay_fail(BELAY_KERNEL_FAULT, "repeats holds %" PRId64 ", but none may be negative",
+                    count);
+}
+
+belay_status belay_fail_repeats_total(int64_t total, int64_t size) {
+  return belay_fail(BELAY_KERNEL_FAULT,
+                    "repeats adds up to %" PRId64 ", but the repeated size is given as %" PRId64,
+                    total, size);
+}
+
 static belay_status run_repeat_positions(const belay_call *call) {
   const belay_view *counts = &call->inputs[0];
   const belay_view *out = &call->outputs[0];
@@ -14,16 +25,11 @@ static belay_status run_repeat_positions(const belay_call *call) {
   int64_t total = 0;
   for (int64_t i = 0; i < distinct; ++i) {
     const int64_t count = belay_view_index(counts, i * counts->strides[0]);
-    if (count < 0)
-      return belay_fail(BELAY_KERNEL_FAULT, "repeats holds %" PRId64 ", but none may be negative",
-                        count);
+    if (count < 0) return belay_fail_negative_repeats(count);
     if (!belay_checked_add(total, count, &total)) total = INT64_MAX;
   }
   if (distinct == 1 && !belay_checked_mul(total, counts->numel, &total)) total = INT64_MAX;
-  if (total != out->numel)
-    return belay_fail(BELAY_KERNEL_FAULT,
-                      "repeats adds up to %" PRId64 ", but the repeated size is given as %" PRId64,
-                      total, out->numel);
+  if (total != out->numel) return belay_fail_repeats_total(total, out->numel);
 
   int64_t *next = out->data;
   for (int64_t i = 0; total > 0 && i < counts->numel; ++i)

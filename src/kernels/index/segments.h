@@ -7,6 +7,8 @@
 // Input: a vector of counts. Output: an int64 vector with each position repeated its count of
 // times. Faults unless the counts fill the output exactly.
 extern const belay_kernel belay_repeat_positions_kernel;
+belay_status belay_fail_negative_repeats(int64_t count);
+belay_status belay_fail_repeats_total(int64_t total, int64_t size);
 
 // The numbers are PyTorch's.
 typedef enum belay_bag_mode { BELAY_BAG_SUM, BELAY_BAG_MEAN, BELAY_BAG_MAX } belay_bag_mode;

@@ -5,13 +5,17 @@
 #include "kernels/loss/loss.h"
 #include "kernels/walk.h"
 
+belay_status belay_fail_class(int64_t culprit, int64_t highest) {
+  return belay_fail(BELAY_KERNEL_FAULT,
+                    "target holds %" PRId64 ", but expected a class from 0 to %" PRId64, culprit,
+                    highest);
+}
+
 belay_status belay_check_classes(const int64_t *classes, int64_t count, int64_t class_count,
                                  int64_t ignored) {
   for (int64_t i = 0; i < count; ++i)
     if (classes[i] != ignored && (classes[i] < 0 || classes[i] >= class_count))
-      return belay_fail(BELAY_KERNEL_FAULT,
-                        "target holds %" PRId64 ", but expected a class from 0 to %" PRId64,
-                        classes[i], class_count - 1);
+      return belay_fail_class(classes[i], class_count - 1);
   return BELAY_OK;
 }
 

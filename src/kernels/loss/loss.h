@@ -8,6 +8,7 @@
 // Fails unless each of `count` classes is `ignored`, or from 0 to class_count - 1.
 belay_status belay_check_classes(const int64_t *classes, int64_t count, int64_t class_count,
                                  int64_t ignored);
+belay_status belay_fail_class(int64_t culprit, int64_t highest);
 
 // The parameter of these two is the int64 class to ignore. Weights have any type, or are absent.
 //

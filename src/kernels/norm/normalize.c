@@ -2,28 +2,21 @@
 
 #include "kernels/norm/kernels.h"
 #include "kernels/norm/row_sums.h"
+#include "kernels/norm/statistics.h"
 
-typedef struct statistics {
-  double mean;
-  double variance;
-} statistics;
-
-static statistics statistics_about(const belay_span_loops *loops, const belay_rows *rows,
-                                   belay_row *x, float center) {
+static belay_statistics statistics_about(const belay_span_loops *loops, const belay_rows *rows,
+                                         belay_row *x, float center) {
   const belay_span_sums sums = belay_row_sums(loops, rows, NULL, NULL, x, center);
-  const double share = 1 / (double)rows->length;
-  const double drift = sums.plain * share;
-  const double variance = sums.product * share - drift * drift;
-  return (statistics){center + drift, variance < 0 ? 0 : variance};
+  return belay_statistics_about(center, sums.plain, sums.product, 1 / (double)rows->length);
 }
 
-static statistics row_statistics(const belay_span_loops *loops, const belay_rows *rows,
-                                 belay_row *x, bool centered) {
+static belay_statistics row_statistics(const belay_span_loops *loops, const belay_rows *rows,
+                                       belay_row *x, bool centered) {
   if (!centered || rows->length == 0)
-    return (statistics){
+    return (belay_statistics){
         0, belay_row_sums(loops, rows, NULL, NULL, x, 0).product / (double)rows->length};
   // One pass is enough if the mean is small beside the spread, since nothing then cancels.
-  const statistics first = statistics_about(loops, rows, x, 0);
+  const belay_statistics first = statistics_about(loops, rows, x, 0);
   if (4 * first.mean * first.mean <= first.variance && isfinite(first.variance)) return first;
   return statistics_about(loops, rows, x, (float)first.mean);
 }
@@ -50,7 +43,7 @@ static void normalize_row(const belay_rows *rows) {
     add_rows(loops, rows, x, &in[RESIDUAL], &out[SUM]);
     x = &out[SUM];
   }
-  const statistics found = row_statistics(loops, rows, x, params->centered);
+  const belay_statistics found = row_statistics(loops, rows, x, params->centered);
   const float mean = (float)found.mean;
   const float rstd = (float)(1 / sqrt(found.variance + params->epsilon));
   for (int64_t at = 0; out[Y].data && at < rows->length; at += BELAY_ROW_BLOCK) {
@@ -77,7 +70,8 @@ const belay_kernel belay_kernel_normalize = {
 };
 
 static void moments_row(const belay_rows *rows) {
-  const statistics found = row_statistics(BELAY_ISA_SELECT(belay_spans), rows, rows->inputs, true);
+  const belay_statistics found =
+      row_statistics(BELAY_ISA_SELECT(belay_spans), rows, rows->inputs, true);
   belay_row_set(&rows->outputs[0], (float)found.mean);
   belay_row_set(&rows->outputs[1], (float)(found.mean - (float)found.mean));
   belay_row_set(&rows->outputs[2], (float)found.variance);

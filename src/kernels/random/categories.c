@@ -5,6 +5,18 @@
 #include "kernels/random/random.h"
 #include "kernels/walk.h"
 
+belay_status belay_fail_weight(double weight, int64_t row) {
+  return belay_fail(BELAY_KERNEL_FAULT,
+                    "self holds %g in row %" PRId64 ", but a weight must be at least 0", weight,
+                    row);
+}
+
+belay_status belay_fail_total_weight(double total, int64_t row) {
+  return belay_fail(BELAY_KERNEL_FAULT,
+                    "row %" PRId64 " of self sums to %g, but must have a positive, finite sum", row,
+                    total);
+}
+
 // Leaves the running sums of each row's weights in the scratch.
 static belay_status accumulate(void *context, int64_t begin, int64_t end) {
   const belay_call *call = context;
@@ -16,17 +28,11 @@ static belay_status accumulate(void *context, int64_t begin, int64_t end) {
                                                 1);
     double total = 0;
     for (int64_t i = 0; i < width; ++i) {
-      if (!(sums[i] >= 0))
-        return belay_fail(BELAY_KERNEL_FAULT,
-                          "self holds %g in row %" PRId64 ", but a weight must be at least 0",
-                          sums[i], row);
+      if (!(sums[i] >= 0)) return belay_fail_weight(sums[i], row);
       total += sums[i];
       sums[i] = total;
     }
-    if (total == 0 || isinf(total))
-      return belay_fail(BELAY_KERNEL_FAULT,
-                        "row %" PRId64 " of self sums to %g, but must have a positive, finite sum",
-                        row, total);
+    if (total == 0 || isinf(total)) return belay_fail_total_weight(total, row);
   }
   return BELAY_OK;
 }

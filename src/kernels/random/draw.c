@@ -120,8 +120,7 @@ static belay_status draw_mask(void *context, int64_t begin, int64_t end) {
   enum { BATCH_BYTES = BATCH_WORDS / 8 };
   const draw_job *job = context;
   const belay_mask_odds *odds = job->params;
-  // On 31 bits, so that a probability of 1 has a threshold too.
-  const uint32_t threshold = (uint32_t)(odds->zero_probability * 0x1p31);
+  const uint32_t threshold = belay_mask_threshold(odds);
   for (int64_t batch = begin; batch < end; ++batch) {
     belay_philox_batch bits;
     draw_bits(job, batch, 0, &bits);

@@ -1,12 +1,10 @@
 #include "kernels/random/philox.h"
 #include "kernels/vector/vector.h"
 
-// Each word of a block sits in the low half of a 64-bit lane, where its product fits. The high
-// halves hold leftovers.
 typedef uint64_t vu64 __attribute__((vector_size(sizeof(vf32))));
 
 // A round waits for its multiplications, so several vectors go through the rounds side by side.
-enum { LANES = VF32_LANES / 2, VECTORS = 2, ROUNDS = 10 };
+enum { LANES = VF32_LANES / 2, VECTORS = 2 };
 
 BELAY_INLINE vu64 multiply_low(vu64 x, uint32_t factor) {
 #if defined(VECTOR_AVX512)
@@ -19,18 +17,10 @@ BELAY_INLINE vu64 multiply_low(vu64 x, uint32_t factor) {
 #endif
 }
 
-typedef struct blocks {
-  vu64 words[4];
-} blocks;
+typedef vu64 philox_word;
+#include "kernels/random/philox_rounds.h"
 
-BELAY_INLINE blocks mix(blocks x, uint32_t key_low, uint32_t key_high) {
-  const vu64 first = multiply_low(x.words[0], 0xD2511F53);
-  const vu64 second = multiply_low(x.words[2], 0xCD9E8D57);
-  return (blocks){{(second >> 32) ^ x.words[1] ^ key_low, second,
-                   (first >> 32) ^ x.words[3] ^ key_high, first}};
-}
-
-BELAY_INLINE void store(blocks x, uint64_t *out_pairs) {
+BELAY_INLINE void store(philox_state x, uint64_t *out_pairs) {
   const vu64 early = (x.words[0] & UINT32_MAX) | x.words[1] << 32;
   const vu64 late = (x.words[2] & UINT32_MAX) | x.words[3] << 32;
 #pragma GCC unroll 8
@@ -45,16 +35,14 @@ static void bits(belay_philox philox, uint64_t first, belay_philox_batch *out_ba
   vu64 numbers;
   for (int i = 0; i < LANES; ++i) numbers[i] = first + (uint64_t)i;
   for (int block = 0; block < BELAY_PHILOX_BLOCKS; block += LANES * VECTORS) {
-    blocks x[VECTORS];
+    philox_state x[VECTORS];
 #pragma GCC unroll 4
     for (int v = 0; v < VECTORS; ++v, numbers += (uint64_t)LANES)
-      x[v] = (blocks){{numbers, numbers >> 32, offset, offset >> 32}};
+      x[v] = philox_start(numbers, offset);
 #pragma GCC unroll 10
-    for (uint32_t round = 0; round < ROUNDS; ++round) {
+    for (uint32_t round = 0; round < PHILOX_ROUNDS; ++round) {
 #pragma GCC unroll 4
-      for (int v = 0; v < VECTORS; ++v)
-        x[v] = mix(x[v], (uint32_t)philox.seed + round * 0x9E3779B9,
-                   (uint32_t)(philox.seed >> 32) + round * 0xBB67AE85);
+      for (int v = 0; v < VECTORS; ++v) x[v] = philox_round(x[v], philox.seed, round);
     }
 #pragma GCC unroll 4
     for (int v = 0; v < VECTORS; ++v) store(x[v], &out_batch->pairs[2 * (block + v * LANES)]);

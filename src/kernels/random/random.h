@@ -35,6 +35,11 @@ typedef struct belay_mask_odds {
   double zero_probability;
 } belay_mask_odds;
 
+// A bit is set if the high 31 bits of its word reach this, so a probability of 1 has one too.
+static inline uint32_t belay_mask_threshold(const belay_mask_odds *odds) {
+  return (uint32_t)(odds->zero_probability * 0x1p31);
+}
+
 // Params: a belay_mask_odds. Output: a mask of at least `count` bits; any after those are zero.
 extern const belay_kernel belay_kernel_draw_mask;
 
@@ -46,5 +51,7 @@ extern const belay_kernel belay_kernel_unpack_mask;
 // float64, shaped like the weights. Faults unless each row is finite, not negative and not all
 // zero.
 extern const belay_kernel belay_kernel_pick_categories;
+belay_status belay_fail_weight(double weight, int64_t row);
+belay_status belay_fail_total_weight(double total, int64_t row);
 
 #endif  // BELAY_KERNELS_RANDOM_RANDOM_H_

@@ -5,10 +5,7 @@
 typedef int64_t E, T;
 #include "kernels/map/lane_scalar.inc"
 
-static inline T identity(belay_reduction reduction) {
-  if (reduction == BELAY_REDUCE_MAX) return INT64_MIN;
-  return reduction == BELAY_REDUCE_MIN ? INT64_MAX : reduction == BELAY_REDUCE_PRODUCT;
-}
+#define identity belay_reduction_integer_identity
 
 static inline T step(belay_reduction reduction, T partial, T x) {
   if (reduction == BELAY_REDUCE_MAX) return belay_max(partial, x);

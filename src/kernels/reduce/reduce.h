@@ -37,6 +37,11 @@ static inline double belay_reduction_identity(belay_reduction reduction) {
   return reduction == BELAY_REDUCE_PRODUCT;
 }
 
+static inline int64_t belay_reduction_integer_identity(belay_reduction reduction) {
+  if (reduction == BELAY_REDUCE_MAX) return INT64_MIN;
+  return reduction == BELAY_REDUCE_MIN ? INT64_MAX : reduction == BELAY_REDUCE_PRODUCT;
+}
+
 typedef struct belay_reduce_params {
   belay_reduction reduction;
   aclDataType accumulator;  // float32, float64, int64 or complex128

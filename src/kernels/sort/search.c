@@ -29,15 +29,18 @@ static belay_status search_range(void *context, int64_t begin, int64_t end) {
   return BELAY_OK;
 }
 
+belay_status belay_fail_sorter(int64_t culprit, int64_t highest) {
+  return belay_fail(BELAY_KERNEL_FAULT,
+                    "sorter holds %" PRId64 ", but expected an index from 0 to %" PRId64, culprit,
+                    highest);
+}
+
 static belay_status run_search(const belay_call *call) {
   const belay_view *sorter = &call->inputs[2];
   for (int64_t i = 0; i < sorter->numel; ++i) {
     const int64_t index = ((const int64_t *)sorter->data)[i],
                   length = sorter->dims[sorter->rank - 1];
-    if (index < 0 || index >= length)
-      return belay_fail(BELAY_KERNEL_FAULT,
-                        "sorter holds %" PRId64 ", but expected an index from 0 to %" PRId64, index,
-                        length - 1);
+    if (index < 0 || index >= length) return belay_fail_sorter(index, length - 1);
   }
   return belay_parallel_for(call->outputs[0].numel, belay_grain(32), search_range, (void *)call);
 }

@@ -36,8 +36,7 @@ static int64_t median_rank(belay_sort_pick pick, aclDataType dtype, const belay_
                            int64_t count) {
   int64_t numbers = count;
   while (numbers > 0 && belay_key_is_nan(dtype, items[numbers - 1].key)) --numbers;
-  if (pick == BELAY_PICK_MEDIAN && numbers < count) return numbers;
-  return ((numbers > 0 ? numbers : count) - 1) / 2;
+  return belay_median_rank(pick == BELAY_PICK_NAN_MEDIAN, numbers, count);
 }
 
 // Copies elements by their bits, so that signed zeros and NaNs come out as they went in.

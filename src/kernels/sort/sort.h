@@ -27,6 +27,7 @@ extern const belay_kernel belay_kernel_sort;
 // Inputs: sorted lines; values of their type, as many for each line; and the indices that sort the
 // lines, or none. Output: where each value belongs. Parameter: a bool, true for after its equals.
 extern const belay_kernel belay_kernel_search;
+belay_status belay_fail_sorter(int64_t culprit, int64_t highest);
 
 // Finds the distinct slices x[:, i, :] of a tensor of rank 3; a NaN differs from everything.
 // Outputs: those slices, densely; which of them each slice is, or none; their counts, or none; and
