@@ -46,3 +46,16 @@ foreach(file IN LISTS formula_files)
                               PROPERTIES COMPILE_OPTIONS -fwrapv)
   belay_add_variant(${file} scalar "${select}#include \"kernels/map/descriptors.inc\"\n")
 endforeach()
+
+# The GPU's kernels are compiled when they are used, so the library holds their text.
+file(GLOB_RECURSE gpu_kernels CONFIGURE_DEPENDS src/*.cuh)
+set(embedded ${BELAY_GENERATED_DIR}/gpu_kernels.c)
+add_custom_command(
+  OUTPUT ${embedded}
+  COMMAND ${Python3_EXECUTABLE} -B tools/embed_kernels.py ${PROJECT_SOURCE_DIR}/src ${embedded}
+  DEPENDS ${gpu_kernels} tools/embed_kernels.py
+  DEPFILE ${embedded}.d
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  COMMENT "Embedding the GPU's kernels"
+  VERBATIM)
+list(APPEND BELAY_VARIANT_SOURCES ${embedded})

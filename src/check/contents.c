@@ -1,10 +1,9 @@
 #include "check/contents.h"
 
-#include <string.h>
-
 #include "base/arith.h"
 #include "base/overlap.h"
 #include "check/rules.h"
+#include "runtime/transfer.h"
 
 // Clients reserve far more than they use, so the rest of a large block is poisoned on first use.
 enum { EAGER_POISON_BYTES = 4 << 20, POISON_STEP_BYTES = 256 << 10 };
@@ -15,7 +14,7 @@ static belay_ranges unwritten = {.entry_bytes = sizeof(belay_range)};
 static belay_ranges unpoisoned = {.entry_bytes = sizeof(belay_range)};
 
 static void fill(belay_range range) {
-  memset((void *)range.begin, BELAY_POISON_BYTE, belay_range_bytes(range));
+  (void)belay_memory_fill((void *)range.begin, BELAY_POISON_BYTE, belay_range_bytes(range));
 }
 
 void belay_contents_poison(belay_range range, bool is_on_device) {

@@ -10,7 +10,7 @@
 #include "check/report.h"
 #include "runtime/runtime.h"
 
-// Large blocks in quarantine keep their addresses but not their pages.
+// On the CPU, large blocks in quarantine keep their addresses but not their pages.
 enum { MAX_QUARANTINED = 1024, MAX_RESIDENT_BYTES = 16 << 20 };
 #define MAX_QUARANTINED_BYTES ((size_t)4 << 30)
 
@@ -120,7 +120,8 @@ void belay_regions_explain_free(const belay_memory *memory) {
 }
 
 static size_t resident_bytes(const belay_memory *memory) {
-  return memory->size_bytes < BELAY_MEMORY_GRANULE_BYTES
+  return memory->size_bytes < BELAY_MEMORY_GRANULE_BYTES ||
+                 !belay_runtime.backend->shares_host_memory
              ? memory->size_bytes + BELAY_MEMORY_SLACK_BYTES
              : 0;
 }
@@ -171,8 +172,9 @@ const belay_region *belay_regions_find(uintptr_t address) {
   return piece ? piece : belay_ranges_find(&blocks, address);
 }
 
-// Whether the process can touch all of `access`. It is slow, but only a faulty program gets here.
+// Whether the device can touch all of `access`. It is slow, but only a faulty program gets here.
 static bool is_accessible(const belay_access *access) {
+  if (!belay_runtime.backend->shares_host_memory) return false;
   FILE *maps = fopen("/proc/self/maps", "re");
   if (!maps) return false;
   uintptr_t reached = access->range.begin;

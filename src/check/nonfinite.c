@@ -1,10 +1,12 @@
 #include "check/nonfinite.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/arith.h"
 #include "check/report.h"
 #include "kernels/convert.h"
+#include "runtime/transfer.h"
 
 typedef struct sighting {
   const char *address;
@@ -45,10 +47,13 @@ static bool scan_from(scan *self, int32_t dim, const char *address) {
   return false;
 }
 
+static bool has_floats(const belay_view *view) {
+  return view->numel > 0 && belay_dtype_in(view->dtype, BELAY_FLOATS | BELAY_COMPLEXES);
+}
+
 // Has no address if every element is finite.
-static sighting find(const belay_view *view) {
-  if (view->numel == 0 || !belay_dtype_in(view->dtype, BELAY_FLOATS | BELAY_COMPLEXES))
-    return (sighting){0};
+static sighting find_on_host(const belay_view *view) {
+  if (!has_floats(view)) return (sighting){0};
   const bool is_complex = belay_dtype_in(view->dtype, BELAY_COMPLEXES);
   scan self = {view,
                belay_converter(is_complex ? ACL_COMPLEX128 : ACL_DOUBLE, view->dtype),
@@ -59,6 +64,16 @@ static sighting find(const belay_view *view) {
   return self.found;
 }
 
+static sighting find(const belay_view *view) {
+  belay_view fetched = *view;
+  void *copy = NULL;
+  if (!has_floats(view) || belay_view_fetch(&fetched, &copy) != BELAY_OK) return (sighting){0};
+  sighting found = find_on_host(&fetched);
+  if (found.address) found.address = (char *)view->data + (found.address - (char *)fetched.data);
+  free(copy);
+  return found;
+}
+
 bool belay_nonfinite_in_arguments(const belay_operator *op, const belay_argument *arguments) {
   for (int32_t i = 0; i < op->param_count; ++i) {
     const belay_param *param = &op->params[i];
@@ -66,7 +81,8 @@ bool belay_nonfinite_in_arguments(const belay_operator *op, const belay_argument
     if (param->kind == BELAY_PARAM_REAL && !isfinite(arguments[i].real)) return true;
     const belay_scalar *scalar = param->kind == BELAY_PARAM_SCALAR ? arguments[i].handle : NULL;
     if (scalar &&
-        find(&(belay_view){.data = (void *)scalar->bits, .numel = 1, .dtype = scalar->dtype})
+        find_on_host(
+            &(belay_view){.data = (void *)scalar->bits, .numel = 1, .dtype = scalar->dtype})
             .address)
       return true;
   }

@@ -44,6 +44,7 @@ static int print_info(char **operands) {
   printf("interface:  CANN %s\n", interface.version);
   printf("soc:        %s\n", found.soc);
   printf("devices:    %u\n", found.count);
+  printf("device 0:   %s\n", belay_device_in_use(0));
   printf("memory:     %zu MiB a device\n", found.memory_bytes / MIB);
   printf("isa:        %s\n", belay_isa_in_use());
   printf("threads:    %d\n", belay_thread_count());

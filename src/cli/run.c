@@ -27,6 +27,7 @@ static const cli_option options[] = {
      .repeats = true},
     {"--sarif", "FILE", "check, and write the findings there too", .variable = "BELAY_CHECK_SARIF",
      .flag = &implies_check, .is_path = true},
+    {"--device", "NAME", "what runs the kernels: cpu or cuda", .variable = "BELAY_DEVICE"},
     {"--devices", "COUNT", "how many devices there are", .variable = "BELAY_DEVICE_COUNT"},
     {"--isa", "NAME", "the widest instruction set to use", .variable = "BELAY_ISA"},
     {"--soc", "NAME", "the chip to report", .variable = "BELAY_SOC"},

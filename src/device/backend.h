@@ -98,5 +98,6 @@ typedef struct belay_backend {
 } belay_backend;
 
 extern const belay_backend belay_cpu_backend;
+extern const belay_backend belay_cuda_backend;
 
 #endif  // BELAY_DEVICE_BACKEND_H_

@@ -23,6 +23,10 @@ typedef struct belay_copy_command {
   aclrtMemcpyKind direction;  // as the program gave it
 } belay_copy_command;
 
+static inline belay_copy_command belay_copy_of(void *to, const void *from, size_t size_bytes) {
+  return (belay_copy_command){to, from, size_bytes, size_bytes, size_bytes, .row_count = 1};
+}
+
 // Whether the ranges of the source and the destination meet.
 bool belay_copy_overlaps(const belay_copy_command *copy);
 

@@ -70,6 +70,7 @@ typedef struct belay_activity {
   belay_activity_kind kind;
   belay_status status;
   bool is_new;
+  bool is_staged;  // at the end of a launch or a task: a GPU left it, or a part, to the CPU
   const char *name;
   aclrtStream stream;  // null stands for a default stream only in phase two
   const belay_command *command;

@@ -11,6 +11,7 @@
 #include "base/fork.h"
 #include "base/log.h"
 #include "base/settings.h"
+#include "belay/info.h"
 #include "device/observer.h"
 #include "runtime/api.h"
 #include "runtime/callback.h"
@@ -19,7 +20,7 @@
 #include "runtime/stream.h"
 
 // BELAY_DEVICE chooses among these. The first is the default.
-static const belay_backend *const backends[] = {&belay_cpu_backend};
+static const belay_backend *const backends[] = {&belay_cpu_backend, &belay_cuda_backend};
 
 // BELAY_SOC chooses among these. The first is the default.
 static const char *const soc_names[] = {"Ascend910B3",
@@ -176,6 +177,11 @@ aclError aclFinalize(void) {
   initialized = false;
   started = false;
   return ACL_SUCCESS;
+}
+
+const char *belay_device_in_use(int32_t device_id) {
+  if (belay_runtime_check_device("device_id", device_id) != BELAY_OK) return NULL;
+  return belay_runtime.backend->describe(belay_runtime.devices[device_id].ordinal);
 }
 
 const char *aclrtGetSocName(void) {

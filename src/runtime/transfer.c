@@ -1,4 +1,10 @@
 // Copies and memsets, blocking and queued.
+#include "runtime/transfer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/overlap.h"
 #include "device/observer.h"
 #include "runtime/api.h"
 #include "runtime/memory.h"
@@ -116,4 +122,33 @@ aclError aclrtMemset(void *devPtr, size_t maxCount, int32_t value, size_t count)
 aclError aclrtMemsetAsync(void *devPtr, size_t maxCount, int32_t value, size_t count,
                           aclrtStream stream) {
   return BELAY_API_RESULT(fill_bytes(devPtr, maxCount, value, count, &stream));
+}
+
+// For tools.
+
+belay_status belay_view_fetch(belay_view *view, void **out_copy) {
+  *out_copy = NULL;
+  if (belay_runtime.backend->shares_host_memory || view->numel == 0) return BELAY_OK;
+  const belay_extent extent = belay_view_extent(view);
+  const size_t size_bytes = (size_t)(extent.end - extent.begin);
+  char *copy = malloc(size_bytes);
+  if (!copy) return belay_fail(BELAY_OUT_OF_MEMORY, "out of host memory for a copy of a tensor");
+  const belay_status status = belay_runtime.backend->transfer(
+      &(belay_command){.kind = BELAY_COMMAND_COPY,
+                       .copy = belay_copy_of(copy, (char *)view->data + extent.begin, size_bytes)});
+  if (status != BELAY_OK) {
+    free(copy);
+    return status;
+  }
+  view->data = copy - extent.begin;
+  *out_copy = copy;
+  return BELAY_OK;
+}
+
+belay_status belay_memory_fill(void *address, uint8_t value, size_t size_bytes) {
+  if (!belay_runtime.backend->shares_host_memory)
+    return belay_runtime.backend->transfer(
+        &(belay_command){.kind = BELAY_COMMAND_FILL, .fill = {address, size_bytes, value}});
+  memset(address, value, size_bytes);
+  return BELAY_OK;
 }

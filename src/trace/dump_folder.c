@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -13,6 +14,7 @@
 #include "base/json.h"
 #include "base/output.h"
 #include "base/overlap.h"
+#include "runtime/transfer.h"
 #include "trace/names.h"
 #include "trace/npy.h"
 
@@ -97,6 +99,23 @@ static void put_numbers(FILE *index, const char *key, const int64_t *numbers, in
   (void)fputc(']', index);
 }
 
+static belay_status write_file(const char *folder, const char *name, belay_view view,
+                               const char **out_obstacle) {
+  void *copy = NULL;
+  if (belay_view_fetch(&view, &copy) != BELAY_OK) {
+    *out_obstacle = "it cannot be copied from the device";
+    return BELAY_OK;
+  }
+  belay_output output;
+  belay_status status = belay_output_begin(folder, name, &output);
+  if (status == BELAY_OK) {
+    belay_npy_write(output.file, &view);
+    status = belay_output_commit(&output);
+  }
+  free(copy);
+  return status;
+}
+
 belay_status belay_dump_call_write(const belay_dump_call *call, bool is_output, int64_t position,
                                    const char *argument_name, const belay_view *view) {
   const char *role = is_output ? "output" : "input";
@@ -104,12 +123,7 @@ belay_status belay_dump_call_write(const belay_dump_call *call, bool is_output, 
   (void)snprintf(name.text, sizeof name.text, "%06" PRIu64 "-%s-%s%" PRId64 ".npy", call->number,
                  belay_name_for_file(call->operator_name), role, position);
   const char *obstacle = find_obstacle(call->folder, view);
-  if (!obstacle) {
-    belay_output output;
-    BELAY_TRY(belay_output_begin(call->folder, name.text, &output));
-    belay_npy_write(output.file, view);
-    BELAY_TRY(belay_output_commit(&output));
-  }
+  if (!obstacle) BELAY_TRY(write_file(call->folder, name.text, *view, &obstacle));
 
   char path[sizeof call->folder + sizeof "/index.jsonl"];
   (void)snprintf(path, sizeof path, "%s/index.jsonl", call->folder);

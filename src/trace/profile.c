@@ -21,6 +21,7 @@ enum { SLOT_COUNT = 4096, MAX_ROWS = SLOT_COUNT / 2, MAX_NAME_COLUMNS = 48 };
 typedef struct row {
   char *name;  // null in a free slot
   uint64_t calls;
+  uint64_t staged_calls;
   uint64_t plans;
   uint64_t cache_hits;
   int64_t run_ns;
@@ -39,6 +40,7 @@ static _Thread_local belay_spans spans;
 
 static void add_to(row *sum, const row *part) {
   sum->calls += part->calls;
+  sum->staged_calls += part->staged_calls;
   sum->plans += part->plans;
   sum->cache_hits += part->cache_hits;
   sum->run_ns += part->run_ns;
@@ -79,6 +81,7 @@ static belay_status observe(const belay_activity *activity) {
     row part = {.phase_one_ns = time_ns};
     if (command)
       part = (row){.calls = 1, .run_ns = time_ns, .bytes = belay_command_traffic_bytes(command)};
+    part.staged_calls = activity->is_staged;
     if (command && command->kind == BELAY_COMMAND_LAUNCH)
       part.flops = command->launch->program->flops;
     add(span->name, part);
@@ -114,7 +117,9 @@ static void print_row(FILE *out, int name_columns, const row *each, const row *t
   if (each->plans > 0)
     (void)snprintf(hits.text, sizeof hits.text, "%" PRIu64 "/%" PRIu64, each->cache_hits,
                    each->plans);
-  (void)fprintf(out, " %15s %11.3f\n", hits.text, (double)each->phase_one_ns / 1e6);
+  (void)fprintf(out, " %15s %11.3f", hits.text, (double)each->phase_one_ns / 1e6);
+  if (each->staged_calls > 0) (void)fprintf(out, "  %" PRIu64 " staged", each->staged_calls);
+  (void)fputc('\n', out);
 }
 
 static void print_table(FILE *out, row *rows, int count) {

@@ -143,6 +143,10 @@ static void mark_command(belay_journal *journal, const belay_command *command, c
   belay_journal_add(journal, &event);
 }
 
+static const char *task_key(const belay_activity *activity) {
+  return activity->is_staged ? "staged task" : "task";
+}
+
 static void end_command(belay_journal *journal, const belay_span *span,
                         const belay_activity *activity) {
   const belay_command *command = activity->command;
@@ -155,7 +159,7 @@ static void end_command(belay_journal *journal, const belay_span *span,
                        ? command->fill.size_bytes
                        : command->copy.row_bytes * command->copy.row_count;
   } else if (command->kind == BELAY_COMMAND_LAUNCH && command->launch->program->task_count == 1) {
-    event.text_key = "task";
+    event.text_key = task_key(activity);
     event.text = command->launch->program->tasks[0].name;
   }
   belay_journal_add(journal, &event);
@@ -177,6 +181,8 @@ static void end_span(belay_journal *journal, const belay_activity *activity) {
     event.starts_flow = true;
     event.flow = activity->executor && activity->status == BELAY_OK ? span->note : 0;
     event.track = activity->task ? track_of(activity->command) : BELAY_OWN_TRACK;
+    event.text_key = activity->is_staged ? task_key(activity) : NULL;
+    event.text = name;
     belay_journal_add(journal, &event);
   }
   if (activity->kind == BELAY_ACTIVITY_WAIT_END) flush_after_wait();

@@ -17,7 +17,7 @@
 //   + - * / < == ...   C's operators. Integers wrap. Combine comparisons with &, | and m_not
 //   m_select(m, a, b)  a where m holds, else b. Both sides are evaluated
 //   m_number(m)        1 where m holds, else 0
-//   m_exp(x) ...       the functions in lane_*.inc
+//   m_exp(x) ...       the functions in *_words.inc and lane_*.inc
 //   F(sigmoid)(x)      an earlier formula of the same file
 #ifndef BELAY_KERNELS_MAP_FORMULA_H_
 #define BELAY_KERNELS_MAP_FORMULA_H_

@@ -4,6 +4,7 @@
 
 typedef double complex T;
 #include "kernels/map/lane_scalar.inc"
+#include "kernels/map/scalar_words.inc"
 
 #define LANE_NAME(name) name##_c128
 #define REAL LANE_DROP

@@ -1,11 +1,9 @@
-// What the lanes of one element share. T is defined.
+// How the CPU's lanes of one element load and store. T is defined.
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
-typedef bool M;
 #define LANE_WIDTH 1
-#define K(constant) ((T)(constant))
 
 static inline T lane_load(const void *from, int64_t count) {
   T x;
@@ -16,7 +14,3 @@ static inline T lane_repeat(const void *from) { return lane_load(from, 1); }
 static inline void lane_store(void *to, int64_t count, T x) {
   memcpy(to, &x, (size_t)count * sizeof x);
 }
-
-static inline T m_select(M mask, T a, T b) { return mask ? a : b; }
-static inline T m_number(M mask) { return mask; }
-static inline M m_not(M mask) { return !mask; }
