@@ -37,7 +37,9 @@ typedef struct worker {
   float ones[PANEL], scales[PANEL];
 } worker;
 
-static void worker_init(worker *w, const job *work, attention_buffers *buffers) {
+static void worker_init(void *self, const void *context, attention_buffers *buffers) {
+  worker *w = self;
+  const job *work = context;
   const int64_t depth = work->sizes.depth;
   const int64_t value_depth = work->sizes.value_depth;
   panel_block_init(&w->block, &work->sizes, buffers);
@@ -194,12 +196,10 @@ static void do_part(worker *w, const job *work, int64_t item) {
 static belay_status do_range(void *context, int64_t begin, int64_t end) {
   const job *work = context;
   worker w;
-  attention_buffers buffers = {0};
-  worker_init(&w, work, &buffers);
-  if (!attention_buffers_push(&buffers)) return BELAY_OUT_OF_MEMORY;
-  worker_init(&w, work, &buffers);
+  void *memory = attention_buffers_push(worker_init, &w, work);
+  if (!memory) return BELAY_OUT_OF_MEMORY;
   for (int64_t item = begin; item < end; ++item) do_part(&w, work, item);
-  belay_scratch_pop(buffers.memory);
+  belay_scratch_pop(memory);
   return BELAY_OK;
 }
 

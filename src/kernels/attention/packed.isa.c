@@ -30,7 +30,9 @@ typedef struct worker {
   float *scores;
 } worker;
 
-static void worker_init(worker *w, const job *work, attention_buffers *buffers) {
+static void worker_init(void *self, const void *context, attention_buffers *buffers) {
+  worker *w = self;
+  const job *work = context;
   panel_block_init(&w->block, &work->sizes, buffers);
   w->scores = attention_take(buffers, ATTENTION_BLOCK * PANEL);
   for (int64_t p = 0; p < work->run_length; ++p) {
@@ -119,12 +121,10 @@ static void do_run(worker *w, const job *work, int64_t item) {
 static belay_status do_range(void *context, int64_t begin, int64_t end) {
   const job *work = context;
   worker w;
-  attention_buffers buffers = {0};
-  worker_init(&w, work, &buffers);
-  if (!attention_buffers_push(&buffers)) return BELAY_OUT_OF_MEMORY;
-  worker_init(&w, work, &buffers);
+  void *memory = attention_buffers_push(worker_init, &w, work);
+  if (!memory) return BELAY_OUT_OF_MEMORY;
   for (int64_t item = begin; item < end; ++item) do_run(&w, work, item);
-  belay_scratch_pop(buffers.memory);
+  belay_scratch_pop(memory);
   return BELAY_OK;
 }
 

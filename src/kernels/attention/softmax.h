@@ -32,10 +32,17 @@ static inline float *attention_take(attention_buffers *buffers, int64_t count) {
   return start;
 }
 
-// Starts the second round. False, with the message set, if memory is exhausted.
-static inline bool attention_buffers_push(attention_buffers *buffers) {
-  *buffers = (attention_buffers){belay_scratch_push((size_t)buffers->used * sizeof(float)), 0};
-  return buffers->memory != NULL;
+// Sets up a thread's `worker` for a `job`, taking its buffers.
+typedef void attention_lay_out_fn(void *worker, const void *job, attention_buffers *buffers);
+
+// Runs both rounds. Gives the memory to pop, or null, with the message set, if there is none.
+static inline void *attention_buffers_push(attention_lay_out_fn *lay_out, void *worker,
+                                           const void *job) {
+  attention_buffers buffers = {0};
+  lay_out(worker, job, &buffers);
+  buffers = (attention_buffers){belay_scratch_push((size_t)buffers.used * sizeof(float)), 0};
+  if (buffers.memory) lay_out(worker, job, &buffers);
+  return buffers.memory;
 }
 
 #endif  // BELAY_KERNELS_ATTENTION_SOFTMAX_H_

@@ -311,7 +311,9 @@ static void do_split(const job *work, const worker *w, int64_t number, int64_t s
   if (!work->partial) finish(work, &it, states);
 }
 
-static void worker_init(worker *w, const job *work, attention_buffers *buffers) {
+static void worker_init(void *self, const void *context, attention_buffers *buffers) {
+  worker *w = self;
+  const job *work = context;
   w->query_pitch = belay_round_up(work->sizes.depth, VF32_LANES);
   w->queries = attention_take(buffers, work->rows * w->query_pitch);
   w->states = attention_take(buffers, work->rows * work->pitch);
@@ -323,15 +325,13 @@ static void worker_init(worker *w, const job *work, attention_buffers *buffers) 
 static belay_status do_range(void *context, int64_t begin, int64_t end) {
   const job *work = context;
   worker w;
-  attention_buffers buffers = {0};
-  worker_init(&w, work, &buffers);
-  if (!attention_buffers_push(&buffers)) return BELAY_OUT_OF_MEMORY;
-  worker_init(&w, work, &buffers);
+  void *memory = attention_buffers_push(worker_init, &w, work);
+  if (!memory) return BELAY_OUT_OF_MEMORY;
   // Heads are usually interleaved in memory, so they take turns on the same keys.
   const int64_t heads = work->sizes.key_heads * work->chunks;
   for (int64_t at = begin; at < end; ++at)
     do_split(work, &w, at / heads / work->splits * heads + at % heads, at / heads % work->splits);
-  belay_scratch_pop(buffers.memory);
+  belay_scratch_pop(memory);
   return BELAY_OK;
 }
 
