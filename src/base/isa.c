@@ -49,4 +49,14 @@ belay_isa belay_isa_current(void) {
   return (belay_isa)isa;
 }
 
+bool belay_isa_has_bf16_dot(void) {
+#if defined(BELAY_EMULATE_AVX512)
+  return belay_isa_current() == BELAY_ISA_AVX512;
+#elif defined(__x86_64__)
+  return belay_isa_current() == BELAY_ISA_AVX512 && __builtin_cpu_supports("avx512bf16");
+#else
+  return false;
+#endif
+}
+
 const char *belay_isa_name(belay_isa isa) { return isa_names[isa]; }

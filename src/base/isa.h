@@ -10,6 +10,8 @@
 #ifndef BELAY_BASE_ISA_H_
 #define BELAY_BASE_ISA_H_
 
+#include <stdbool.h>
+
 #include "belay/status.h"
 
 // In rising order of preference. "scalar" is portable C.
@@ -27,6 +29,9 @@ belay_isa belay_isa_supported(void);
 
 // That, capped by BELAY_ISA. Chosen once. Thread-safe.
 belay_isa belay_isa_current(void);
+
+// Whether the current set is AVX-512, and the CPU also has its dot product of bfloat16 pairs.
+bool belay_isa_has_bf16_dot(void);
 
 // Fails if BELAY_ISA names no instruction set.
 belay_status belay_isa_check_setting(void);

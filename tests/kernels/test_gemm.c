@@ -1,11 +1,13 @@
-// What the operators' tests cannot see of the matrix product: operands that fill themselves, and
-// the independence of every bit from the number of threads.
+// What the operators' tests cannot see of the matrix product: operands that fill themselves, the
+// bfloat16 dot instruction, and the independence of every bit from the number of threads.
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/isa.h"
+#include "belay/half.h"
 #include "kernels/matmul/gemm.h"
 #include "support/tensors.h"
 
@@ -13,6 +15,11 @@ enum { CAPACITY = 400000 };
 
 static float left[CAPACITY];
 static float right[CAPACITY];
+static uint16_t left_bf16[CAPACITY];
+static uint16_t right_bf16[CAPACITY];
+
+// One bit for each operand that lies by columns, and one for bfloat16.
+enum { AS_BF16 = 4, FORMS = 8 };
 
 static const int64_t sizes[][3] = {{70, 530, 330}, {600, 45, 70}, {1, 601, 333}, {7, 333, 400},
                                    {500, 3, 200},  {3, 700, 560}, {13, 17, 0}};
@@ -21,6 +28,8 @@ static void randomize(void) {
   for (int i = 0; i < CAPACITY; ++i) {
     left[i] = (float)test_random_real(-1, 1);
     right[i] = (float)test_random_real(-1, 1);
+    left_bf16[i] = belay_f32_to_bf16(left[i]);
+    right_bf16[i] = belay_f32_to_bf16(right[i]);
   }
 }
 
@@ -29,23 +38,39 @@ static belay_matrix dense(const float *data, int64_t rows, int64_t columns, bool
 }
 
 static belay_gemm product(const int64_t size[3], int form, float *out) {
-  return (belay_gemm){size[0],
-                      size[1],
-                      size[2],
-                      .a = dense(left, size[0], size[2], form & 1),
-                      .b = dense(right, size[2], size[1], form & 2),
-                      .c = dense(out, size[0], size[1], false),
-                      .alpha = 1};
+  belay_gemm gemm = {size[0],
+                     size[1],
+                     size[2],
+                     .a = dense(left, size[0], size[2], form & 1),
+                     .b = dense(right, size[2], size[1], form & 2),
+                     .c = dense(out, size[0], size[1], false),
+                     .alpha = 1,
+                     .in_pairs = true};
+  if (form & AS_BF16) {
+    gemm.a.data = left_bf16;
+    gemm.b.data = right_bf16;
+    gemm.a.dtype = gemm.b.dtype = ACL_BF16;
+  }
+  return gemm;
 }
 
 static float element(const belay_matrix *x, int64_t row, int64_t column) {
-  return *(const float *)belay_matrix_at(x, row, column);
+  const void *at = belay_matrix_at(x, row, column);
+  return x->dtype == ACL_FLOAT ? *(const float *)at : belay_bf16_to_f32(*(const uint16_t *)at);
+}
+
+static double dot(const belay_gemm *gemm, int64_t position) {
+  double sum = 0;
+  for (int64_t p = 0; p < gemm->k; ++p)
+    sum +=
+        (double)element(&gemm->a, position / gemm->n, p) * element(&gemm->b, p, position % gemm->n);
+  return sum;
 }
 
 // The pool reads its size once, so each count gets a process. This runs before any other case.
 static void threads_change_no_bit(void **state) {
   (void)state;
-  enum { COUNTS = 3, EACH = 40000, FLOATS = BELAY_COUNT_OF(sizes) * 4 * EACH };
+  enum { COUNTS = 3, EACH = 40000, FLOATS = BELAY_COUNT_OF(sizes) * FORMS * EACH };
   randomize();
   const size_t size_bytes = sizeof(float) * COUNTS * FLOATS;
   float *results =
@@ -57,8 +82,9 @@ static void threads_change_no_bit(void **state) {
       const int threads[] = {1, 2, 7};
       setenv("BELAY_THREADS", (char[]){'0' + threads[count], 0}, 1);
       bool failed = belay_thread_count() != threads[count];
-      for (size_t i = 0; i < BELAY_COUNT_OF(sizes) * 4; ++i) {
-        const belay_gemm gemm = product(sizes[i / 4], i % 4, results + count * FLOATS + i * EACH);
+      for (size_t i = 0; i < BELAY_COUNT_OF(sizes) * FORMS; ++i) {
+        const belay_gemm gemm =
+            product(sizes[i / FORMS], i % FORMS, results + count * FLOATS + i * EACH);
         failed |= belay_gemm_run(&gemm) != BELAY_OK;
       }
       _exit(failed);
@@ -101,17 +127,60 @@ static void filled_operands_accumulate(void **state) {
     gemm.beta = 2;
     for (int64_t j = 0; j < gemm.m * gemm.n; ++j) out[j] = (float)(j % 5);
     assert_ok(belay_gemm_run(&gemm));
-    for (int64_t j = 0; j < gemm.m * gemm.n; j += test_random_integer(1, 7)) {
-      double expected = 2.0 * (double)(j % 5);
-      for (int64_t p = 0; p < gemm.k; ++p)
-        expected += (double)element(&plain.a, j / gemm.n, p) * element(&plain.b, p, j % gemm.n);
-      assert_float_equal(out[j], expected, 1e-4);
-    }
+    for (int64_t j = 0; j < gemm.m * gemm.n; j += test_random_integer(1, 7))
+      assert_float_equal(out[j], 2.0 * (double)(j % 5) + dot(&plain, j), 1e-4);
+  }
+}
+
+// Fills an operand with small integers, and every element around and between its own with NaN.
+static belay_matrix integers_among_nan(uint16_t *memory, int64_t rows, int64_t columns, int form) {
+  const int64_t gap = test_random_integer(0, 3);
+  const int64_t strides[][2] = {{columns + gap, 1}, {1, rows + gap}, {2 * columns + gap, 2}};
+  const belay_matrix x = {.data = memory + gap, ACL_BF16, strides[form][0], strides[form][1]};
+  memset(memory, 0xff, sizeof(uint16_t) * CAPACITY);
+  for (int64_t i = 0; i < rows * columns; ++i) {
+    *(uint16_t *)belay_matrix_at(&x, i / columns, i % columns) =
+        belay_f32_to_bf16((float)test_random_integer(-100, 100));
+  }
+  return x;
+}
+
+// Such sums are exact in any order. The depths are odd and even, within a slice and past it.
+static void pairs_sum_integers_exactly(void **state) {
+  (void)state;
+  static float out[CAPACITY];
+  static const int64_t shapes[][3] = {{13, 14, 1},   {17, 33, 2},   {50, 97, 35},   {21, 64, 64},
+                                      {16, 23, 639}, {19, 17, 641}, {14, 16, 1313}, {15, 530, 301}};
+  for (size_t i = 0; i < BELAY_COUNT_OF(shapes) * 9; ++i) {
+    belay_gemm gemm = product(shapes[i / 9], AS_BF16, out);
+    gemm.a = integers_among_nan(left_bf16, gemm.m, gemm.k, i % 3);
+    gemm.b = integers_among_nan(right_bf16, gemm.k, gemm.n, i / 3 % 3);
+    assert_ok(belay_gemm_run(&gemm));
+    for (int64_t j = 0; j < gemm.m * gemm.n; ++j) assert_true(out[j] == dot(&gemm, j));
+  }
+}
+
+// This is also how a test can tell that the instruction is used where it should be.
+static void only_pairs_flush_denormals(void **state) {
+  (void)state;
+  enum { SIZE = 48 };
+  float out[SIZE * SIZE];
+  for (int i = 0; i < SIZE * SIZE; ++i) {
+    left_bf16[i] = belay_f32_to_bf16(0x1p-130F);
+    right_bf16[i] = belay_f32_to_bf16(0x1p100F);
+  }
+  for (int in_pairs = 0; in_pairs < 2; ++in_pairs) {
+    belay_gemm gemm = product((int64_t[]){SIZE, SIZE, SIZE}, AS_BF16, out);
+    gemm.in_pairs = in_pairs;
+    assert_ok(belay_gemm_run(&gemm));
+    const float expected = in_pairs && belay_isa_has_bf16_dot() ? 0 : SIZE * 0x1p-30F;
+    for (int i = 0; i < SIZE * SIZE; ++i) assert_true(out[i] == expected);
   }
 }
 
 int main(void) {
-  const struct CMUnitTest cases[] = {cmocka_unit_test(threads_change_no_bit),
-                                     cmocka_unit_test(filled_operands_accumulate)};
+  const struct CMUnitTest cases[] = {
+      cmocka_unit_test(threads_change_no_bit), cmocka_unit_test(filled_operands_accumulate),
+      cmocka_unit_test(pairs_sum_integers_exactly), cmocka_unit_test(only_pairs_flush_denormals)};
   return test_isa_is_missing() ? 77 : cmocka_run_group_tests(cases, NULL, NULL);
 }

@@ -53,6 +53,13 @@ typedef struct gemm_packing {
   void (*rows)(const belay_matrix *x, const belay_block *block, float *to, int64_t to_stride);
   void (*panels)(const belay_matrix *x, const belay_block *block, float *to);
 
+  // The same for bfloat16 in memory, with two neighbours along the depth in each float's place: two
+  // columns of A's rows, or two rows of B's panels. A last one that has no neighbour gets a zero.
+  // Null for an instruction set that has no dot product.
+  void (*paired_rows)(const belay_matrix *x, const belay_block *block, float *to,
+                      int64_t to_stride);
+  void (*paired_panels)(const belay_matrix *x, const belay_block *block, float *to);
+
   // Applies alpha and the addend to `sums`, in place, and stores them as `block` of C. They may be
   // that block itself.
   void (*finish)(const belay_gemm *gemm, const belay_block *block, float *sums, int64_t stride);

@@ -63,19 +63,25 @@ static void transpose_job(gemm_job *job) { belay_gemm_transpose(&job->first, &jo
 // The most rows for which the thin method is faster, as measured on Zen 3. Packing dense columns
 // has to transpose them, which takes many rows to repay; but each dot product ends in a sum across
 // lanes, which takes depth to repay.
-static int64_t thin_limit(const belay_matrix *b, int64_t n, int64_t k) {
-  if (k == 0) return 0;
+static int64_t thin_limit(const belay_gemm *gemm, const belay_matrix *b, int64_t n) {
+  if (gemm->k == 0) return 0;
   if (!gemm_reads_columns(b, n)) return 4;
-  return belay_min(belay_max(k / 8, 4), b->fill ? 16 : 40);
+  // Pairs halve both the transposing and the arithmetic of the other method, so that limit is a
+  // guess.
+  return belay_min(belay_max(gemm->k / 8, 4), b->fill ? 16 : gemm->in_pairs ? 8 : 40);
 }
+
+static bool holds_bf16(const belay_matrix *x) { return !x->fill && x->dtype == ACL_BF16; }
 
 static void choose_method(gemm_job *job) {
   enum { FEW_COLUMNS = 12 };  // more fill most of a tile, and A is packed with no transposing
-  const belay_gemm *gemm = &job->first;
+  belay_gemm *gemm = &job->first;
+  gemm->in_pairs =
+      gemm->in_pairs && holds_bf16(&gemm->a) && holds_bf16(&gemm->b) && belay_isa_has_bf16_dot();
   const belay_matrix a_transposed = belay_matrix_transposed(gemm->a);
-  const bool few_rows = gemm->m <= thin_limit(&gemm->b, gemm->n, gemm->k);
+  const bool few_rows = gemm->m <= thin_limit(gemm, &gemm->b, gemm->n);
   const bool few_columns =
-      gemm->n <= belay_min(thin_limit(&a_transposed, gemm->m, gemm->k), FEW_COLUMNS);
+      gemm->n <= belay_min(thin_limit(gemm, &a_transposed, gemm->m), FEW_COLUMNS);
   if (few_rows || few_columns) {
     job->method = BELAY_ISA_SELECT(belay_gemm_thin);
     if (few_columns && (!few_rows || gemm->n < gemm->m)) transpose_job(job);

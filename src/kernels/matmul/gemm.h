@@ -8,7 +8,8 @@
 //       .addend = {bias, ACL_FLOAT, 1, 0}});
 //
 // Operands are widened, never narrowed, and C is rounded once. The order of each sum follows from
-// the sizes and the operands' layouts, never from their types or from the number of threads.
+// the sizes and the operands' layouts, never from the number of threads, nor from their types
+// unless `in_pairs` is set.
 #ifndef BELAY_KERNELS_MATMUL_GEMM_H_
 #define BELAY_KERNELS_MATMUL_GEMM_H_
 
@@ -64,6 +65,10 @@ typedef struct belay_gemm {
   // It is not read if its data is null or `beta` is zero.
   belay_matrix addend;
   float alpha, beta;
+
+  // Lets the CPU's dot instruction multiply A and B, if both are bfloat16 in memory. It does twice
+  // the work of an FMA, but adds in another order and takes denormals for zero.
+  bool in_pairs;
 } belay_gemm;
 
 // Uses the worker pool, or only the caller when inside belay_parallel_for. Fails only for want of

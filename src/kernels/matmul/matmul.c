@@ -47,7 +47,8 @@ static float factor(const belay_view *view) {
 static belay_status run_matmul(const belay_call *call) {
   return multiply(call, &(belay_gemm){.b = belay_view_matrix(&call->inputs[1]),
                                       .alpha = factor(&call->inputs[3]),
-                                      .beta = factor(&call->inputs[4])});
+                                      .beta = factor(&call->inputs[4]),
+                                      .in_pairs = *(const bool *)call->params});
 }
 
 const belay_kernel belay_matmul_kernel = {
@@ -113,7 +114,8 @@ static belay_status find_group(const belay_view *view, const belay_group_params 
 
 static belay_status run_grouped(const belay_call *call) {
   const belay_group_params *params = call->params;
-  belay_gemm gemm = {.b = belay_view_matrix(&call->inputs[1]), .alpha = 1, .beta = 1};
+  belay_gemm gemm = {
+      .b = belay_view_matrix(&call->inputs[1]), .alpha = 1, .beta = 1, .in_pairs = true};
   describe(call, &gemm);
   int64_t *size = params->splits_depth ? &gemm.k : &gemm.m;
   int64_t start = 0;

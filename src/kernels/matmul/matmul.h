@@ -10,6 +10,8 @@
 
 // Inputs: a, b, then the optional addend, alpha and beta, of which the last two have rank 0.
 // Output: alpha * a b + beta * addend. In float32, over any mix of BELAY_GEMM_TYPES.
+// Params: a bool, for belay_gemm's `in_pairs`. The plan decides it, so that folding a cast into a
+// or b changes no bit.
 extern const belay_kernel belay_matmul_kernel;
 
 // Inputs: a, the int8 or int4 weights, the optional addend, the scales and the optional offsets.

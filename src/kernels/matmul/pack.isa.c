@@ -19,70 +19,102 @@ BELAY_INLINE float *layout_at(layout to, int64_t row, int64_t column) {
          (uint64_t)column % GEMM_COLUMNS;
 }
 
+// A source is dense lines, `stride_bytes` apart, of one of the three float types or of this one: a
+// line is then two lines of bfloat16, half a stride apart, whose elements are paired.
+#define TWO_LINES ACL_UINT32
+
+BELAY_INLINE vf32 load_line(aclDataType dtype, const char *line, int64_t stride_bytes,
+                            int64_t index, int64_t count) {
+  return dtype == TWO_LINES ? vf32_load_pairs(line, line + stride_bytes / 2, index, count)
+                            : vf32_load_as(dtype, line, index, count);
+}
+
+BELAY_INLINE void prefetch_line(aclDataType dtype, const char *line, int64_t stride_bytes,
+                                int64_t offset_bytes) {
+  belay_prefetch(line, offset_bytes);
+  if (dtype == TWO_LINES) belay_prefetch(line, offset_bytes + stride_bytes / 2);
+}
+
 // Each row is dense. The rows of a block are too short for the hardware to see a stream in them,
 // so later ones are prefetched.
-BELAY_INLINE void copy_rows(aclDataType dtype, const char *from, int64_t stride, int64_t rows,
+BELAY_INLINE void copy_rows(aclDataType dtype, const char *from, int64_t stride_bytes, int64_t rows,
                             int64_t columns, layout to) {
   enum { ROWS_AHEAD = 4 };
   const int64_t size = gemm_type_size(dtype);
   for (int64_t r = 0; r < rows; ++r) {
-    const char *row = from + r * stride * size;
+    const char *row = from + r * stride_bytes;
     float *panel = to.data + r * to.row_stride;
     int64_t c = 0;
     for (; c + GEMM_COLUMNS <= columns; c += GEMM_COLUMNS, panel += to.panel_stride) {
       for (int64_t line = 0; line < GEMM_COLUMNS * size; line += BELAY_LINE_BYTES)
-        belay_prefetch(row, (ROWS_AHEAD * stride + c) * size + line);
+        prefetch_line(dtype, row, stride_bytes, ROWS_AHEAD * stride_bytes + c * size + line);
       GEMM_UNROLLED(int64_t v = 0; v < GEMM_COLUMNS; v += VF32_LANES) {
-        vf32_store(panel + v, vf32_load_as(dtype, row, c + v, VF32_LANES));
+        vf32_store(panel + v, load_line(dtype, row, stride_bytes, c + v, VF32_LANES));
       }
     }
     for (; c < columns; c += VF32_LANES, panel += VF32_LANES) {
       const int64_t count = belay_min(VF32_LANES, columns - c);
-      vf32_store_as(ACL_FLOAT, panel, 0, count, vf32_load_as(dtype, row, c, count));
+      vf32_store_as(ACL_FLOAT, panel, 0, count, load_line(dtype, row, stride_bytes, c, count));
     }
   }
 }
 
-BELAY_INLINE void transpose_square(aclDataType dtype, const char *from, int64_t stride, float *to,
-                                   int64_t to_stride) {
+BELAY_INLINE void transpose_square(aclDataType dtype, const char *from, int64_t stride_bytes,
+                                   float *to, int64_t to_stride) {
   vf32 square[VF32_LANES];
   GEMM_UNROLLED(int64_t i = 0; i < VF32_LANES; ++i) {
-    square[i] = vf32_load_as(dtype, from, i * stride, VF32_LANES);
+    square[i] = load_line(dtype, from + i * stride_bytes, stride_bytes, 0, VF32_LANES);
   }
   vf32_transpose(square);
   GEMM_UNROLLED(int64_t i = 0; i < VF32_LANES; ++i) vf32_store(to + i * to_stride, square[i]);
 }
 
-static void transpose_edge(aclDataType dtype, const char *from, int64_t stride, int64_t rows,
+static void transpose_edge(aclDataType dtype, const char *from, int64_t stride_bytes, int64_t rows,
                            int64_t columns, float *to, int64_t to_stride) {
   vf32 square[VF32_LANES];
-  for (int64_t i = 0; i < VF32_LANES; ++i)
-    square[i] = i < columns ? vf32_load_as(dtype, from, i * stride, rows) : vf32_zero();
+  for (int64_t i = 0; i < VF32_LANES; ++i) {
+    square[i] = i < columns ? load_line(dtype, from + i * stride_bytes, stride_bytes, 0, rows)
+                            : vf32_zero();
+  }
   vf32_transpose(square);
   for (int64_t i = 0; i < rows; ++i)
     vf32_store_as(ACL_FLOAT, to, i * to_stride, columns, square[i]);
 }
 
 // Each column is dense.
-BELAY_INLINE void copy_columns(aclDataType dtype, const char *from, int64_t stride, int64_t rows,
-                               int64_t columns, layout to) {
+BELAY_INLINE void copy_columns(aclDataType dtype, const char *from, int64_t stride_bytes,
+                               int64_t rows, int64_t columns, layout to) {
   const int64_t size = gemm_type_size(dtype);
   for (int64_t c = 0; c < columns; c += VF32_LANES) {
     const int64_t width = belay_min(VF32_LANES, columns - c);
     for (int64_t r = 0; r < rows; r += VF32_LANES) {
-      const char *corner = from + (c * stride + r) * size;
+      const char *corner = from + c * stride_bytes + r * size;
       if (r * size % BELAY_LINE_BYTES == 0) {
         for (int64_t i = VF32_LANES; i < 2 * VF32_LANES; ++i)
-          belay_prefetch(corner, i * stride * size);
+          prefetch_line(dtype, corner, stride_bytes, i * stride_bytes);
       }
       if (width == VF32_LANES && r + VF32_LANES <= rows) {
-        transpose_square(dtype, corner, stride, layout_at(to, r, c), to.row_stride);
+        transpose_square(dtype, corner, stride_bytes, layout_at(to, r, c), to.row_stride);
       } else {
-        transpose_edge(dtype, corner, stride, belay_min(VF32_LANES, rows - r), width,
+        transpose_edge(dtype, corner, stride_bytes, belay_min(VF32_LANES, rows - r), width,
                        layout_at(to, r, c), to.row_stride);
       }
     }
   }
+}
+
+// The lines are the rows, or else the columns.
+static void copy_lines(aclDataType dtype, const char *from, int64_t stride_bytes, bool are_rows,
+                       int64_t rows, int64_t columns, layout to) {
+  const bool paired = VECTOR_MAY_DOT_PAIRS && dtype == TWO_LINES;
+  if (paired && are_rows)
+    copy_rows(TWO_LINES, from, stride_bytes, rows, columns, to);
+  else if (paired)
+    copy_columns(TWO_LINES, from, stride_bytes, rows, columns, to);
+  else if (are_rows)
+    GEMM_FOR_TYPE(dtype, copy_rows, from, stride_bytes, rows, columns, to);
+  else
+    GEMM_FOR_TYPE(dtype, copy_columns, from, stride_bytes, rows, columns, to);
 }
 
 static void copy_strided(const belay_matrix *x, const belay_block *block, layout to) {
@@ -97,13 +129,39 @@ static void copy_strided(const belay_matrix *x, const belay_block *block, layout
 }
 
 static void pack_memory(const belay_matrix *x, const belay_block *block, layout to) {
-  const char *from = belay_matrix_at(x, block->row, block->column);
-  if (x->column_stride == 1)
-    GEMM_FOR_TYPE(x->dtype, copy_rows, from, x->row_stride, block->rows, block->columns, to);
-  else if (x->row_stride == 1 && block->rows > 1)
-    GEMM_FOR_TYPE(x->dtype, copy_columns, from, x->column_stride, block->rows, block->columns, to);
-  else
+  const bool by_rows = x->column_stride == 1;
+  if (by_rows || (x->row_stride == 1 && block->rows > 1)) {
+    copy_lines(x->dtype, belay_matrix_at(x, block->row, block->column),
+               (by_rows ? x->row_stride : x->column_stride) * gemm_type_size(x->dtype), by_rows,
+               block->rows, block->columns, to);
+  } else {
     copy_strided(x, block, to);
+  }
+}
+
+// Pairs each two rows if `down`, and otherwise each two columns.
+static void pack_pairs(const belay_matrix *x, const belay_block *block, bool down, layout to) {
+  const int64_t depth = down ? block->rows : block->columns;
+  const int64_t width = down ? block->columns : block->rows;
+  const int64_t depth_step = 2 * (down ? x->row_stride : x->column_stride);  // in bytes
+  const int64_t width_step = 2 * (down ? x->column_stride : x->row_stride);
+  const char *from = belay_matrix_at(x, block->row, block->column);
+  const int64_t whole = depth_step == 2 || width_step == 2 ? depth / 2 : 0;
+  const int64_t rows = down ? whole : width;
+  const int64_t columns = down ? width : whole;
+  if (whole && depth_step == 2)  // each pair already lies as a float would
+    copy_lines(ACL_FLOAT, from, width_step, !down, rows, columns, to);
+  else if (whole)
+    copy_lines(TWO_LINES, from, 2 * depth_step, down, rows, columns, to);
+  for (int64_t p = 2 * whole; p < depth; p += 2) {
+    for (int64_t i = 0; i < width; ++i) {
+      const char *first = from + p * depth_step + i * width_step;
+      uint16_t pair[2] = {0};
+      memcpy(&pair[0], first, sizeof pair[0]);
+      if (p + 1 < depth) memcpy(&pair[1], first + depth_step, sizeof pair[1]);
+      memcpy(down ? layout_at(to, p / 2, i) : layout_at(to, i, p / 2), pair, sizeof pair);
+    }
+  }
 }
 
 static void pack_filled(const belay_matrix *x, const belay_block *block, layout to) {
@@ -145,14 +203,30 @@ static void pack_rows(const belay_matrix *x, const belay_block *block, float *to
   }
 }
 
-static void pack_panels(const belay_matrix *x, const belay_block *block, float *to) {
-  if (block->rows == 0 || block->columns == 0) return;
-  const layout panels = {to, GEMM_COLUMNS, block->rows * GEMM_COLUMNS};
-  if (block->columns % GEMM_COLUMNS) {
-    memset(to + block->columns / GEMM_COLUMNS * panels.panel_stride, 0,
+// Zeroes the last panel if the columns do not fill it.
+static layout padded_panels(float *to, int64_t rows, int64_t columns) {
+  const layout panels = {to, GEMM_COLUMNS, rows * GEMM_COLUMNS};
+  if (columns % GEMM_COLUMNS) {
+    memset(to + columns / GEMM_COLUMNS * panels.panel_stride, 0,
            sizeof(float) * (size_t)panels.panel_stride);
   }
-  (x->fill ? pack_filled : pack_memory)(x, block, panels);
+  return panels;
+}
+
+static void pack_panels(const belay_matrix *x, const belay_block *block, float *to) {
+  if (block->rows == 0 || block->columns == 0) return;
+  (x->fill ? pack_filled : pack_memory)(x, block, padded_panels(to, block->rows, block->columns));
+}
+
+static void pack_paired_rows(const belay_matrix *x, const belay_block *block, float *to,
+                             int64_t to_stride) {
+  if (block->rows == 0 || block->columns == 0) return;
+  pack_pairs(x, block, false, (layout){to, to_stride, GEMM_COLUMNS});
+}
+
+static void pack_paired_panels(const belay_matrix *x, const belay_block *block, float *to) {
+  if (block->rows == 0 || block->columns == 0) return;
+  pack_pairs(x, block, true, padded_panels(to, belay_ceil_div(block->rows, 2), block->columns));
 }
 
 // One row of at most STAGE_COLUMNS.
@@ -184,4 +258,10 @@ static void finish(const belay_gemm *gemm, const belay_block *block, float *sums
   }
 }
 
-const gemm_packing BELAY_ISA_NAME(belay_gemm_packing) = {pack_rows, pack_panels, finish};
+const gemm_packing BELAY_ISA_NAME(belay_gemm_packing) = {
+    .rows = pack_rows,
+    .panels = pack_panels,
+    .paired_rows = VECTOR_MAY_DOT_PAIRS ? pack_paired_rows : NULL,
+    .paired_panels = VECTOR_MAY_DOT_PAIRS ? pack_paired_panels : NULL,
+    .finish = finish,
+};

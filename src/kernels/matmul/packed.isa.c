@@ -4,26 +4,37 @@
 // packed to stay in the second cache, and strips of GEMM_ROWS rows of A sweep over them from the
 // first. So C is walked along its rows. A is packed once for each slice, and waits in the third
 // cache.
+//
+// The tile takes a step of the depth at a time: one float, or in the same four bytes a pair of
+// bfloat16. So the buffers and the blocking are the same for both.
 #include "base/arith.h"
 #include "kernels/matmul/blocks.h"
 #include "kernels/matmul/tile.h"
 
 enum {
-  MAX_DEPTH = 320,
+  MAX_STEPS = 320,
   // Of B: half of the smallest second cache that is common with this instruction set.
   PANEL_FLOATS = (VF32_LANES == 16 ? 128 : 64) * 1024,
   MAX_COLUMNS = 1024,
   MAX_ROWS = 1056,
   A_ROWS = 48,                // packed at a time: whole strips, and whole vectors to transpose
-  A_STRIDE = MAX_DEPTH + 16,  // a constant, so that one pointer reaches a whole strip
+  A_STRIDE = MAX_STEPS + 16,  // a constant, so that one pointer reaches a whole strip
 };
 
 static const gemm_packing *const packing = &BELAY_ISA_NAME(belay_gemm_packing);
 
-static int64_t slice_depth(int64_t k) { return gemm_equal_part(k, MAX_DEPTH, 32); }
+static bool in_pairs(const belay_gemm *gemm) { return VECTOR_MAY_DOT_PAIRS && gemm->in_pairs; }
 
-static int64_t band_limit(int64_t k) {
-  const int64_t columns = PANEL_FLOATS / belay_max(slice_depth(k), 1);
+static int64_t steps_in(const belay_gemm *gemm, int64_t depth) {
+  return in_pairs(gemm) ? belay_ceil_div(depth, 2) : depth;
+}
+
+static int64_t slice_steps(const belay_gemm *gemm) {
+  return gemm_equal_part(steps_in(gemm, gemm->k), MAX_STEPS, 32);
+}
+
+static int64_t band_limit(const belay_gemm *gemm) {
+  const int64_t columns = PANEL_FLOATS / belay_max(slice_steps(gemm), 1);
   return belay_round_up(belay_min(columns, MAX_COLUMNS), GEMM_COLUMNS);
 }
 
@@ -39,7 +50,7 @@ static gemm_blocking blocking(const belay_gemm *gemm) {
   return (gemm_blocking){
       .max_rows = MAX_ROWS,
       .row_multiple = GEMM_ROWS,
-      .max_columns = belay_max(columns, band_limit(gemm->k)),
+      .max_columns = belay_max(columns, band_limit(gemm)),
       .column_multiple = GEMM_COLUMNS,
       .min_work = 1 << 18,
   };
@@ -88,7 +99,7 @@ BELAY_INLINE void look_further(lookahead *ahead) {
 typedef struct strip {
   const float *a;
   const float *panels;
-  int64_t depth;
+  int64_t steps;
   int64_t columns;
   float *sums;
   int64_t stride;
@@ -108,7 +119,7 @@ static void store_edge(const strip *s, const float *tile, int64_t rows, int64_t 
   }
 }
 
-BELAY_INLINE void multiply_tile(const strip *s, int rows, int vectors, int64_t column) {
+BELAY_INLINE void multiply_tile(bool pairs, const strip *s, int rows, int vectors, int64_t column) {
   float *sums = s->sums + column;
   const int64_t stride = s->stride;
   GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
@@ -118,8 +129,8 @@ BELAY_INLINE void multiply_tile(const strip *s, int rows, int vectors, int64_t c
   look_further(s->ahead);
   gemm_tile tile;
   gemm_tile_zero(&tile);
-  gemm_tile_multiply(&tile, rows, vectors, s->depth, s->a, A_STRIDE, 1,
-                     s->panels + column * s->depth, GEMM_COLUMNS);
+  gemm_tile_multiply_as(pairs, &tile, rows, vectors, s->steps, s->a, A_STRIDE, 1,
+                        s->panels + column * s->steps, GEMM_COLUMNS);
   if (column + vectors * VF32_LANES > s->columns) {
     float edge[GEMM_ROWS * GEMM_COLUMNS];
     gemm_tile_store(&tile, rows, vectors, edge, GEMM_COLUMNS);
@@ -137,23 +148,30 @@ BELAY_INLINE void multiply_tile(const strip *s, int rows, int vectors, int64_t c
   gemm_tile_store(&tile, rows, vectors, sums, stride);
 }
 
-BELAY_INLINE void sweep(const strip *s, int rows) {
+BELAY_INLINE void sweep(bool pairs, const strip *s, int rows) {
   int64_t column = 0;
   for (; s->columns - column > GEMM_COLUMNS / 2; column += GEMM_COLUMNS)
-    multiply_tile(s, rows, GEMM_VECTORS, column);
-  if (column < s->columns) multiply_tile(s, rows, GEMM_VECTORS / 2, column);
+    multiply_tile(pairs, s, rows, GEMM_VECTORS, column);
+  if (column < s->columns) multiply_tile(pairs, s, rows, GEMM_VECTORS / 2, column);
 }
 
-__attribute__((noinline)) static void multiply_strip(const strip *s, int64_t rows) {
+BELAY_INLINE void multiply_strip(bool pairs, const strip *s, int64_t rows) {
   _Static_assert(GEMM_ROWS == 6, "one case for each height");
   switch (rows) {
-    case 1: sweep(s, 1); break;
-    case 2: sweep(s, 2); break;
-    case 3: sweep(s, 3); break;
-    case 4: sweep(s, 4); break;
-    case 5: sweep(s, 5); break;
-    default: sweep(s, 6); break;
+    case 1: sweep(pairs, s, 1); break;
+    case 2: sweep(pairs, s, 2); break;
+    case 3: sweep(pairs, s, 3); break;
+    case 4: sweep(pairs, s, 4); break;
+    case 5: sweep(pairs, s, 5); break;
+    default: sweep(pairs, s, 6); break;
   }
+}
+
+__attribute__((noinline)) static void multiply_floats(const strip *s, int64_t rows) {
+  multiply_strip(false, s, rows);
+}
+__attribute__((noinline)) static void multiply_pairs(const strip *s, int64_t rows) {
+  multiply_strip(true, s, rows);
 }
 
 // One slice of the depth, for one band of a block's columns.
@@ -179,19 +197,21 @@ static lookahead ready_a(const belay_gemm *gemm, const band *b, int64_t i, float
     // Only a strip ahead, since it is read straight from there.
     const int64_t later = belay_min(rows, b->of_c.rows - i - GEMM_ROWS);
     return look_at(&(belay_matrix){.data = to, ACL_FLOAT, A_STRIDE, 1},
-                   (belay_block){GEMM_ROWS, later, 0, b->depth}, tiles);
+                   (belay_block){GEMM_ROWS, later, 0, steps_in(gemm, b->depth)}, tiles);
   }
   const int64_t row = b->of_c.row + i;
-  packing->rows(&gemm->a, &(belay_block){row, rows, b->p, b->depth}, to, A_STRIDE);
+  (in_pairs(gemm) ? packing->paired_rows : packing->rows)(
+      &gemm->a, &(belay_block){row, rows, b->p, b->depth}, to, A_STRIDE);
   return look_at(&gemm->a, (belay_block){row + rows, next_rows, b->p, b->depth}, tiles);
 }
 
 static void multiply_band(const belay_gemm *gemm, const band *b) {
   const belay_block *c = &b->of_c;
-  packing->panels(&gemm->b, &(belay_block){b->p, b->depth, c->column, c->columns}, b->panels);
+  (in_pairs(gemm) ? packing->paired_panels : packing->panels)(
+      &gemm->b, &(belay_block){b->p, b->depth, c->column, c->columns}, b->panels);
   lookahead ahead;
   strip s = {.panels = b->panels,
-             .depth = b->depth,
+             .steps = steps_in(gemm, b->depth),
              .columns = c->columns,
              .stride = b->stride,
              .has_earlier = b->p > 0,
@@ -202,21 +222,22 @@ static void multiply_band(const belay_gemm *gemm, const band *b) {
     const belay_block part = {c->row + i, belay_min(GEMM_ROWS, c->rows - i), c->column, c->columns};
     s.a = a;
     s.sums = b->keeps_sums ? b->sums + i * b->stride : b->sums;
-    multiply_strip(&s, part.rows);
+    (in_pairs(gemm) ? multiply_pairs : multiply_floats)(&s, part.rows);
     if (b->p + b->depth == gemm->k) packing->finish(gemm, &part, s.sums, s.stride);
   }
 }
 
 static belay_status run(const belay_gemm *gemm, const belay_block *block) {
-  const int64_t depth = slice_depth(gemm->k);
-  const int64_t band_width = gemm_equal_part(block->columns, band_limit(gemm->k), GEMM_COLUMNS);
+  const int64_t steps = slice_steps(gemm);
+  const int64_t depth = in_pairs(gemm) ? 2 * steps : steps;
+  const int64_t band_width = gemm_equal_part(block->columns, band_limit(gemm), GEMM_COLUMNS);
   const bool in_c = sums_in_c(gemm);
   band b = {.of_c = *block,
             .keeps_a = band_width < block->columns,
             .stride = in_c ? gemm->c.row_stride : belay_round_up(block->columns, GEMM_COLUMNS),
             .keeps_sums = in_c || depth < gemm->k};
   const int64_t a_floats = (b.keeps_a ? block->rows : A_ROWS) * A_STRIDE;
-  const int64_t panel_floats = depth * belay_round_up(band_width, GEMM_COLUMNS);
+  const int64_t panel_floats = steps * belay_round_up(band_width, GEMM_COLUMNS);
   const int64_t sum_floats = in_c ? 0 : (b.keeps_sums ? block->rows : GEMM_ROWS) * b.stride;
   b.a = belay_scratch_push(sizeof(float) * (size_t)(a_floats + panel_floats + sum_floats));
   if (!b.a) return BELAY_OUT_OF_MEMORY;

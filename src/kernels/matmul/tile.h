@@ -12,7 +12,7 @@
 #define BELAY_KERNELS_MATMUL_TILE_H_
 
 #include "kernels/matmul/pack.h"
-#include "kernels/vector/vector.h"
+#include "kernels/vector/pairs.h"
 
 // Three quarters of the registers hold sums; the rest hold a row of B and an element of A.
 #define GEMM_ROWS 6
@@ -51,20 +51,30 @@ BELAY_INLINE void gemm_tile_store(const gemm_tile *tile, int rows, int vectors, 
 
 // Adds a[i * a_row_stride + p * a_depth_stride] * b[p * b_stride + j] to element (i, j), for p from
 // 0 to `depth` in order. A is read an element at a time, so it needs no packing, transposed or not.
-BELAY_INLINE void gemm_tile_multiply(gemm_tile *tile, int rows, int vectors, int64_t depth,
-                                     const float *a, int64_t a_row_stride, int64_t a_depth_stride,
-                                     const float *b, int64_t b_stride) {
+// With `pairs`, a constant, each element is two bfloat16, and each product is a dot product.
+BELAY_INLINE void gemm_tile_multiply_as(bool pairs, gemm_tile *tile, int rows, int vectors,
+                                        int64_t depth, const float *a, int64_t a_row_stride,
+                                        int64_t a_depth_stride, const float *b, int64_t b_stride) {
 #pragma GCC unroll 4
   for (int64_t p = 0; p < depth; ++p, a += a_depth_stride, b += b_stride) {
     vf32 row[GEMM_VECTORS];
     GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) row[v] = vf32_load(b + v * VF32_LANES);
     GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
-      const vf32 x = vf32_splat(a[i * a_row_stride]);
+      const vf32 x =
+          pairs ? vf32_splat_pair(a + i * a_row_stride) : vf32_splat(a[i * a_row_stride]);
       GEMM_UNROLLED(int v = 0; v < vectors; ++v) {
-        tile->sums[i][v] = vf32_fma(x, row[v], tile->sums[i][v]);
+        const vf32 sum = tile->sums[i][v];
+        tile->sums[i][v] = pairs ? vf32_dot_pairs(x, row[v], sum) : vf32_fma(x, row[v], sum);
       }
     }
   }
+}
+
+BELAY_INLINE void gemm_tile_multiply(gemm_tile *tile, int rows, int vectors, int64_t depth,
+                                     const float *a, int64_t a_row_stride, int64_t a_depth_stride,
+                                     const float *b, int64_t b_stride) {
+  gemm_tile_multiply_as(false, tile, rows, vectors, depth, a, a_row_stride, a_depth_stride, b,
+                        b_stride);
 }
 
 #endif  // BELAY_KERNELS_MATMUL_TILE_H_

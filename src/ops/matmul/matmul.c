@@ -91,7 +91,8 @@ static const belay_tensor *multiply(belay_executor *ex, const belay_product *pro
 
   if (!is_wide) {
     addend = as_matrices(ex, product, addend);
-    belay_record(ex, &belay_matmul_kernel,
+    const bool in_pairs = product->a->dtype == ACL_BF16 && product->b->dtype == ACL_BF16;
+    belay_record(ex, &belay_matmul_kernel, BELAY_PARAMS(in_pairs),
                  .inputs = BELAY_TENSORS(a, b, addend, product->alpha, product->beta),
                  .outputs = BELAY_TENSORS(c));
     return belay_executor_status(ex) ? NULL : result;

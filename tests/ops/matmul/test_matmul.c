@@ -67,6 +67,20 @@ static void sizes_past_each_block(void **state) {
   }
 }
 
+// These may take the dot instruction, whose slices are twice as deep.
+static void both_operands_bfloat16(void **state) {
+  (void)state;
+  const int64_t sizes[][3] = {{23, 70, 41}, {55, 530, 511}, {14, 19, 1301}, {1070, 17, 33}};
+  for (size_t i = 0; i < BELAY_COUNT_OF(sizes); ++i) {
+    for (int transposes = 0; transposes < 4; ++transposes) {
+      const int64_t *s = sizes[i];
+      check_mm(test_input(ACL_BF16, DIMS(s[0], s[2]), transposes % 2, -1, 1),
+               test_input(ACL_BF16, DIMS(s[2], s[1]), transposes / 2, -1, 1), any_float());
+      test_release_all();
+    }
+  }
+}
+
 static void batches_broadcast(void **state) {
   (void)state;
   for (int round = 0; round < 150; ++round) {
@@ -226,6 +240,7 @@ int main(void) {
   const struct CMUnitTest cases[] = {
       TEST_CASE(small_sizes_types_and_layouts),
       TEST_CASE(sizes_past_each_block),
+      TEST_CASE(both_operands_bfloat16),
       TEST_CASE(batches_broadcast),
       TEST_CASE(wide_types_keep_their_precision),
       TEST_CASE(matrix_times_vector),
