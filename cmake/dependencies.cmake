@@ -34,9 +34,11 @@ if(BELAY_BUNDLE_SLEEF)
   find_program(PATCHELF patchelf REQUIRED)
   set(bundled ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libbelay_sleef.so)
   file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
-  execute_process(
-    COMMAND ${PATCHELF} --set-soname libbelay_sleef.so --output ${bundled} ${SLEEF_LIBRARY}
-    COMMAND_ERROR_IS_FATAL ANY)
+  # In this order, because strip can damage a file that patchelf has rearranged.
+  execute_process(COMMAND ${CMAKE_STRIP} --strip-unneeded -o ${bundled} ${SLEEF_LIBRARY}
+                  COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND ${PATCHELF} --set-soname libbelay_sleef.so ${bundled}
+                  COMMAND_ERROR_IS_FATAL ANY)
   set(SLEEF_LIBRARY ${bundled})
   install(FILES ${bundled} DESTINATION lib64)
 endif()
