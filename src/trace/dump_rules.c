@@ -13,8 +13,9 @@ static belay_status add_patterns(belay_dump_rules *rules, const char *name, cons
   const size_t room = sizeof rules->patterns - used;
   if ((size_t)snprintf(rules->patterns + used, room, "%s%s", used ? "," : "", text) < room)
     return BELAY_OK;
-  return belay_fail(BELAY_RT_INVALID_ARGUMENT, "%s has %zu bytes of names, but must have under %zu",
-                    name, used + strlen(text), sizeof rules->patterns - 1);
+  return belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                    "%s has %zu bytes of names, but must have at most %zu", name,
+                    used + strlen(text), sizeof rules->patterns - 1);
 }
 
 belay_status belay_dump_rules_from_settings(belay_dump_rules *out_rules) {

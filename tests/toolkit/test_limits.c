@@ -12,8 +12,10 @@
 #include "aclnnop/aclnn_inverse.h"
 #include "aclnnop/aclnn_lstm.h"
 #include "aclnnop/aclnn_max_pool.h"
+#include "aclnnop/aclnn_prompt_flash_attention_v3.h"
 #include "aclnnop/aclnn_rotary_position_embedding.h"
 #include "aclnnop/aclnn_stft.h"
+#include "aclnnop/aclnn_trans_matmul_weight.h"
 #include "belay/launcher.h"
 #include "support/tensors.h"
 
@@ -94,6 +96,18 @@ static int attend(int64_t queries, int64_t keys, int64_t size) {
 static int head_size(int64_t n) { return attend(1, 1, n); }
 static int queries(int64_t n) { return attend(n, 1, 1); }
 static int keys(int64_t n) { return attend(1, n, 1); }
+
+static int sequences(int64_t n) {
+  const test_dims shape = DIMS(n, 1, 1, 1);
+  const aclIntArray *lengths = test_ints(DIMS(1));
+  return PLAN(aclnnPromptFlashAttentionV3, floats(shape), floats(shape), floats(shape), NULL, NULL,
+              lengths, lengths, NULL, NULL, NULL, NULL, NULL, 1, 1, INT32_MAX, INT32_MAX, "BNSD", 0,
+              0, 0, floats(shape));
+}
+
+static int int4_offset(int64_t n) {
+  return PLAN(aclnnTransMatmulWeight, describe(ACL_INT4, (int64_t[]){2, 2}, 2, NULL, n));
+}
 
 static int rotary_length(int64_t n) {
   const test_dims shape = DIMS(1, 1, 1, n + n % 2);
@@ -188,6 +202,8 @@ static void requests_are_taken_up_to_each_limit(void **state) {
       {head_size, 2048, REFUSED, "the head size of query is 2049, but must be from 0 to 2048"},
       {queries, INT32_MAX, REFUSED, "the number of queries is 2147483648"},
       {keys, INT32_MAX, REFUSED, "the number of keys is 2147483648"},
+      {sequences, POWER(20), REFUSED, "the number of sequences is 1048577"},
+      {int4_offset, 2, REFUSED, "has offset 3, but must start on a whole byte"},
       {rotary_length, 8192, REFUSED, "x has shape [1, 1, 1, 8194], but its last dimension"},
       {indices, 22, REFUSED, "indices has more than the 22 tensors"},
       {groups, 4096, REFUSED, "the number of groups is 4097, but must be from 1 to 4096"},

@@ -30,7 +30,7 @@ PATHS = {
     "BELAY_CHECK_SARIF": ("Log.sarif", ["absent/log", "."], FILE),
     "BELAY_CHECK_SUPPRESSIONS": ("Known.supp", ["absent", "."], "cannot be read"),
     "BELAY_DUMP": ("Dump", ["absent/dump", "Known.supp"], FOLDER),
-    "BELAY_DUMP_FILTER": ("INPLACEEXP", ["x" * 5000], "must have under"),
+    "BELAY_DUMP_FILTER": ("INPLACEEXP".ljust(4093, ","), ["x" * 4096], "must have at most 4095"),
     "BELAY_GRAPH": ("Graphs", ["absent/graphs", "Known.supp"], FOLDER),
     "BELAY_TRACE": ("Trace.json", ["absent/trace", ".", "x" * 5000], FILE),
 }
