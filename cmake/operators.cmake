@@ -15,7 +15,9 @@ set(stamp ${BELAY_GENERATED_DIR}/operators.stamp)
 add_custom_command(
   OUTPUT ${stamp}
   BYPRODUCTS ${BELAY_OPERATOR_SOURCES}
-  COMMAND ${Python3_EXECUTABLE} -B -m tools.opgen sources ${BELAY_GENERATED_DIR}
+  # pipx takes the current folder off Python's path, and site-packages may have its own `tools`.
+  COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${PROJECT_SOURCE_DIR}
+          ${Python3_EXECUTABLE} -B -S -m tools.opgen sources ${BELAY_GENERATED_DIR}
   COMMAND ${CMAKE_COMMAND} -E touch ${stamp}
   DEPENDS ${declarations} ${generator}
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}

@@ -160,6 +160,7 @@ class GitUrl(PipPackage, ConsumerTest):
         # pip's folders have random names, which would keep ccache from recognising the sources.
         env = BARE_MACHINE | {"TMPDIR": str(cls.scratch), "CCACHE_BASEDIR": str(cls.scratch)}
         env["SKBUILD_BUILD_DIR"] = "build/pip"
+        env["PYTHONSAFEPATH"] = "1"  # as under pipx
         cls.pip_install(f"git+{SOURCE.as_uri()}", env)
 
     def test_a_build_that_cannot_fetch_them_names_what_to_install(self):
