@@ -18,7 +18,8 @@
 // All under the runtime's lock.
 static void *listed;  // a search tree
 static int64_t used_bytes[BELAY_MAX_DEVICES];
-static belay_block *retired;
+static belay_block *retired;  // oldest first
+static belay_block **retired_end = &retired;
 static atomic_size_t retired_bytes;
 
 // Ranges that overlap compare equal, so a range of one byte finds the block around it.
@@ -42,6 +43,11 @@ static int64_t charged_bytes(const belay_memory *memory) {
 }
 
 // Freeing.
+
+// With its slack, or tiny blocks could hold a thousand times the limit.
+static size_t held_bytes(const belay_block *block) {
+  return block->memory.size_bytes + BELAY_MEMORY_SLACK_BYTES;
+}
 
 static void free_block(belay_block *block) {
   for (size_t i = 0; i < block->user_count; ++i) belay_ref_release(&block->users[i]->ref);
@@ -76,9 +82,9 @@ static void retire_block(belay_ref *ref) {
   const bool marked = !block->memory.address || mark_users(block);
   const bool deferred = marked && block->user_count > 0;
   if (deferred) {
-    block->next_retired = retired;
-    retired = block;
-    retired_bytes += block->memory.size_bytes;
+    *retired_end = block;
+    retired_end = &block->next_retired;
+    retired_bytes += held_bytes(block);
   }
   belay_runtime_unlock();
   if (!deferred &&
@@ -97,17 +103,15 @@ void belay_memory_collect(bool wait) {
   if (wait) (void)belay_streams_wait(BELAY_ALL_DEVICES, false, BELAY_NO_DEADLINE);
   belay_block *unused = NULL;
   belay_runtime_lock();
-  for (belay_block **link = &retired; *link;) {
-    belay_block *block = *link;
-    if (!is_unused(block)) {
-      link = &block->next_retired;
-      continue;
-    }
-    *link = block->next_retired;
-    retired_bytes -= block->memory.size_bytes;
+  // Work that still holds one block was also queued when each later one was freed.
+  while (retired && is_unused(retired)) {
+    belay_block *block = retired;
+    retired = block->next_retired;
+    retired_bytes -= held_bytes(block);
     block->next_retired = unused;
     unused = block;
   }
+  if (!retired) retired_end = &retired;
   belay_runtime_unlock();
   for (belay_block *next = NULL; unused; unused = next) {
     next = unused->next_retired;
