@@ -3,7 +3,6 @@
 #include <complex.h>
 #include <inttypes.h>
 #include <math.h>
-#include <pthread.h>
 
 #include "base/arith.h"
 #include "kernels/linalg/lapack.h"
@@ -156,9 +155,7 @@ static belay_status run(const belay_call *call) {
   p.work_size = (int)call->scratch[0].numel;
   p.integers = call->scratch[1].data;
 
-  // Not every build of LAPACK may be entered from two streams at once.
-  static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-  pthread_mutex_lock(&mutex);
+  BELAY_TRY(belay_lapack_enter());
   const int64_t count = belay_dims_product(a->dims, rank - 2);
   belay_status status = BELAY_OK;
   for (; p.index < count && !status; ++p.index) {
@@ -168,7 +165,7 @@ static belay_status run(const belay_call *call) {
     }
     status = factor(&p, *(const belay_factorization *)call->params);
   }
-  pthread_mutex_unlock(&mutex);
+  belay_lapack_leave();
   return status;
 }
 

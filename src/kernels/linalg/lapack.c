@@ -8,6 +8,8 @@
 
 #include "base/settings.h"
 
+#include "base/fork.h"
+
 static const struct {
   size_t offset;
   const char *names[2];
@@ -23,6 +25,33 @@ static const struct {
 static belay_lapack tables[2];  // real, complex
 static bool is_loaded;
 static char first_failure[256];
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static bool is_closed;
+
+static void lock(void) { pthread_mutex_lock(&mutex); }
+
+void belay_lapack_leave(void) { pthread_mutex_unlock(&mutex); }
+
+belay_status belay_lapack_enter(void) {
+  lock();
+  if (!is_closed) return BELAY_OK;
+  belay_lapack_leave();
+  return belay_fail(BELAY_RT_INTERNAL, "LAPACK cannot be called, because the process is ending");
+}
+
+// OpenBLAS unmaps its buffers in its destructor, while queued work may still be running. Ours comes
+// first, because belay was loaded first.
+__attribute__((destructor)) static void close_lapack(void) {
+  lock();
+  is_closed = true;
+  belay_lapack_leave();
+}
+
+// For a fork that had begun before the handlers below were registered.
+static void reset_mutex(void) { pthread_mutex_init(&mutex, NULL); }
+
+BELAY_AT_FORK(BELAY_RANK_LEAF, NULL, NULL, reset_mutex)
 
 // A framework may export a BLAS of its own, with other calling conventions, as PyTorch does MKL.
 // Deep binding keeps LAPACK on the one that it was built for. Sanitizers refuse it.
@@ -59,6 +88,9 @@ static void load(void) {
   (void)snprintf(chosen, sizeof chosen, "%.*s", (int)length, setting);
   is_loaded = length > 0 ? try_library(chosen)
                          : try_library("liblapack.so.3") || try_library("libopenblas.so.0");
+  // OpenBLAS stops its threads before a fork, which would strand a call in progress. A handler that
+  // is registered after its own runs before it.
+  if (is_loaded) (void)pthread_atfork(lock, belay_lapack_leave, NULL);
 }
 
 belay_status belay_lapack_load(aclDataType dtype, const belay_lapack **out_lapack) {

@@ -26,4 +26,10 @@ typedef struct belay_lapack {
 // Fails with a message that says what to install. Thread-safe.
 belay_status belay_lapack_load(aclDataType dtype, const belay_lapack **out_lapack);
 
+// Calls of the routines go between these, since not every build of LAPACK may be entered by two
+// threads at once. A fork, or the end of the process, waits for the thread that is inside. Entering
+// fails after the latter.
+belay_status belay_lapack_enter(void);
+void belay_lapack_leave(void);
+
 #endif  // BELAY_KERNELS_LINALG_LAPACK_H_
