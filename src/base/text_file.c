@@ -24,9 +24,10 @@ belay_text_file_result belay_text_file_read(const char *name, const char *path, 
                                             char **out_text) {
   FILE *file = fopen(path, "re");
   char *text = file ? calloc(1, max_bytes + 1) : NULL;
-  const belay_text_file_result result =
-      text ? read_into(file, text, max_bytes) : BELAY_TEXT_FILE_UNREADABLE;
-  if (result == BELAY_TEXT_FILE_UNREADABLE)
+  const belay_text_file_result result = text              ? read_into(file, text, max_bytes)
+                                        : errno == ENOMEM ? BELAY_TEXT_FILE_NO_MEMORY
+                                                          : BELAY_TEXT_FILE_UNREADABLE;
+  if (result == BELAY_TEXT_FILE_UNREADABLE || result == BELAY_TEXT_FILE_NO_MEMORY)
     belay_message_set("%s names \"%.400s\", which cannot be read: %s", name, path, strerror(errno));
   else if (result == BELAY_TEXT_FILE_TOO_LARGE)
     belay_message_set("%s names \"%.400s\", which is over %zu bytes", name, path, max_bytes);

@@ -7,6 +7,7 @@
 typedef enum belay_text_file_result {
   BELAY_TEXT_FILE_READ,
   BELAY_TEXT_FILE_UNREADABLE,
+  BELAY_TEXT_FILE_NO_MEMORY,
   BELAY_TEXT_FILE_TOO_LARGE,
   BELAY_TEXT_FILE_NOT_TEXT,  // it has zeros before its end, as UTF-16 has
 } belay_text_file_result;

@@ -73,8 +73,9 @@ static belay_status read_file(char *entry, belay_suppression **list) {
   if (length == 0) return BELAY_OK;
   path[length] = '\0';
   char *text = NULL;
-  if (belay_text_file_read(variable, path, MAX_FILE_BYTES, &text) != BELAY_TEXT_FILE_READ)
-    return BELAY_RT_INVALID_ARGUMENT;
+  const belay_text_file_result result = belay_text_file_read(variable, path, MAX_FILE_BYTES, &text);
+  if (result != BELAY_TEXT_FILE_READ)
+    return result == BELAY_TEXT_FILE_NO_MEMORY ? BELAY_OUT_OF_MEMORY : BELAY_RT_INVALID_ARGUMENT;
   const belay_status status = parse(path, text, list);
   free(text);
   return status;

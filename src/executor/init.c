@@ -1,19 +1,16 @@
 #include <errno.h>
-#include <stdio.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "aclnn/aclnn_base.h"
 #include "executor/cache.h"
 #include "executor/handle.h"
 
 static belay_status init(const char *config_path) {
-  if (config_path && *config_path) {
-    FILE *file = fopen(config_path, "re");
-    if (!file)
-      return belay_fail(BELAY_INVALID_ARGUMENT, "configPath is \"%s\", which cannot be read: %s",
-                        config_path, strerror(errno));
-    (void)fclose(file);
-  }
+  if (config_path && *config_path && faccessat(AT_FDCWD, config_path, R_OK, AT_EACCESS) != 0)
+    return belay_fail(BELAY_INVALID_ARGUMENT, "configPath is \"%s\", which cannot be read: %s",
+                      config_path, strerror(errno));
   belay_plan_settings settings;
   return belay_plan_settings_read(&settings);
 }

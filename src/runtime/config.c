@@ -13,6 +13,7 @@ enum { MAX_CONFIG_BYTES = 1 << 16 };
 int belay_config_read(const char *name, const char *path, int malformed_error, char **out_text) {
   const int errors[] = {[BELAY_TEXT_FILE_READ] = ACL_SUCCESS,
                         [BELAY_TEXT_FILE_UNREADABLE] = ACL_ERROR_INVALID_FILE,
+                        [BELAY_TEXT_FILE_NO_MEMORY] = BELAY_OUT_OF_MEMORY,
                         [BELAY_TEXT_FILE_TOO_LARGE] = ACL_ERROR_INVALID_FILE_SIZE,
                         [BELAY_TEXT_FILE_NOT_TEXT] = malformed_error};
   return errors[belay_text_file_read(name, path, MAX_CONFIG_BYTES, out_text)];
@@ -48,7 +49,8 @@ static belay_status ignore_value(void *context, const char *path, const char *te
 static int check_quotes(const char *path, const char *text) {
   const bool hides_key = (strstr(text, "default_device") && !strstr(text, "\"default_device\"")) ||
                          (strstr(text, "dump_path") && !strstr(text, "\"dump_path\""));
-  if (!hides_key || belay_json_read(text, ignore_value, NULL) == BELAY_OK) return ACL_SUCCESS;
+  const belay_status status = hides_key ? belay_json_read(text, ignore_value, NULL) : BELAY_OK;
+  if (status != BELAY_RT_INVALID_ARGUMENT) return status;
   return belay_fail(ACL_ERROR_PARSE_FILE, "configPath is \"%.400s\": %s", path, belay_message());
 }
 

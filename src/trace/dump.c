@@ -129,8 +129,10 @@ static belay_status switch_rules(const belay_dump_rules *rules) {
 static belay_status configure(const char *name, const char *path, const char *document) {
   kept_rules *added = malloc(sizeof *added);
   if (!added) return belay_fail(BELAY_OUT_OF_MEMORY, "out of host memory for the rules of a dump");
-  if (belay_dump_rules_from_json(document, &added->rules) != BELAY_OK) {
+  const belay_status status = belay_dump_rules_from_json(document, &added->rules);
+  if (status != BELAY_OK) {
     free(added);
+    if (status == BELAY_OUT_OF_MEMORY) return status;
     char reason[BELAY_MESSAGE_CAPACITY];
     (void)snprintf(reason, sizeof reason, "%s", belay_message());
     return belay_fail((belay_status)ACL_ERROR_INVALID_DUMP_CONFIG, "%s is \"%.300s\": %s", name,
