@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+static bool has_lost_one;
+
+bool belay_ranges_have_lost_one(void) { return has_lost_one; }
+
 static belay_range *at(const belay_ranges *ranges, size_t index) {
   return (belay_range *)((char *)ranges->entries.data + index * ranges->entry_bytes);
 }
@@ -36,7 +40,10 @@ void *belay_ranges_next(const belay_ranges *ranges, belay_range range, const voi
 // Moves the entries from `index` on up by one, which leaves that one in place twice.
 static bool open_gap(belay_ranges *ranges, size_t index) {
   const size_t moved_bytes = ranges->entries.size - index * ranges->entry_bytes;
-  if (!belay_bytes_extend(&ranges->entries, ranges->entry_bytes)) return false;
+  if (!belay_bytes_extend(&ranges->entries, ranges->entry_bytes)) {
+    has_lost_one = true;
+    return false;
+  }
   memmove(at(ranges, index + 1), at(ranges, index), moved_bytes);
   return true;
 }

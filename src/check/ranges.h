@@ -51,4 +51,7 @@ void belay_ranges_erase(belay_ranges *ranges, belay_range range);
 // Erases the range of `entry`, and adds a copy unless memory is exhausted.
 void belay_ranges_put(belay_ranges *ranges, const void *entry);
 
+// Whether memory has ever been too short for either of those, in any set of ranges.
+bool belay_ranges_have_lost_one(void);
+
 #endif  // BELAY_CHECK_RANGES_H_

@@ -21,7 +21,7 @@ enum { REPORTED = 1, SUPPRESSED };
 
 static belay_suppression *suppressions;
 static char sarif_path[PATH_MAX];
-static char *tally_path;
+static char tally_path[PATH_MAX];
 
 static struct tallies {
   belay_table verdicts;
@@ -51,7 +51,7 @@ belay_status belay_reports_configure(bool apply) {
   suppressions = list;
   memcpy(sarif_path, path, strlen(path) + 1);
   const char *tally = getenv(BELAY_TALLY_VARIABLE);
-  tally_path = tally ? strdup(tally) : NULL;
+  (void)snprintf(tally_path, sizeof tally_path, "%s", tally ? tally : "");
   // `belay run` has made the log, for all of the program's processes.
   return *path && !tally ? belay_sarif_create(path) : BELAY_OK;
 }
@@ -149,7 +149,7 @@ static void print(const belay_finding *finding, const cast *all, const char *hea
 }
 
 static void tell_belay_run(void) {
-  if (!tally_path) return;
+  if (!*tally_path) return;
   const int file = open(tally_path, O_WRONLY | O_APPEND | O_CLOEXEC);
   if (file < 0 || write(file, "!", 1) != 1)
     (void)fprintf(stderr, "belay check: `belay run` will not know of this finding: %s\n",
@@ -198,7 +198,8 @@ static uint64_t identify(const belay_finding *finding, const cast *all, const ch
 }
 
 bool belay_report(const belay_finding *finding, const char *format, ...) {
-  if (!belay_rule_is_on(finding->rule)) return false;
+  // With a block or a write missing from the books, a correct program would be blamed.
+  if (!belay_rule_is_on(finding->rule) || belay_ranges_have_lost_one()) return false;
   cast all;
   all.count = 1;
   all.parties[0] = &finding->self;
@@ -245,6 +246,7 @@ void belay_reports_summarize(void) {
   if (seen.suppressed > 0) (void)fprintf(file, ", %" PRIu64 " suppressed", seen.suppressed);
   if (seen.printed > MAX_PRINTED)
     (void)fprintf(file, "; only the first %d places are shown", MAX_PRINTED);
+  if (belay_ranges_have_lost_one()) (void)fputs("; it ran out of memory and stopped early", file);
   (void)fputc('\n', file);
   for (int rule = 0; rule < BELAY_RULE_COUNT; ++rule)
     if (seen.findings[rule] > 0)

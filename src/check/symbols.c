@@ -51,13 +51,13 @@ enum { TAG_INLINED = 0x1d, AT_COMP_DIR = 0x1b, AT_CALL_FILE = 0x58, AT_CALL_LINE
 
 static struct { LIBDW_FUNCTIONS(DECLARE) } dw;
 
-static void *session;  // null without libdw
+static void *callbacks[4];
+static void *session;  // null without libdw, and until the first finding
 static char *(*demangle)(const char *name, char *buffer, size_t *length, int *status);
 static belay_table known;
 
 static void open_libdw(void) {
   static const char *const names[] = {LIBDW_FUNCTIONS(NAME)};
-  static void *callbacks[4];
   void *functions[BELAY_COUNT_OF(names)];
   void *library = dlopen("libdw.so.1", RTLD_NOW);
   if (!library) return;
@@ -69,7 +69,6 @@ static void open_libdw(void) {
   callbacks[0] = dlsym(library, "dwfl_linux_proc_find_elf");
   // The standard search may ask a server for debug files.
   callbacks[1] = dlsym(library, "dwfl_build_id_find_debuginfo");
-  if (callbacks[0] && callbacks[1]) session = dw.dwfl_begin(callbacks);
 }
 
 void belay_symbols_start(void) {
@@ -201,6 +200,9 @@ static const belay_frame *look_up(uintptr_t return_address) {
   if (first) return first;
   const uintptr_t address = return_address - 1;  // inside the call
   place at = {.end = &first};
+  // Not at the start: a libdw that is short of memory can end the process, in the C library's setup
+  // of its thread-local error code, and a correct program should not run that risk.
+  if (!session && callbacks[0] && callbacks[1]) session = dw.dwfl_begin(callbacks);
   if (!session || !look_up_in_libdw(address, &at)) {
     Dl_info info;
     if (!dladdr((void *)address, &info)) info = (Dl_info){0};

@@ -1,5 +1,7 @@
 #include "device/observer.h"
 
+#include <stdio.h>
+
 #include "base/fork.h"
 
 enum { MAX_OBSERVERS = 8 };
@@ -38,12 +40,21 @@ static bool start(const belay_observer *observer) {
   return index < MAX_OBSERVERS;
 }
 
+// aclInit reports a wrong setting. Nothing else would say that memory was short.
+static void start_builtin(void) {
+  const belay_status status = belay_observers_check_settings();
+  if (status == BELAY_OUT_OF_MEMORY)
+    (void)fprintf(stderr, "belay: cannot start the checker or the recorders: %s\n",
+                  belay_message());
+  if (status != BELAY_OK) return;
+  for (const belay_observer *const *each = belay_builtin_observers; *each; ++each) start(*each);
+}
+
 // Not pthread_once, which the child of a fork would begin again with some observers started.
 void belay_observers_start(void) {
   if (running.has_started) return;
   belay_spinlock_acquire(&running.lock);
-  if (!running.has_started && belay_observers_check_settings() == BELAY_OK)
-    for (const belay_observer *const *each = belay_builtin_observers; *each; ++each) start(*each);
+  if (!running.has_started) start_builtin();
   belay_observed_activities = running.all_activities;
   running.has_started = true;
   belay_spinlock_release(&running.lock);

@@ -178,7 +178,10 @@ static uint64_t start(void) {
   bool is_on = false;
   if (read_setting(&is_on) != BELAY_OK || !is_on) return 0;
   profile.slots = calloc(SLOT_COUNT + 1, sizeof *profile.slots);
-  if (!profile.slots) return 0;
+  if (!profile.slots) {
+    (void)fputs("belay: profile: cannot start: out of memory\n", stderr);
+    return 0;
+  }
   profile.slots[SLOT_COUNT].name = "others";
   return BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_PHASE_ONE_BEGIN) |
          BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_PLAN) |
