@@ -294,12 +294,20 @@ static void prepare_run(int64_t first, bool lasts) {
   run->has_failed = false;
 }
 
-// At the quick depth, a seeded few of the scenes. The tools treat all operators alike.
-static bool plays(int scene) {
-  run->scene = scene;
-  const int64_t one_in =
-      scene < RUNTIME_SCENES ? soak_depth(4, 1) : soak_depth(20, uses_tools ? 10 : 1);
-  return test_random_integer(1, one_in) == 1;
+// Moves on to the next scene to play, from -1. At the quick depth those are one of the runtime's
+// and one operator, by the seed. The tools and the search for leaks are slow, so they get some
+// operators.
+static bool next_scene(void) {
+  const int end = RUNTIME_SCENES + family_count();
+  const bool is_sampled = run->scene >= RUNTIME_SCENES - 1 && (uses_tools || SOAK_IS_SANITIZED);
+  if (soak_depth(false, true))
+    run->scene += (int)test_random_integer(1, is_sampled ? 16 : 1);
+  else if (run->scene < 0)
+    run->scene = (int)test_random_integer(0, RUNTIME_SCENES - 1);
+  else
+    run->scene =
+        run->scene < RUNTIME_SCENES ? (int)test_random_integer(RUNTIME_SCENES, end - 1) : end;
+  return run->scene < end;
 }
 
 // Requests are still refused during exit, when the tools write their reports.
@@ -318,18 +326,17 @@ static bool has_findings(void) {
 // AddressSanitizer, each also ends with a search for leaks.
 static void sweep_new_processes(void) {
   int64_t refused[FAULT_KIND_COUNT] = {0}, runs = 0, failures = 0;
-  for (int scene = 0; scene < RUNTIME_SCENES + family_count(); ++scene) {
-    if (!plays(scene)) continue;
+  for (run->scene = -1; next_scene();) {
     prepare_run(INT64_MAX, false);
     assert_true(soak_in_child(play_in_new_process, CHILD_SECONDS));
     const uint64_t expected = run->hash;
     const int64_t requests = run->faults.requests;
     for (int64_t i = 2 * run->shared_requests; i < 2 * requests;
-         i += test_random_integer(1, soak_depth(25, 1))) {
+         i += test_random_integer(1, soak_depth(9, 1))) {
       prepare_run(i / 2, i % 2);
       if (!soak_in_child(play_in_new_process, CHILD_SECONDS) || run->hash != expected ||
           has_findings())
-        fail_msg("scene %d went wrong with request %" PRId64 "%s refused", scene, i / 2,
+        fail_msg("scene %d went wrong with request %" PRId64 "%s refused", run->scene, i / 2,
                  i % 2 ? " and the rest" : "");
       for (int kind = 0; kind < FAULT_KIND_COUNT; ++kind)
         refused[kind] += run->faults.refused[kind];
@@ -340,7 +347,7 @@ static void sweep_new_processes(void) {
   printf("%" PRId64 " runs refused %" PRId64 " allocations, %" PRId64 " mappings and %" PRId64
          " threads; %" PRId64 " got an error, and the rest a fallback\n",
          runs, refused[FAULT_HEAP], refused[FAULT_MAPPING], refused[FAULT_THREAD], failures);
-  assert_true(runs == 0 || failures > 0);
+  assert_true(runs > 0);
 }
 
 static void each_refusal_is_survived(void **state) {
@@ -384,9 +391,8 @@ static void no_refusal_leaks(void **state) {
   (void)state;
   if (SOAK_IS_SANITIZED) skip();
   uses_tools = false;
-  for (int scene = 0; scene < RUNTIME_SCENES + family_count(); ++scene)
-    if (plays(scene) && !soak_in_child(sweep_until_steady, CHILD_SECONDS))
-      fail_msg("scene %d leaks", scene);
+  for (run->scene = -1; next_scene();)
+    if (!soak_in_child(sweep_until_steady, CHILD_SECONDS)) fail_msg("scene %d leaks", run->scene);
   printf("%" PRId64 " runs left no block behind\n", run->leak_runs);
 }
 
