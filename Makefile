@@ -127,6 +127,23 @@ fuzz-operators:
 	"$(FUZZ_BUILD)/tests/fuzz/fuzz_operators" --seconds $(FUZZ_SECONDS) \
 	  --known tests/fuzz/operators/known_calls.txt $(FUZZ_FLAGS)
 
+# The endurance tests at full depth. A program that cannot run on this machine exits with 77.
+.PHONY: soak
+SOAK_FUZZ_SECONDS ?= 60
+soak: configure
+	@tools/require.sh test
+	$(MAKE) configure BUILD=build/tsan CMAKE_FLAGS="$(CMAKE_FLAGS) -DBELAY_SANITIZE=thread"
+	$(MAKE) configure BUILD=build/asan CMAKE_FLAGS="$(CMAKE_FLAGS) -DBELAY_SANITIZE=address,undefined"
+	cmake --build "$(BUILD)" -j $(JOBS) --target soak_programs
+	cmake --build build/tsan -j $(JOBS) --target soak_threads
+	cmake --build build/asan -j $(JOBS) --target soak_allocation
+	build/tsan/tests/soak/soak_threads --full
+	build/asan/tests/soak/soak_allocation --full each_refusal_is_survived
+	for name in threads growth allocation far_strides large process unload; do \
+	  "$(BUILD)/tests/soak/soak_$$name" --full || [ $$? = 77 ] || exit 1; \
+	done
+	$(MAKE) fuzz-operators FUZZ_SECONDS=$(SOAK_FUZZ_SECONDS)
+
 .PHONY: package test-package exports
 package:
 	@tools/require.sh build
@@ -142,7 +159,7 @@ exports: toolkit
 	python3 -B -m tools.exports --update "$(BUILD)"
 
 test-full: test test-checked test-perfetto test-package lint test-sanitize test-wide test-llama \
-           test-torch
+           test-torch soak
 
 clean:
 	rm -rf build
