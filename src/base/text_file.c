@@ -30,7 +30,8 @@ belay_text_file_result belay_text_file_read(const char *name, const char *path, 
   if (result == BELAY_TEXT_FILE_UNREADABLE || result == BELAY_TEXT_FILE_NO_MEMORY)
     belay_message_set("%s names \"%.400s\", which cannot be read: %s", name, path, strerror(errno));
   else if (result == BELAY_TEXT_FILE_TOO_LARGE)
-    belay_message_set("%s names \"%.400s\", which is over %zu bytes", name, path, max_bytes);
+    belay_message_set("%s names \"%.400s\", which must have at most %zu bytes", name, path,
+                      max_bytes);
   else if (result == BELAY_TEXT_FILE_NOT_TEXT)
     belay_message_set("%s names \"%.400s\", which is not UTF-8 text", name, path);
   if (file) (void)fclose(file);

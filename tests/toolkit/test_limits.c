@@ -214,7 +214,7 @@ static void requests_are_taken_up_to_each_limit(void **state) {
       {matrix_side, POWER(14), REFUSED, "self has shape [16385, 16385], which needs a matrix"},
       {blocks, POWER(24), REFUSED, "the block count is 16777217"},
       {dumped_tensors, 4096, REFUSED, "inputTensorNum is 4097"},
-      {config_bytes, 65536, ACL_ERROR_INVALID_FILE_SIZE, "over 65536 bytes"},
+      {config_bytes, 65536, ACL_ERROR_INVALID_FILE_SIZE, "at most 65536 bytes"},
   };
   ones = test_allocate(MOST_ITEMS, sizeof *ones);
   for (size_t i = 0; i < MOST_ITEMS; ++i) ones[i] = 1;

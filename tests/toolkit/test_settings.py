@@ -182,7 +182,7 @@ class SettingsTest(InstalledTest):
     def test_a_suppression_file_that_is_not_small_text_is_refused(self):
         self.assert_refused(self.suppress("leak: *".encode("utf-16")), "not UTF-8 text")
         self.assertEqual(self.suppress(b"leak: *".ljust(1 << 20)).returncode, 0)
-        self.assert_refused(self.suppress(b"#" * (1 + (1 << 20))), "over 1048576 bytes")
+        self.assert_refused(self.suppress(b"#" * (1 + (1 << 20))), "at most 1048576 bytes")
 
     def configure(self, content):
         (self.folder / "acl.json").write_bytes(content)
