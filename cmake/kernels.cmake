@@ -12,6 +12,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   else()
     set(BELAY_FLAGS_avx512 ${BELAY_FLAGS_avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   endif()
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  list(APPEND BELAY_ISAS neon)
+  # Scheduling before register allocation hoists loads until the matrix tile spills.
+  set(BELAY_FLAGS_neon $<$<C_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()
 
 set(BELAY_VARIANT_SOURCES "")

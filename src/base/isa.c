@@ -5,8 +5,13 @@
 
 #include "base/settings.h"
 
-// Every name is valid on every machine: a cap above what the machine has changes nothing.
-static const char *const isa_names[] = {"scalar", "avx2", "avx512", NULL};
+// Every name is valid on every machine: a cap above what the machine has changes nothing. Those of
+// this architecture come first, in the order of belay_isa.
+#if defined(__aarch64__)
+static const char *const isa_names[] = {"scalar", "neon", "avx2", "avx512", NULL};
+#else
+static const char *const isa_names[] = {"scalar", "avx2", "avx512", "neon", NULL};
+#endif
 
 belay_isa belay_isa_supported(void) {
 #if defined(__x86_64__)
@@ -21,6 +26,8 @@ belay_isa belay_isa_supported(void) {
              ? BELAY_ISA_AVX512
              : BELAY_ISA_AVX2;
 #endif
+#elif defined(__aarch64__)
+  return BELAY_ISA_NEON;  // the ABI requires it
 #else
   return BELAY_ISA_SCALAR;
 #endif

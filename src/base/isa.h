@@ -20,6 +20,8 @@ typedef enum belay_isa {
 #if defined(__x86_64__)
   BELAY_ISA_AVX2,
   BELAY_ISA_AVX512,
+#elif defined(__aarch64__)
+  BELAY_ISA_NEON,
 #endif
   BELAY_ISA_COUNT
 } belay_isa;
@@ -41,6 +43,8 @@ const char *belay_isa_name(belay_isa isa);
 // BELAY_ISA_EACH(prefix) is the list prefix_scalar, prefix_avx2, ... in the order of belay_isa.
 #if defined(__x86_64__)
 #define BELAY_ISA_EACH(prefix) prefix##_scalar, prefix##_avx2, prefix##_avx512
+#elif defined(__aarch64__)
+#define BELAY_ISA_EACH(prefix) prefix##_scalar, prefix##_neon
 #else
 #define BELAY_ISA_EACH(prefix) prefix##_scalar
 #endif
@@ -53,6 +57,8 @@ const char *belay_isa_name(belay_isa isa);
 #define BELAY_ISA_NAME(name) name##_avx512
 #elif defined(BELAY_TARGET_AVX2)
 #define BELAY_ISA_NAME(name) name##_avx2
+#elif defined(BELAY_TARGET_NEON)
+#define BELAY_ISA_NAME(name) name##_neon
 #else
 #define BELAY_ISA_NAME(name) name##_scalar
 #endif

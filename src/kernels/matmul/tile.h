@@ -49,13 +49,36 @@ BELAY_INLINE void gemm_tile_store(const gemm_tile *tile, int rows, int vectors, 
   }
 }
 
+// VF32_LANES steps of the product below, along dense rows of A. NEON's multiply-add takes a factor
+// from any lane at no cost, so one load serves a row, and leaves two registers for B.
+BELAY_INLINE void gemm_tile_multiply_by_lane(gemm_tile *tile, int rows, int vectors, const float *a,
+                                             int64_t a_row_stride, const float *b,
+                                             int64_t b_stride) {
+  vf32 steps[GEMM_ROWS];
+  GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) steps[i] = vf32_load(a + i * a_row_stride);
+  GEMM_UNROLLED(int64_t p = 0; p < VF32_LANES; ++p) {
+    GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) {
+      const vf32 y = vf32_load(b + p * b_stride + v * VF32_LANES);
+      GEMM_UNROLLED(int i = 0; i < rows; ++i) {
+        tile->sums[i][v] = vf32_fma(vf32_splat(steps[i][p]), y, tile->sums[i][v]);
+      }
+    }
+  }
+}
+
 // Adds a[i * a_row_stride + p * a_depth_stride] * b[p * b_stride + j] to element (i, j), for p from
 // 0 to `depth` in order. A is read an element at a time, so it needs no packing, transposed or not.
 // With `pairs`, a constant, each element is two bfloat16, and each product is a dot product.
 BELAY_INLINE void gemm_tile_multiply_as(bool pairs, gemm_tile *tile, int rows, int vectors,
                                         int64_t depth, const float *a, int64_t a_row_stride,
                                         int64_t a_depth_stride, const float *b, int64_t b_stride) {
+#if defined(VECTOR_NEON)
+  for (; !pairs && a_depth_stride == 1 && depth >= VF32_LANES;
+       depth -= VF32_LANES, a += VF32_LANES, b += VF32_LANES * b_stride)
+    gemm_tile_multiply_by_lane(tile, rows, vectors, a, a_row_stride, b, b_stride);
+#else
 #pragma GCC unroll 4
+#endif
   for (int64_t p = 0; p < depth; ++p, a += a_depth_stride, b += b_stride) {
     vf32 row[GEMM_VECTORS];
     GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) row[v] = vf32_load(b + v * VF32_LANES);

@@ -11,6 +11,8 @@ BELAY_INLINE vu64 multiply_low(vu64 x, uint32_t factor) {
   return (vu64)_mm512_mul_epu32((__m512i)x, _mm512_set1_epi64(factor));
 #elif defined(VECTOR_AVX2)
   return (vu64)_mm256_mul_epu32((__m256i)x, _mm256_set1_epi64x(factor));
+#elif defined(VECTOR_NEON)
+  return vmull_n_u32(vmovn_u64(x), factor);
 #else
   for (int i = 0; i < LANES; ++i) x[i] = (uint64_t)(uint32_t)x[i] * factor;
   return x;

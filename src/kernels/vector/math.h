@@ -14,6 +14,9 @@
 #elif defined(VECTOR_AVX2)
 #include <sleef.h>
 #define VF32_SLEEF(name, bound) Sleef_##name##f8_##bound##avx2
+#elif defined(VECTOR_NEON)
+#include <sleef.h>
+#define VF32_SLEEF(name, bound) Sleef_##name##f4_##bound##advsimd
 #endif
 
 // SLEEF's bounds hold only where the condition `outside` does not. Such lanes are rare, and go to

@@ -44,13 +44,16 @@ typedef float vf32_unaligned __attribute__((vector_size(4 * VF32_LANES), aligned
 BELAY_INLINE vf32 vf32_load(const void *from) { return *(const vf32_unaligned *)from; }
 BELAY_INLINE void vf32_store(void *to, vf32 x) { *(vf32_unaligned *)to = x; }
 
-// VECTOR_AVX512 and VECTOR_AVX2 say that a kernel may use those intrinsics.
+// VECTOR_AVX512, VECTOR_AVX2 and VECTOR_NEON say that a kernel may use those intrinsics.
 #if defined(BELAY_TARGET_AVX512) && !defined(BELAY_EMULATE_AVX512)
 #define VECTOR_AVX512 1
 #include "kernels/vector/avx512.h"
 #elif defined(BELAY_TARGET_AVX2)
 #define VECTOR_AVX2 1
 #include "kernels/vector/avx2.h"
+#elif defined(BELAY_TARGET_NEON)
+#define VECTOR_NEON 1
+#include "kernels/vector/neon.h"
 #else
 #include "kernels/vector/portable.h"
 #endif
@@ -66,7 +69,11 @@ BELAY_INLINE vi32 vi32_first(int64_t count) {
 }
 
 BELAY_INLINE vf32 vf32_load_bf16(const void *from) {
+#if defined(VECTOR_NEON)
+  return (vf32)vshll_n_u16((uint16x4_t)neon_load_8_bytes(from), 16);
+#else
   return (vf32)((vu32)vi32_load_u16(from) << 16);
+#endif
 }
 
 BELAY_INLINE void vf32_store_bf16(void *to, vf32 x) {

@@ -13,7 +13,7 @@ part() {
   echo "== $1 took $((SECONDS - start)) s"
 }
 
-for isa in scalar avx2 avx512; do
+for isa in scalar avx2 avx512 neon; do
   if belay run --isa $isa -- belay info 2>/dev/null | grep -x "isa: *$isa" >/dev/null; then
     part "operators, $isa" belay run --isa $isa -- "$python" -m pytest -q tests/ops --every-operator
   else
