@@ -78,6 +78,25 @@ int64_t belay_host_memory_bytes(void) {
                    own_limits().memory_bytes);
 }
 
+int64_t belay_host_read_cache_bytes(const char *folder) {
+  enum { MAX_CACHES = 8 };
+  int64_t largest_kib = 0;
+  for (int i = 0; i < MAX_CACHES; ++i) {
+    char name[32];
+    (void)snprintf(name, sizeof name, "index%d/size", i);
+    largest_kib = belay_max(largest_kib, read_number(folder, name, 0));
+  }
+  return largest_kib * 1024;
+}
+
+// On Arm only the kernel may ask the processor, so the C library does not know.
+int64_t belay_host_cache_bytes(void) {
+  const int64_t size_bytes =
+      belay_max(sysconf(_SC_LEVEL3_CACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE));
+  return size_bytes > 0 ? size_bytes
+                        : belay_host_read_cache_bytes("/sys/devices/system/cpu/cpu0/cache");
+}
+
 belay_status belay_host_start_thread(const char *name, void *(*main)(void *), void *argument) {
   // A new thread inherits this mask. Faults stay open, so that crash handlers still see them.
   static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS, SIGPROF};

@@ -13,6 +13,12 @@ int belay_host_core_count(void);
 // Physical memory, or less under a memory limit.
 int64_t belay_host_memory_bytes(void);
 
+// The size of a processor's largest cache, or 0 if the system does not say.
+int64_t belay_host_cache_bytes(void);
+
+// The same from a folder like /sys/devices/system/cpu/cpu0/cache.
+int64_t belay_host_read_cache_bytes(const char *folder);
+
 // The tightest limits of a control group and its ancestors, version 1 or 2; INT64_MAX for none.
 typedef struct belay_host_limits {
   int64_t core_count;

@@ -15,7 +15,7 @@ static inline void belay_cpu_relax(void) {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
 #elif defined(__aarch64__)
-  __asm__ volatile("yield");
+  __asm__ volatile("isb");  // YIELD takes no time on a core with one thread; this is a short pause
 #endif
 }
 

@@ -42,6 +42,15 @@ static void test_version_1_is_found_at_a_containers_root(void **state) {
   assert_true(belay_host_read_limits("absent", ".").memory_bytes == INT64_MAX);
 }
 
+static void test_the_largest_cache_is_found(void **state) {
+  (void)state;
+  assert_int_equal(belay_host_read_cache_bytes("."), 0);
+  assert_true(mkdir("index0", 0700) == 0 && mkdir("index2", 0700) == 0);
+  write_file("index0/size", "64K\n");
+  write_file("index2/size", "32768K\n");
+  assert_int_equal(belay_host_read_cache_bytes("."), 32 << 20);
+}
+
 static void test_the_affinity_mask_limits_the_cores(void **state) {
   (void)state;
   cpu_set_t mask;
@@ -95,6 +104,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(test_version_2_takes_the_tightest_ancestor),
       cmocka_unit_test(test_version_1_is_found_at_a_containers_root),
+      cmocka_unit_test(test_the_largest_cache_is_found),
       cmocka_unit_test(test_the_affinity_mask_limits_the_cores),
       cmocka_unit_test(test_sizes_take_units),
   };

@@ -1,7 +1,4 @@
 // The CPU as a device. However many devices it plays, they share one pool and one memory.
-#include <unistd.h>
-
-#include "base/arith.h"
 #include "base/futex.h"
 #include "base/host.h"
 #include "base/isa.h"
@@ -39,7 +36,7 @@ static int64_t core_count(int32_t ordinal) {
 
 static int64_t cache_size_bytes(int32_t ordinal) {
   (void)ordinal;
-  return belay_max(0, belay_max(sysconf(_SC_LEVEL3_CACHE_SIZE), sysconf(_SC_LEVEL2_CACHE_SIZE)));
+  return belay_host_cache_bytes();
 }
 
 static belay_status execute(void *state, const belay_command *command) {
