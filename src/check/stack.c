@@ -20,6 +20,7 @@ static struct {
   _Unwind_Reason_Code (*backtrace)(_Unwind_Trace_Fn visit, void *context);
   uintptr_t (*get_ip)(struct _Unwind_Context *frame);
   uintptr_t (*get_cfa)(struct _Unwind_Context *frame);
+  uintptr_t (*get_register)(struct _Unwind_Context *frame, int number);
 } unwinder;
 
 static belay_range own_code;  // empty if belay is part of the program
@@ -45,18 +46,28 @@ void belay_stacks_start(void) {
   void *library = dlopen("libgcc_s.so.1", RTLD_NOW);
   if (!library) return;
   void *const functions[] = {dlsym(library, "_Unwind_Backtrace"), dlsym(library, "_Unwind_GetIP"),
-                             dlsym(library, "_Unwind_GetCFA")};
-  if (functions[0] && functions[1] && functions[2]) memcpy(&unwinder, functions, sizeof unwinder);
+                             dlsym(library, "_Unwind_GetCFA"), dlsym(library, "_Unwind_GetGR")};
+  if (functions[0] && functions[1] && functions[2] && functions[3])
+    memcpy(&unwinder, functions, sizeof unwinder);
 }
 
 // Other frames have padding that the sanitizers would not let anything read.
-__attribute__((no_sanitize("address", "thread"))) static uintptr_t read_word(uintptr_t address) {
-  return *(const uintptr_t *)address;
+__attribute__((no_sanitize("address", "thread"))) static uintptr_t read_return(uintptr_t word) {
+#if defined(__aarch64__)
+  // XPACLRI drops the signature of pointer authentication. Older cores take it for a no-op.
+  const uintptr_t saved = *(const uintptr_t *)word;
+  uintptr_t address;
+  __asm__("mov x30, %1; hint 7; mov %0, x30" : "=r"(address) : "r"(saved) : "x30");
+  return address;
+#else
+  return *(const uintptr_t *)word;
+#endif
 }
 
 typedef struct walk {
   uintptr_t depth;  // frames below this address are the walk's own
   uintptr_t previous_top;
+  uintptr_t previous_record;  // Arm's frame pointer
   int count;
   bool is_repeatable;
   uintptr_t addresses[MAX_FRAMES];
@@ -64,20 +75,24 @@ typedef struct walk {
 } walk;
 
 static _Unwind_Reason_Code visit(struct _Unwind_Context *frame, void *context) {
-  enum { MAX_SEARCH_BYTES = 1 << 16 };
   walk *self = context;
   const uintptr_t address = unwinder.get_ip(frame);
   const uintptr_t top = unwinder.get_cfa(frame);  // of the frame that returns to `address`
   const uintptr_t bottom = self->previous_top;
   self->previous_top = top;
   if (address == 0) return _URC_END_OF_STACK;
+#if defined(__aarch64__)
+  // The address is in that frame's record, wherever the compiler put it. A search could find a
+  // stale copy among its variables instead.
+  const uintptr_t word = self->previous_record + sizeof(uintptr_t);
+  self->previous_record = unwinder.get_register(frame, 29);
+#else
+  const uintptr_t word = top - sizeof(uintptr_t);
+#endif
   if (top <= self->depth && self->count == 0) return _URC_NO_REASON;
 
-  // x86 has it in the top word. Arm has it anywhere, and perhaps signed.
-  uintptr_t word = top - sizeof(uintptr_t);
-  const uintptr_t lowest = bottom < top && top - bottom < MAX_SEARCH_BYTES ? bottom : word;
-  while (word >= lowest && read_word(word) != address) word -= sizeof(uintptr_t);
-  self->is_repeatable = self->is_repeatable && word >= lowest;
+  self->is_repeatable =
+      self->is_repeatable && bottom <= word && word < top && read_return(word) == address;
   self->addresses[self->count] = address;
   self->words[self->count] = word;
   return ++self->count < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
@@ -120,7 +135,7 @@ __attribute__((noinline)) belay_site belay_site_here(const char *call) {
   uintptr_t found = 0;
   for (uint64_t node = belay_hash_word(0, depth);
        (found = (uintptr_t)belay_table_get(&trie, node)) != 0 && !(found & LEAF);)
-    node = belay_hash_word(node, read_word(found));
+    node = belay_hash_word(node, read_return(found));
   if (found) return (belay_site){call, (const belay_stack *)(found ^ LEAF)};
   return (belay_site){call, unwinder.backtrace ? unwind(depth) : NULL};
 }
