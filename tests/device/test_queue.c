@@ -111,23 +111,44 @@ static belay_status expect_default_mode(const belay_call *call) {
   (void)call;
   volatile float one = 1.0F;
   volatile float sum = one + 0x1p-30F;
+  volatile float denormal = one * 0x1p-140F;
+  if (denormal == 0) return belay_fail(BELAY_KERNEL_FAULT, "it flushed a denormal");
   return sum == 1.0F ? BELAY_OK : belay_fail(BELAY_KERNEL_FAULT, "it rounded up");
 }
 
-static void test_kernels_get_the_default_floating_point_mode(void **state) {
-  (void)state;
+static void round_upward(void) { fesetround(FE_UPWARD); }
+
+// As loading a library that was built with -ffast-math does.
+static void flush_denormals(void) {
+  fenv_t mode;
+  fegetenv(&mode);
+#if defined(__aarch64__)
+  mode.__fpcr |= 1U << 24;
+#else
+  mode.__mxcsr |= 0x8040;
+#endif
+  fesetenv(&mode);
+}
+
+static void expect_kernels_to_escape(void (*change_mode)(void)) {
   lone_task tiny;
   lone_task large;
   aclrtStream busy = occupy_worker();
-  fesetround(FE_UPWARD);
+  change_mode();
   assert_ok(launch_lone(stream, TINY, &tiny, expect_default_mode));
   assert_ok(launch_lone(stream, LARGE, &large, expect_default_mode));
   const aclError error = aclrtSynchronizeStream(stream);
   const belay_status own_mode = expect_default_mode(NULL);
-  fesetround(FE_TONEAREST);
+  fesetenv(FE_DFL_ENV);
   open_gate_and_wait(&worker_gate, busy);
   assert_ok(error);
   assert_int_equal(own_mode, BELAY_KERNEL_FAULT);
+}
+
+static void test_kernels_get_the_default_floating_point_mode(void **state) {
+  (void)state;
+  expect_kernels_to_escape(round_upward);
+  expect_kernels_to_escape(flush_denormals);
 }
 
 enum { FLOOD = 30000 };
