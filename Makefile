@@ -55,6 +55,27 @@ test-sanitize:
 test-wide:
 	$(MAKE) test BUILD=build/wide CMAKE_FLAGS="$(CMAKE_FLAGS) -DBELAY_EMULATE_AVX512=ON"
 
+# Nothing else on an x86 machine compiles the Arm code, so warnings are errors here.
+.PHONY: arm-sysroot test-arm lint-arm
+ARM_BUILD ?= build/arm
+ARM_SYSROOT = $(abspath $(BELAY_CACHE))/arm-sysroot
+ARM = BUILD="$(ARM_BUILD)" CMAKE_FLAGS="$(CMAKE_FLAGS) -DBELAY_WERROR=ON \
+  -DCMAKE_TOOLCHAIN_FILE=cmake/aarch64.cmake -DCMAKE_SYSROOT='$(ARM_SYSROOT)'"
+
+arm-sysroot:
+	@tools/require.sh arm
+	@tools/arm_sysroot.sh "$(ARM_SYSROOT)"
+
+test-arm: arm-sysroot
+	$(MAKE) test $(ARM)
+	@grep -E '^skipped: |SKIPPED \] test_' "$(ARM_BUILD)/Testing/Temporary/LastTest.log" | uniq
+
+# The NEON kernels, the other sources with Arm code, and one that includes each such header.
+lint-arm: arm-sysroot
+	@tools/require.sh lint
+	$(MAKE) toolkit $(ARM)
+	tools/tidy.sh "$(ARM_BUILD)" '\.neon\.c$$' src/base/pool.c $$(git grep -l __aarch64__ -- '*.c')
+
 # clang-tidy reads the generated headers.
 lint: toolkit
 	tools/lint.sh "$(BUILD)"
@@ -159,7 +180,7 @@ exports: toolkit
 	python3 -B -m tools.exports --update "$(BUILD)"
 
 test-full: test test-checked test-perfetto test-package lint test-sanitize test-wide test-llama \
-           test-torch soak
+           test-torch soak test-arm lint-arm
 
 clean:
 	rm -rf build

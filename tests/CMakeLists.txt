@@ -2,6 +2,7 @@
 # test_<layer>_<name>.
 
 find_library(CMOCKA_LIBRARY cmocka REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/emulator.cmake)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(belay_test_support STATIC ${support_sources})
@@ -9,6 +10,8 @@ target_include_directories(belay_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}
 target_link_libraries(belay_test_support PUBLIC belay_options ${CMOCKA_LIBRARY})
 target_compile_definitions(belay_test_support PRIVATE
   $<$<BOOL:${BELAY_EMULATE_AVX512}>:BELAY_EMULATE_AVX512>)
+target_compile_definitions(belay_test_support PUBLIC
+  $<$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>:TEST_IS_EMULATED>)
 add_dependencies(belay_test_support belay_objects)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}

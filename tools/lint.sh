@@ -30,10 +30,7 @@ on_files() {
 
 tidy() {
   # Generated sources are left out, except the one build through which each kernel is seen.
-  local isa=scalar
-  [ "$(uname -m)" != x86_64 ] || isa=avx2
-  run-clang-tidy -p "$build" -quiet -j "$(nproc)" "^(?!.*/generated/)|/variants/.*\.$isa\.c$" 2>&1 |
-    sed -E '/clang-tidy.* -p=|warnings? generated\.$/d'
+  tools/tidy.sh "$build" '^(?!.*/generated/)|/variants/.*\.(avx2|neon)\.c$'
 }
 
 check clang-format on_files clang-format --dry-run --Werror -- '*.c' '*.h' '*.inc' '*.cpp' '*.hpp'

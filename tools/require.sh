@@ -1,5 +1,5 @@
 #!/bin/bash
-# Usage: require.sh bench|build|fuzz|lint|llama|package|perfetto|test|torch
+# Usage: require.sh arm|bench|build|fuzz|lint|llama|package|perfetto|test|torch
 #
 # Installs the Debian or Ubuntu packages that a job needs and the machine lacks. It looks for the
 # programs and headers themselves, so a copy from anywhere else is accepted.
@@ -8,6 +8,7 @@ set -euo pipefail
 # Each entry is PROGRAM:PACKAGE, HEADER.h:PACKAGE, MODULE.py:PACKAGE, LIBRARY.so.N:PACKAGE or
 # libclang_rt.NAME:PACKAGE.
 case "${1:-}" in
+  arm) needs=(aarch64-linux-gnu-g++:g++-aarch64-linux-gnu qemu-aarch64:qemu-user) ;;
   bench) needs=(libopenblas.so.0:libopenblas0-pthread) ;;
   build)
     needs=(cc:gcc c++:g++ stdio.h:libc6-dev readelf:binutils cmake:cmake ninja:ninja-build
@@ -19,10 +20,10 @@ case "${1:-}" in
   llama) needs=(pip.py:python3-pip) ;;
   package) needs=(ensurepip.py:python3-venv dpkg-shlibdeps:dpkg-dev file:file git:git) ;;
   perfetto) needs=(pip.py:python3-pip node:nodejs) ;;
-  test) needs=(dot:graphviz pkg-config:pkg-config mandoc:mandoc) ;;
+  test) needs=(dot:graphviz pkg-config:pkg-config mandoc:mandoc libdw.so.1:libdw1) ;;
   torch) needs=(liblapack.so.3:liblapack3) ;;
   *)
-    echo "require.sh: the job is \"${1:-}\", but must be bench, build, fuzz, lint, llama," \
+    echo "require.sh: the job is \"${1:-}\", but must be arm, bench, build, fuzz, lint, llama," \
       "package, perfetto, test or torch" >&2
     exit 2 ;;
 esac

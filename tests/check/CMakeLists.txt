@@ -12,4 +12,5 @@ foreach(name rules options)
     ENVIRONMENT BELAY_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
 endforeach()
 
-add_test(NAME check_demo COMMAND belay_command run --check=nan -- $<TARGET_FILE:demo>)
+add_test(NAME check_demo COMMAND belay_command run --check=nan --
+                                 ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:demo>)

@@ -3,12 +3,16 @@
 import os
 import re
 import subprocess
+import sys
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
+from emulator import runnable
 
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ["BELAY_BUILD"])
-BELAY = BUILD / "bin/belay"
-MISTAKES = BUILD / "tests/check/mistakes"
+BELAY = runnable(BUILD / "bin/belay")
+MISTAKES = runnable(BUILD / "tests/check/mistakes")
 FOUND = 66
 
 # The mistakes are deliberate, so the sanitizers are not to report their leaks again.

@@ -28,9 +28,16 @@ static inline void test_on_threads(int count, void *(*body)(void *index)) {
     if (results[i]) fail_msg("thread %d: %s", i, (const char *)results[i]);
 }
 
-// ThreadSanitizer cannot start threads after a fork.
-static inline void test_needs_fork(void) {
 #if defined(__SANITIZE_THREAD__)
+#define TEST_FORK_OBSTACLE "ThreadSanitizer"
+#elif defined(TEST_IS_EMULATED)
+#define TEST_FORK_OBSTACLE "qemu-user"
+#endif
+
+static inline void test_needs_fork(void) {
+#if defined(TEST_FORK_OBSTACLE)
+  print_message("skipped: %s cannot start a thread once a process with threads has forked\n",
+                TEST_FORK_OBSTACLE);
   skip();
 #endif
 }

@@ -5,9 +5,13 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
+from emulator import make_runnable, runnable
 
 SOURCE = Path(__file__).resolve().parents[2]
 VERSION = re.search(r"project\(belay VERSION (\S+)", (SOURCE / "CMakeLists.txt").read_text())[1]
@@ -29,7 +33,11 @@ def run(*command, env=None, **options):
     """Runs in an environment that knows of no toolkit and has no settings."""
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "timeout": 300} | options
     environment = CLEAN_ENVIRONMENT | (env or {})
-    return subprocess.run(command, env=environment, text=True, errors="replace", **options)
+    # `belay run` starts one of its arguments in turn.
+    programs = len(command) if command[1:2] == ("run",) else 1
+    words = [runnable(word, options.get("cwd", ".")) for word in command[:programs]]
+    words += command[programs:]
+    return subprocess.run(words, env=environment, text=True, errors="replace", **options)
 
 
 class ConsumerTest(unittest.TestCase):
@@ -40,6 +48,11 @@ class ConsumerTest(unittest.TestCase):
         scratch = tempfile.TemporaryDirectory()
         cls.addClassCleanup(scratch.cleanup)
         cls.scratch = Path(scratch.name).resolve()
+
+    @classmethod
+    def allow_for_an_emulator(cls):
+        """Sets `binaries` to the name of the folder that has the commands themselves."""
+        cls.binaries = make_runnable(cls.root / "bin").name
 
     def output(self, *command, **options):
         """The standard output of a command that must succeed."""

@@ -17,6 +17,7 @@ class InstalledTest(ConsumerTest):
         cls.root = cls.scratch / "first prefix"
         command = (os.environ["CMAKE"], "--install", BUILD, "--prefix", cls.root)
         run(*command, stderr=None, check=True)
+        cls.allow_for_an_emulator()
         cls.move('it\'s "moved" $(false) `false` \\ é')
 
     @classmethod

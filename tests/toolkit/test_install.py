@@ -110,7 +110,7 @@ class InstallTest(InstalledTest):
     def test_nothing_leads_back_to_the_build(self):
         for path in self.root.rglob("*"):
             self.assertTrue(path.resolve(strict=True).is_relative_to(self.root), path)
-        for path in (self.belay, *self.root.glob("lib64/*.so")):
+        for path in (self.root / self.binaries / "belay", *self.root.glob("lib64/*.so")):
             for entry in re.findall(r"r(?:un)?path: \[(.*)\]", self.output("readelf", "-d", path)):
                 self.assertNotIn(str(BUILD), entry)
 

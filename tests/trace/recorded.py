@@ -3,14 +3,18 @@
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import unittest
 from decimal import Decimal
 from pathlib import Path
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
+from emulator import runnable
+
 BUILD = Path(os.environ["BELAY_BUILD"]).resolve()
-BELAY = BUILD / "bin/belay"
-SCENARIOS = BUILD / "tests/trace/trace_scenarios"
+BELAY = runnable(BUILD / "bin/belay")
+SCENARIOS = runnable(BUILD / "tests/trace/trace_scenarios")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("BELAY_")}
 
 # It would be a path, and end a string in JSON, DOT and HTML. Its last byte is not UTF-8.
