@@ -63,6 +63,14 @@ CUresult cuDriverGetVersion(int *driverVersion) {
   return CUDA_SUCCESS;
 }
 
+// NVRTC asks for private tables, for its cache. It copes with a refusal, but crashes if the
+// function is missing.
+CUresult cuGetExportTable(const void **ppExportTable, const CUuuid *pExportTableId) {
+  (void)ppExportTable, (void)pExportTableId;
+  SIM_ENTER(SIM_NOTHING);
+  return sim_refuse(CUDA_ERROR_NOT_SUPPORTED, "the driver's private tables are not simulated");
+}
+
 CUresult sim_check_device(CUdevice device) {
   if (device >= 0 && device < sim_driver.device_count) return CUDA_SUCCESS;
   return sim_refuse(CUDA_ERROR_INVALID_DEVICE, "the device is %d, but there are %d", device,
