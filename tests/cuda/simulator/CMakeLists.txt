@@ -49,6 +49,7 @@ if(BELAY_NVRTC_LIBRARY)
     string(REGEX REPLACE ".*/check_(.+)\\.c$" "simulator_\\1" name ${source})
     add_executable(test_${name} ${source} checks/harness.c)
     target_compile_definitions(test_${name} PRIVATE CUDA_INCLUDE_DIR="${BELAY_CUDA_INCLUDE_DIR}")
+    target_compile_options(test_${name} PRIVATE -frounding-math)
     target_link_libraries(test_${name} PRIVATE
       cuda_simulator belay_test_support belay ${BELAY_NVRTC_LIBRARY})
     add_test(NAME ${name} COMMAND test_${name})
