@@ -107,6 +107,13 @@ static belay_status reduce_bags(void *context, int64_t first_bag, int64_t end_ba
   return BELAY_OK;
 }
 
+belay_status belay_fail_bag_offset(int64_t position, int64_t offset, int64_t lowest,
+                                   int64_t highest) {
+  return belay_fail(BELAY_KERNEL_FAULT,
+                    "offsets[%" PRId64 "] is %" PRId64 ", but must be from %" PRId64 " to %" PRId64,
+                    position, offset, lowest, highest);
+}
+
 static belay_status run_embedding_bag(const belay_call *call) {
   const int64_t *offsets = call->inputs[OFFSETS].data;
   const int64_t offset_count = call->inputs[OFFSETS].numel;
@@ -115,10 +122,7 @@ static belay_status run_embedding_bag(const belay_call *call) {
     const int64_t lowest = i ? offsets[i - 1] : 0;
     const int64_t highest = i ? index_count : 0;
     if (offsets[i] < lowest || offsets[i] > highest)
-      return belay_fail(BELAY_KERNEL_FAULT,
-                        "offsets[%" PRId64 "] is %" PRId64 ", but must be from %" PRId64
-                        " to %" PRId64,
-                        i, offsets[i], lowest, highest);
+      return belay_fail_bag_offset(i, offsets[i], lowest, highest);
   }
 
   for (int64_t i = 0, bag = 0; i < index_count; ++i) {

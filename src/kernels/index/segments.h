@@ -23,5 +23,7 @@ typedef struct belay_bag_params {
 // Outputs: the result [bags, width]; in int64, the bag of each index, the size of each bag, and for
 // BELAY_BAG_MAX the row of each maximum.
 extern const belay_kernel belay_embedding_bag_kernel;
+belay_status belay_fail_bag_offset(int64_t position, int64_t offset, int64_t lowest,
+                                   int64_t highest);
 
 #endif  // BELAY_KERNELS_INDEX_SEGMENTS_H_

@@ -44,8 +44,10 @@ typedef struct belay_unique_params {
 // Inputs: float32 or float64 values, and the two ends of a range. Output: int64 counts in equal
 // bins.
 extern const belay_kernel belay_kernel_histogram;
+belay_status belay_fail_histogram_range(double low, double high);
 
 // Inputs: int64 bin numbers, and float64 weights or none. Output: the float64 total of each bin.
 extern const belay_kernel belay_kernel_bincount;
+belay_status belay_fail_bin(int64_t culprit, int64_t highest);
 
 #endif  // BELAY_KERNELS_SORT_SORT_H_
