@@ -1,6 +1,7 @@
 // Cross entropy against scalar loops in double, and classes that are out of range.
 #include <math.h>
 
+#include "aclnnop/aclnn_nll_loss.h"
 #include "aclnnop/aclnn_nll_loss_backward.h"
 #include "aclnnop/aclnn_softmax_cross_entropy_with_logits.h"
 #include "support/tensors.h"
@@ -39,6 +40,31 @@ static void cross_entropy_of_large_scores(void **state) {
     check_cross_entropy(types[i % 4], widths[i % 5], (test_layout)(i / 5));
 }
 
+static void likelihoods_are_weighted_and_ignored(void **state) {
+  (void)state;
+  enum { SAMPLES = 9, CLASSES = 7, IGNORED = 2, NO_REDUCTION = 0 };
+  const test_tensor *x = test_input(ACL_FLOAT16, DIMS(SAMPLES, CLASSES), TEST_PERMUTED, -5, 0);
+  const test_tensor *weights = test_input(ACL_FLOAT16, DIMS(CLASSES), TEST_DENSE, 0, 1);
+  const test_tensor *dy = test_input(ACL_FLOAT16, DIMS(SAMPLES), TEST_DENSE, -1, 1);
+  const test_tensor *target = test_input_values(ACL_INT64, DIMS(SAMPLES), TEST_DENSE,
+                                                (double[]){0, 6, IGNORED, 3, 3, 1, 5, 4, 6});
+  test_tensor *losses = test_output(ACL_FLOAT16, DIMS(SAMPLES), TEST_DENSE);
+  test_tensor *dx = test_output(ACL_FLOAT16, x->shape, TEST_DENSE);
+  aclTensor *total = test_output(ACL_FLOAT16, NO_DIMS, TEST_DENSE)->handle;
+  assert_ok(TEST_RUN(aclnnNLLLoss, x->handle, target->handle, weights->handle, NO_REDUCTION,
+                     IGNORED, losses->handle, total));
+  assert_ok(TEST_RUN(aclnnNLLLossBackward, dy->handle, x->handle, target->handle, weights->handle,
+                     NO_REDUCTION, IGNORED, total, dx->handle));
+  for (int64_t i = 0; i < SAMPLES; ++i) {
+    const int64_t chosen = (int64_t)target->values[i];
+    if (chosen == IGNORED) continue;
+    losses->values[i] = -weights->values[chosen] * x->values[i * CLASSES + chosen];
+    dx->values[i * CLASSES + chosen] = -weights->values[chosen] * dy->values[i];
+  }
+  test_check(losses, 0);
+  test_check(dx, 0);
+}
+
 static void a_bad_class_writes_nothing(void **state) {
   (void)state;
   aclTensor *x = test_input(ACL_FLOAT, DIMS(2, 3), TEST_DENSE, -1, 0)->handle;
@@ -52,6 +78,7 @@ static void a_bad_class_writes_nothing(void **state) {
 
 int main(void) {
   const struct CMUnitTest cases[] = {TEST_CASE(cross_entropy_of_large_scores),
+                                     TEST_CASE(likelihoods_are_weighted_and_ignored),
                                      TEST_CASE(a_bad_class_writes_nothing)};
   return TEST_MAIN(cases);
 }

@@ -2,7 +2,11 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "aclnnop/aclnn_dropout_do_mask.h"
+#include "aclnnop/aclnn_dropout_gen_mask.h"
+#include "aclnnop/aclnn_multinomial.h"
 #include "aclnnop/aclnn_normal.h"
+#include "aclnnop/aclnn_random.h"
 #include "aclnnop/aclnn_uniform.h"
 #include "support/tensors.h"
 
@@ -87,6 +91,65 @@ static void another_seed_or_offset_shares_no_value(void **state) {
     for (int i = 0; i < 200 * 200; ++i) assert_true(first[i / 200] != others[k][i % 200]);
 }
 
+// Draws from [0, 1), of which every other distribution is a function.
+static const double *units(aclDataType dtype, int64_t count) {
+  const test_tensor *out = test_output(dtype, DIMS(count), TEST_DENSE);
+  assert_ok(TEST_RUN(aclnnInplaceUniform, out->handle, 0, 1, 7, 4));
+  return test_download(out);
+}
+
+static void an_integer_scales_the_high_half_of_its_block(void **state) {
+  (void)state;
+  test_tensor *out = test_output(ACL_INT32, DIMS(7, 11), TEST_PERMUTED);
+  assert_ok(TEST_RUN(aclnnInplaceRandom, out->handle, -500, 500, 7, 4));
+  const double *u = units(ACL_DOUBLE, 2 * out->numel);
+  for (int64_t i = 0; i < out->numel; ++i) out->values[i] = floor(u[2 * i + 1] * 1000) - 500;
+  test_check(out, 0);
+}
+
+static void dropout_keeps_the_draws_that_reach_its_probability(void **state) {
+  (void)state;
+  test_tensor *x = test_input(ACL_FLOAT, DIMS(203), TEST_DENSE, 1, 2);
+  test_tensor *mask = test_output(ACL_UINT8, DIMS(32), TEST_DENSE);
+  assert_ok(TEST_RUN(aclnnDropoutGenMask, test_ints(x->shape), 0.75, 7, 4, mask->handle));
+  assert_ok(TEST_RUN(aclnnDropoutDoMask, x->handle, mask->handle, 0.75, x->handle));
+  const double *u = units(ACL_FLOAT, x->numel);
+  for (int64_t i = 0; i < x->numel; ++i) {
+    mask->values[i / 8] += (u[i] >= 0.75) << i % 8;
+    x->values[i] *= u[i] >= 0.75 ? 4 : 0;
+  }
+  test_check(mask, 0);
+  test_check(x, 0);
+}
+
+static void a_category_is_where_the_running_weight_passes_the_draw(void **state) {
+  (void)state;
+  enum { WIDTH = 100, SAMPLES = 30 };
+  test_tensor *weights = test_input(ACL_FLOAT16, DIMS(2, WIDTH), TEST_DENSE, 0, 1);
+  for (int64_t i = 0; i < weights->numel; i += 2) weights->values[i] = 0;
+  test_upload(weights);
+  test_tensor *out = test_output(ACL_INT64, DIMS(2, SAMPLES), TEST_DENSE);
+  assert_ok(TEST_RUN(aclnnMultinomial, weights->handle, SAMPLES, true, 7, 4, out->handle));
+  const double *u = units(ACL_DOUBLE, out->numel);
+  for (int64_t i = 0; i < out->numel; ++i) {
+    const double *row = weights->values + i / SAMPLES * WIDTH;
+    double total = 0;
+    double running = 0;
+    for (int k = 0; k < WIDTH; ++k) total += row[k];
+    for (int k = 0; k < WIDTH; ++k) {
+      running += row[k];
+      out->values[i] += running <= u[i] * total;
+    }
+  }
+  for (int is_negative = 0; is_negative < 2; ++is_negative) {
+    for (int k = 0; k < WIDTH; ++k) weights->values[WIDTH + k] = is_negative && k == 50 ? -3 : 0;
+    test_upload(weights);
+    assert_fails(TEST_RUN(aclnnMultinomial, weights->handle, SAMPLES, true, 7, 4, out->handle),
+                 507035, is_negative ? "self holds -3 in row 1" : "row 1 of self sums to 0");
+  }
+  test_check(out, 0);
+}
+
 static void bad_parameters_are_refused(void **state) {
   (void)state;
   aclTensor *out = test_output(ACL_FLOAT16, DIMS(4), TEST_DENSE)->handle;
@@ -106,6 +169,9 @@ int main(void) {
       TEST_CASE(draws_follow_their_distributions),
       TEST_CASE(rounding_never_reaches_the_open_end),
       TEST_CASE(another_seed_or_offset_shares_no_value),
+      TEST_CASE(an_integer_scales_the_high_half_of_its_block),
+      TEST_CASE(dropout_keeps_the_draws_that_reach_its_probability),
+      TEST_CASE(a_category_is_where_the_running_weight_passes_the_draw),
       TEST_CASE(bad_parameters_are_refused),
   };
   return TEST_MAIN(cases);

@@ -3,6 +3,7 @@
 
 #include "aclnnop/aclnn_amax.h"
 #include "aclnnop/aclnn_argmax.h"
+#include "aclnnop/aclnn_cummax.h"
 #include "aclnnop/aclnn_cumsum.h"
 #include "aclnnop/aclnn_mean.h"
 #include "aclnnop/aclnn_norm.h"
@@ -200,6 +201,25 @@ static void cumsum_along_each_dimension_and_in_place(void **state) {
   }
 }
 
+static void cummax_finds_the_last_largest_or_nan(void **state) {
+  (void)state;
+  enum { LENGTH = 1100 };
+  test_tensor *x = test_input(ACL_FLOAT, DIMS(2, LENGTH), TEST_DENSE, 0, 1);
+  for (int64_t i = 0; i < x->numel; ++i) x->values[i] = floor(x->values[i] * (double)i / 90);
+  x->values[LENGTH + 500] = x->values[LENGTH + 1070] = NAN;
+  test_upload(x);
+  test_tensor *values = test_output(ACL_FLOAT, x->shape, TEST_DENSE);
+  test_tensor *indices = test_output(ACL_INT64, x->shape, TEST_DENSE);
+  assert_ok(TEST_RUN(aclnnCummax, x->handle, 1, values->handle, indices->handle));
+  for (int64_t i = 0, best = 0; i < x->numel; ++i) {
+    if (i % LENGTH == 0 || x->values[i] >= x->values[best] || isnan(x->values[i])) best = i;
+    values->values[i] = x->values[best];
+    indices->values[i] = (double)(best % LENGTH);
+  }
+  test_check(values, 0);
+  test_check(indices, 0);
+}
+
 static void a_list_is_summed_with_broadcasting(void **state) {
   (void)state;
   test_tensor *terms[] = {test_input(ACL_FLOAT16, DIMS(3, 9), TEST_PERMUTED, -2, 2),
@@ -242,6 +262,7 @@ int main(void) {
       TEST_CASE(a_transposed_matrix_sums_to_the_same_bits),
       TEST_CASE(argmax_finds_the_first_largest_or_nan),
       TEST_CASE(cumsum_along_each_dimension_and_in_place),
+      TEST_CASE(cummax_finds_the_last_largest_or_nan),
       TEST_CASE(a_list_is_summed_with_broadcasting),
       TEST_CASE(bad_input_is_named),
   };

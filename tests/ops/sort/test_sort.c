@@ -68,6 +68,12 @@ static void a_few_are_selected_from_many(void **state) {
   for (int i = 0; i < 6; ++i) check(i % 2 ? 5 : 0, 900, 1 + 11 * i, i % 3 == 0, TEST_DENSE);
 }
 
+// Three runs of a GPU's sort, of which the last is short and has no partner at first.
+static void long_lines_are_merged(void **state) {
+  (void)state;
+  check(1, 2100, 70, true, TEST_PERMUTED);
+}
+
 static void bad_input_is_named(void **state) {
   (void)state;
   aclTensor *x = make_lines(0, 4, TEST_DENSE)->handle;
@@ -78,8 +84,8 @@ static void bad_input_is_named(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest cases[] = {TEST_CASE(every_type_sorts_stably),
-                                     TEST_CASE(a_few_are_selected_from_many),
-                                     TEST_CASE(bad_input_is_named)};
+  const struct CMUnitTest cases[] = {
+      TEST_CASE(every_type_sorts_stably), TEST_CASE(a_few_are_selected_from_many),
+      TEST_CASE(long_lines_are_merged), TEST_CASE(bad_input_is_named)};
   return TEST_MAIN(cases);
 }
