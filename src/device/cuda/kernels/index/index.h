@@ -1,0 +1,13 @@
+// Indexing on a GPU.
+#ifndef BELAY_DEVICE_CUDA_KERNELS_INDEX_INDEX_H_
+#define BELAY_DEVICE_CUDA_KERNELS_INDEX_INDEX_H_
+
+#include "device/cuda/lower.h"
+
+belay_cuda_lower_fn belay_cuda_lower_gather, belay_cuda_lower_scatter;
+belay_cuda_lower_fn belay_cuda_lower_check_indices;
+belay_cuda_lower_fn belay_cuda_lower_nonzero, belay_cuda_lower_masked_select;
+belay_cuda_lower_fn belay_cuda_lower_masked_scatter, belay_cuda_lower_repeat_positions;
+belay_cuda_lower_fn belay_cuda_lower_embedding_bag;
+
+#endif  // BELAY_DEVICE_CUDA_KERNELS_INDEX_INDEX_H_

@@ -1,0 +1,38 @@
+// Memory runs along the reduced elements. Neighbouring lanes share a block, each with a pack of its
+// ways, and so read whole cache lines.
+#include "device/cuda/kernels/cooperate.cuh"
+#include "device/cuda/kernels/reduce/partial.cuh"
+
+constexpr int LANES = WAYS / VECTOR;
+
+KERNEL(THREADS) {
+  const int64_t item = (int64_t)blockIdx.x * (THREADS / LANES) + threadIdx.x / LANES;
+  int64_t kept = item;
+  const int64_t block = a.blocks.take(kept);
+  const item_place place(a, kept, block, item < a.item_count);
+  const x_t *const dense = place.x + place.position(0);
+
+  partial ways[VECTOR];
+#pragma unroll
+  for (partial &way : ways) way.start(a, place.result);
+  int at = threadIdx.x % LANES * VECTOR;
+#pragma unroll 8
+  for (; at + VECTOR <= place.length; at += WAYS) {
+    const auto x = load_pack<VECTOR>(IS_DENSE ? dense + at : place.element(a, at));
+#pragma unroll
+    for (int i = 0; i < VECTOR; ++i) ways[i].take(x[i], place.position(at + i));
+  }
+  if constexpr (IS_DENSE) {
+#pragma unroll
+    for (int i = 0; i < VECTOR - 1; ++i)
+      if (at + i < place.length) ways[i].take(dense[at + i], place.position(at + i));
+  }
+
+#pragma unroll
+  for (int distance = LANES / 2; distance > 0; distance /= 2) {
+#pragma unroll
+    for (partial &way : ways) way.value = join(way.value, exchange(way.value, distance));
+  }
+  if (threadIdx.x % LANES == 0 && place.length > 0)
+    place.store(a, 0, fold<VECTOR>([&](int i) { return ways[i].value; }));
+}

@@ -1,0 +1,46 @@
+#include "device/cuda/kernels/shape/shape.h"
+
+#include "device/cuda/kernels/describe.h"
+#include "kernels/factory/sequence.h"
+#include "kernels/shape/shape.h"
+
+void belay_cuda_lower_cat(belay_cuda_builder *b, const belay_call *call) {
+  const int64_t dim = ((const belay_cat_params *)call->params)->dim;
+  belay_view slice = call->outputs[0];
+  for (int32_t k = 0; k < call->input_count; ++k) {
+    const belay_view *member = &call->inputs[k];
+    slice.dims = member->dims;
+    slice.numel = member->numel;
+    belay_cuda_assign(b, &slice, member);
+    slice.data = belay_view_at(&slice, member->dims[dim] * slice.strides[dim]);
+  }
+}
+
+void belay_cuda_lower_triangle(belay_cuda_builder *b, const belay_call *call) {
+  const belay_triangle_params *params = call->params;
+  const belay_view x = belay_cuda_as_bits(&call->inputs[0]);
+  const belay_view y = belay_cuda_as_bits(&call->outputs[0]);
+  const int vector = belay_cuda_vector_of(x.dtype);
+  const int64_t packs = belay_ceil_div(belay_cuda_line_length(&x), vector);
+  belay_cuda_begin(b, "triangle", "device/cuda/kernels/shape/triangle.cuh");
+  const int64_t lines = belay_cuda_lines(b, (belay_cuda_line[]){{"x", &x}, {"y", &y}}, 2, vector);
+  belay_cuda_divider(b, "packs", packs);
+  belay_cuda_divider(b, "rows", x.dims[x.rank - 2]);
+  belay_cuda_integer(b, "first_edge", params->diagonal + !params->upper);
+  belay_cuda_integer(b, "is_upper", params->upper);
+  belay_cuda_launch_items(b, lines * packs);
+}
+
+void belay_cuda_lower_sequence(belay_cuda_builder *b, const belay_call *call) {
+  const belay_sequence_params *params = call->params;
+  const belay_view *out = &call->outputs[0];
+  if (!belay_cuda_converts_all(b, call)) return;
+  belay_cuda_begin(b, "sequence", "device/cuda/kernels/shape/sequence.cuh");
+  belay_cuda_operand(b, "out", out);
+  belay_cuda_integer(b, "out_step", out->strides[0]);
+  belay_cuda_double(b, "start", params->start);
+  belay_cuda_double(b, "step", params->step);
+  belay_cuda_integer(b, "integer_start", params->integer_start);
+  belay_cuda_integer(b, "integer_step", params->integer_step);
+  belay_cuda_launch_items(b, out->numel);
+}
