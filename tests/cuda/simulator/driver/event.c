@@ -101,3 +101,10 @@ CUresult cuEventElapsedTime(float *pMilliseconds, CUevent hStart, CUevent hEnd) 
   *pMilliseconds = (float)(int64_t)(hEnd->mark->time_ns - hStart->mark->time_ns) / 1e6F;
   return CUDA_SUCCESS;
 }
+
+// A driver also keeps the name from before CUDA 12.8.
+#ifdef cuEventElapsedTime
+#undef cuEventElapsedTime
+__attribute__((visibility("default"), alias("cuEventElapsedTime_v2"))) CUresult cuEventElapsedTime(
+    float *pMilliseconds, CUevent hStart, CUevent hEnd);
+#endif
