@@ -12,10 +12,11 @@ struct arguments;
   }                                                         \
   __forceinline__ void kernel_body(const arguments &a)
 
-// Shares the items below `count` among all threads of a grid of one dimension.
-#define FOR_EACH_ITEM(item, count)                                                    \
-  for (int64_t item = (int64_t)blockIdx.x * blockDim.x + threadIdx.x; item < (count); \
-       item += (int64_t)gridDim.x * blockDim.x)
+// Shares the items below `count` among all threads of a grid of one dimension. Most threads have
+// one item, and unrolling would cost each a division to count them.
+#define FOR_EACH_ITEM(item, count)                                                        \
+  _Pragma("unroll 1") for (int64_t item = (int64_t)blockIdx.x * blockDim.x + threadIdx.x; \
+                           item < (count); item += (int64_t)gridDim.x * blockDim.x)
 
 constexpr int WARP = 32;
 constexpr unsigned WHOLE_WARP = 0xffffffff;
@@ -121,7 +122,7 @@ struct alignas(sizeof(T) * COUNT < 16 ? sizeof(T) * COUNT : 16) pack {
   __forceinline__ const T &operator[](int i) const { return items[i]; }
 };
 
-// Moves through the built-in vectors, which the compiler never splits.
+// Packs move as the built-in vectors.
 template <int SIZE>
 struct word_of {
   typedef uint4 type;
@@ -155,6 +156,18 @@ __forceinline__ pack<T, COUNT> load_pack(const T *from) {
   return loaded;
 }
 
+template <class Word>
+__forceinline__ void store_word(Word *to, Word word) {
+  *to = word;
+}
+// Written as an assignment, this is split into four stores in some kernels.
+__forceinline__ void store_word(uint4 *to, uint4 word) {
+  if (!__isGlobal(to)) return store_word<uint4>(to, word);
+  asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(__cvta_generic_to_global(to)),
+               "r"(word.x), "r"(word.y), "r"(word.z), "r"(word.w)
+               : "memory");
+}
+
 template <int COUNT, class T>
 __forceinline__ void store_pack(T *to, const pack<T, COUNT> &stored) {
   typedef typename word_of<sizeof(T) * COUNT>::type word;
@@ -162,7 +175,7 @@ __forceinline__ void store_pack(T *to, const pack<T, COUNT> &stored) {
   word words[WORDS];
   memcpy(words, &stored, sizeof stored);
 #pragma unroll
-  for (int i = 0; i < WORDS; ++i) ((word *)to)[i] = words[i];
+  for (int i = 0; i < WORDS; ++i) store_word((word *)to + i, words[i]);
 }
 
 // ---- Indexing
