@@ -104,10 +104,11 @@ int64_t belay_cuda_lines(belay_cuda_builder *b, const belay_cuda_line *operands,
     strides[k] = is_there(view) ? view->strides : no_strides;
     belay_cuda_operand(b, names[k], view);
     belay_cuda_integer(b, belay_cuda_name(b, names[k], "step"), strides[k][last]);
-    belay_cuda_constant(b, belay_cuda_name(b, names[k], "is_packed"),
-                        strides[k][last] == 1 && view->dims[last] == first->dims[last] &&
-                            view->dims[last] % vector == 0 &&
-                            belay_cuda_rows_are_aligned(view, vector));
+    const bool is_dense = strides[k][last] == 1 && view->dims[last] == first->dims[last];
+    belay_cuda_constant(b, belay_cuda_name(b, names[k], "is_dense"), is_dense);
+    belay_cuda_constant(
+        b, belay_cuda_name(b, names[k], "is_packed"),
+        is_dense && view->dims[last] % vector == 0 && belay_cuda_rows_are_aligned(view, vector));
   }
   belay_runs lines;
   belay_runs_init(&lines, first->dims, last, strides, count);

@@ -8,12 +8,12 @@ __forceinline__ bool is_inside(Position at, int i, Position length) {
 }
 
 // It moves packs in full accesses if it can, and otherwise by elements, to the same effect.
-template <class T, bool IS_PRESENT, bool IS_PACKED>
+template <class T, bool IS_PRESENT, bool IS_DENSE, bool IS_PACKED>
 struct line {
   T *data;
   int64_t step;
 
-  __forceinline__ T &operator[](int64_t at) const { return data[IS_PACKED ? at : at * step]; }
+  __forceinline__ T &operator[](int64_t at) const { return data[IS_DENSE ? at : at * step]; }
 
   // Zeros lie past the end, and `absent` is every element of an absent operand.
   template <class To, class Position>
@@ -65,6 +65,6 @@ struct line {
 };
 
 // The line of operand `name` at `index`, which comes from a.lines.index_of.
-#define LINE_OF(name, index)                     \
-  (line<name##_t, has_##name, name##_is_packed>{ \
+#define LINE_OF(name, index)                                      \
+  (line<name##_t, has_##name, name##_is_dense, name##_is_packed>{ \
       (name##_t *)a.name + offset_of(index, a.name##_lines), a.name##_step})

@@ -4,7 +4,7 @@
 #include "device/cuda/kernels/search.cuh"
 #include "kernels/sort/key.h"
 
-KERNEL(THREADS) {
+KERNEL(THREADS, 4) {
   FOR_EACH_ITEM(item, a.item_count) {
     int64_t number = item;
     const auto column = a.columns.index_of(a.packs.take(number));

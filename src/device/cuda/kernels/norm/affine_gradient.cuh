@@ -20,7 +20,7 @@ KERNEL(THREADS) {
         dbeta[i] = dbeta[i] + dy[i];
       }
     }
-    const line<float, true, false> sums = {a.partials + 2 * group * a.length, 1};
+    const line<float, true, true, false> sums = {a.partials + 2 * group * a.length, 1};
     sums.store(at, a.length, dgamma);
     sums.store(at + a.length, 2 * a.length, dbeta);
   }

@@ -22,6 +22,7 @@ KERNEL(TILE / 2) {
   __shared__ belay_key keys[TILE];
   __shared__ uint16_t origins[TILE];
   const int used = (int)min(a.slot_count - (int64_t)blockIdx.x * TILE, (int64_t)TILE);
+#pragma unroll 1
   for (int slot = threadIdx.x; slot < used; slot += TILE / 2) {
     const slot_place place(a, slot);
     belay_key key = ~(belay_key)0;
@@ -53,6 +54,7 @@ KERNEL(TILE / 2) {
     }
   }
 
+#pragma unroll 1
   for (int slot = threadIdx.x; slot < used; slot += TILE / 2) {
     const slot_place place(a, slot);
     if (!place.exists || place.at >= a.kept.size) continue;
