@@ -174,11 +174,13 @@ static void run_trials(void (*body)(void), int64_t count) {
 
 static void a_fork_among_busy_threads_leaves_a_working_child(void **state) {
   (void)state;
+  test_needs_fork();
   run_trials(fork_among_busy_threads, soak_depth(2, 100));
 }
 
 static void a_fork_during_a_factorization_does_too(void **state) {
   (void)state;
+  test_needs_fork();
   run_trials(fork_during_factorizations, soak_depth(1, 20));
 }
 
