@@ -152,6 +152,22 @@ static fuzz_outcome execute(trial *t, int junk, uint64_t *out_digest) {
   return outcome;
 }
 
+// Small operands of many axes can stretch each other: [n], [n, 1] and [n, 1, 1] make n^3 elements.
+static double broadcast_elements(const fuzz_call *call) {
+  double product = 1;
+  for (int64_t from_end = 1; from_end <= BELAY_MAX_RANK; ++from_end) {
+    int64_t size = 1;
+    for (const fuzz_item *item = call->items; item < call->items + call->count; ++item) {
+      if (!fuzz_is_tensor(item) || item->count < from_end) continue;
+      const int64_t own = item->integers[item->count - from_end];
+      if (own > 1 && size > 1 && own != size) return 0;  // they do not broadcast
+      size = belay_max(size, own);
+    }
+    product *= (double)size;
+  }
+  return product;
+}
+
 // An empty tensor may still have a huge dimension, and so may the temporaries made from it.
 static bool has_only_small_dimensions(const fuzz_call *call) {
   for (const fuzz_item *item = call->items; item < call->items + call->count; ++item) {
@@ -160,7 +176,7 @@ static bool has_only_small_dimensions(const fuzz_call *call) {
       product *= (double)belay_max(item->integers[d], 1);
     if (product > MOST_ELEMENTS) return false;
   }
-  return true;
+  return broadcast_elements(call) * sizeof(double) < HUGE_WORKSPACE_BYTES;
 }
 
 static fuzz_outcome judge(trial *t) {
