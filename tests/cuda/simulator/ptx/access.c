@@ -25,8 +25,8 @@ static bool find_global(sim_block *block, uint64_t address, sim_span *out_span, 
 }
 
 // The window that one lane's access lies in.
-static window locate(sim_warp *warp, const sim_op *op, int lane, sim_space space, uint64_t address,
-                     uint32_t size_bytes, sim_access access) {
+static inline window locate(sim_warp *warp, const sim_op *op, int lane, sim_space space,
+                            uint64_t address, uint32_t size_bytes, sim_access access) {
   sim_block *block = warp->block;
   const sim_kernel *kernel = block->launch->kernel;
   uint64_t tag = 0;
@@ -83,7 +83,8 @@ void sim_resolve(sim_warp *warp, const sim_op *op, uint32_t mask, sim_space spac
     sim_blend64(addresses, addresses, filler, mask);
   }
   const uint64_t last = found.span.size_bytes - size_bytes;
-  uint64_t outside = 0, bits = 0, pointers[SIM_LANES];
+  uint64_t outside = 0, bits = 0;
+  uintptr_t *pointers = (uintptr_t *)out_pointers;
   SIM_EACH_LANE(lane) {
     const uint64_t inside = addresses[lane] - found.span.address;
     outside |= inside | (last - inside);
@@ -98,13 +99,12 @@ void sim_resolve(sim_warp *warp, const sim_op *op, uint32_t mask, sim_space spac
                        (addresses[lane] - found.span.address);
     }
   }
-  memcpy(out_pointers, pointers, sizeof pointers);
-  SIM_EACH_ACTIVE(lane, ~mask) out_pointers[lane] = block->sink;
+  SIM_EACH_ACTIVE(lane, ~mask) out_pointers[lane] = (char *)block->sink;
 
-  if (!block->race_cells || access & SIM_SYNCHRONIZING) return;
-  if (space != SIM_SHARED && space != SIM_GENERIC) return;
-  SIM_EACH_ACTIVE(lane, mask) {
-    if (pointers[lane] - (uintptr_t)block->shared < block->shared_bytes)
-      sim_race_check(warp, op, lane, out_pointers[lane], size_bytes, access & SIM_WRITE);
-  }
+  if (!block->races || access & SIM_SYNCHRONIZING) return;
+  uint32_t in_shared = space == SIM_SHARED ? mask : 0;
+  if (space == SIM_GENERIC)
+    SIM_EACH_ACTIVE(lane, mask)
+    in_shared |= (uint32_t)(addresses[lane] >> SIM_WINDOW_SHIFT == SIM_SHARED) << lane;
+  if (in_shared) sim_races_check(warp, op, in_shared, out_pointers, size_bytes, access & SIM_WRITE);
 }

@@ -6,18 +6,22 @@
 
 // src: the destination, the source, how many bytes to read, and the source's offset.
 static void start_copy(sim_warp *warp, const sim_op *op, uint32_t mask) {
-  char *targets[SIM_LANES], *sources[SIM_LANES];
+  sim_pending_copy *copy = SIM_APPEND(warp->copies);
+  char **targets = copy->targets, **sources = copy->sources;
   const uint32_t size_bytes = op->element_bytes, *read_bytes = sim_row(warp, op->src[2]);
   const int64_t offset = sim_lane(warp, op->src[3], 8, 0);
   sim_resolve(warp, op, mask, SIM_SHARED, op->src[0], op->immediate, size_bytes, SIM_WRITE,
               targets);
+  copy->mask = mask;
+  copy->size_bytes = size_bytes;
+  memcpy(copy->groups, warp->committed, sizeof copy->groups);
   uint32_t whole = 0;
   SIM_EACH_ACTIVE(lane, mask) whole |= (uint32_t)(read_bytes[lane] == size_bytes) << lane;
   if (whole)
     sim_resolve(warp, op, whole, SIM_GLOBAL, op->src[1], offset, size_bytes, SIM_READ, sources);
 
   SIM_EACH_ACTIVE(lane, mask) {
-    const char *source = whole >> lane & 1 ? sources[lane] : targets[lane];
+    if (!read_bytes[lane]) sources[lane] = (char *)warp->block->sink;
     if (read_bytes[lane] > size_bytes)
       sim_fault(warp, op, lane, CUDA_ERROR_ILLEGAL_INSTRUCTION, "a copy of %u bytes reads %u",
                 size_bytes, read_bytes[lane]);
@@ -29,15 +33,10 @@ static void start_copy(sim_warp *warp, const sim_op *op, uint32_t mask) {
       char *partial[SIM_LANES];
       sim_resolve(warp, op, 1U << lane, SIM_GLOBAL, op->src[1], offset, read_bytes[lane], SIM_READ,
                   partial);
-      source = partial[lane];
+      sources[lane] = partial[lane];
     }
     memset(targets[lane], SIM_JUNK, size_bytes);
-    *SIM_APPEND(warp->copies) = (sim_pending_copy){source,
-                                                   targets[lane] - warp->block->shared,
-                                                   warp->committed[lane],
-                                                   lane,
-                                                   size_bytes,
-                                                   read_bytes[lane]};
+    copy->read_bytes[lane] = read_bytes[lane];
   }
 }
 
@@ -50,20 +49,23 @@ static void commit(sim_warp *warp, const sim_op *op, uint32_t mask) {
 static void wait_for_groups(sim_warp *warp, const sim_op *op, uint32_t mask) {
   size_t kept = 0;
   for (size_t i = 0; i < warp->copies.count; ++i) {
-    const sim_pending_copy copy = warp->copies.items[i];
-    if (!(mask >> copy.lane & 1) || warp->committed[copy.lane] - copy.group <= op->mode) {
-      warp->copies.items[kept++] = copy;
-      continue;
+    sim_pending_copy *copy = &warp->copies.items[i];
+    uint32_t due = 0;
+    SIM_EACH_ACTIVE(lane, mask & copy->mask) {
+      if (warp->committed[lane] - copy->groups[lane] <= op->mode) continue;
+      due |= 1U << lane;
+      memset(copy->targets[lane], 0, copy->size_bytes);
+      memcpy(copy->targets[lane], copy->sources[lane], copy->read_bytes[lane]);
     }
-    char *target = warp->block->shared + copy.address;
-    if (warp->block->race_cells) sim_race_check(warp, op, copy.lane, target, copy.size_bytes, true);
-    memcpy(target, copy.source, copy.source_bytes);
-    memset(target + copy.source_bytes, 0, copy.size_bytes - copy.source_bytes);
+    if (due && warp->block->races)
+      sim_races_check(warp, op, due, copy->targets, copy->size_bytes, true);
+    copy->mask &= ~due;
+    if (copy->mask) warp->copies.items[kept++] = *copy;
   }
   warp->copies.count = kept;
 }
 
-SIM_MAP(size_unless, uint32_t, uint32_t, sim_predicate(warp, op->src[3]) >> lane & 1 ? 0 : a)
+SIM_MAP_ACTIVE(size_unless, uint32_t, uint32_t, sim_predicate(warp, op->src[3]) >> lane & 1 ? 0 : a)
 
 static void decode_copy(sim_decoder *d, bool bypasses_l1) {
   sim_require_one(d, "shared shared::cta");

@@ -31,7 +31,7 @@ static void decode_logic(sim_decoder *d) {
 #define SHIFT(name, T, operator, too_far)                                       \
   SIM_MAP_MIXED(name, T, T, uint32_t, uint32_t,                                 \
                 b < 8 * sizeof a ? a operator(b &(8 * sizeof a - 1)) : too_far) \
-  SIM_MAP(name##_by_constant, T, T, a operator op->mode)
+  SIM_MAP(name##_by_constant, T, T, a operator mode)
 SHIFT(left32, uint32_t, <<, 0)
 SHIFT(left64, uint64_t, <<, 0)
 SHIFT(right_u32, uint32_t, >>, 0)
@@ -60,8 +60,8 @@ static void decode_shift(sim_decoder *d) {
 static inline uint32_t funnel_count(uint32_t count, bool clamp) {
   return clamp && count > 31 ? 32 : count & 31;
 }
-SIM_MAP(funnel_left, uint32_t, uint32_t, ((uint64_t)b << 32 | a) << funnel_count(c, op->mode) >> 32)
-SIM_MAP(funnel_right, uint32_t, uint32_t, ((uint64_t)b << 32 | a) >> funnel_count(c, op->mode))
+SIM_MAP(funnel_left, uint32_t, uint32_t, ((uint64_t)b << 32 | a) << funnel_count(c, mode) >> 32)
+SIM_MAP(funnel_right, uint32_t, uint32_t, ((uint64_t)b << 32 | a) >> funnel_count(c, mode))
 
 static inline uint32_t look_up(uint32_t a, uint32_t b, uint32_t c, uint32_t table) {
   uint32_t result = 0;
@@ -69,7 +69,7 @@ static inline uint32_t look_up(uint32_t a, uint32_t b, uint32_t c, uint32_t tabl
     result |= (i & 4 ? a : ~a) & (i & 2 ? b : ~b) & (i & 1 ? c : ~c) & -(table >> i & 1);
   return result;
 }
-SIM_MAP(lop3, uint32_t, uint32_t, look_up(a, b, c, op->mode))
+SIM_MAP(lop3, uint32_t, uint32_t, look_up(a, b, c, mode))
 
 static inline uint32_t permute(uint32_t a, uint32_t b, uint32_t selectors) {
   uint32_t result = 0;
@@ -145,10 +145,10 @@ static uint32_t highest_bit(uint64_t value) { return value ? 63 - __builtin_clzl
 
 // These take a value extended to 64 bits, and its width in `mode`.
 SIM_MAP_ACTIVE(popc, uint32_t, uint64_t, __builtin_popcountll(a))
-SIM_MAP_ACTIVE(clz, uint32_t, uint64_t, op->mode - 1 - highest_bit(a))
-SIM_MAP_ACTIVE(brev, uint64_t, uint64_t, reversed(a) >> (64 - op->mode))
+SIM_MAP_ACTIVE(clz, uint32_t, uint64_t, mode - 1 - highest_bit(a))
+SIM_MAP_ACTIVE(brev, uint64_t, uint64_t, reversed(a) >> (64 - mode))
 SIM_MAP_ACTIVE(bfind, uint32_t, uint64_t, highest_bit(a))
-SIM_MAP_ACTIVE(bfind_shift, uint32_t, uint64_t, a ? op->mode - 1 - highest_bit(a) : UINT32_MAX)
+SIM_MAP_ACTIVE(bfind_shift, uint32_t, uint64_t, a ? mode - 1 - highest_bit(a) : UINT32_MAX)
 SIM_MAP(magnitude_bits, int64_t, int64_t, a < 0 ? ~a : a)
 
 static void emit_scan(sim_decoder *d, sim_handler run) {

@@ -132,7 +132,7 @@ static void decode_activemask(sim_decoder *d) {
   sim_assign(d, SIM_B32, sim_unary(d, active_lanes, 4, 0));
 }
 
-SIM_MAP(count_votes, uint32_t, uint32_t, warp->barrier_votes)
+SIM_MAP_ACTIVE(count_votes, uint32_t, uint32_t, warp->barrier_votes)
 static void any_vote(sim_warp *warp, const sim_op *op, uint32_t mask) {
   sim_write_predicate(warp, op->dst[0], (warp->barrier_votes != 0) != op->mode ? mask : 0, mask);
 }

@@ -10,32 +10,25 @@
 
 enum { HALF_NAN = 0x7fff, HALF_SIGN = 0x8000 };
 
-// The low halves of a row.
-static inline void widen_f16(const uint32_t *row, int shift, float *out_values) {
-  uint16_t halves[SIM_LANES];
-  SIM_EACH_LANE(lane) halves[lane] = row[lane] >> shift;
+void sim_widen_halves(const uint16_t *halves, char kind, int count, float *out_values) {
+  if (kind == 'B') {
+    for (int i = 0; i < count; ++i) out_values[i] = belay_bf16_to_f32(halves[i]);
+    return;
+  }
 #if defined(__F16C__)
-  for (int lane = 0; lane < SIM_LANES; lane += 8)
-    _mm256_storeu_ps(out_values + lane, _mm256_cvtph_ps(_mm_loadu_si128((void *)(halves + lane))));
+  for (int i = 0; i < count; i += 8)
+    _mm256_storeu_ps(out_values + i, _mm256_cvtph_ps(_mm_loadu_si128((const void *)(halves + i))));
 #else
-  SIM_EACH_LANE(lane) out_values[lane] = belay_f16_to_f32(halves[lane]);
+  for (int i = 0; i < count; ++i) out_values[i] = belay_f16_to_f32(halves[i]);
 #endif
 }
 
-void sim_unpack_halves(const uint32_t *pairs, char kind, float *out_low, float *out_high) {
-  if (kind == 'h') {
-    widen_f16(pairs, 0, out_low);
-    widen_f16(pairs, 16, out_high);
-    return;
-  }
-  SIM_EACH_LANE(lane) out_low[lane] = belay_bf16_to_f32(pairs[lane]);
-  SIM_EACH_LANE(lane) out_high[lane] = belay_bf16_to_f32(pairs[lane] >> 16);
-}
-
 static void from_f16(sim_warp *warp, const sim_op *op, uint32_t mask) {
-  float values[SIM_LANES];
-  widen_f16(sim_row(warp, op->src[0]), op->mode, values);
-  sim_write(warp, op->dst[0], values, sizeof *values, mask);
+  const uint32_t *row = sim_row(warp, op->src[0]), shift = op->mode;
+  uint16_t halves[SIM_LANES];
+  SIM_INDEPENDENT SIM_EACH_LANE(lane) halves[lane] = row[lane] >> shift;
+  sim_widen_halves(halves, 'h', SIM_LANES, sim_target(warp, op->dst[0], mask));
+  sim_finish(warp, op->dst[0], sizeof(float), mask);
 }
 
 static void to_f16(sim_warp *warp, const sim_op *op, uint32_t mask) {
@@ -52,7 +45,7 @@ static void to_f16(sim_warp *warp, const sim_op *op, uint32_t mask) {
   sim_write(warp, op->dst[0], results, sizeof *results, mask);
 }
 
-SIM_MAP(from_bf16, uint32_t, uint32_t, a >> op->mode << 16)
+SIM_MAP(from_bf16, uint32_t, uint32_t, a >> mode << 16)
 SIM_MAP(to_bf16, uint32_t, float, a != a ? HALF_NAN : belay_f32_to_bf16(a))
 
 // Steps from the nearest half to its neighbour, if that lies on the wrong side of the value.
@@ -60,7 +53,7 @@ static uint32_t redirect(uint32_t half, float nearest, float value, sim_rounding
   const bool outward = rounding == (half & HALF_SIGN ? SIM_DOWN : SIM_UP);
   return outward ? half + (fabsf(nearest) < fabsf(value)) : half - (fabsf(nearest) > fabsf(value));
 }
-SIM_MAP_MIXED(redirect_half, uint32_t, uint32_t, float, float, redirect(a, b, c, op->mode))
+SIM_MAP_MIXED(redirect_half, uint32_t, uint32_t, float, float, redirect(a, b, c, mode))
 
 sim_operand sim_widen_half(sim_decoder *d, sim_operand value, sim_type type, int half) {
   value = sim_unary(d, type.kind == 'h' ? from_f16 : from_bf16, 4, value);
@@ -120,7 +113,7 @@ SIM_MAP(s32_from_f32, int32_t, float,
 SIM_MAP_ACTIVE(clamp_unsigned, uint64_t, uint64_t, a > greatest(op) ? greatest(op) : a)
 SIM_MAP_ACTIVE(
     clamp_signed, uint64_t, int64_t,
-    a<0 ? (uint64_t)belay_max(a, op->mode ? (int64_t)~greatest(op) : 0) : (uint64_t)a> greatest(op)
+    a<0 ? (uint64_t)belay_max(a, mode ? (int64_t)~greatest(op) : 0) : (uint64_t)a> greatest(op)
         ? greatest(op)
         : (uint64_t)a)
 

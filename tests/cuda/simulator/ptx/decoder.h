@@ -112,8 +112,8 @@ sim_operand sim_relu(sim_decoder *d, sim_operand value);
 sim_operand sim_widen_half(sim_decoder *d, sim_operand value, sim_type type, int half);
 sim_operand sim_narrow_half(sim_decoder *d, sim_operand value, sim_type type, int rounding);
 sim_operand sim_pack_halves(sim_decoder *d, sim_operand low, sim_operand high);
-// The 32 lanes of `pairs` as floats: the low halves, and the high.
-void sim_unpack_halves(const uint32_t *pairs, char kind, float *out_low, float *out_high);
+// Converts `count` halves of a kind, a multiple of 8.
+void sim_widen_halves(const uint16_t *halves, char kind, int count, float *out_values);
 int sim_find_special(const char *name);
 sim_operand sim_read_special(sim_decoder *d, int special);
 sim_space sim_take_space(sim_decoder *d);

@@ -6,8 +6,8 @@ SIM_MAP(copy64, uint64_t, uint64_t, a)
 SIM_MAP(truncate64, uint32_t, uint64_t, a)
 SIM_MAP(extend_u32, uint64_t, uint32_t, a)
 SIM_MAP(extend_s32, int64_t, int32_t, a)
-SIM_MAP(extend_unsigned, uint32_t, uint32_t, a << op->mode >> op->mode)
-SIM_MAP(extend_signed, int32_t, uint32_t, (int32_t)(a << op->mode) >> op->mode)
+SIM_MAP(extend_unsigned, uint32_t, uint32_t, a << mode >> mode)
+SIM_MAP(extend_signed, int32_t, uint32_t, (int32_t)(a << mode) >> mode)
 
 static void copy_predicate(sim_warp *warp, const sim_op *op, uint32_t mask) {
   sim_write_predicate(warp, op->dst[0], sim_predicate(warp, op->src[0]) ^ op->mode, mask);

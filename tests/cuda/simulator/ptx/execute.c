@@ -269,7 +269,8 @@ CUresult sim_launch_run(const sim_launch *launch, char out_message[SIM_MESSAGE_B
   number_threads(block);
   block->shared_bytes = kernel->static_shared_bytes + launch->dynamic_shared_bytes;
   block->shared = sim_allocate(block->shared_bytes);
-  if (launch->check_races) block->race_cells = sim_race_cells_create(block->shared_bytes);
+  if (launch->check_races && block->shared_bytes)
+    block->races = sim_races_create(block->shared_bytes);
 
   const size_t warp_bytes =
       belay_round_up(kernel->register_bytes + (size_t)kernel->local_bytes * SIM_LANES, 64);
@@ -292,7 +293,7 @@ CUresult sim_launch_run(const sim_launch *launch, char out_message[SIM_MESSAGE_B
   const CUresult status = block->status;
   for (uint32_t i = 0; i < block->warp_count; ++i) free(block->warps[i].copies.items);
   free(storage);
-  free(block->race_cells);
+  sim_races_destroy(block->races);
   free(block->shared);
   free(block);
   return status;

@@ -4,6 +4,7 @@
 #include <float.h>
 #include <math.h>
 
+#include "base/float_mode.h"
 #include "belay/half.h"
 #include "ptx/decoder.h"
 
@@ -78,21 +79,28 @@ sim_operand sim_saturate(sim_decoder *d, sim_operand value, int bytes) {
 
 sim_operand sim_relu(sim_decoder *d, sim_operand value) { return sim_unary(d, relu, 4, value); }
 
+static void set_rounding(int direction) {
+#if defined(__x86_64__)
+  belay_float_mode_set(0x1f80U | direction << 3);  // without the x87's, which is slow and unused
+#else
+  fesetround(direction);
+#endif
+}
+
 // No compiler can move arithmetic out of a call through a pointer.
 static void run_rounded(sim_warp *warp, const sim_op *op, uint32_t mask) {
-  fesetround(op->immediate);
+  set_rounding(op->immediate);
   op->inner(warp, op, mask);
-  fesetround(FE_TONEAREST);
+  set_rounding(FE_TONEAREST);
 }
 
 void sim_round_last_op(sim_decoder *d, int rounding) {
+  static const int directions[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
   if (rounding <= SIM_NEAREST) return;
   sim_op *op = sim_last_op(d);
   op->inner = op->run;
   op->run = run_rounded;
-  op->immediate = rounding == SIM_ZERO ? FE_TOWARDZERO
-                  : rounding == SIM_UP ? FE_UPWARD
-                                       : FE_DOWNWARD;
+  op->immediate = directions[rounding];
 }
 
 typedef struct operation {

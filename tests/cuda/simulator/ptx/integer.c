@@ -133,8 +133,8 @@ static inline uint32_t dot_shorts(uint32_t a, uint32_t b, uint32_t c, uint32_t m
     c += (mode & 1 ? (int16_t)a : (uint16_t)a) * byte_of(b, i + (mode & 4 ? 2 : 0), mode & 2);
   return c;
 }
-SIM_MAP(dp4a, uint32_t, uint32_t, dot_bytes(a, b, c, op->mode))
-SIM_MAP_ACTIVE(dp2a, uint32_t, uint32_t, dot_shorts(a, b, c, op->mode))
+SIM_MAP(dp4a, uint32_t, uint32_t, dot_bytes(a, b, c, mode))
+SIM_MAP_ACTIVE(dp2a, uint32_t, uint32_t, dot_shorts(a, b, c, mode))
 
 static void decode_dot(sim_decoder *d) {
   const bool shorts = d->name[2] == '2';

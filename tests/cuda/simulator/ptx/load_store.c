@@ -33,27 +33,36 @@ sim_op *sim_emit_access(sim_decoder *d, sim_handler run, sim_address address) {
   return op;
 }
 
-// `mode` is the sim_access. T is the type in memory, and R that of a lane.
-#define LOAD(name, R, T)                                                                     \
-  static void name(sim_warp *warp, const sim_op *op, uint32_t mask) {                        \
-    char *pointers[SIM_LANES];                                                               \
-    sim_resolve(warp, op, mask, op->space, op->src[0], op->immediate, op->count * sizeof(T), \
-                op->mode, pointers);                                                         \
-    for (int i = 0; i < op->count; ++i) {                                                    \
-      R *row = sim_row(warp, op->dst[i]);                                                    \
-      if (mask == SIM_ALL_LANES)                                                             \
-        SIM_EACH_LANE(lane) row[lane] = (R)((const T *)pointers[lane])[i];                   \
-      else                                                                                   \
-        SIM_EACH_ACTIVE(lane, mask) row[lane] = (R)((const T *)pointers[lane])[i];           \
-    }                                                                                        \
-  }                                                                                          \
-  static void name##_parameter(sim_warp *warp, const sim_op *op, uint32_t mask) {            \
-    const T *values = (const T *)(warp->block->launch->parameters + op->immediate);          \
-    for (int i = 0; i < op->count; ++i) {                                                    \
-      R row[SIM_LANES];                                                                      \
-      SIM_EACH_LANE(lane) row[lane] = (R)values[i];                                          \
-      sim_write(warp, op->dst[i], row, sizeof(R), mask);                                     \
-    }                                                                                        \
+// `mode` is the sim_access. T is the type in memory, and R that of a lane. The lanes' vectors pass
+// through one array, so that the compiler can transpose them with shuffles.
+#define BY_COUNT(function, op, ...)              \
+  ((op)->count == 4   ? function(4, __VA_ARGS__) \
+   : (op)->count == 2 ? function(2, __VA_ARGS__) \
+                      : function(1, __VA_ARGS__))
+
+#define LOAD(name, R, T)                                                                           \
+  __attribute__((always_inline)) static inline void name##_vectors(                                \
+      int count, sim_warp *warp, const sim_op *op, uint32_t mask) {                                \
+    char *pointers[SIM_LANES];                                                                     \
+    sim_resolve(warp, op, mask, op->space, op->src[0], op->immediate, count * sizeof(T), op->mode, \
+                pointers);                                                                         \
+    T packed[4 * SIM_LANES];                                                                       \
+    R rows[4][SIM_LANES];                                                                          \
+    SIM_EACH_LANE(lane) memcpy(packed + count * lane, pointers[lane], count * sizeof(T));          \
+    SIM_EACH_LANE(lane)                                                                            \
+    for (int i = 0; i < count; ++i) rows[i][lane] = (R)packed[count * lane + i];                   \
+    for (int i = 0; i < count; ++i) sim_write(warp, op->dst[i], rows[i], sizeof(R), mask);         \
+  }                                                                                                \
+  static void name(sim_warp *warp, const sim_op *op, uint32_t mask) {                              \
+    BY_COUNT(name##_vectors, op, warp, op, mask);                                                  \
+  }                                                                                                \
+  static void name##_parameter(sim_warp *warp, const sim_op *op, uint32_t mask) {                  \
+    const T *values = (const T *)(warp->block->launch->parameters + op->immediate);                \
+    for (int i = 0; i < op->count; ++i) {                                                          \
+      R row[SIM_LANES];                                                                            \
+      SIM_EACH_LANE(lane) row[lane] = (R)values[i];                                                \
+      sim_write(warp, op->dst[i], row, sizeof(R), mask);                                           \
+    }                                                                                              \
   }
 LOAD(load_u8, uint32_t, uint8_t)
 LOAD(load_s8, int32_t, int8_t)
@@ -62,15 +71,21 @@ LOAD(load_s16, int32_t, int16_t)
 LOAD(load32, uint32_t, uint32_t)
 LOAD(load64, uint64_t, uint64_t)
 
-#define STORE(name, R, T)                                                                    \
-  static void name(sim_warp *warp, const sim_op *op, uint32_t mask) {                        \
-    char *pointers[SIM_LANES];                                                               \
-    sim_resolve(warp, op, mask, op->space, op->src[0], op->immediate, op->count * sizeof(T), \
-                op->mode, pointers);                                                         \
-    for (int i = 0; i < op->count; ++i) {                                                    \
-      const R *row = sim_row(warp, op->src[1 + i]);                                          \
-      SIM_EACH_LANE(lane)((T *)pointers[lane])[i] = row[lane];                               \
-    }                                                                                        \
+#define STORE(name, R, T)                                                                          \
+  __attribute__((always_inline)) static inline void name##_vectors(                                \
+      int count, sim_warp *warp, const sim_op *op, uint32_t mask) {                                \
+    char *pointers[SIM_LANES];                                                                     \
+    sim_resolve(warp, op, mask, op->space, op->src[0], op->immediate, count * sizeof(T), op->mode, \
+                pointers);                                                                         \
+    T packed[4 * SIM_LANES];                                                                       \
+    const R *rows[4];                                                                              \
+    for (int i = 0; i < count; ++i) rows[i] = sim_row(warp, op->src[1 + i]);                       \
+    SIM_INDEPENDENT SIM_EACH_LANE(lane) for (int i = 0; i < count; ++i) packed[count * lane + i] = \
+        rows[i][lane];                                                                             \
+    SIM_EACH_LANE(lane) memcpy(pointers[lane], packed + count * lane, count * sizeof(T));          \
+  }                                                                                                \
+  static void name(sim_warp *warp, const sim_op *op, uint32_t mask) {                              \
+    BY_COUNT(name##_vectors, op, warp, op, mask);                                                  \
   }
 STORE(store8, uint32_t, uint8_t)
 STORE(store16, uint32_t, uint16_t)

@@ -63,13 +63,15 @@ typedef struct sim_group {
   bool parked;  // until more lanes come
 } sim_group;
 
+// A cp.async of some lanes, which has yet to land.
 typedef struct sim_pending_copy {
-  const char *source;
-  uint32_t address, group;
-  uint8_t lane, size_bytes, source_bytes;
+  char *targets[SIM_LANES], *sources[SIM_LANES];
+  uint32_t groups[SIM_LANES], mask, size_bytes;
+  uint8_t read_bytes[SIM_LANES];
 } sim_pending_copy;
 
 typedef struct sim_block sim_block;
+typedef struct sim_races sim_races;
 
 struct sim_warp {
   char *banks[2];  // registers, constants
@@ -92,14 +94,15 @@ struct sim_block {
   sim_warp warps[SIM_MAX_THREADS / SIM_LANES];
   char *shared;
   uint32_t shared_bytes;
-  struct sim_race_cell *race_cells;  // null if races are not checked
-  uint32_t epoch;                    // counts barriers and blocks
+  sim_races *races;  // null if races are not checked
+  uint32_t epoch;    // counts barriers and blocks
   struct {
     uint32_t arrived, votes;
   } barriers[SIM_BARRIERS];
   sim_span spans[16];  // the global memory used so far
   uint32_t span_count;
-  char sink[16];  // where inactive lanes load and store
+  uint64_t sink[4];             // where inactive lanes load and store
+  uint64_t scratch[SIM_LANES];  // a result, until it is blended
   jmp_buf on_fault;
   CUresult status;
   char *message;
@@ -151,6 +154,23 @@ static inline void sim_write_predicate(sim_warp *warp, sim_operand operand, uint
   *word = (*word & ~mask) | (bits & mask);
 }
 
+// Where to put all lanes of a result: its register, or under a partial mask the scratch row, which
+// sim_finish then blends in.
+static inline void *sim_target(sim_warp *warp, sim_operand operand, uint32_t mask) {
+  return mask == SIM_ALL_LANES ? warp->banks[0] + operand : (char *)warp->block->scratch;
+}
+
+static inline void sim_finish(sim_warp *warp, sim_operand operand, size_t bytes, uint32_t mask) {
+  if (mask != SIM_ALL_LANES) sim_write(warp, operand, warp->block->scratch, bytes, mask);
+}
+
+// Before a loop in which no lane depends on another. Two rows are the same or disjoint.
+#if defined(__clang__)
+#define SIM_INDEPENDENT
+#else
+#define SIM_INDEPENDENT _Pragma("GCC ivdep")
+#endif
+
 // Defines a handler that computes `expression`, of type R, from the lanes a, b and c of its
 // sources. SIM_MAP computes all lanes, as vectors; SIM_MAP_ACTIVE is for what costs more.
 #define SIM_MAP_OVER(loop, name, R, A, B, C, expression)              \
@@ -158,17 +178,18 @@ static inline void sim_write_predicate(sim_warp *warp, sim_operand operand, uint
     const A *row_a = sim_row(warp, op->src[0]);                       \
     const B *row_b = sim_row(warp, op->src[1]);                       \
     const C *row_c = sim_row(warp, op->src[2]);                       \
-    R results[SIM_LANES];                                             \
+    const uint32_t mode = op->mode;                                   \
+    R *results = sim_target(warp, op->dst[0], mask);                  \
     loop {                                                            \
       const A a = row_a[lane];                                        \
       const B b = row_b[lane];                                        \
       const C c = row_c[lane];                                        \
-      (void)a, (void)b, (void)c;                                      \
+      (void)a, (void)b, (void)c, (void)mode;                          \
       results[lane] = (R)(expression);                                \
     }                                                                 \
-    sim_write(warp, op->dst[0], results, sizeof(R), mask);            \
+    sim_finish(warp, op->dst[0], sizeof(R), mask);                    \
   }
-#define SIM_MAP_MIXED(...) SIM_MAP_OVER(SIM_EACH_LANE(lane), __VA_ARGS__)
+#define SIM_MAP_MIXED(...) SIM_MAP_OVER(SIM_INDEPENDENT SIM_EACH_LANE(lane), __VA_ARGS__)
 #define SIM_MAP(name, R, T, expression) SIM_MAP_MIXED(name, R, T, T, T, expression)
 #define SIM_MAP_ACTIVE(name, R, T, expression) \
   SIM_MAP_OVER(SIM_EACH_ACTIVE(lane, mask), name, R, T, T, T, expression)
@@ -189,9 +210,10 @@ void sim_resolve(sim_warp *warp, const sim_op *op, uint32_t mask, sim_space spac
                  int64_t offset, uint32_t size_bytes, sim_access access,
                  char *out_pointers[SIM_LANES]);
 
-// Records an access to shared memory, and faults if it races with an earlier one.
-struct sim_race_cell *sim_race_cells_create(size_t shared_bytes);
-void sim_race_check(sim_warp *warp, const sim_op *op, int lane, const char *pointer,
-                    uint32_t size_bytes, bool write);
+sim_races *sim_races_create(size_t shared_bytes);
+void sim_races_destroy(sim_races *races);  // takes null too
+// Records accesses of some lanes to shared memory, and faults if one races with an earlier access.
+void sim_races_check(sim_warp *warp, const sim_op *op, uint32_t mask,
+                     char *const pointers[SIM_LANES], uint32_t size_bytes, bool write);
 
 #endif  // BELAY_TESTS_CUDA_SIMULATOR_PTX_MACHINE_H_

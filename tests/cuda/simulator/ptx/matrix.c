@@ -10,14 +10,18 @@ static void require_whole_warp(sim_warp *warp, const sim_op *op, uint32_t mask) 
     sim_fault(warp, op, 0, CUDA_ERROR_ILLEGAL_INSTRUCTION, "the warp has only the lanes %#x", mask);
 }
 
-static void write_tile(sim_warp *warp, sim_operand operand, uint16_t tile[8][8], bool transpose) {
-  uint16_t(*out)[8] = sim_row(warp, operand);
-  if (!transpose) {
-    memcpy(out, tile, sizeof(uint16_t[8][8]));
-    return;
-  }
-  for (int row = 0; row < 8; ++row)
-    for (int column = 0; column < 8; ++column) out[row][column] = tile[column][row];
+enum { TILE = 64 };
+
+// Three perfect shuffles swap the bits of the row with those of the column.
+static void transpose(const uint16_t *tile, uint16_t *out_tile) {
+  uint16_t stages[4][TILE];
+  memcpy(stages[0], tile, sizeof *stages);
+  for (int stage = 0; stage < 3; ++stage)
+    for (int i = 0; i < TILE / 2; ++i) {
+      stages[stage + 1][2 * i] = stages[stage][i];
+      stages[stage + 1][2 * i + 1] = stages[stage][TILE / 2 + i];
+    }
+  memcpy(out_tile, stages[3], sizeof *stages);
 }
 
 // Lanes 8 i to 8 i + 7 give the rows of tile i.
@@ -27,46 +31,49 @@ static void load_matrices(sim_warp *warp, const sim_op *op, uint32_t mask) {
   sim_resolve(warp, op, SIM_ALL_LANES >> (SIM_LANES - 8 * op->count), op->space, op->src[0],
               op->immediate, 16, SIM_READ, rows);
   for (int i = 0; i < op->count; ++i) {
-    uint16_t tile[8][8];
-    for (int row = 0; row < 8; ++row) memcpy(tile[row], rows[8 * i + row], sizeof *tile);
-    write_tile(warp, op->dst[i], tile, op->mode);
+    uint16_t *tile = sim_row(warp, op->dst[i]);
+    for (int row = 0; row < 8; ++row) memcpy(tile + 8 * row, rows[8 * i + row], 16);
+    if (op->mode) transpose(tile, tile);
   }
 }
 
 static void transpose_matrix(sim_warp *warp, const sim_op *op, uint32_t mask) {
   require_whole_warp(warp, op, mask);
-  uint16_t tile[8][8];
-  memcpy(tile, sim_row(warp, op->src[0]), sizeof tile);
-  write_tile(warp, op->dst[0], tile, true);
+  transpose(sim_row(warp, op->src[0]), sim_row(warp, op->dst[0]));
 }
+
+typedef float tile_row __attribute__((vector_size(8 * sizeof(float))));
 
 // src: four tiles of A, two of B, four rows of C. `count` is k / 8, and `mode` the kind of type.
 static void multiply(sim_warp *warp, const sim_op *op, uint32_t mask) {
   require_whole_warp(warp, op, mask);
-  float sums[2][8][8];
-  for (int i = 0; i < 4; ++i) {
-    const float *c = sim_row(warp, op->src[6 + i]);
-    SIM_EACH_LANE(lane) sums[i / 2][lane / 4][lane % 4 * 2 + i % 2] = c[lane];
-  }
+  tile_row b[16], a[2][2][8], sums[2][8];
   for (int step = 0; step < op->count; ++step) {
-    float even[SIM_LANES], odd[SIM_LANES], b[8][8];
-    sim_unpack_halves(sim_row(warp, op->src[4 + step]), op->mode, even, odd);
-    SIM_EACH_LANE(lane) {
-      b[lane % 4 * 2][lane / 4] = even[lane];
-      b[lane % 4 * 2 + 1][lane / 4] = odd[lane];
-    }
-    for (int tile = 0; tile < 2; ++tile) {
-      sim_unpack_halves(sim_row(warp, op->src[2 * step + tile]), op->mode, even, odd);
-      for (int row = 0; row < 8; ++row)
-        for (int pair = 0; pair < 4; ++pair)
-          for (int column = 0; column < 8; ++column)
-            sums[tile][row][column] += even[4 * row + pair] * b[2 * pair][column] +
-                                       odd[4 * row + pair] * b[2 * pair + 1][column];
+    uint16_t tile[TILE];
+    transpose(sim_row(warp, op->src[4 + step]), tile);
+    sim_widen_halves(tile, op->mode, TILE, (float *)(b + 8 * step));
+  }
+  for (int half = 0; half < 2; ++half) {
+    const float *even = sim_row(warp, op->src[6 + 2 * half]);
+    const float *odd = sim_row(warp, op->src[7 + 2 * half]);
+    float *pairs = (float *)sums[half];
+    SIM_INDEPENDENT SIM_EACH_LANE(lane) pairs[2 * lane] = even[lane],
+                                                  pairs[2 * lane + 1] = odd[lane];
+    for (int step = 0; step < op->count; ++step) {
+      float *values = (float *)a[half][step];
+      sim_widen_halves(sim_row(warp, op->src[2 * step + half]), op->mode, TILE, values);
+      for (int row = 0; row < 8; ++row) {
+        tile_row sum = sums[half][row];
+        for (int k = 0; k < 8; ++k) sum += values[8 * row + k] * b[8 * step + k];
+        sums[half][row] = sum;
+      }
     }
   }
-  for (int i = 0; i < 4; ++i) {
-    float *result = sim_row(warp, op->dst[i]);
-    SIM_EACH_LANE(lane) result[lane] = sums[i / 2][lane / 4][lane % 4 * 2 + i % 2];
+  for (int half = 0; half < 2; ++half) {
+    float *even = sim_row(warp, op->dst[2 * half]), *odd = sim_row(warp, op->dst[2 * half + 1]);
+    const float *pairs = (float *)sums[half];
+    SIM_INDEPENDENT SIM_EACH_LANE(lane) even[lane] = pairs[2 * lane],
+                                        odd[lane] = pairs[2 * lane + 1];
   }
 }
 

@@ -46,9 +46,11 @@ static uint32_t warp_special(const sim_warp *warp, uint32_t special) {
   return special == CLOCK ? sim_now_ns() : launch->dynamic_shared_bytes;
 }
 
-SIM_MAP(read_thread_index, uint32_t, uint32_t,
-        (warp->block->thread_index[op->mode] + warp->first_thread)[lane])
-SIM_MAP(read_lane_special, uint32_t, uint32_t, lane_special(op->mode, lane))
+SIM_MAP(read_lane_special, uint32_t, uint32_t, lane_special(mode, lane))
+
+static void read_thread_index(sim_warp *warp, const sim_op *op, uint32_t mask) {
+  sim_write(warp, op->dst[0], warp->block->thread_index[op->mode] + warp->first_thread, 4, mask);
+}
 
 static void read_warp_special(sim_warp *warp, const sim_op *op, uint32_t mask) {
   uint32_t values[SIM_LANES];
@@ -82,8 +84,8 @@ sim_operand sim_read_special(sim_decoder *d, int special) {
 SIM_MAP(pack8, uint32_t, uint32_t, (a & 0xff) | b << 8)
 SIM_MAP(pack16, uint32_t, uint32_t, (a & 0xffff) | b << 16)
 SIM_MAP(pack32, uint64_t, uint32_t, a | (uint64_t)b << 32)
-SIM_MAP(part_of32, uint32_t, uint32_t, a >> op->mode)
-SIM_MAP(part_of64, uint32_t, uint64_t, a >> op->mode)
+SIM_MAP(part_of32, uint32_t, uint32_t, a >> mode)
+SIM_MAP(part_of64, uint32_t, uint64_t, a >> mode)
 
 sim_operand sim_pack_halves(sim_decoder *d, sim_operand low, sim_operand high) {
   return sim_compute(d, pack16, 4, low, high, 0);
@@ -122,14 +124,16 @@ static void decode_mov(sim_decoder *d) {
   }
 }
 
-SIM_MAP(change_window, uint64_t, uint64_t, a + op->immediate)
+SIM_MAP(change_window, uint64_t, uint64_t, a + b)
 
 static void decode_cvta(sim_decoder *d) {
   const bool to_space = sim_take(d, "to");
   const int64_t tag = (int64_t)sim_take_space(d) << SIM_WINDOW_SHIFT;
   if (d->types[0].bytes != 8) sim_unknown(d);
-  const sim_operand address = sim_unary(d, change_window, 8, sim_source(d, 1, SIM_B64));
-  sim_last_op(d)->immediate = to_space ? -tag : tag;
+  sim_operand address = sim_source(d, 1, SIM_B64);
+  if (tag)
+    address =
+        sim_compute(d, change_window, 8, address, sim_constant_of(d, to_space ? -tag : tag, 8), 0);
   sim_assign(d, SIM_B64, address);
 }
 
