@@ -18,8 +18,8 @@ INCLUDE = re.compile(r'^\s*#\s*include\s+[<"]([^>"]+)[>"]', re.MULTILINE)
 # NVRTC has no C library. It declares the mathematical functions and memcpy itself.
 STANDARD = {
     "math.h": """#pragma once
-#define INFINITY __builtin_huge_valf()
-#define NAN __builtin_nanf("")
+#define INFINITY __int_as_float(0x7f800000)
+#define NAN __int_as_float(0x7fc00000)
 #define M_SQRT1_2 0.70710678118654752440
 """,
     "stdbool.h": "",
