@@ -129,6 +129,7 @@ static CUresult wait_for_event(void *handle) { return belay_driver.cuEventSynchr
 
 static bool wait_for_gpu(belay_queue_marker *marker, int64_t deadline_ns) {
   CUevent handle = NULL;
+  if (!marker->event && belay_cuda_queue_is_idle(marker->queue)) return true;
   // Without an event, the whole stream will do.
   if (find_event(marker, &handle) != BELAY_OK)
     return deadline_ns > 0 ? belay_cuda_queue_wait(marker->queue, deadline_ns)
