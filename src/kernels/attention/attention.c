@@ -1,16 +1,20 @@
 #include "kernels/attention/head.h"
 #include "kernels/convert.h"
 
-attention_sizes attention_sizes_of(const belay_call *call) {
+attention_sizes attention_sizes_of_operands(const belay_call *call) {
   const int64_t *query = call->inputs[BELAY_ATTENTION_QUERY].dims;
   const int64_t *value = call->inputs[BELAY_ATTENTION_VALUE].dims;
-  attention_sizes sizes = {.sequences = query[AXIS_BATCH],
+  return (attention_sizes){.sequences = query[AXIS_BATCH],
                            .key_heads = value[AXIS_HEAD],
                            .group = query[AXIS_HEAD] / value[AXIS_HEAD],
                            .rows = query[AXIS_TOKEN],
                            .keys = value[AXIS_TOKEN],
                            .depth = query[AXIS_ELEMENT],
                            .value_depth = value[AXIS_ELEMENT]};
+}
+
+attention_sizes attention_sizes_of(const belay_call *call) {
+  attention_sizes sizes = attention_sizes_of_operands(call);
   const belay_view *table = &call->inputs[BELAY_ATTENTION_SPANS];
   if (!belay_view_present(table)) return sizes;
   const belay_attention_span *spans = table->data;

@@ -23,6 +23,9 @@ typedef struct attention_sizes {
 
 attention_sizes attention_sizes_of(const belay_call *call);
 
+// As if there were no spans. This reads no operand.
+attention_sizes attention_sizes_of_operands(const belay_call *call);
+
 // A grain for items that each bring so many queries and keys together.
 static inline int64_t attention_grain(const attention_sizes *sizes, int64_t queries, int64_t keys) {
   // Four multiplications in a product cost about as much as one element of a plain loop.

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "aclnnop/aclnn_fused_infer_attention_score_v2.h"
+#include "support/device.h"
 #include "support/tensors.h"
 
 #define SCALE 0.3
@@ -12,6 +13,7 @@ typedef struct problem {
   test_dims query_lengths, key_lengths;
   test_tensor *q, *k, *v, *bias, *mask, *out, *log_sum;
   const char *layout;
+  double rounding;  // of the weights
 } problem;
 
 static void make_operands(problem *p, aclDataType dtype, test_layout layout) {
@@ -75,7 +77,7 @@ static void check(const problem *p) {
     for (int64_t d = 0; sum > 0 && d < p->value_depth; ++d) out[d] /= sum;
     if (p->log_sum) p->log_sum->values[row] = log(sum);
   }
-  test_check(p->out, 2e-6);
+  test_check(p->out, 2e-6 + p->rounding);
   if (p->log_sum) test_check(p->log_sum, 2e-6);
 }
 
@@ -131,6 +133,18 @@ static void random_problems_with_few_queries(void **state) {
 static void random_problems_with_many_queries(void **state) {
   (void)state;
   for (int i = 0; i < 70; ++i) check_random(draw(6, i % 4 ? 48 : 140), draw(0, 220), 2);
+}
+
+// A GPU rounds the weights of so many keys to the operands' type. Each errs by up to half an ulp,
+// and the values are at most 1.
+static void long_sequences_in_narrow_types(void **state) {
+  (void)state;
+  for (int i = 0; i < 2; ++i) {
+    problem p = {1, 140, 1030, 1, 1, i ? 64 : 128, i ? 64 : 128, .mode = 3};
+    make_operands(&p, i ? ACL_BF16 : ACL_FLOAT16, TEST_DENSE);
+    p.rounding = test_is_on_gpu() ? ldexp(1, i ? -9 : -11) : 0;
+    check(&p);
+  }
 }
 
 // As llama.cpp calls it: the causal mask is a bias, and the end of the cache holds anything.
@@ -193,6 +207,7 @@ int main(void) {
   const struct CMUnitTest cases[] = {
       TEST_CASE(random_problems_with_few_queries),
       TEST_CASE(random_problems_with_many_queries),
+      TEST_CASE(long_sequences_in_narrow_types),
       TEST_CASE(a_padded_cache_is_not_read),
       TEST_CASE(empty_and_wide_shapes),
       TEST_CASE(bad_input_is_named),

@@ -1,4 +1,5 @@
 // The kernels that have a lowering. All others are staged.
+#include "device/cuda/kernels/attention/attention.h"
 #include "device/cuda/kernels/foreach/round_mode.h"
 #include "device/cuda/kernels/index/index.h"
 #include "device/cuda/kernels/loss/loss.h"
@@ -25,6 +26,8 @@ static const struct {
   const belay_kernel *kernel;
   belay_cuda_lower_fn *lower;
 } lowerings[] = {
+    {&belay_kernel_attention, belay_cuda_lower_attention},
+    {&belay_kernel_attention_backward, belay_cuda_lower_attention_backward},
     {&belay_kernel_map, belay_cuda_lower_map},
     {&belay_kernel_copy, belay_cuda_lower_map},
     {&belay_kernel_reduce, belay_cuda_lower_reduce},
