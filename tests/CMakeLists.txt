@@ -35,7 +35,7 @@ foreach(source IN LISTS test_sources)
       set_tests_properties(${name}.${isa} PROPERTIES
         ENVIRONMENT BELAY_ISA=${isa} SKIP_RETURN_CODE 77 TIMEOUT 600)
     endforeach()
-  else()
+  elseif(NOT source MATCHES "^cuda/")
     add_test(NAME ${name} COMMAND test_${name})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 600)
   endif()

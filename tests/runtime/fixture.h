@@ -6,6 +6,7 @@
 
 #include "acl/acl.h"
 #include "runtime/submit.h"
+#include "support/device.h"
 #include "support/gate.h"
 
 // Each test starts with a new runtime, on device 0 of 4, and with this stream.

@@ -36,7 +36,7 @@ static void test_capture_runs_nothing(void **state) {
   (void)state;
   int calls = 0;
   uint64_t *device = new_memory(16);
-  device[0] = device[1] = 0;
+  assert_ok(aclrtMemset(device, 16, 0, 16));
   begin_capture();
   assert_ok(append(stream, TINY, &number, 1));
   assert_ok(append(stream, LARGE, &number, 2));
@@ -46,9 +46,9 @@ static void test_capture_runs_nothing(void **state) {
   aclmdlRI graph = capturing_into(stream);
   assert_ptr_equal(end_capture(), graph);
   assert_ok(aclrtSynchronizeDevice());
-  assert_true(number == 0 && device[0] == 0 && device[1] == 0 && calls == 0);
+  assert_true(number == 0 && test_peek(device) == 0 && test_peek(device + 1) == 0 && calls == 0);
   replay_and_destroy(graph, 3);
-  assert_true(number == 121212 && device[1] == 1 && calls == 3);
+  assert_true(number == 121212 && test_peek(device + 1) == 1 && calls == 3);
   assert_fails(aclmdlRIExecuteAsync(graph, stream), 107017, "a graph that has been destroyed");
   assert_ok(aclrtFree(device));
 }
@@ -84,7 +84,7 @@ static void test_a_graph_keeps_the_memory_that_it_uses(void **state) {
   const size_t before_bytes = free_memory_bytes();
   begin_capture();
   uint64_t *table = new_memory(4 << 20);
-  table[1000] = 4;
+  test_poke(table + 1000, 4);
   assert_ok(append_from(stream, TINY, &number, &table[1000], 2));
   aclmdlRI graph = end_capture();
   assert_ok(aclrtFree(table));
@@ -107,7 +107,7 @@ static void test_pageable_sources_are_read_at_capture_and_pinned_ones_at_replay(
   aclmdlRI graph = end_capture();
   pageable = *pinned = 'b';
   replay_and_destroy(graph, 1);
-  assert_memory_equal(device, "ab", 2);
+  assert_memory_equal(test_read((char[2]){0}, device, 2), "ab", 2);
   assert_ok(aclrtFree(device) | aclrtFreeHost(pinned));
 }
 
@@ -202,7 +202,9 @@ static void *run_script(void *index) {
       model[steps[i].target] = model[steps[i].source] * 10 + (uint64_t)steps[i].digit;
     if (round % 3 != 2) continue;
     error |= round % 2 ? aclrtSynchronizeStream(streams[0]) : aclrtSynchronizeDevice();
-    if (memcmp(cells, model, sizeof model) != 0) return "the cells differ from the model";
+    uint64_t seen[CELLS];
+    error |= aclrtMemcpy(seen, sizeof seen, cells, sizeof seen, ACL_MEMCPY_DEVICE_TO_HOST);
+    if (memcmp(seen, model, sizeof model) != 0) return "the cells differ from the model";
   }
   error |= aclrtFree(cells) | aclrtDestroyEvent(event);
   for (int i = 0; i < STREAMS; ++i) error |= aclrtDestroyStream(streams[i]);

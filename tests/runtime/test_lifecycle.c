@@ -6,9 +6,13 @@
 
 static aclError restart_with(const char *name, const char *value) {
   assert_ok(aclFinalize());
+  // The device is the one setting that comes from outside the test.
+  char *device = getenv("BELAY_DEVICE") ? strdup(getenv("BELAY_DEVICE")) : NULL;
   setenv(name, value, 1);
   const aclError error = aclInit(NULL);
   unsetenv(name);
+  if (device) setenv("BELAY_DEVICE", device, 1);
+  free(device);
   return error;
 }
 
@@ -26,12 +30,12 @@ static int32_t current_device(void) {
 static void test_finalize_ends_streams_and_init_starts_afresh(void **state) {
   (void)state;
   uint64_t *number = new_memory(8);
-  *number = 0;
+  test_poke(number, 0);
   assert_fails(aclInit(NULL), 100002, "already");
   assert_ok(append(stream, LARGE, number, 1));
   assert_ok(aclFinalize());
   assert_ok(aclFinalize());
-  assert_int_equal(*number, 1);
+  assert_int_equal(test_peek(number), 1);
   assert_ok(aclrtFree(number));
   assert_ok(aclInit(""));
   assert_int_equal(current_device(), -1);
@@ -57,7 +61,8 @@ static void test_wrong_settings_are_named(void **state) {
     assert_fails(restart_with(cases[i][0], cases[i][1]), 107000, cases[i][2]);
     assert_non_null(strstr(aclGetRecentErrMsg(), cases[i][0]));
   }
-  assert_int_equal(device_count(), 1);  // the default, and before aclInit
+  // The default, and before aclInit. A machine may have several GPUs.
+  assert_in_range(device_count(), 1, test_is_on_gpu() ? 16 : 1);
 }
 
 static void test_settings_choose_the_chip_and_the_devices(void **state) {
@@ -110,14 +115,14 @@ static void test_the_config_file_names_a_default_device(void **state) {
 static void test_reset_leaves_everything_usable(void **state) {
   (void)state;
   uint64_t *number = new_memory(8);
-  *number = 0;
+  test_poke(number, 0);
   assert_ok(append(stream, LARGE, number, 1));
   assert_ok(aclrtResetDevice(0) | aclrtResetDevice(0) | aclrtResetDevice(3));
-  assert_int_equal(*number, 1);
+  assert_int_equal(test_peek(number), 1);
   assert_int_equal(current_device(), 0);
   assert_ok(append(stream, LARGE, number, 2));
   assert_ok(aclrtDestroyStream(stream));
-  assert_int_equal(*number, 12);
+  assert_int_equal(test_peek(number), 12);
   assert_ok(aclrtFree(number));
 }
 

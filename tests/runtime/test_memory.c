@@ -1,6 +1,7 @@
 // Device, pinned and virtual memory, copies and memsets.
 #include <sys/mman.h>
 
+#include "device/cuda/memory.h"
 #include "device/observer.h"
 #include "runtime/fixture.h"
 
@@ -8,7 +9,9 @@
 
 static gate blocker;
 
-static bool is_mapped(void *page) { return msync(page, 1, MS_ASYNC) == 0; }
+static bool is_mapped(void *page) {
+  return test_is_on_gpu() ? belay_cuda_locate(page) >= 0 : msync(page, 1, MS_ASYNC) == 0;
+}
 
 static void test_blocks_are_aligned_and_have_slack(void **state) {
   (void)state;
@@ -19,7 +22,7 @@ static void test_blocks_are_aligned_and_have_slack(void **state) {
     assert_int_equal(free_memory_bytes(), 512 * MIB - sizes[i]);
 #if !defined(__SANITIZE_ADDRESS__)
     assert_ok(aclrtMemset(block, SIZE_MAX, 7, sizes[i] + 4096));
-    assert_int_equal(block[sizes[i] + 4095], 7);
+    assert_int_equal(test_peek(block + sizes[i] + 4095), 7);
 #endif
     assert_fails(aclrtMemset(block, SIZE_MAX, 7, sizes[i] + 4097), 107000, "its block ends after");
     assert_ok(aclrtFree(block));
@@ -57,7 +60,7 @@ static void test_queued_work_keeps_freed_memory(void **state) {
   (void)state;
   uint64_t *block = new_memory(8 * MIB);
   uint64_t number = 0;
-  *block = 3;
+  test_poke(block, 3);
   close_gate(&blocker, stream);
   assert_ok(append_from(stream, TINY, &number, block, 1));
   assert_ok(aclrtFree(block));
@@ -91,6 +94,7 @@ static void test_random_copies_match_a_byte_loop(void **state) {
   enum { SIZE = 3 << 19 };
   static unsigned char source[SIZE];
   static unsigned char expected[SIZE];
+  static unsigned char actual[SIZE];
   unsigned char *device = new_memory(SIZE);
   for (size_t i = 0; i < SIZE; ++i) source[i] = (unsigned char)(i * 2654435761U >> 13);
   assert_ok(aclrtMemset(device, SIZE, 0x100, SIZE));
@@ -113,10 +117,10 @@ static void test_random_copies_match_a_byte_loop(void **state) {
       for (size_t x = 0; x < width; ++x)
         expected[at + row * to_pitch + x] = source[(size_t)i + row * from_pitch + x];
     memset(expected + at, i, width / 2);
-    assert_int_equal(memcmp(device, expected, SIZE), 0);
+    assert_int_equal(memcmp(test_read(actual, device, SIZE), expected, SIZE), 0);
   }
   assert_ok(aclrtMemcpy(device + 5, SIZE, device, SIZE - 5, ACL_MEMCPY_DEVICE_TO_DEVICE));
-  assert_int_equal(memcmp(device + 5, expected, SIZE - 5), 0);
+  assert_int_equal(memcmp(test_read(actual, device + 5, SIZE - 5), expected, SIZE - 5), 0);
   assert_ok(aclrtFree(device));
 }
 
@@ -131,7 +135,7 @@ static void test_an_upload_reads_pageable_memory_before_it_returns(void **state)
     assert_ok(aclrtMemcpyAsync(device, size, host, size, ACL_MEMCPY_HOST_TO_DEVICE, stream));
     memset(host, 'y', size);
     open_gate_and_wait(&blocker, stream);
-    assert_true(device[0] == 'x' && device[size - 1] == 'x');
+    assert_true(test_peek(device) == 'x' && test_peek(device + size - 1) == 'x');
     free(host);
     assert_ok(aclrtFree(device));
   }
@@ -150,8 +154,10 @@ static void test_calls_wait_rather_than_hold_too_much(void **state) {
   close_gate(&blocker, stream);
   assert_ok(aclrtLaunchHostFunc(NULL, open_soon, &blocker));
   assert_ok(aclrtMemcpyAsync(device, 65 * MIB, host, 65 * MIB, ACL_MEMCPY_HOST_TO_DEVICE, stream));
-  assert_true(is_idle(stream) && device[65 * MIB - 1] == 'z');
+  assert_true(blocker.open && (test_is_on_gpu() || is_idle(stream)));
   free(host);
+  assert_ok(aclrtSynchronizeStream(stream));
+  assert_int_equal(test_peek(device + 65 * MIB - 1), 'z');
 
   close_gate(&blocker, stream);
   assert_ok(aclrtFree(device));
@@ -201,12 +207,12 @@ static void test_mappings_join_and_carry_their_contents(void **state) {
 
   assert_ok(aclrtUnmapMem(range + unit));
   assert_ok(aclrtMapMem(range + 8 * unit, 2 * unit, 0, second, 0));
-  assert_true(range[unit - 1] == 9 && range[8 * unit + unit / 2 - 1] == 9);
+  assert_true(test_peek(range + unit - 1) == 9 && test_peek(range + 8 * unit + unit / 2 - 1) == 9);
 
   assert_fails(aclrtReleaseMemAddress(range), 107000, "still has memory mapped");
   assert_fails(aclrtUnmapMem(range + unit), 107000, "no mapping");
   assert_ok(aclrtFreePhysical(first));
-  assert_int_equal(range[unit - 1], 9);
+  assert_int_equal(test_peek(range + unit - 1), 9);
   assert_ok(aclrtUnmapMem(range) | aclrtUnmapMem(range + 8 * unit));
   assert_ok(aclrtFreePhysical(second));
   assert_fails(aclrtFreePhysical(second), 107017, "destroyed");

@@ -71,6 +71,7 @@ static void test_stop_on_failure_skips_work_until_the_report(void **state) {
   assert_ok(append(stream, TINY, &number, 8));
   assert_fails(aclrtSynchronizeStream(stream), 507035, "digit is -1");
   assert_ok(append(stream, TINY, &number, 9));
+  if (test_is_on_gpu()) assert_ok(aclrtSynchronizeStream(stream));  // the CPU runs it at once
   assert_int_equal(number, 9);
   assert_fails(aclrtSetStreamFailureMode(stream, 2), 107000, "failure mode is 2");
 }
@@ -131,6 +132,7 @@ static void test_a_wait_keeps_the_record_that_it_saw(void **state) {
   assert_false(is_complete(event));
   assert_fails(aclrtSynchronizeEventWithTimeout(event, 1), 507047, "not complete");
   assert_ok(aclrtRecordEvent(event, NULL));
+  if (test_is_on_gpu()) assert_ok(aclrtSynchronizeStream(NULL));  // the CPU records it at once
   assert_true(is_complete(event));
   assert_ok(aclrtDestroyEvent(event));
   assert_fails(aclrtSynchronizeStreamWithTimeout(other, 2), 507046, "still has work");
@@ -163,6 +165,7 @@ static void test_events_time_the_work_between_them(void **state) {
   uint64_t start_us = 0;
   uint64_t end_us = 0;
   assert_ok(aclrtRecordEvent(start, stream));
+  assert_ok(aclrtSynchronizeEvent(start));
   assert_fails(aclrtEventElapsedTime(&ms, start, end), 107006, "endEvent has no time");
   close_gate(&blocker, stream);
   assert_ok(aclrtRecordEvent(end, stream));
@@ -228,13 +231,19 @@ static bool goes_on_without_the_lost_work(void) {
          number == 29 && aclFinalize() == 0;
 }
 
+static bool is_refused_the_gpu(void) {
+  return aclrtSynchronizeStream(stream) == 507000 && append(stream, LARGE, &number, 2) == 507000 &&
+         aclrtMemset(&number, 8, 0, 8) == 507000 &&
+         strstr(aclGetRecentErrMsg(), "child of a fork") && aclFinalize() == 0;
+}
+
 static void test_the_child_of_a_fork_can_use_its_streams(void **state) {
   (void)state;
   test_needs_fork();
   number = 0;
   close_gate(&blocker, stream);
   assert_ok(append(stream, LARGE, &number, 1));
-  test_in_child(goes_on_without_the_lost_work);
+  test_in_child(test_is_on_gpu() ? is_refused_the_gpu : goes_on_without_the_lost_work);
   open_gate_and_wait(&blocker, stream);
   assert_int_equal(number, 1);
 }
