@@ -5,6 +5,7 @@ PREFIX ?= $(HOME)/.local/opt/belay
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 600
+CUDA_PYTHON ?= python3
 export BELAY_CACHE ?= $(HOME)/.cache/belay
 
 # llama.cpp is built against an installed toolkit, as a user's would be.
@@ -13,7 +14,7 @@ LLAMA = PYTHONPATH=. "$(STAGE)/bin/belay" run -- python3
 
 .PHONY: all configure toolkit install demo test test-sanitize lint stage test-llama bench-llama \
         torch-env test-torch test-op-db demo-torch fuzz-list test-full clean
-.PHONY: bench bench-docs test-wide test-checked
+.PHONY: test-cuda test-cuda-simulated bench-cuda bench bench-docs test-wide test-checked
 .NOTPARALLEL:
 
 all: toolkit
@@ -112,6 +113,12 @@ bench: stage torch-env $(BUILD)/bench/libbench_aten.so
 	cmake --build "$(BUILD)" -j $(JOBS) --target bench_libraries
 	BELAY_BENCH_LIBRARIES="$(BUILD)/bench" "$(STAGE)/bin/belay" run -- \
 	  "$(TORCH)/bin/python" -m bench --json "$(BUILD)/bench.json" $(BENCH_FLAGS)
+
+# CUDA_PYTHON is a Python whose PyTorch was built for CUDA.
+bench-cuda: toolkit
+	cmake --build "$(BUILD)" -j $(JOBS) --target bench_belay
+	BELAY_BENCH_LIBRARIES="$(BUILD)/bench" "$(BUILD)/bin/belay" run --device cuda -- \
+	  "$(CUDA_PYTHON)" -m bench --json "$(BUILD)/bench-cuda.json" $(BENCH_FLAGS)
 
 bench-docs:
 	python3 -m bench.report "$(BUILD)/bench.json"

@@ -8,6 +8,7 @@ foreach(name allocations belay machine)
   add_dependencies(bench_libraries bench_${name})
 endforeach()
 
+target_sources(bench_belay PRIVATE native/operators.c)
 target_link_libraries(bench_belay PRIVATE belay)
 # These follow the project's own options, and so replace them.
 set_source_files_properties(native/machine.c PROPERTIES

@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from bench import report
+from bench import gpu_rows, report
 from bench.harness import CaseError, Harness
 from bench.llama import positive
 from bench.rows import groups
@@ -20,13 +20,15 @@ from tests.clients.llama import client
 
 
 def describe_machine(threads: int, clock: str) -> dict[str, Any]:
-    info = subprocess.check_output(["belay", "info"], text=True)
+    report_text = subprocess.check_output(["belay", "info"], text=True)
+    info = dict(re.findall(r"(?m)^([\w ]+): *(.*)$", report_text))
     cpu = dict(re.findall(r"(?m)^(.+?)\s*: *(.*)$", Path("/proc/cpuinfo").read_text()))
     model = f"family {cpu.get('cpu family')}, model {cpu.get('model')}"
     return {
         "date": datetime.date.today().isoformat(),
         "cpu": f"{cpu['model name']} ({model})" if "model name" in cpu else os.uname().machine,
-        "isa": dict(re.findall(r"(?m)^(\w+): *(.*)$", info))["isa"],
+        "isa": info["isa"],
+        "device": info["device 0"],
         "threads": threads,
         "clock": clock,
         "load before": round(os.getloadavg()[0], 2),
@@ -44,12 +46,17 @@ def main() -> int:
     parser.add_argument(
         "--clock", choices=CLOCKS, default="wall", help="cpu, with one thread, suits a busy machine"
     )
+    parser.add_argument(
+        "--rehearse", action="store_true", help="try the GPU's rows at tiny sizes, on the simulator"
+    )
     args = parser.parse_args()
 
     machine = describe_machine(args.threads, args.clock)
+    on_gpu = {"On a GPU": gpu_rows.rows(args.rehearse)}
+    all_rows = groups(args.threads, machine["isa"]) if machine["device"] == "cpu" else on_gpu
     chosen = [
         (group, row)
-        for group, rows in groups(args.threads, machine["isa"]).items()
+        for group, rows in all_rows.items()
         for row in rows
         if any(name.lower() in f"{group}: {row.name}".lower() for name in args.names or [""])
     ]
@@ -79,7 +86,7 @@ def main() -> int:
         harness.close()
 
     if args.json:
-        complete = not args.names and not failures
+        complete = not args.names and not failures and not args.rehearse
         document = {"machine": machine, "complete": complete, "groups": results}
         args.json.write_text(json.dumps(document, indent=1) + "\n")
         print(f"\nWrote {args.json}")

@@ -1,13 +1,11 @@
 // The costs of belay's own calls, through the public interface.
-#include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "acl/acl.h"
 #include "aclnnop/aclnn_add.h"
 #include "belay/cache.h"
 #include "belay/operator.h"
 #include "bench.h"
+#include "device.h"
 
 enum { SHORTEST = 128, LONGEST = 32768, LONGEST_LIFE = 64 };
 
@@ -17,11 +15,6 @@ static struct {
   aclTensor *x, *y, *sum, *longest;
   aclScalar *alpha;
 } the;
-
-static bool failed(int status) {
-  if (status != 0) (void)fprintf(stderr, "%d: %s\n", status, aclGetRecentErrMsg());
-  return status != 0;
-}
 
 static aclTensor *vector_at(int64_t first, int64_t count) {
   return aclCreateTensor(&count, 1, ACL_FLOAT, NULL, 0, ACL_FORMAT_ND, &count, 1,
@@ -44,6 +37,8 @@ static bool start(void) {
   return !failed(
       aclrtMemcpy(the.memory, sizeof terms, terms, sizeof terms, ACL_MEMCPY_HOST_TO_DEVICE));
 }
+
+aclrtStream bench_stream(void) { return start() ? the.stream : NULL; }
 
 int64_t bench_add(int64_t repeats, int64_t count) {
   if (!start() || failed(aclrtMemset(the.memory + SHORTEST, sizeof(float), 0, sizeof(float))))

@@ -23,6 +23,22 @@ BENCH_API int64_t bench_read(int64_t size_bytes, int64_t count);
 BENCH_API int64_t bench_add(int64_t repeats, int64_t count);
 BENCH_API int64_t bench_aten_add(int64_t count);
 
+// A new aclTensor of random values, which lasts for the process. A transposed one has rank 2.
+BENCH_API int64_t bench_tensor(int64_t dtype, int64_t is_transposed, int64_t rank, int64_t d0,
+                               int64_t d1, int64_t d2, int64_t d3);
+
+typedef enum bench_work {
+  BENCH_ADD,
+  BENCH_SUM,
+  BENCH_COPY,
+  BENCH_SOFTMAX,
+  BENCH_PRODUCT,
+  BENCH_ATTENTION,
+} bench_work;
+
+// Both phases of an operator. `tensors` is the address of an array of its inputs and outputs.
+BENCH_API int64_t bench_operator(int64_t work, int64_t tensors, int64_t count);
+
 // Phase one of a random graph, with an empty cache.
 BENCH_API int64_t bench_plan(int64_t nodes, int64_t count);
 
