@@ -69,7 +69,7 @@ arm-sysroot:
 
 test-arm: arm-sysroot
 	$(MAKE) test $(ARM)
-	@grep -E '^skipped: |SKIPPED \] test_' "$(ARM_BUILD)/Testing/Temporary/LastTest.log" | uniq
+	@grep -E '^skipped: |SKIPPED \] [a-z]' "$(ARM_BUILD)/Testing/Temporary/LastTest.log" | uniq
 
 # The NEON kernels, the other sources with Arm code, and one that includes each such header.
 lint-arm: arm-sysroot

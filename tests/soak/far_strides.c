@@ -33,6 +33,10 @@ static void offsets_past_2_to_the_32(void **state) {
 
 static void strides_past_2_to_the_32(void **state) {
   (void)state;
+#if defined(TEST_IS_EMULATED)
+  print_message("skipped: qemu-user needs over 10 GB to keep track of a mapping of 2 TB\n");
+  skip();
+#endif
   compare_with_near_lines((INT64_C(1) << 34) + 8192);
 }
 
