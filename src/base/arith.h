@@ -26,12 +26,14 @@ static inline int64_t belay_gcd(int64_t a, int64_t b) {
   return a;
 }
 
-// False on overflow.
+// False on overflow. GPU kernels include this header, and their compiler lacks the built-ins.
+#ifndef __CUDACC__
 static inline bool belay_checked_add(int64_t a, int64_t b, int64_t *out_sum) {
   return !__builtin_add_overflow(a, b, out_sum);
 }
 static inline bool belay_checked_mul(int64_t a, int64_t b, int64_t *out_product) {
   return !__builtin_mul_overflow(a, b, out_product);
 }
+#endif
 
 #endif  // BELAY_BASE_ARITH_H_

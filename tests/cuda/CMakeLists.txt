@@ -20,6 +20,8 @@ if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/simulator)
   add_subdirectory(simulator)
 endif()
 if(TARGET cuda_simulator)
+  add_subdirectory(libraries)
+
   # Compiling it is the test.
   add_library(cuda_declarations OBJECT declarations.c)
   target_link_libraries(cuda_declarations PRIVATE belay_options)

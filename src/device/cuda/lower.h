@@ -155,7 +155,7 @@ void belay_cuda_call(belay_cuda_builder *b, belay_cuda_call_fn *function, const 
 
 CUstream belay_cuda_stream(const belay_cuda_run *run);
 
-// Accepts null. The token must be on the device.
+// Accepts null. The token of a host value gives a host address, which lasts for the call.
 void *belay_cuda_address(const belay_cuda_run *run, const void *token);
 
 #endif  // BELAY_DEVICE_CUDA_LOWER_H_

@@ -1,5 +1,6 @@
 // A window that slides over planes of one to three dimensions: the geometry that convolution and
 // pooling share, and the ways to walk it. Planes are dense, and positions count row-major in one.
+// GPU kernels include this too, so it has no compound literals.
 #ifndef BELAY_KERNELS_CONV_WINDOW_H_
 #define BELAY_KERNELS_CONV_WINDOW_H_
 
@@ -52,14 +53,17 @@ static inline belay_span belay_span_clip(int64_t start, int64_t step, int64_t co
     begin = belay_ceil_div(begin, step);
     end = belay_ceil_div(end, step);
   }
-  return (belay_span){start + begin * step, begin, belay_max(belay_min(end, count) - begin, 0)};
+  const belay_span span = {start + begin * step, begin, belay_max(belay_min(end, count) - begin, 0)};
+  return span;
 }
 
 // The taps of one output that are not padding.
 static inline belay_span belay_axis_taps(const belay_axis *axis, int64_t output) {
   if (axis->kernel == 0) {
     const int64_t first = output * axis->input / axis->output;
-    return (belay_span){first, 0, belay_ceil_div((output + 1) * axis->input, axis->output) - first};
+    const int64_t end = belay_ceil_div((output + 1) * axis->input, axis->output);
+    const belay_span span = {first, 0, end - first};
+    return span;
   }
   return belay_span_clip(output * axis->stride - axis->pad, axis->dilation, axis->kernel,
                          axis->input);

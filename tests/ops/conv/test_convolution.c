@@ -4,6 +4,7 @@
 #include "aclnnop/aclnn_convolution.h"
 #include "aclnnop/aclnn_convolution_backward.h"
 #include "aclnnop/aclnn_im2col.h"
+#include "aclnnop/aclnn_im2col_backward.h"
 #include "support/tensors.h"
 
 // `large` and `small` are the planes before and after an ordinary convolution.
@@ -196,6 +197,29 @@ static void im2col_gathers_each_window(void **state) {
   }
 }
 
+static void its_gradient_adds_each_window(void **state) {
+  (void)state;
+  for (int i = 0; i < 8; ++i) {
+    const layer l = random_layer(2);
+    test_dims rest;
+    const test_dims small = small_plane(&l, &rest);
+    const int64_t taps = numel_of(l.kernel), outputs = numel_of(small);
+    const test_tensor *y =
+        test_input(ACL_FLOAT, DIMS(l.batch, 2 * taps, outputs), test_any_layout(), -1, 1);
+    test_tensor *x = test_output(ACL_FLOAT, stacked(l.batch, 2, l.large), test_any_layout());
+    assert_ok(TEST_RUN(aclnnIm2colBackward, y->handle, test_ints(l.large), test_ints(l.kernel),
+                       test_ints(l.dilation), test_ints(l.padding), test_ints(l.stride),
+                       x->handle));
+    for (int64_t k = 0; k < y->numel; ++k) {
+      const int64_t position = meeting(&l, small, k % outputs, k / outputs % taps);
+      if (position >= 0)
+        x->values[k / outputs / taps * numel_of(l.large) + position] += y->values[k];
+    }
+    test_check(x, 2e-6);
+    test_release_all();
+  }
+}
+
 static int convolve(test_dims weight, test_dims stride, test_dims padding, bool transposed,
                     int64_t groups) {
   return TEST_RUN(aclnnConvolution, test_input(ACL_FLOAT, DIMS(1, 4, 5), TEST_DENSE, 0, 1)->handle,
@@ -227,7 +251,7 @@ int main(void) {
   const struct CMUnitTest cases[] = {
       TEST_CASE(random_layers_match),           TEST_CASE(layers_larger_than_a_block_match),
       TEST_CASE(padding_hides_what_lies_there), TEST_CASE(im2col_gathers_each_window),
-      TEST_CASE(bad_arguments_are_named),
+      TEST_CASE(its_gradient_adds_each_window), TEST_CASE(bad_arguments_are_named),
   };
   return TEST_MAIN(cases);
 }

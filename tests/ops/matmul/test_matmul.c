@@ -3,6 +3,7 @@
 
 #include "aclnnop/aclnn_addmm.h"
 #include "aclnnop/aclnn_batch_matmul.h"
+#include "aclnnop/aclnn_grouped_matmul_v3.h"
 #include "aclnnop/aclnn_matmul.h"
 #include "aclnnop/aclnn_mm.h"
 #include "aclnnop/aclnn_mv.h"
@@ -109,6 +110,35 @@ static void batches_broadcast(void **state) {
   test_check(c, 1e-5);
 }
 
+// Sizes that allow 16-byte loads, with few rows or few columns, and depths that are worth
+// splitting.
+static void thin_aligned_products(void **state) {
+  (void)state;
+  const aclDataType types[][2] = {
+      {ACL_FLOAT16, ACL_FLOAT16}, {ACL_FLOAT, ACL_BF16}, {ACL_FLOAT16, ACL_FLOAT}};
+  const int64_t sizes[][3] = {{1, 8, 8},     {1, 264, 136}, {3, 40, 1032},
+                              {13, 136, 72}, {1, 8, 9000},  {2, 1, 17000}};
+  for (size_t i = 0; i < BELAY_COUNT_OF(sizes); ++i) {
+    for (int round = 0; round < 6; ++round) {
+      const int64_t few = sizes[i][0], many = sizes[i][1], k = sizes[i][2];
+      const aclDataType *pair = types[round % 3];
+      const test_layout layout = round % 2 ? TEST_PERMUTED : TEST_DENSE;
+      check_mm(test_input(pair[0], DIMS(few, k), test_any_layout(), -1, 1),
+               test_input(pair[1], DIMS(k, many), layout, -1, 1), any_float());
+      check_mm(test_input(pair[1], DIMS(many, k), layout, -1, 1),
+               test_input(pair[0], DIMS(k, few), test_any_layout(), -1, 1), any_float());
+      test_release_all();
+    }
+  }
+  // Heads that share their keys.
+  test_tensor *a = test_input(ACL_FLOAT, DIMS(2, 3, 2, 2, 16), TEST_GAPPED, -1, 1);
+  test_tensor *b = test_input(ACL_BF16, DIMS(2, 1, 2, 16, 24), TEST_DENSE, -1, 1);
+  test_tensor *c = test_output(ACL_FLOAT, DIMS(2, 3, 2, 2, 24), TEST_DENSE);
+  assert_ok(TEST_RUN(aclnnMatmul, a->handle, b->handle, c->handle, 1));
+  multiply(a, b, c);
+  test_check(c, 1e-5);
+}
+
 static void wide_types_keep_their_precision(void **state) {
   (void)state;
   const aclDataType types[] = {ACL_DOUBLE, ACL_INT32, ACL_INT64};
@@ -160,6 +190,55 @@ static void addend_is_scaled_broadcast_or_in_place(void **state) {
     test_check(c, 2e-5);
     test_release_all();
   }
+}
+
+// One plan serves every beta, although a GPU adds a bias in another way when beta is 1.
+static void bias_follows_each_beta(void **state) {
+  (void)state;
+  const double betas[] = {1, 0.3125, 0, 1};
+  for (int round = 0; round < 24; ++round) {
+    const aclDataType dtype = floats[round / 4 % 3];
+    const double beta = betas[round % 4];
+    test_tensor *a = test_input(dtype, DIMS(round < 12 ? 19 : 2, 40), TEST_DENSE, -1, 1);
+    test_tensor *b = test_input(dtype, DIMS(40, 24), TEST_PERMUTED, -1, 1);
+    test_tensor *bias = test_input(dtype, DIMS(24), TEST_DENSE, -1, 1);
+    test_tensor *c = test_output(dtype, DIMS(a->shape.dims[0], 24), TEST_DENSE);
+    assert_ok(TEST_RUN(aclnnAddmm, bias->handle, a->handle, b->handle, test_scalar(ACL_FLOAT, beta),
+                       test_scalar(ACL_INT32, round), c->handle, 0));
+    multiply(a, b, c);
+    for (int64_t i = 0; i < c->numel; ++i)
+      c->values[i] = beta * bias->values[i % 24] + round * c->values[i];
+    test_check(c, 2e-5);
+    test_release_all();
+  }
+}
+
+// Three groups of rows, of which one is empty, and a last row that none takes.
+static void groups_take_their_rows(void **state) {
+  (void)state;
+  enum { M = 75, N = 9, K = 20 };
+  const double ends[] = {3, 3, M - 1};
+  test_tensor *x = test_input(ACL_FLOAT16, DIMS(M, K), test_any_layout(), -1, 1);
+  test_tensor *w = test_input(ACL_FLOAT16, DIMS(3, K, N), test_any_layout(), -1, 1);
+  test_tensor *y = test_input(ACL_FLOAT16, DIMS(M, N), test_any_layout(), -1, 1);
+  test_tensor *list = test_input_values(ACL_INT64, DIMS(3), TEST_DENSE, ends);
+#define RUN_GROUPS()                                                                               \
+  TEST_RUN(aclnnGroupedMatmulV3, test_list(&x, 1), test_list(&w, 1), NULL, NULL, NULL, NULL, NULL, \
+           list->handle, 3, 0, test_list(&y, 1))
+  list->values[1] = 2;
+  test_upload(list);
+  assert_fails(RUN_GROUPS(), 507035, "groupList[1] is 2, but must be from 3 to 75");
+  test_check(y, 0);
+  list->values[1] = ends[1];
+  test_upload(list);
+  assert_ok(RUN_GROUPS());
+  for (int64_t i = 0; i < y->numel - N; ++i) {
+    const double *matrix = w->values + (i / N < 3 ? 0 : 2 * K * N);
+    y->values[i] = 0;
+    for (int64_t p = 0; p < K; ++p)
+      y->values[i] += x->values[i / N * K + p] * matrix[p * N + i % N];
+  }
+  test_check(y, 1e-5);
 }
 
 static void beta_of_zero_ignores_nan(void **state) {
@@ -242,9 +321,12 @@ int main(void) {
       TEST_CASE(sizes_past_each_block),
       TEST_CASE(both_operands_bfloat16),
       TEST_CASE(batches_broadcast),
+      TEST_CASE(thin_aligned_products),
       TEST_CASE(wide_types_keep_their_precision),
       TEST_CASE(matrix_times_vector),
       TEST_CASE(addend_is_scaled_broadcast_or_in_place),
+      TEST_CASE(bias_follows_each_beta),
+      TEST_CASE(groups_take_their_rows),
       TEST_CASE(beta_of_zero_ignores_nan),
       TEST_CASE(output_may_be_an_operand),
       TEST_CASE(triangular_systems),

@@ -102,6 +102,13 @@ static void every_other_form(void **state) {
   }
 }
 
+static void aligned_columns_with_offsets(void **state) {
+  (void)state;
+  check((weight_case){ACL_INT4, ACL_FLOAT16, 3, 37, 192, 64, true, true, .has_bias = true});
+  check((weight_case){ACL_INT8, ACL_FLOAT16, 1, 37, 48, 16, true, true, .has_bias = true});
+  check((weight_case){ACL_INT4, ACL_FLOAT16, 40, 37, 64, 32, true, true, .has_bias = true});
+}
+
 static void infinity_keeps_its_sign(void **state) {
   (void)state;
   check((weight_case){ACL_INT4, ACL_FLOAT16, 1, 20, 64, 32, true, .has_infinity = true});
@@ -150,11 +157,9 @@ static void bad_input(void **state) {
 
 int main(void) {
   const struct CMUnitTest cases[] = {
-      TEST_CASE(groups_down_dense_columns),
-      TEST_CASE(every_other_form),
-      TEST_CASE(infinity_keeps_its_sign),
-      TEST_CASE(prepared_weight_multiplies_as_nz),
-      TEST_CASE(bad_input),
+      TEST_CASE(groups_down_dense_columns),        TEST_CASE(every_other_form),
+      TEST_CASE(aligned_columns_with_offsets),     TEST_CASE(infinity_keeps_its_sign),
+      TEST_CASE(prepared_weight_multiplies_as_nz), TEST_CASE(bad_input),
   };
   return TEST_MAIN(cases);
 }

@@ -2,8 +2,10 @@
 #include <math.h>
 
 #include "aclnnop/aclnn_avgpool2d.h"
+#include "aclnnop/aclnn_avgpool2d_backward.h"
 #include "aclnnop/aclnn_max_pool.h"
 #include "aclnnop/aclnn_max_pool2d_with_indices.h"
+#include "aclnnop/aclnn_max_pool2d_with_indices_backward.h"
 #include "aclnnop/aclnn_max_unpool2d.h"
 #include "support/tensors.h"
 
@@ -18,7 +20,8 @@ static pooling random_pooling(int round, int64_t dilation_max) {
   pooling p = {DIMS(0, 0), DIMS(0, 0), DIMS(0, 0), DIMS(0, 0), .ceil_mode = round % 2};
   test_dims in = DIMS(test_random_integer(0, 7) ? 2 : 0, 3, 0, 0), out = in;
   for (int a = 0; a < 2; ++a) {
-    p.kernel.dims[a] = test_random_integer(1, 4);
+    p.kernel.dims[a] =
+        test_random_integer(1, 4) + (round % 40 == 5 ? 6 : 0);  // some for a GPU's warp
     p.dilation.dims[a] = test_random_integer(1, dilation_max);
     const int64_t stride = p.stride.dims[a] = test_random_integer(1, 3);
     const int64_t pad = p.padding.dims[a] = test_random_integer(0, p.kernel.dims[a] / 2);
@@ -108,6 +111,43 @@ static void maxima_match_with_ties_and_nan(void **state) {
   }
 }
 
+// Each is checked as the transpose of its pooling: tap by tap for the average, by position for the
+// maximum.
+static void gradients_match(void **state) {
+  (void)state;
+  for (int round = 0; round < 20; ++round) {
+    const pooling p = random_pooling(round, 1);
+    const int64_t width = p.x->shape.dims[3], inputs = p.x->shape.dims[2] * width;
+    const int64_t outputs = p.y->shape.dims[2] * p.y->shape.dims[3];
+    const test_tensor *dy = test_input(p.x->dtype, p.y->shape, test_any_layout(), -1, 1);
+    test_tensor *at = test_output(ACL_INT32, p.y->shape, TEST_DENSE);
+    test_tensor *by_mean = test_output(p.x->dtype, p.x->shape, TEST_DENSE);
+    test_tensor *by_max = test_output(p.x->dtype, p.x->shape, TEST_DENSE);
+    for (int64_t i = 0; i < dy->numel; ++i) {
+      const summary s = summarise(&p, i);
+      at->values[i] = (double)s.position;
+      by_max->values[i / outputs * inputs + s.position] += dy->values[i];
+      const int64_t top = i % outputs / p.y->shape.dims[3] * p.stride.dims[0] - p.padding.dims[0];
+      const int64_t left = i % p.y->shape.dims[3] * p.stride.dims[1] - p.padding.dims[1];
+      for (int64_t k = 0; k < inputs; ++k) {
+        const int64_t down = k / width - top, across = k % width - left;
+        if (down >= 0 && down < p.kernel.dims[0] && across >= 0 && across < p.kernel.dims[1])
+          by_mean->values[i / outputs * inputs + k] += dy->values[i] / (double)s.inside;
+      }
+    }
+    test_upload(at);
+    aclIntArray *kernel = test_ints(p.kernel), *stride = test_ints(p.stride);
+    assert_ok(TEST_RUN(aclnnAvgPool2dBackward, dy->handle, p.x->handle, kernel, stride,
+                       test_ints(p.padding), p.ceil_mode, false, 0, 0, by_mean->handle));
+    assert_ok(TEST_RUN(aclnnMaxPool2dWithIndicesBackward, dy->handle, p.x->handle, at->handle,
+                       kernel, stride, test_ints(p.padding), test_ints(p.dilation), p.ceil_mode,
+                       by_max->handle));
+    test_check(by_mean, 2e-6);
+    test_check(by_max, 2e-6);
+    test_release_all();
+  }
+}
+
 static void bad_arguments_are_named(void **state) {
   (void)state;
   const aclTensor *x = test_input(ACL_FLOAT, DIMS(1, 4, 4), TEST_DENSE, 0, 1)->handle;
@@ -140,6 +180,7 @@ int main(void) {
   const struct CMUnitTest cases[] = {
       TEST_CASE(averages_match),
       TEST_CASE(maxima_match_with_ties_and_nan),
+      TEST_CASE(gradients_match),
       TEST_CASE(bad_arguments_are_named),
       TEST_CASE(a_position_out_of_range_writes_nothing),
   };

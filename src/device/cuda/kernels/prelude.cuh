@@ -114,6 +114,15 @@ __forceinline__ lane_t<T> widen(T x) {
   return convert<lane_t<T>>(x);
 }
 
+// x * y + sum, rounded once. The compiler is told never to fuse them by itself.
+template <class T>
+__forceinline__ T multiply_add(T x, T y, T sum) {
+  if constexpr (is_real<T>)
+    return fma(x, y, sum);
+  else
+    return x * y + sum;
+}
+
 // COUNT elements, which move in accesses of up to 16 bytes. COUNT is a power of two.
 template <class T, int COUNT>
 struct alignas(sizeof(T) * COUNT < 16 ? sizeof(T) * COUNT : 16) pack {

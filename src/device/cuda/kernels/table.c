@@ -1,12 +1,17 @@
 // The kernels that have a lowering. All others are staged.
 #include "device/cuda/kernels/attention/attention.h"
+#include "device/cuda/kernels/conv/conv.h"
 #include "device/cuda/kernels/foreach/round_mode.h"
 #include "device/cuda/kernels/index/index.h"
+#include "device/cuda/kernels/linalg/triangular.h"
 #include "device/cuda/kernels/loss/loss.h"
 #include "device/cuda/kernels/map.h"
+#include "device/cuda/kernels/matmul/matmul.h"
 #include "device/cuda/kernels/norm/norm.h"
+#include "device/cuda/kernels/pool/pool.h"
 #include "device/cuda/kernels/random/random.h"
 #include "device/cuda/kernels/reduce/reduce.h"
+#include "device/cuda/kernels/resample/resample.h"
 #include "device/cuda/kernels/rotary/rotary.h"
 #include "device/cuda/kernels/shape/shape.h"
 #include "device/cuda/kernels/sort/sort.h"
@@ -30,6 +35,22 @@ static const struct {
     {&belay_kernel_attention_backward, belay_cuda_lower_attention_backward},
     {&belay_kernel_map, belay_cuda_lower_map},
     {&belay_kernel_copy, belay_cuda_lower_map},
+    {&belay_matmul_kernel, belay_cuda_lower_matmul},
+    {&belay_wide_matmul_kernel, belay_cuda_lower_wide_matmul},
+    {&belay_quantized_matmul_kernel, belay_cuda_lower_quantized_matmul},
+    {&belay_grouped_matmul_kernel, belay_cuda_lower_grouped_matmul},
+    {&belay_kernel_conv, belay_cuda_lower_conv},
+    {&belay_kernel_conv_transposed, belay_cuda_lower_conv_transposed},
+    {&belay_kernel_conv_weight, belay_cuda_lower_conv_weight},
+    {&belay_kernel_fold_columns, belay_cuda_lower_fold_columns},
+    {&belay_kernel_average_pool, belay_cuda_lower_average_pool},
+    {&belay_kernel_average_pool_backward, belay_cuda_lower_average_pool_backward},
+    {&belay_kernel_max_pool, belay_cuda_lower_max_pool},
+    {&belay_kernel_unpool, belay_cuda_lower_unpool},
+    {&belay_kernel_resize_nearest, belay_cuda_lower_resize_nearest},
+    {&belay_kernel_resample, belay_cuda_lower_resample},
+    {&belay_kernel_resample_image, belay_cuda_lower_resample},
+    {&belay_triangular_solve_kernel, belay_cuda_lower_triangular_solve},
     {&belay_kernel_reduce, belay_cuda_lower_reduce},
     {&belay_kernel_reduce_dense, belay_cuda_lower_reduce},
     {&belay_kernel_locate, belay_cuda_lower_locate},

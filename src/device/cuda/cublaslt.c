@@ -1,0 +1,33 @@
+#include "device/cuda/cublaslt.h"
+
+#include <pthread.h>
+
+#include "device/backend.h"
+
+belay_cublaslt_table belay_cublaslt;
+
+static belay_cuda_library library = {
+    .title = "cuBLASLt",
+    .remedy = "Install cuBLAS for CUDA 12 or 13, and put its folder in LD_LIBRARY_PATH",
+    .files = (const char *const[]){"libcublasLt.so.13", "libcublasLt.so.12", NULL},
+    .symbols = (const char *const[]){BELAY_CUBLASLT_FUNCTIONS(BELAY_CUDA_SYMBOL) NULL},
+    .table = &belay_cublaslt,
+};
+
+belay_status belay_cublaslt_status(const char *name, cublasStatus_t result) {
+  if (result == CUBLAS_STATUS_SUCCESS) return BELAY_OK;
+  return belay_fail(result == CUBLAS_STATUS_ALLOC_FAILED ? BELAY_OUT_OF_MEMORY : BELAY_RT_INTERNAL,
+                    "%s gave %s (%u)", name, belay_cublaslt.cublasLtGetStatusName(result), result);
+}
+
+belay_status belay_cublaslt_handle(int32_t ordinal, cublasLtHandle_t *out_handle) {
+  static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+  static cublasLtHandle_t handles[BELAY_MAX_DEVICES];
+  BELAY_TRY(belay_cuda_load(&library));
+  pthread_mutex_lock(&mutex);
+  *out_handle = handles[ordinal];
+  const belay_status status = *out_handle ? BELAY_OK : BELAY_LT(cublasLtCreate, out_handle);
+  if (status == BELAY_OK) handles[ordinal] = *out_handle;
+  pthread_mutex_unlock(&mutex);
+  return status;
+}

@@ -1,0 +1,156 @@
+// The lowerings of matrix products, which choose among the methods.
+#include "device/cuda/kernels/matmul/matmul.h"
+
+#include "device/cuda/kernels/matmul/product.h"
+
+// The most weights that are widened at a time, which bounds the scratch at 256 MiB.
+#define PANEL_ELEMENTS (INT64_C(1) << 26)
+
+// Gives the call with its first `count` inputs on the device, and the others of `inputs` absent.
+static belay_call on_device(belay_cuda_builder *b, const belay_call *call, int32_t count,
+                            belay_view inputs[5]) {
+  for (int32_t i = 0; i < 5; ++i) {
+    inputs[i] = i < count ? belay_cuda_on_device(b, &call->inputs[i])
+                          : (belay_view){.dtype = ACL_DT_UNDEFINED};
+  }
+  belay_call moved = *call;
+  moved.inputs = inputs;
+  return moved;
+}
+
+static belay_cuda_product describe(const belay_call *call, belay_matrix b) {
+  belay_cuda_product p = {.gemm.b = b};
+  belay_gemm_batch batch;
+  belay_matmul_describe(call, &p.gemm, &batch);
+  belay_gemm_merge_batch(&p.gemm, &batch, &p.batch);
+  return p;
+}
+
+// `range` is null, or has the part of the rows or the depth that one group takes.
+static void multiply_tiles(belay_cuda_builder *b, belay_cuda_product *p, const void *range,
+                           bool splits_depth) {
+  enum { TILE = 64 };
+  const int64_t row_blocks = belay_ceil_div(p->gemm.m, TILE);
+  const int64_t column_blocks = belay_ceil_div(p->gemm.n, TILE);
+  belay_cuda_product_begin(b, "tiled", "device/cuda/kernels/matmul/tiled.cuh", p, NULL);
+  belay_cuda_constant(b, "TILE", TILE);
+  belay_cuda_type(b, "x_t", p->gemm.a.dtype);
+  belay_cuda_type(b, "w_t", p->gemm.b.dtype);
+  belay_cuda_divider(b, "row_blocks", row_blocks);
+  belay_cuda_divider(b, "column_blocks", column_blocks);
+  belay_cuda_pointer(b, "range", "int64_t", range);
+  belay_cuda_integer(b, "splits_depth", splits_depth);
+  const int64_t blocks = belay_cuda_product_count(p) * row_blocks * column_blocks;
+  belay_cuda_launch(b, (belay_cuda_grid){{blocks}, 256, 0});
+}
+
+// For what belay_cuda_multiply_thin does not take.
+static void multiply(belay_cuda_builder *b, belay_cuda_product *p) {
+  const aclDataType dtype = p->gemm.c.dtype;
+  if (p->gemm.k > 0 && dtype != ACL_INT64 && belay_cuda_multiply_by_library(b, *p)) return;
+  if (dtype == ACL_COMPLEX128)
+    belay_cuda_decline(b);
+  else
+    multiply_tiles(b, p, NULL, false);
+}
+
+// Fills B with the columns of `weights` from `first` on.
+static void dequantize(belay_cuda_builder *b, const belay_quantized *weights, int64_t first,
+                       const belay_gemm *gemm) {
+  const bool by_columns = weights->row_stride == 1;
+  belay_cuda_begin(b, "dequantize", "device/cuda/kernels/matmul/dequantize.cuh");
+  belay_cuda_product_scales(b, weights);
+  belay_cuda_pointer(b, "bytes", "uint8_t", weights->data);
+  belay_cuda_integers(b, "strides", (int64_t[]){weights->row_stride, weights->column_stride}, 2);
+  belay_cuda_integer(b, "first_column", first);
+  belay_cuda_pointer(b, "panel", "float", gemm->b.data);
+  belay_cuda_integer(b, "by_columns", by_columns);
+  belay_cuda_divider(b, "line_length", by_columns ? gemm->k : gemm->n);
+  belay_cuda_integer(b, "pitch", by_columns ? gemm->b.column_stride : gemm->b.row_stride);
+  belay_cuda_integer(b, "count", gemm->k * gemm->n);
+  belay_cuda_launch(b, belay_cuda_grid_for(gemm->k * gemm->n, 256));
+}
+
+// The one B of the batch becomes float32, as on the CPU, a panel of columns at a time. `weights`,
+// unless null, is B.
+static void multiply_panels(belay_cuda_builder *b, belay_cuda_product *whole,
+                            const belay_quantized *weights) {
+  const belay_gemm *gemm = &whole->gemm;
+  belay_cuda_product panel = *whole;
+  const int64_t width = belay_round_up(belay_ceil_div(PANEL_ELEMENTS, gemm->k), 128);
+  panel.gemm.n = belay_min(gemm->n, width);
+  belay_cuda_product_relocate(b, &panel, BELAY_GEMM_B, ACL_FLOAT, gemm->b.row_stride == 1);
+  if (gemm->a.dtype != ACL_FLOAT) {
+    belay_cuda_product_relocate(b, &panel, BELAY_GEMM_A, ACL_FLOAT, false);
+    belay_cuda_product_copy(b, &panel, BELAY_GEMM_A, whole, BELAY_GEMM_A);
+  }
+  for (int64_t first = 0; first < gemm->n; first += width) {
+    panel.gemm.n = belay_min(gemm->n - first, width);
+    panel.gemm.c.data = belay_matrix_at(&gemm->c, 0, first);
+    if (gemm->addend.data) panel.gemm.addend.data = belay_matrix_at(&gemm->addend, 0, first);
+    if (weights) {
+      dequantize(b, weights, first, &panel.gemm);
+    } else {
+      belay_cuda_product source = panel;
+      source.gemm.b = gemm->b;
+      source.gemm.b.data = belay_matrix_at(&gemm->b, 0, first);
+      belay_cuda_product_copy(b, &panel, BELAY_GEMM_B, &source, BELAY_GEMM_B);
+    }
+    multiply(b, &panel);
+  }
+}
+
+void belay_cuda_lower_matmul(belay_cuda_builder *b, const belay_call *call) {
+  belay_view inputs[5];
+  const belay_call moved = on_device(b, call, 3, inputs);
+  belay_cuda_product p = describe(&moved, belay_view_matrix(&inputs[1]));
+  if (belay_view_present(&call->inputs[3])) p.alpha = &call->inputs[3];
+  if (belay_view_present(&call->inputs[4])) p.beta = &call->inputs[4];
+  if (belay_cuda_multiply_thin(b, p, NULL)) return;
+  const bool widens = p.gemm.b.dtype != ACL_FLOAT && p.gemm.b.dtype != p.gemm.a.dtype;
+  if (widens && p.batch.rank == 0 && p.gemm.k * p.gemm.n > PANEL_ELEMENTS)
+    multiply_panels(b, &p, NULL);
+  else
+    multiply(b, &p);
+}
+
+void belay_cuda_lower_wide_matmul(belay_cuda_builder *b, const belay_call *call) {
+  belay_view inputs[5];
+  const belay_call moved = on_device(b, call, 2, inputs);
+  belay_cuda_product p = describe(&moved, belay_view_matrix(&inputs[1]));
+  multiply(b, &p);
+}
+
+void belay_cuda_lower_quantized_matmul(belay_cuda_builder *b, const belay_call *call) {
+  belay_view inputs[5];
+  const belay_call moved = on_device(b, call, 5, inputs);
+  const belay_quantized weights = belay_quantized_describe(&moved);
+  belay_cuda_product p = describe(
+      &moved,
+      (belay_matrix){.data = weights.data, ACL_INT8, weights.row_stride, weights.column_stride});
+  if (p.gemm.k == 0)
+    multiply_tiles(b, &p, NULL, false);
+  else if (!belay_cuda_multiply_thin(b, p, &weights))
+    multiply_panels(b, &p, &weights);
+}
+
+// The sizes of the groups are on the device, and cuBLASLt would need them on the host.
+void belay_cuda_lower_grouped_matmul(belay_cuda_builder *b, const belay_call *call) {
+  const belay_group_params *params = call->params;
+  const belay_view *list = &call->inputs[3];
+  belay_view inputs[5];
+  const belay_call moved = on_device(b, call, 3, inputs);
+  belay_cuda_product p = describe(&moved, belay_view_matrix(&inputs[1]));
+  void *range = belay_cuda_scratch(b, 2 * sizeof(int64_t));
+  belay_cuda_begin(b, "find_group", "device/cuda/kernels/matmul/find_group.cuh");
+  belay_cuda_may_fault(b, belay_group_list_refused);
+  belay_cuda_operand(b, "list", list);
+  belay_cuda_integer(b, "count", list->numel);
+  belay_cuda_integer(b, "stride", list->strides[0]);
+  belay_cuda_integer(b, "lists_sizes", params->lists_sizes);
+  belay_cuda_integer(b, "group", params->group);
+  belay_cuda_integer(b, "total", params->splits_depth ? p.gemm.k : p.gemm.m);
+  belay_cuda_pointer(b, "range", "int64_t", range);
+  belay_cuda_launch(b, belay_cuda_grid_for(1, 1));
+  multiply_tiles(b, &p, range, params->splits_depth);
+}
