@@ -20,6 +20,10 @@ belay_convert_fn belay_converter_portable(aclDataType to, aclDataType from);
 void belay_transpose_block(int64_t rows, int64_t columns, int64_t size_bytes, void *to,
                            int64_t to_stride, const void *from, int64_t from_stride);
 
+// From this size on, an output and its inputs no longer fit in a last-level cache. Stores that pass
+// the caches by then save reading each line before it is overwritten.
+#define BELAY_UNCACHED_BYTES (16 << 20)
+
 // Copies with stores that pass the caches by, where the machine has them. Other threads may not see
 // those before the copying thread's next belay_fence_uncached.
 void belay_copy_uncached(void *to, const void *from, int64_t size_bytes);

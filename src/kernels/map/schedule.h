@@ -48,10 +48,6 @@ typedef enum belay_map_route {
   BELAY_MAP_STAGED,          // a transposition through a buffer, so that both sides see long runs
 } belay_map_route;
 
-// From this size on, an output and its inputs no longer fit in a last-level cache. Stores that pass
-// the caches by then save reading each line before it is overwritten.
-#define BELAY_MAP_STREAM_BYTES (16 << 20)
-
 // Short strips alternate reads and writes quickly enough for the two to overlap.
 #define BELAY_MAP_STRIP_BYTES 1024
 

@@ -50,7 +50,7 @@ static void normalize_row(const belay_rows *rows) {
     const int64_t count = belay_rows_block(rows, at);
     loops->normalize(count, belay_row_read(x, at, count), mean, rstd,
                      belay_row_read(&in[GAMMA], at, count), belay_row_read(&in[BETA], at, count),
-                     belay_row_target(&out[Y], at));
+                     belay_row_target(&out[Y], at), out[Y].uncached);
     belay_row_commit(&out[Y], at, count);
   }
   belay_row_set(&out[MEAN], mean);
@@ -58,7 +58,8 @@ static void normalize_row(const belay_rows *rows) {
 }
 
 static belay_status run_normalize(const belay_call *call) {
-  return belay_rows_run(call, &(belay_row_kernel){.row = normalize_row, .output_count = 4});
+  return belay_rows_run(
+      call, &(belay_row_kernel){.row = normalize_row, .output_count = 4, .streams = true});
 }
 
 const belay_kernel belay_kernel_normalize = {

@@ -8,11 +8,26 @@
 typedef struct job {
   const belay_call *call;
   const belay_row_kernel *kernel;
+  bool uncached;
 } job;
 
+static bool is_better_uncached(const belay_call *call) {
+  enum { SHORTEST_ROW = 256 };  // of which the ends, which go through the cache, are a small part
+  const belay_view *out = &call->outputs[0];
+  if (out->numel < BELAY_UNCACHED_BYTES / (int64_t)sizeof(float) || out->dtype != ACL_FLOAT ||
+      out->dims[out->rank - 1] < SHORTEST_ROW || out->strides[out->rank - 1] != 1 ||
+      (uintptr_t)out->data % sizeof(float)) {
+    return false;
+  }
+  // In place, the output's lines have been read anyway.
+  for (int32_t k = 0; k < call->input_count; ++k)
+    if (call->inputs[k].data == out->data) return false;
+  return true;
+}
+
 // Gives the floats of buffer that the operand needs.
-static int64_t row_init(belay_row *row, const belay_view *view) {
-  *row = (belay_row){0};
+static int64_t row_init(belay_row *row, const belay_view *view, bool uncached) {
+  *row = (belay_row){.uncached = uncached};
   if (view->numel == 0) return 0;
   const int64_t length = view->dims[view->rank - 1];
   row->data = view->data;
@@ -51,7 +66,7 @@ static void cursor_init(cursor *c, const job *work, belay_row *out_rows) {
     const belay_view *view =
         k < call->input_count ? &call->inputs[k] : &call->outputs[k - call->input_count];
     belay_row *row = &out_rows[k];
-    const int64_t floats = row_init(row, view);
+    const int64_t floats = row_init(row, view, work->uncached && k == call->input_count);
     if (!row->data) continue;
     const int32_t at = c->walk.operand_count;
     c->operands[at].row = row;
@@ -95,6 +110,7 @@ static belay_status run_range(void *context, int64_t begin, int64_t end) {
       for (int32_t k = 0; k < count; ++k) c.operands[k].row->data += c.operands[k].step_bytes;
     belay_walk_next(&c.walk);
   }
+  if (work->uncached) belay_fence_uncached();
   if (buffers) belay_scratch_pop(buffers);
   return BELAY_OK;
 }
@@ -102,7 +118,7 @@ static belay_status run_range(void *context, int64_t begin, int64_t end) {
 belay_status belay_rows_run(const belay_call *call, const belay_row_kernel *kernel) {
   const belay_view *first = &call->inputs[0];
   const int64_t count = belay_dims_product(first->dims, first->rank - 1);
-  job work = {call, kernel};
+  job work = {call, kernel, kernel->streams && is_better_uncached(call)};
   if (count <= 1) return count == 1 ? run_range(&work, 0, 1) : BELAY_OK;
   int64_t grain = belay_grain(first->dims[first->rank - 1] + ROW_OVERHEAD);
   if (kernel->group) grain = belay_round_up(grain, kernel->group);

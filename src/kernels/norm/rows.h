@@ -23,6 +23,7 @@ typedef struct belay_row {
   belay_convert_fn load, store;  // null for dense float32
   float *buffer;
   const char *held;  // where the buffer's contents came from
+  bool uncached;     // dense float32, too large for the caches, and best written past them
 } belay_row;
 
 typedef struct belay_rows {
@@ -37,6 +38,7 @@ typedef struct belay_row_kernel {
   void (*row)(const belay_rows *rows);
   int32_t output_count;  // any outputs after these are the row function's own business
   int32_t group;         // if not 0: each run of this many rows is done in order by one thread
+  bool streams;          // the row function heeds `uncached` in the first output
 } belay_row_kernel;
 
 // Runs `kernel` on every row of the first input. The other operands have its shape, or that with a

@@ -1,10 +1,11 @@
 // The vector loops of softmax and the norms, over `count` dense floats.
 //
 // An output may be the same memory as an input. Sums are blocked, in an order that follows from
-// `count` alone.
+// `count` alone. An `uncached` output is written past the caches; see belay_copy_uncached.
 #ifndef BELAY_KERNELS_NORM_SPANS_H_
 #define BELAY_KERNELS_NORM_SPANS_H_
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/isa.h"
@@ -44,7 +45,7 @@ typedef struct belay_span_loops {
 
   // (x - mean) * rstd * gamma + beta. Either of the last two may be null.
   void (*normalize)(int64_t count, const float *x, float mean, float rstd, const float *gamma,
-                    const float *beta, float *out);
+                    const float *beta, float *out, bool uncached);
 
   void (*add)(int64_t count, const float *a, const float *b, float *out);
 

@@ -3,7 +3,8 @@
 #include <math.h>
 
 #include "base/arith.h"
-#include "kernels/vector/vector.h"
+#include "kernels/prefetch.h"
+#include "kernels/vector/uncached.h"
 
 // Independent chains, to cover the latency of an addition.
 #define CHAINS 4
@@ -25,6 +26,7 @@ typedef struct span {
   vf32 slope;
   vf32 offset;
   bool prefetches;
+  bool uncached;
 } span;
 
 typedef struct sums {
@@ -55,17 +57,32 @@ BELAY_INLINE void fetch_next(const float *array, int64_t count, int64_t at) {
     __builtin_prefetch((const void *)(next + sizeof(float) * line), 0, 2);
 }
 
+BELAY_INLINE void map_edge(map_step step, int64_t at, int64_t end, const span *s) {
+  for (; at + VF32_LANES <= end; at += VF32_LANES) vf32_store(s->out + at, step(s, at, VF32_LANES));
+  if (at < end) vf32_store_partial(s->out + at, end - at, step(s, at, end - at));
+}
+
 BELAY_INLINE void map(map_step step, int64_t count, span s) {
   int64_t at = 0;
+  if (s.uncached) {
+    // The ends are not whole strides of whole lines, and go through the cache.
+    at = belay_min(count, (int64_t)(-(uintptr_t)s.out % BELAY_LINE_BYTES / sizeof(float)));
+    for (int64_t i = count - (count - at) % STRIDE; i < count; i += BELAY_LINE_BYTES / 4)
+      belay_prefetch(s.out + i, 0);
+    map_edge(step, 0, at, &s);
+  }
   for (; at + STRIDE <= count; at += STRIDE) {
     if (s.prefetches) fetch_next(s.x, count, at);
 #pragma GCC unroll 4
-    for (int64_t k = 0; k < STRIDE; k += VF32_LANES)
-      vf32_store(s.out + at + k, step(&s, at + k, VF32_LANES));
+    for (int64_t k = 0; k < STRIDE; k += VF32_LANES) {
+      const vf32 y = step(&s, at + k, VF32_LANES);
+      if (s.uncached)
+        vf32_store_uncached(s.out + at + k, y);
+      else
+        vf32_store(s.out + at + k, y);
+    }
   }
-  for (; at + VF32_LANES <= count; at += VF32_LANES)
-    vf32_store(s.out + at, step(&s, at, VF32_LANES));
-  if (at < count) vf32_store_partial(s.out + at, count - at, step(&s, at, count - at));
+  map_edge(step, at, count, &s);
 }
 
 BELAY_INLINE belay_span_sums sum(sum_step step, int64_t count, span s) {
@@ -171,18 +188,20 @@ BELAY_INLINE vf32 normalize_step(const span *s, int64_t at, int64_t lanes) {
 }
 
 static void normalize(int64_t count, const float *x, float mean, float rstd, const float *gamma,
-                      const float *beta, float *out) {
+                      const float *beta, float *out, bool uncached) {
   const span s = {.x = x,
                   .gamma = gamma,
                   .beta = beta,
                   .center = vf32_splat(mean),
                   .scale = vf32_splat(rstd),
                   .out = out,
-                  .prefetches = true};
-  // The usual cases get copies of the loop with no test in them.
-  if (gamma && beta)
+                  .prefetches = true,
+                  .uncached = uncached};
+  // The usual cases get copies of the loop with no test in them. Memory hides the tests in the
+  // rest.
+  if (gamma && beta && !uncached)
     map(normalize_step, count, s);
-  else if (gamma)
+  else if (gamma && !uncached)
     map(normalize_step, count, s);
   else
     map(normalize_step, count, s);
