@@ -1,4 +1,6 @@
 // The elementwise engine, against loops in double.
+#include <string.h>
+
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/map/narrow.h"
 #include "kernels/map/schedule.h"
@@ -112,7 +114,7 @@ static void long_chains_are_cut(void **state) {
 static void large_outputs_pass_the_caches_by(void **state) {
   (void)state;
   static const belay_operator copy_op = TEST_OPERATOR(copy), chain_op = TEST_OPERATOR(multiply_add);
-  const test_dims shape = DIMS(1031, BELAY_MAP_STREAM_BYTES / 1031 / 4 + 3);
+  const test_dims shape = DIMS(1031, BELAY_UNCACHED_BYTES / 1031 / 4 + 3);
   for (test_layout layout = TEST_DENSE; layout <= TEST_PERMUTED; ++layout) {
     test_tensor *x = test_input(ACL_FLOAT, shape, layout, -1, 1);
     test_tensor *y = test_output(ACL_FLOAT, shape, TEST_PADDED);
@@ -148,7 +150,7 @@ static void narrow_lanes_agree_with_the_wide_one(void **state) {
     const belay_formula *formula = belay_formula_find(names[n]);
     const aclDataType dtype = n < WRAPPING_NAMES ? ACL_INT32 : ACL_BOOL;
     belay_formula_loop *loop = (dtype == ACL_BOOL ? BELAY_ISA_SELECT(belay_lane_truth)
-                                                  : BELAY_ISA_SELECT(belay_lane_wrapping))
+                                                  : BELAY_ISA_SELECT(belay_lane_wrapping_i32))
                                    ->find(formula);
     assert_non_null(loop);
     for (int64_t count = 1; count < MOST; ++count) {
@@ -169,6 +171,35 @@ static void narrow_lanes_agree_with_the_wide_one(void **state) {
   }
 }
 
+// Random bits as int64, and as float64 a few values that include both zeros.
+static void vectors_of_64_bits_agree_with_scalars(void **state) {
+  (void)state;
+  static const char *const names[] = {"add", "sub", "mul", "neg", "cube", "sub_scaled"};
+  static const double reals[] = {0.0, -0.0, 0.1, -3, 1e100, 1e-310};
+  enum { MOST = 20, ARITY = 3 };
+  for (size_t n = 0; n < 2 * BELAY_COUNT_OF(names); ++n) {
+    const belay_formula *formula = belay_formula_find(names[n / 2]);
+    const bool is_real = n % 2;
+    belay_formula_loop *loop = (is_real ? BELAY_ISA_SELECT(belay_lane_wrapping_f64)
+                                        : BELAY_ISA_SELECT(belay_lane_wrapping_i64))
+                                   ->find(formula);
+    assert_non_null(loop);
+    for (int64_t round = 0; round < 8 * MOST; ++round) {
+      uint64_t x[ARITY][MOST], actual[MOST] = {0}, expected[MOST] = {0};
+      for (int i = 0; i < ARITY * MOST; ++i) {
+        uint64_t *bits = &x[i / MOST][i % MOST];
+        *bits = test_random();
+        if (is_real) memcpy(bits, &reals[*bits % BELAY_COUNT_OF(reals)], sizeof *bits);
+      }
+      const void *const inputs[] = {x[0], x[1], x[2]};
+      loop(round / 8, actual, inputs, round % 8);
+      formula->loops[is_real ? BELAY_LANE_F64 : BELAY_LANE_I64](round / 8, expected, inputs,
+                                                                round % 8);
+      assert_memory_equal(actual, expected, sizeof actual);
+    }
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       TEST_CASE(chains_broadcast_and_convert_in_any_layout),
@@ -176,6 +207,7 @@ int main(void) {
       TEST_CASE(long_chains_are_cut),
       TEST_CASE(large_outputs_pass_the_caches_by),
       TEST_CASE(narrow_lanes_agree_with_the_wide_one),
+      TEST_CASE(vectors_of_64_bits_agree_with_scalars),
   };
   return TEST_MAIN(tests);
 }

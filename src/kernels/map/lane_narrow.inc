@@ -4,8 +4,13 @@
 // The lane has defined the row macro that it wants as NARROW_ROW, and `normalised`, which is
 // applied to each vector that is loaded.
 #define LANE_WIDTH ((int64_t)(sizeof(T) / sizeof(element)))
+#if defined(NARROW_IS_REAL)
+#define REAL LANE_KEEP
+#define INTEGER LANE_DROP
+#else
 #define REAL LANE_DROP
 #define INTEGER LANE_KEEP
+#endif
 #define COMPLEX LANE_DROP
 
 BELAY_INLINE T lane_load(const void *from, int64_t count) {
@@ -13,7 +18,8 @@ BELAY_INLINE T lane_load(const void *from, int64_t count) {
   if (count < LANE_WIDTH) memcpy(&x, from, (size_t)(count & (LANE_WIDTH - 1)) * sizeof(element));
   return normalised(x);
 }
-BELAY_INLINE T lane_repeat(const void *from) { return (T){0} + lane_load(from, 1)[0]; }
+// Subtracting zero keeps the sign of a zero; adding would not.
+BELAY_INLINE T lane_repeat(const void *from) { return lane_load(from, 1)[0] - (T){0}; }
 BELAY_INLINE void lane_store(void *to, int64_t count, T x) {
   if (count == LANE_WIDTH)
     vf32_store(to, (vf32)x);

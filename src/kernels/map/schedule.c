@@ -29,6 +29,14 @@ belay_lane belay_lane_of(aclDataType dtype) {
   }
 }
 
+static belay_formula_loop *fastest_loop(const belay_formula *formula, belay_lane lane) {
+  belay_formula_loop *vector = NULL;
+  if (lane == BELAY_LANE_F32) vector = formula->f32[belay_isa_current()];
+  if (lane == BELAY_LANE_F64) vector = BELAY_ISA_SELECT(belay_lane_wrapping_f64)->find(formula);
+  if (lane == BELAY_LANE_I64) vector = BELAY_ISA_SELECT(belay_lane_wrapping_i64)->find(formula);
+  return vector ? vector : formula->loops[lane];
+}
+
 // ---- The iteration space
 
 typedef struct axis {
@@ -151,12 +159,12 @@ static int choose_lane(const belay_link *link, const value *values, belay_formul
   for (int k = 0; k < formula->arity; ++k) all_bool &= values[link->arguments[k]].dtype == ACL_BOOL;
   if (all_bool || link->dtype == ACL_INT32) {
     *out_loop =
-        (all_bool ? BELAY_ISA_SELECT(belay_lane_truth) : BELAY_ISA_SELECT(belay_lane_wrapping))
+        (all_bool ? BELAY_ISA_SELECT(belay_lane_truth) : BELAY_ISA_SELECT(belay_lane_wrapping_i32))
             ->find(formula);
     if (*out_loop) return all_bool ? LANE_TRUTH : LANE_WRAPPING;
   }
   const belay_lane lane = belay_lane_of(link->dtype);
-  *out_loop = lane == BELAY_LANE_F32 ? formula->f32[belay_isa_current()] : formula->loops[lane];
+  *out_loop = fastest_loop(formula, lane);
   return (int)lane;
 }
 
@@ -263,7 +271,7 @@ static void choose_route(const space *s, const belay_view *views, belay_map_sche
   const bool is_copy = schedule->step_count == 1 && !last->loop &&
                        views[last->from[0].base].dtype == views[output].dtype;
   schedule->route = BELAY_MAP_DIRECT;
-  if (size_bytes < BELAY_MAP_STREAM_BYTES) return;
+  if (size_bytes < BELAY_UNCACHED_BYTES) return;
   if (is_copy && last->transposes) {
     if (belay_min(s->axes[0].size, s->axes[1].size) >= TILE_SIDE)
       schedule->route = BELAY_MAP_STAGED;
