@@ -25,7 +25,7 @@ belay_status belay_plan_scatter(belay_executor *ex, const belay_tensor *self, in
 // With `alpha` it adds that multiple of `source`; with null it copies.
 belay_status belay_plan_index_update(belay_executor *ex, const belay_tensor *self, int64_t dim,
                                      const belay_tensor *index, const belay_tensor *source,
-                                     const belay_tensor *alpha, const belay_tensor *out);
+                                     const belay_scalar *alpha, const belay_tensor *out);
 belay_status belay_plan_index_fill(belay_executor *ex, const belay_tensor *self, int64_t dim,
                                    const belay_tensor *index, const belay_tensor *value,
                                    const belay_tensor *out);

@@ -1,6 +1,7 @@
 #include "belay/expect.h"
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/index.h"
+#include "ops/elementwise/elementwise.h"
 #include "ops/index/plans.h"
 
 // Makes the indexing of a scatter, and cuts `*source` to the part that it uses.
@@ -102,13 +103,18 @@ belay_status belay_plan_scatter(belay_executor *ex, const belay_tensor *self, in
 
 belay_status belay_plan_index_update(belay_executor *ex, const belay_tensor *self, int64_t dim,
                                      const belay_tensor *index, const belay_tensor *source,
-                                     const belay_tensor *alpha, const belay_tensor *out) {
+                                     const belay_scalar *alpha, const belay_tensor *out) {
   BELAY_TRY(belay_expect_same_dtype(source, self));
   belay_indexing indexing;
   BELAY_TRY(index_slices(ex, self, dim, index, source, &indexing));
   if (!alpha) return belay_indexed_update(ex, self, &indexing, source, BELAY_COMBINE_REPLACE, out);
   const aclDataType wide = belay_combine_dtype(BELAY_COMBINE_ADD, self->dtype);
-  const belay_tensor *scaled = belay_map(ex, &belay_formula_mul, wide, source, alpha);
+  // The usual alpha saves a pass over the source, and its temporary.
+  const bool is_one =
+      !belay_dtype_in(alpha->dtype, BELAY_COMPLEXES) && belay_scalar_to_f64(alpha) == 1;
+  const belay_tensor *scaled =
+      is_one ? belay_cast(ex, source, wide)
+             : belay_map(ex, &belay_formula_mul, wide, source, belay_scalar_constant(ex, alpha));
   return belay_indexed_update(ex, self, &indexing, scaled, BELAY_COMBINE_ADD, out);
 }
 

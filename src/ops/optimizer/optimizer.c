@@ -28,6 +28,14 @@ static const belay_tensor *next_divisor(belay_executor *ex, const belay_adamw *a
   return belay_map(ex, &belay_formula_maximum, dtype, adamw->largest_square, square);
 }
 
+static belay_status advance_state(belay_executor *ex, const belay_adamw *adamw, aclDataType dtype,
+                                  const belay_tensor *gradient) {
+  if (adamw->largest_square)
+    BELAY_TRY(belay_assign(ex, adamw->largest_square, next_divisor(ex, adamw, dtype, gradient)));
+  BELAY_TRY(belay_assign(ex, adamw->mean, next_mean(ex, adamw, dtype, gradient)));
+  return belay_assign(ex, adamw->square, next_square(ex, adamw, dtype, gradient));
+}
+
 belay_status belay_plan_adamw(belay_executor *ex, const belay_adamw *adamw,
                               const belay_tensor *weight, const belay_tensor *gradient) {
   BELAY_TRY(belay_expect_shape(adamw->mean, &weight->shape));
@@ -41,19 +49,24 @@ belay_status belay_plan_adamw(belay_executor *ex, const belay_adamw *adamw,
       belay_map(ex, &belay_formula_sqrt, ACL_DOUBLE,
                 belay_map(ex, &belay_formula_adam_correction, ACL_DOUBLE, adamw->beta2, step));
 
-  // The weight goes first, from running means that are not yet rounded to the type of the state.
-  // Computing them twice is cheaper than storing them.
+  // The weight needs the running means before they are rounded. If the state holds them whole it
+  // goes first. Otherwise it goes last, since computing them twice is cheaper than storing them.
   const aclDataType wide = belay_dtype_compute(weight->dtype);
-  const belay_tensor *mean = next_mean(ex, adamw, wide, gradient);
-  const belay_tensor *divisor = next_divisor(ex, adamw, wide, gradient);
+  const belay_tensor *mean = adamw->mean;
+  const belay_tensor *divisor = adamw->largest_square ? adamw->largest_square : adamw->square;
+  const bool holds_whole =
+      mean->dtype == wide && divisor->dtype == wide && adamw->square->dtype == wide;
+  if (holds_whole) {
+    BELAY_TRY(advance_state(ex, adamw, wide, gradient));
+  } else {
+    mean = next_mean(ex, adamw, wide, gradient);
+    divisor = next_divisor(ex, adamw, wide, gradient);
+  }
   BELAY_TRY(belay_assign(
       ex, weight,
       belay_map(ex, &belay_formula_adamw_step, wide, weight, mean, divisor, adamw->rate,
                 adamw->decay, adamw->eps, mean_correction, root_correction)));
-  if (adamw->largest_square)
-    BELAY_TRY(belay_assign(ex, adamw->largest_square, next_divisor(ex, adamw, wide, gradient)));
-  BELAY_TRY(belay_assign(ex, adamw->mean, next_mean(ex, adamw, wide, gradient)));
-  return belay_assign(ex, adamw->square, next_square(ex, adamw, wide, gradient));
+  return holds_whole ? BELAY_OK : advance_state(ex, adamw, wide, gradient);
 }
 
 static const belay_tensor *decayed(belay_executor *ex, const belay_sgd *sgd,
