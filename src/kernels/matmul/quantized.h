@@ -15,21 +15,27 @@ typedef struct belay_quantized {
   belay_matrix offsets;  // absent if its data is null
 } belay_quantized;
 
+// The fast paths take groups that are a multiple of this.
+#define BELAY_QUANTIZED_GRANULE 32
+
 // The most that `multiply` takes.
 #define BELAY_QUANTIZED_MAX_DEPTH 8192
 
 typedef struct belay_quantized_kernels {
   belay_fill_fn fill;
+} belay_quantized_kernels;
 
+typedef struct belay_quantized_row {
   // Sets sums[j] to the product of the row `x` and column j of `block`, straight from the integers.
   // `x` has room to be padded to a multiple of 128, and 16 more; `work` is aligned, and twice
   // that size. Gives false, having written no sum, for a
   // layout that it does not take; that never depends on which columns the block has.
   bool (*multiply)(const belay_quantized *weights, const belay_block *block, float *x, float *work,
                    float *sums);
-} belay_quantized_kernels;
+} belay_quantized_row;
 
 BELAY_ISA_DECLARE(belay_quantized_kernels, belay_gemm_quantized);
+BELAY_ISA_DECLARE(belay_quantized_row, belay_gemm_quantized_row);
 
 // A matrix that borrows `weights`.
 static inline belay_matrix belay_quantized_matrix(const belay_quantized *weights) {

@@ -128,8 +128,9 @@ static bool multiply_quantized(const belay_matrix *b, const belay_block *block,
                                const thin_product *t, float *stage) {
   if (b->fill != quantized->fill || t->rows > MAX_QUANTIZED_ROWS) return false;
   for (int64_t i = 0; i < t->rows; ++i) {
-    if (!quantized->multiply(b->context, block, t->x + i * t->x_stride, stage,
-                             t->sums + i * t->sums_stride)) {
+    if (!BELAY_ISA_NAME(belay_gemm_quantized_row)
+             .multiply(b->context, block, t->x + i * t->x_stride, stage,
+                       t->sums + i * t->sums_stride)) {
       return false;
     }
   }

@@ -11,7 +11,8 @@ typedef struct weight_case {
   aclDataType integers, floats;
   int64_t m, n, k;
   int group_size;
-  bool by_columns, has_offset, has_bias, per_tensor, has_infinity;
+  bool by_columns, has_offset, has_bias, per_tensor, has_infinity, has_scales_by_rows;
+  int spread;  // each element of x is halved up to this many times
 } weight_case;
 
 // Its values are packed here, two to a byte for int4, into memory of exactly their size.
@@ -40,15 +41,18 @@ static void check(weight_case c) {
   const test_dims groups = c.per_tensor   ? DIMS(1)
                            : c.group_size ? DIMS((c.k + group_size - 1) / group_size, c.n)
                                           : DIMS(c.n);
-  const test_layout layout = c.by_columns ? TEST_PERMUTED : TEST_PADDED;
+  const test_layout layout = c.by_columns && !c.has_scales_by_rows ? TEST_PERMUTED : TEST_PADDED;
   test_tensor *scale = test_input(c.floats, groups, layout, -1.0 / limit, 1.0 / limit);
   test_tensor *offset = test_input(c.floats, groups, TEST_DENSE, -3, 3);
   test_tensor *bias = test_input(ACL_FLOAT, DIMS(c.n), TEST_DENSE, -1, 1);
   test_tensor *x = test_input(c.floats, DIMS(c.m, c.k), test_random_integer(0, 3), -1, 1);
-  if (c.has_infinity) {
-    x->values[1] = INFINITY;
-    test_upload(x);
+  for (int64_t i = 0; c.spread && i < x->numel; ++i) {
+    // Both half types hold these exactly; only bfloat16 has the range for the smallest.
+    const int halvings = (int)test_random_integer(0, c.floats == ACL_BF16 ? c.spread : 17);
+    x->values[i] = ldexp((double)test_random_integer(-127, 127), -7 - halvings);
   }
+  if (c.has_infinity) x->values[1] = INFINITY;
+  test_upload(x);
   test_tensor *y = test_output(c.floats, DIMS(c.m, c.n), test_random_integer(0, 3));
   aclTensor *weight = upload_weight(&c, integers);
   assert_ok(TEST_RUN(aclnnWeightQuantBatchMatmulV2, x->handle, weight, scale->handle,
@@ -81,6 +85,59 @@ static void groups_down_dense_columns(void **state) {
                         .k = 32 * (round % 11 ? test_random_integer(1, 10) : 261),
                         .group_size = 32 * (round % 7 < 4 ? 1 : round % 4),
                         .by_columns = true});
+  }
+}
+
+// Long rows of float16 meet int4 weights as integers: three digits each, or four if tiny values lie
+// among the rest. A wider range than that has to fall back on floats.
+static void long_rows_of_any_range(void **state) {
+  (void)state;
+  for (int round = 0; round < 90; ++round) {
+    check((weight_case){.integers = round % 4 == 3 ? ACL_INT8 : ACL_INT4,
+                        .floats = round % 5 ? ACL_FLOAT16 : ACL_BF16,
+                        .m = test_random_integer(1, 3),
+                        .n = test_random_integer(1, 11),
+                        .k = 32 * test_random_integer(7, round % 9 ? 70 : 300),
+                        .group_size = 32 * (round % 7 < 3 ? 1 : test_random_integer(0, 19)),
+                        .by_columns = true,
+                        .has_scales_by_rows = round % 11 < 2,
+                        .spread = 15 * (round % 3)});
+  }
+}
+
+// `x` is one row and `integers` two columns, and every partial sum is exact in float32.
+static void check_exactly(test_tensor *x, const double *integers) {
+  const int64_t k = x->numel;
+  const weight_case c = {ACL_INT4, ACL_FLOAT, 1, 2, k, 32, .by_columns = true};
+  aclTensor *weight = upload_weight(&c, integers);
+  test_tensor *scale = test_input(ACL_FLOAT, DIMS(k / 32, 2), TEST_PERMUTED, 1, 1);
+  test_tensor *y = test_output(ACL_FLOAT, DIMS(1, 2), TEST_DENSE);
+  test_upload(x);
+  assert_ok(TEST_RUN(aclnnWeightQuantBatchMatmulV2, x->handle, weight, scale->handle, NULL, NULL,
+                     NULL, NULL, 32, y->handle));
+  assert_ok(aclDestroyTensor(weight));
+  for (int64_t i = 0; i < 2 * k; ++i) y->values[i % 2] += x->values[i / 2] * integers[i];
+  test_check(y, 0);
+}
+
+static void integer_sums_are_exact(void **state) {
+  (void)state;
+  enum { K = 4000 };
+  double *integers = test_allocate(2 * K, sizeof(double));
+  test_tensor *x = test_input(ACL_FLOAT, DIMS(1, K), TEST_DENSE, 0, 0);
+  // The extreme weights times the largest digits are the most that a lane can hold.
+  const double extremes[] = {254, -254, 255, -255};
+  for (size_t i = 0; i < BELAY_COUNT_OF(extremes); ++i) {
+    for (int p = 0; p < 2 * K; ++p) integers[p] = p % 2 ? 7 : -8;
+    for (int p = 0; p < K; ++p) x->values[p] = extremes[i];
+    check_exactly(x, integers);
+  }
+  // One large element in each group, whose weights are zero, pushes the rest into lower digits.
+  for (int exponent = 8; exponent < 40; ++exponent) {
+    for (int p = 0; p < 2 * K; ++p) integers[p] = p / 2 % 32 == 15 ? 0 : test_random_integer(-8, 7);
+    for (int p = 0; p < K; ++p)
+      x->values[p] = p % 32 == 15 ? ldexp(1, exponent) : test_random_integer(-200, 200);
+    check_exactly(x, integers);
   }
 }
 
@@ -157,7 +214,8 @@ static void bad_input(void **state) {
 
 int main(void) {
   const struct CMUnitTest cases[] = {
-      TEST_CASE(groups_down_dense_columns),        TEST_CASE(every_other_form),
+      TEST_CASE(groups_down_dense_columns),        TEST_CASE(long_rows_of_any_range),
+      TEST_CASE(integer_sums_are_exact),           TEST_CASE(every_other_form),
       TEST_CASE(aligned_columns_with_offsets),     TEST_CASE(infinity_keeps_its_sign),
       TEST_CASE(prepared_weight_multiplies_as_nz), TEST_CASE(bad_input),
   };
