@@ -1,11 +1,11 @@
-// Inside the matrix product. gemm.c cuts C into blocks, and one thread computes each block whole,
-// by one of two methods. Threads share nothing, so they never wait for each other, and how C is cut
-// changes no sum.
+// Inside the matrix product. gemm.c cuts C into blocks, and a thread computes each by one of two
+// methods. How C is cut, and which thread does what, changes no sum.
 #ifndef BELAY_KERNELS_MATMUL_BLOCKS_H_
 #define BELAY_KERNELS_MATMUL_BLOCKS_H_
 
 #include "base/arith.h"
 #include "base/isa.h"
+#include "kernels/matmul/board.h"
 #include "kernels/matmul/gemm.h"
 #include "kernels/prefetch.h"
 
@@ -13,12 +13,18 @@
 typedef struct gemm_blocking {
   int64_t max_rows, row_multiple;
   int64_t max_columns, column_multiple;
-  int64_t min_work;  // multiplications that repay handing a block to another thread
+  int64_t joined_columns;  // up to which neighbours that one thread has claimed are run as one
+  int64_t min_work;        // multiplications that repay handing a block to another thread
 } gemm_blocking;
 
 typedef struct gemm_method {
   gemm_blocking (*blocking)(const belay_gemm *gemm);
-  belay_status (*run)(const belay_gemm *gemm, const belay_block *block);
+
+  // `board` is null if no other thread could help.
+  belay_status (*run)(const belay_gemm *gemm, const belay_block *block, gemm_board *board);
+
+  // Joins in a block that `run` has posted. Null for a method that posts none.
+  void (*help)(gemm_post *post);
 } gemm_method;
 
 // Packs both operands for the register tile. For any product.

@@ -11,6 +11,9 @@ typedef struct gemm_job {
   const gemm_method *method;
   int64_t block_rows, block_columns;
   int64_t row_blocks, column_blocks;
+  int64_t joined_blocks;
+  gemm_board *board;  // null if blocks are not shared
+  atomic_int_least64_t unclaimed;
 } gemm_job;
 
 // A batch that shares B is one taller product, if its rows are evenly spaced. B is then read, or
@@ -115,6 +118,7 @@ static int64_t choose_blocks(gemm_job *job, int64_t products) {
     const bool cuts_columns = job->block_columns > limits.column_multiple;
     if (blocks % threads == 0 || blocks >= 8 * threads || work < 2 * (double)limits.min_work ||
         !(cuts_rows || cuts_columns)) {
+      job->joined_blocks = belay_max(1, limits.joined_columns / job->block_columns);
       return belay_max(1, (int64_t)((double)limits.min_work / work));
     }
     if (cuts_rows && (!cuts_columns || job->block_rows > job->block_columns))
@@ -127,12 +131,13 @@ static int64_t choose_blocks(gemm_job *job, int64_t products) {
 static belay_status run_blocks(void *context, int64_t begin, int64_t end) {
   gemm_job *job = context;
   const int64_t per_product = job->row_blocks * job->column_blocks;
+  if (job->board) job->unclaimed -= end - begin;
   belay_walk walk;
   belay_walk_init(&walk, job->batch.dims, job->batch.rank);
   for (int k = 0; k < BELAY_GEMM_OPERANDS; ++k) belay_walk_add(&walk, job->batch.strides[k]);
   belay_walk_seek(&walk, begin / per_product);
   belay_gemm gemm = job->first;
-  for (int64_t index = begin % per_product; begin < end; ++begin, ++index) {
+  for (int64_t index = begin % per_product, count; begin < end; begin += count, index += count) {
     if (index == per_product) {
       index = 0;
       belay_walk_next(&walk);
@@ -145,10 +150,13 @@ static belay_status run_blocks(void *context, int64_t begin, int64_t end) {
     }
     const int64_t row = index / job->column_blocks * job->block_rows;
     const int64_t column = index % job->column_blocks * job->block_columns;
+    count = belay_min(belay_min(job->joined_blocks, end - begin),
+                      job->column_blocks - index % job->column_blocks);
     const belay_block block = {row, belay_min(job->block_rows, gemm.m - row), column,
-                               belay_min(job->block_columns, gemm.n - column)};
-    BELAY_TRY(job->method->run(&gemm, &block));
+                               belay_min(count * job->block_columns, gemm.n - column)};
+    BELAY_TRY(job->method->run(&gemm, &block, job->board));
   }
+  if (job->board && job->unclaimed == 0) belay_gemm_visit(job->board, job->method->help);
   return BELAY_OK;
 }
 
@@ -161,7 +169,13 @@ belay_status belay_gemm_run_batch(const belay_gemm *first, const belay_gemm_batc
   if (products == 0 || job.first.m == 0 || job.first.n == 0) return BELAY_OK;
   choose_method(&job);
   const int64_t grain = choose_blocks(&job, products);
-  return belay_parallel_for(products * job.row_blocks * job.column_blocks, grain, run_blocks, &job);
+  const int64_t blocks = products * job.row_blocks * job.column_blocks;
+  gemm_board board;
+  job.board =
+      job.method->help && blocks > 1 && grain == 1 && belay_thread_count() > 1 ? &board : NULL;
+  if (job.board) belay_gemm_board_init(&board, belay_thread_count());
+  atomic_init(&job.unclaimed, blocks);
+  return belay_parallel_for(blocks, grain, run_blocks, &job);
 }
 
 belay_status belay_gemm_run(const belay_gemm *gemm) { return belay_gemm_run_batch(gemm, NULL); }

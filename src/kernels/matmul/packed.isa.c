@@ -174,18 +174,56 @@ __attribute__((noinline)) static void multiply_pairs(const strip *s, int64_t row
   multiply_strip(true, s, rows);
 }
 
-// One slice of the depth, for one band of a block's columns.
+// What the threads of one block share. A round is one band of one slice, and a unit is A_ROWS of
+// its rows.
+typedef struct plan {
+  const belay_gemm *gemm;
+  belay_block of_c;
+  int64_t depth, band_width;  // of all but the last
+  int64_t bands, rounds, units;
+  float *a;     // for the later bands of a slice; null if there are none
+  float *sums;  // null if there is one slice, and a strip's sums are finished at once
+  int64_t stride;
+} plan;
+
+// One thread's round, and the memory that is its own.
 typedef struct band {
+  int64_t round;
   belay_block of_c;
   int64_t p, depth;
-  float *a;
-  bool packs_a;  // the first band does, just ahead of each strip
-  bool keeps_a;  // for later bands
+  bool packs_a;  // the first band of a slice does, just ahead of each unit
   float *panels;
-  float *sums;
-  int64_t stride;
-  bool keeps_sums;  // or else every strip has the same memory
+  float *a, *sums;  // for a unit and for a strip, where the plan has none
 } band;
+
+static bool band_push(const plan *work, band *out_band) {
+  const int64_t panel_floats =
+      steps_in(work->gemm, work->depth) * belay_round_up(work->band_width, GEMM_COLUMNS);
+  const int64_t a_floats = work->a ? 0 : A_ROWS * A_STRIDE;
+  const int64_t sum_floats = work->sums ? 0 : GEMM_ROWS * work->stride;
+  float *panels =
+      belay_scratch_push(sizeof(float) * (size_t)(panel_floats + a_floats + sum_floats));
+  if (!panels) return false;
+  *out_band = (band){.round = -1,
+                     .of_c = work->of_c,
+                     .panels = panels,
+                     .a = panels + panel_floats,
+                     .sums = panels + panel_floats + a_floats};
+  return true;
+}
+
+static void band_start(const plan *work, int64_t round, band *b) {
+  const belay_gemm *gemm = work->gemm;
+  const int64_t skipped = round % work->bands * work->band_width;
+  b->round = round;
+  b->of_c.column = work->of_c.column + skipped;
+  b->of_c.columns = belay_min(work->band_width, work->of_c.columns - skipped);
+  b->p = round / work->bands * work->depth;
+  b->depth = belay_min(work->depth, gemm->k - b->p);
+  b->packs_a = skipped == 0;
+  (in_pairs(gemm) ? packing->paired_panels : packing->panels)(
+      &gemm->b, &(belay_block){b->p, b->depth, b->of_c.column, b->of_c.columns}, b->panels);
+}
 
 // Readies the rows of A from `i` on, and gives those to prefetch while they are used.
 static lookahead ready_a(const belay_gemm *gemm, const band *b, int64_t i, float *to) {
@@ -205,58 +243,77 @@ static lookahead ready_a(const belay_gemm *gemm, const band *b, int64_t i, float
   return look_at(&gemm->a, (belay_block){row + rows, next_rows, b->p, b->depth}, tiles);
 }
 
-static void multiply_band(const belay_gemm *gemm, const band *b) {
+static void multiply_unit(const plan *work, int64_t number, band *b) {
+  const belay_gemm *gemm = work->gemm;
+  if (number / work->units != b->round) band_start(work, number / work->units, b);
   const belay_block *c = &b->of_c;
-  (in_pairs(gemm) ? packing->paired_panels : packing->panels)(
-      &gemm->b, &(belay_block){b->p, b->depth, c->column, c->columns}, b->panels);
-  lookahead ahead;
+  const int64_t first = number % work->units * A_ROWS;
+  float *a = work->a ? work->a + first * A_STRIDE : b->a;
+  lookahead ahead = ready_a(gemm, b, first, a);
   strip s = {.panels = b->panels,
              .steps = steps_in(gemm, b->depth),
              .columns = c->columns,
-             .stride = b->stride,
+             .stride = work->stride,
              .has_earlier = b->p > 0,
              .ahead = &ahead};
-  for (int64_t i = 0; i < c->rows; i += GEMM_ROWS) {
-    float *a = b->a + (b->keeps_a ? i : i % A_ROWS) * A_STRIDE;
-    if (i % A_ROWS == 0) ahead = ready_a(gemm, b, i, a);
+  for (int64_t i = first; i < belay_min(first + A_ROWS, c->rows); i += GEMM_ROWS) {
     const belay_block part = {c->row + i, belay_min(GEMM_ROWS, c->rows - i), c->column, c->columns};
-    s.a = a;
-    s.sums = b->keeps_sums ? b->sums + i * b->stride : b->sums;
+    s.a = a + (i - first) * A_STRIDE;
+    s.sums = work->sums ? work->sums + i * work->stride + (c->column - work->of_c.column) : b->sums;
     (in_pairs(gemm) ? multiply_pairs : multiply_floats)(&s, part.rows);
     if (b->p + b->depth == gemm->k) packing->finish(gemm, &part, s.sums, s.stride);
   }
 }
 
-static belay_status run(const belay_gemm *gemm, const belay_block *block) {
-  const int64_t steps = slice_steps(gemm);
-  const int64_t depth = in_pairs(gemm) ? 2 * steps : steps;
-  const int64_t band_width = gemm_equal_part(block->columns, band_limit(gemm), GEMM_COLUMNS);
-  const bool in_c = sums_in_c(gemm);
-  band b = {.of_c = *block,
-            .keeps_a = band_width < block->columns,
-            .stride = in_c ? gemm->c.row_stride : belay_round_up(block->columns, GEMM_COLUMNS),
-            .keeps_sums = in_c || depth < gemm->k};
-  const int64_t a_floats = (b.keeps_a ? block->rows : A_ROWS) * A_STRIDE;
-  const int64_t panel_floats = steps * belay_round_up(band_width, GEMM_COLUMNS);
-  const int64_t sum_floats = in_c ? 0 : (b.keeps_sums ? block->rows : GEMM_ROWS) * b.stride;
-  b.a = belay_scratch_push(sizeof(float) * (size_t)(a_floats + panel_floats + sum_floats));
-  if (!b.a) return BELAY_OUT_OF_MEMORY;
-  b.panels = b.a + a_floats;
-  float *sums =
-      in_c ? belay_matrix_at(&gemm->c, block->row, block->column) : b.panels + panel_floats;
-  do {
-    b.depth = belay_min(depth, gemm->k - b.p);
-    for (int64_t j = 0; j < block->columns; j += band_width) {
-      b.of_c.column = block->column + j;
-      b.of_c.columns = belay_min(band_width, block->columns - j);
-      b.packs_a = j == 0;
-      b.sums = sums + j;
-      multiply_band(gemm, &b);
-    }
-    b.p += b.depth;
-  } while (b.p < gemm->k);
-  belay_scratch_pop(b.a);
+static void take_units(gemm_post *post, band *b) {
+  for (int64_t number; (number = belay_gemm_take(post)) >= 0; belay_gemm_done(post, number))
+    multiply_unit(post->work, number, b);
+}
+
+// With no memory to be had, the owner simply gets no help.
+static void help(gemm_post *post) {
+  band b;
+  if (!band_push(post->work, &b)) return;
+  take_units(post, &b);
+  belay_scratch_pop(b.panels);
+}
+
+static belay_status run_plan(const plan *work, gemm_board *board) {
+  _Static_assert(MAX_ROWS <= GEMM_MAX_UNITS * A_ROWS, "a post has room for every unit");
+  band b;
+  if (!band_push(work, &b)) return BELAY_OUT_OF_MEMORY;
+  gemm_post *post = board ? belay_gemm_post(board, work, work->rounds, work->units) : NULL;
+  if (post) {
+    take_units(post, &b);
+    belay_gemm_withdraw(post);
+  } else {
+    for (int64_t i = 0; i < work->rounds * work->units; ++i) multiply_unit(work, i, &b);
+  }
+  belay_scratch_pop(b.panels);
   return BELAY_OK;
 }
 
-const gemm_method BELAY_ISA_NAME(belay_gemm_packed) = {blocking, run};
+static belay_status run(const belay_gemm *gemm, const belay_block *block, gemm_board *board) {
+  const bool in_c = sums_in_c(gemm);
+  plan work = {.gemm = gemm,
+               .of_c = *block,
+               .depth = belay_max(1, slice_steps(gemm) * (in_pairs(gemm) ? 2 : 1)),
+               .band_width = gemm_equal_part(block->columns, band_limit(gemm), GEMM_COLUMNS),
+               .units = belay_ceil_div(block->rows, A_ROWS),
+               .stride = in_c ? gemm->c.row_stride : belay_round_up(block->columns, GEMM_COLUMNS)};
+  const int64_t slices = belay_max(1, belay_ceil_div(gemm->k, work.depth));
+  work.bands = belay_ceil_div(block->columns, work.band_width);
+  work.rounds = slices * work.bands;
+  const int64_t a_floats = work.bands > 1 ? block->rows * A_STRIDE : 0;
+  const int64_t sum_floats = in_c || slices == 1 ? 0 : block->rows * work.stride;
+  float *shared = belay_scratch_push(sizeof(float) * (size_t)(a_floats + sum_floats));
+  if (!shared) return BELAY_OUT_OF_MEMORY;
+  if (a_floats) work.a = shared;
+  if (sum_floats) work.sums = shared + a_floats;
+  if (in_c) work.sums = belay_matrix_at(&gemm->c, block->row, block->column);
+  const belay_status status = run_plan(&work, board);
+  belay_scratch_pop(shared);
+  return status;
+}
+
+const gemm_method BELAY_ISA_NAME(belay_gemm_packed) = {blocking, run, help};

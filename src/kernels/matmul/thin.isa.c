@@ -181,11 +181,16 @@ static void multiply_by_rows(const belay_matrix *b, const belay_block *block, th
 }
 
 static gemm_blocking blocking(const belay_gemm *gemm) {
+  // Dense columns lose nothing in narrow blocks, which let the threads finish together.
+  enum { BLOCK_ELEMENTS = 1 << 20 };
+  const bool reads_columns = gemm_reads_columns(&gemm->b, gemm->n);
+  const int64_t narrow = belay_round_up(belay_max(BLOCK_ELEMENTS / gemm->k, 128), 16);
   return (gemm_blocking){
       .max_rows = gemm->m,
       .row_multiple = gemm->m,
-      .max_columns = MAX_COLUMNS,
-      .column_multiple = gemm_reads_columns(&gemm->b, gemm->n) ? 16 : 64,
+      .max_columns = reads_columns ? belay_min(narrow, MAX_COLUMNS) : MAX_COLUMNS,
+      .column_multiple = reads_columns ? 16 : 64,
+      .joined_columns = MAX_COLUMNS,
       .min_work = 1 << 15,
   };
 }
@@ -196,7 +201,8 @@ static int64_t slice_depth(const belay_gemm *gemm) {
   return gemm_equal_part(gemm->k, streams ? BELAY_QUANTIZED_MAX_DEPTH : 2048, 128);
 }
 
-static belay_status run(const belay_gemm *gemm, const belay_block *block) {
+static belay_status run(const belay_gemm *gemm, const belay_block *block, gemm_board *board) {
+  (void)board;
   const int64_t depth = slice_depth(gemm);
   // A line more than is needed keeps the rows out of each other's cache sets.
   const int64_t x_stride = belay_round_up(depth, 128) + 16;
@@ -227,4 +233,4 @@ static belay_status run(const belay_gemm *gemm, const belay_block *block) {
   return BELAY_OK;
 }
 
-const gemm_method BELAY_ISA_NAME(belay_gemm_thin) = {blocking, run};
+const gemm_method BELAY_ISA_NAME(belay_gemm_thin) = {.blocking = blocking, .run = run};
