@@ -1,5 +1,7 @@
 // What the operators' tests cannot see of the matrix product: operands that fill themselves, the
 // bfloat16 dot instruction, and the independence of every bit from the number of threads.
+#include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -8,7 +10,7 @@
 
 #include "base/isa.h"
 #include "belay/half.h"
-#include "kernels/matmul/gemm.h"
+#include "kernels/matmul/blocks.h"
 #include "support/tensors.h"
 
 enum { CAPACITY = 400000 };
@@ -132,6 +134,55 @@ static void filled_operands_accumulate(void **state) {
   }
 }
 
+static gemm_board board;
+static pthread_t owner;
+static atomic_bool has_visitor, visits_are_over;
+
+// The owner of a block gets no further than its first unit without a visitor.
+static void fill_in_company(const void *context, const belay_block *block, float *to,
+                            int64_t to_stride) {
+  if (!pthread_equal(pthread_self(), owner)) has_visitor = true;
+  while (!has_visitor) sched_yield();
+  fill(context, block, to, to_stride);
+}
+
+static void *visit(void *unused) {
+  for (; !visits_are_over; sched_yield())
+    belay_gemm_visit(&board, BELAY_ISA_SELECT(belay_gemm_packed)->help);
+  return unused;
+}
+
+// With one slice and band, with several of each, and with sums in C and apart from it.
+static void visitors_change_no_bit(void **state) {
+  (void)state;
+  static float alone[CAPACITY], helped[CAPACITY];
+  static const int64_t shapes[][3] = {{450, 70, 50}, {440, 530, 515}};
+  const gemm_method *method = BELAY_ISA_SELECT(belay_gemm_packed);
+  randomize();
+  owner = pthread_self();
+  belay_gemm_board_init(&board, 3);
+  for (size_t i = 0; i < 2 * BELAY_COUNT_OF(shapes); ++i) {
+    belay_gemm gemm = product(shapes[i / 2], 0, alone);
+    const belay_matrix a = gemm.a;
+    const belay_block all = {0, gemm.m, 0, gemm.n};
+    gemm.in_pairs = false;
+    gemm.c.dtype = i % 2 ? ACL_BF16 : ACL_FLOAT;
+    assert_ok(method->run(&gemm, &all, NULL));
+
+    gemm.a = (belay_matrix){.fill = fill_in_company, .context = &a};
+    gemm.c.data = helped;
+    has_visitor = visits_are_over = false;
+    pthread_t visitors[2];
+    for (int v = 0; v < 2; ++v)
+      assert_int_equal(pthread_create(&visitors[v], NULL, visit, NULL), 0);
+    const belay_status status = method->run(&gemm, &all, &board);
+    visits_are_over = true;
+    for (int v = 0; v < 2; ++v) assert_int_equal(pthread_join(visitors[v], NULL), 0);
+    assert_ok(status);
+    assert_memory_equal(helped, alone, sizeof alone);
+  }
+}
+
 // Fills an operand with small integers, and every element around and between its own with NaN.
 static belay_matrix integers_among_nan(uint16_t *memory, int64_t rows, int64_t columns, int form) {
   const int64_t gap = test_random_integer(0, 3);
@@ -181,6 +232,7 @@ static void only_pairs_flush_denormals(void **state) {
 int main(void) {
   const struct CMUnitTest cases[] = {
       cmocka_unit_test(threads_change_no_bit), cmocka_unit_test(filled_operands_accumulate),
-      cmocka_unit_test(pairs_sum_integers_exactly), cmocka_unit_test(only_pairs_flush_denormals)};
+      cmocka_unit_test(visitors_change_no_bit), cmocka_unit_test(pairs_sum_integers_exactly),
+      cmocka_unit_test(only_pairs_flush_denormals)};
   return test_isa_is_missing() ? 77 : cmocka_run_group_tests(cases, NULL, NULL);
 }
