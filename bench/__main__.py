@@ -14,7 +14,7 @@ from typing import Any
 from bench import gpu_rows, report
 from bench.harness import CaseError, Harness
 from bench.llama import positive
-from bench.rows import groups
+from bench.rows import groups, has_bf16_dot
 from bench.worker import CLOCKS
 from tests.clients.llama import client
 
@@ -29,6 +29,7 @@ def describe_machine(threads: int, clock: str) -> dict[str, Any]:
         "cpu": f"{cpu['model name']} ({model})" if "model name" in cpu else os.uname().machine,
         "isa": info["isa"],
         "device": info["device 0"],
+        "bf16 dot": "yes" if has_bf16_dot(info["isa"]) else "no",
         "threads": threads,
         "clock": clock,
         "load before": round(os.getloadavg()[0], 2),

@@ -83,7 +83,7 @@ def speeds(document: dict[str, Any]) -> list[tuple[str, float, float, str]]:
             elif not peer or not (target := result["at_least"]):
                 continue
             peer = "the faster library" if len(result["peers"]) > 1 else peer
-            name = re.sub(r"^(fp\d+ product, \d+), [NT]{2}$", r"\1, slowest layout", result["name"])
+            name = re.sub(r"^(\w+ product, \d+), [NT]{2}$", r"\1, slowest layout", result["name"])
             bar = (f"{name} / {peer}", ratio, target, verdict(result))
             bars[bar[0]] = min(bar, bars.get(bar[0], bar))
     return list(bars.values())

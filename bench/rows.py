@@ -5,6 +5,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from bench import llama
@@ -91,9 +92,10 @@ def memory_bound() -> Iterator[Row]:
     size = 8 * 5003 * 6007
     case = "operators.transpose"
     yield against_pytorch("transposed copy, 5003 x 6007", "GB/s", size, 2.5, case, 5003, 6007)
-    for rows, name in itertools.product((256, 8192), ("softmax", "layer norm", "RMS norm")):
-        case, size = f"operators.{name.lower().replace(' ', '_')}", 8 * rows * 4096
-        yield against_pytorch(f"{name}, {rows} x 4096", "GB/s", size, 1.3, case, rows, 4096)
+    shapes = ((256, 4096), (8192, 4096), (5003, 4099))
+    for (rows, length), name in itertools.product(shapes, ("softmax", "layer norm", "RMS norm")):
+        case, size = f"operators.{name.lower().replace(' ', '_')}", 8 * rows * length
+        yield against_pytorch(f"{name}, {rows} x {length}", "GB/s", size, 1.3, case, rows, length)
     # The bytes are those of the weights and their scales, one for each 32 narrow weights.
     for kind, bits, target in (("fp16", 16, 0.9), ("int8", 8, 0.9), ("int4", 4, 0.75)):
         rows, depth = 8 * LARGE * 8 // bits // 8192, 8192
@@ -110,9 +112,15 @@ def attention_flops(tokens: int) -> float:
     return 2 * 16 * 64 * tokens**2
 
 
+def has_bf16_dot(isa: str) -> bool:
+    return isa == "avx512" and "avx512_bf16" in Path("/proc/cpuinfo").read_text().split()
+
+
 def compute_bound(isa: str) -> Iterator[Row]:
     dtypes = {"fp32": "float32", "fp16": "float16"}
-    for name, size, layout in itertools.product(dtypes, (1024, 2048), ("NN", "NT", "TN", "TT")):
+    layouts = ("NN", "NT", "TN", "TT")
+    shapes = [*itertools.product((1024, 2048), layouts), (1283, "NT")]
+    for name, (size, layout) in itertools.product(dtypes, shapes):
         flops = rate(2 * size**3)
         libraries = (
             pytorch("operators.product", flops, size, size, "float32", layout),
@@ -121,9 +129,12 @@ def compute_bound(isa: str) -> Iterator[Row]:
         ours = product(size, dtypes[name], layout)
         targets = (Target((peak(),), 0.85), Target(libraries, 1))
         yield Row(f"{name} product, {size}, {layout}", "GFLOP/s", ours, targets, 5)
-    case, args = "operators.product", (768, 768, "bfloat16", "NN")
-    row = against_pytorch("bf16 product, 768, NN", "GFLOP/s", 2 * 768**3, 0.95, case, *args)
-    yield replace(row, rounds=3)
+    # Without the dot instruction, PyTorch would take minutes over the larger sizes.
+    has_dot = has_bf16_dot(isa)
+    for size, layout in shapes if has_dot else [(768, "NN")]:
+        name, args = f"bf16 product, {size}, {layout}", (size, size, "bfloat16", layout)
+        row = against_pytorch(name, "GFLOP/s", 2 * size**3, 0.95, "operators.product", *args)
+        yield replace(row, rounds=5 if has_dot else 3)
     if isa in ("avx2", "avx512"):
         ours, limit = product(2048, "float32", BELAY_ISA="avx2"), peak("AVX2 peak", 256)
         yield Row("fp32 product, 2048, BELAY_ISA=avx2", "GFLOP/s", ours, (Target((limit,), 0.8),))
