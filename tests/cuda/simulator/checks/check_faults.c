@@ -146,9 +146,10 @@ static void launch_limits(void **state) {
 
 static void modules_that_cannot_run(void **state) {
   (void)state;
-#define PTX(target, body)                                                                          \
-  ".version 9.0\n.target " target "\n.address_size 64\n.entry k() {\n.reg .b32 %r<2>;\n" body "\n" \
-                                                                                              "}"
+#define PTX(target, body)                                                                     \
+  ".version 9.0\n.target " target "\n.address_size 64\n.entry k() {\n.reg .b32 %r<2>;\n" body \
+  "\n"                                                                                        \
+  "}"
   const CUresult invalid = CUDA_ERROR_INVALID_PTX;
   CUmodule loaded;
   assert_cuda_fails(cuModuleLoadData(&loaded, PTX("sm_90", "szext.wrap.s32 %r0, %r1, 3;")), invalid,

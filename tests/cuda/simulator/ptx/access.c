@@ -105,6 +105,6 @@ void sim_resolve(sim_warp *warp, const sim_op *op, uint32_t mask, sim_space spac
   uint32_t in_shared = space == SIM_SHARED ? mask : 0;
   if (space == SIM_GENERIC)
     SIM_EACH_ACTIVE(lane, mask)
-    in_shared |= (uint32_t)(addresses[lane] >> SIM_WINDOW_SHIFT == SIM_SHARED) << lane;
+      in_shared |= (uint32_t)(addresses[lane] >> SIM_WINDOW_SHIFT == SIM_SHARED) << lane;
   if (in_shared) sim_races_check(warp, op, in_shared, out_pointers, size_bytes, access & SIM_WRITE);
 }

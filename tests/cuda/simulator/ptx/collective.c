@@ -33,7 +33,7 @@ static void shuffle(sim_warp *warp, const sim_op *op, uint32_t mask) {
   const uint32_t mode = op->mode;
   int32_t from[SIM_LANES];
   uint32_t results[SIM_LANES], in_range = 0;
-  SIM_EACH_LANE(lane) {
+  SIM_INDEPENDENT SIM_EACH_LANE(lane) {
     const int32_t step = b[lane] & 31, segment = c[lane] >> 8 & 31;
     const int32_t limit = (lane & segment) | (c[lane] & 31 & ~segment);
     const int32_t source = mode == UP          ? lane - step
@@ -45,7 +45,7 @@ static void shuffle(sim_warp *warp, const sim_op *op, uint32_t mask) {
     in_range |= -(uint32_t)valid & sim_lane_bits[lane];
   }
   SIM_EACH_LANE(lane)
-  results[lane] = values[from[lane]] | (((members[lane] & mask) >> from[lane] & 1) - 1);
+    results[lane] = values[from[lane]] | (((members[lane] & mask) >> from[lane] & 1) - 1);
   sim_write(warp, op->dst[0], results, sizeof *results, mask);
   sim_write_predicate(warp, op->dst[1], in_range, mask);
 }

@@ -27,8 +27,8 @@ static void from_f16(sim_warp *warp, const sim_op *op, uint32_t mask) {
   const uint32_t *row = sim_row(warp, op->src[0]), shift = op->mode;
   uint16_t halves[SIM_LANES];
   SIM_INDEPENDENT SIM_EACH_LANE(lane) halves[lane] = row[lane] >> shift;
-  sim_widen_halves(halves, 'h', SIM_LANES, sim_target(warp, op->dst[0], mask));
-  sim_finish(warp, op->dst[0], sizeof(float), mask);
+  sim_widen_halves(halves, 'h', SIM_LANES, sim_target(warp, op, mask));
+  sim_finish(warp, op, sizeof(float), mask);
 }
 
 static void to_f16(sim_warp *warp, const sim_op *op, uint32_t mask) {

@@ -70,12 +70,14 @@ static sim_group take_group(sim_warp *warp, int index) {
 static uint32_t members_of(sim_warp *warp, const sim_op *op, uint32_t active) {
   if (!op->members) return warp->existing;
   const uint32_t *row = sim_row(warp, op->members);
-  uint32_t members = 0;
-  SIM_EACH_ACTIVE(lane, active) {
-    if (!(row[lane] >> lane & 1))
-      sim_fault(warp, op, lane, CUDA_ERROR_ILLEGAL_INSTRUCTION,
-                "the thread is not in its own member mask %#x", row[lane]);
-    members |= row[lane];
+  uint32_t members = 0, included = 0;
+  SIM_EACH_LANE(lane) {
+    members |= row[lane] & -(uint32_t)((active & sim_lane_bits[lane]) != 0);
+    included |= row[lane] & sim_lane_bits[lane];
+  }
+  SIM_EACH_ACTIVE(lane, active & ~included) {
+    sim_fault(warp, op, lane, CUDA_ERROR_ILLEGAL_INSTRUCTION,
+              "the thread is not in its own member mask %#x", row[lane]);
   }
   return members & warp->existing;
 }

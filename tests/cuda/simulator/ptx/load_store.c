@@ -50,7 +50,7 @@ sim_op *sim_emit_access(sim_decoder *d, sim_handler run, sim_address address) {
     R rows[4][SIM_LANES];                                                                          \
     SIM_EACH_LANE(lane) memcpy(packed + count * lane, pointers[lane], count * sizeof(T));          \
     SIM_EACH_LANE(lane)                                                                            \
-    for (int i = 0; i < count; ++i) rows[i][lane] = (R)packed[count * lane + i];                   \
+      for (int i = 0; i < count; ++i) rows[i][lane] = (R)packed[count * lane + i];                 \
     for (int i = 0; i < count; ++i) sim_write(warp, op->dst[i], rows[i], sizeof(R), mask);         \
   }                                                                                                \
   static void name(sim_warp *warp, const sim_op *op, uint32_t mask) {                              \

@@ -51,6 +51,7 @@ struct sim_op {
   uint32_t guard_flip;
   uint8_t control, space, element_bytes, count;
   uint32_t mode;
+  uint32_t spare_lanes;  // all, if nothing will read what the inactive lanes of dst[0] hold
   int64_t immediate;
   sim_operand dst[4], src[10], members;
   uint32_t text_offset;
@@ -154,14 +155,16 @@ static inline void sim_write_predicate(sim_warp *warp, sim_operand operand, uint
   *word = (*word & ~mask) | (bits & mask);
 }
 
-// Where to put all lanes of a result: its register, or under a partial mask the scratch row, which
-// sim_finish then blends in.
-static inline void *sim_target(sim_warp *warp, sim_operand operand, uint32_t mask) {
-  return mask == SIM_ALL_LANES ? warp->banks[0] + operand : (char *)warp->block->scratch;
+// Where to put all lanes of an op's result: its register, or if some lanes must be kept, the
+// scratch row, which sim_finish then blends in.
+static inline void *sim_target(sim_warp *warp, const sim_op *op, uint32_t mask) {
+  return (mask | op->spare_lanes) == SIM_ALL_LANES ? warp->banks[0] + op->dst[0]
+                                                   : (char *)warp->block->scratch;
 }
 
-static inline void sim_finish(sim_warp *warp, sim_operand operand, size_t bytes, uint32_t mask) {
-  if (mask != SIM_ALL_LANES) sim_write(warp, operand, warp->block->scratch, bytes, mask);
+static inline void sim_finish(sim_warp *warp, const sim_op *op, size_t bytes, uint32_t mask) {
+  if ((mask | op->spare_lanes) != SIM_ALL_LANES)
+    sim_write(warp, op->dst[0], warp->block->scratch, bytes, mask);
 }
 
 // Before a loop in which no lane depends on another. Two rows are the same or disjoint.
@@ -179,7 +182,7 @@ static inline void sim_finish(sim_warp *warp, sim_operand operand, size_t bytes,
     const B *row_b = sim_row(warp, op->src[1]);                       \
     const C *row_c = sim_row(warp, op->src[2]);                       \
     const uint32_t mode = op->mode;                                   \
-    R *results = sim_target(warp, op->dst[0], mask);                  \
+    R *results = sim_target(warp, op, mask);                          \
     loop {                                                            \
       const A a = row_a[lane];                                        \
       const B b = row_b[lane];                                        \
@@ -187,7 +190,7 @@ static inline void sim_finish(sim_warp *warp, sim_operand operand, size_t bytes,
       (void)a, (void)b, (void)c, (void)mode;                          \
       results[lane] = (R)(expression);                                \
     }                                                                 \
-    sim_finish(warp, op->dst[0], sizeof(R), mask);                    \
+    sim_finish(warp, op, sizeof(R), mask);                            \
   }
 #define SIM_MAP_MIXED(...) SIM_MAP_OVER(SIM_INDEPENDENT SIM_EACH_LANE(lane), __VA_ARGS__)
 #define SIM_MAP(name, R, T, expression) SIM_MAP_MIXED(name, R, T, T, T, expression)
