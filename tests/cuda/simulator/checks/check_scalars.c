@@ -117,8 +117,8 @@ static const char prelude[] = "#include <cuda_fp16.h>\n#include <cuda_bf16.h>\n"
   ROUNDED_BITS(X, __float2half, (f(a)), of_h(f(a)))                                               \
   ROUNDED_BITS(X, __int2half, (a), of_h((int)a))                                                  \
   ROUNDED_BITS(X, __float2bfloat16, (f(a)), of_bf(f(a)))                                          \
-  ROUNDED(X, __float2int, (f(a)), clamp(nearbyint(f(a)), INT32_MIN, INT32_MAX))                   \
-  ROUNDED(X, __float2uint, (f(a)), clamp(nearbyint(f(a)), 0, UINT32_MAX))                         \
+  ROUNDED(X, __float2int, (f(a)), clamp(nearbyintf(f(a)), INT32_MIN, INT32_MAX))                  \
+  ROUNDED(X, __float2uint, (f(a)), clamp(nearbyintf(f(a)), 0, UINT32_MAX))                        \
   ROUNDED(X, __half2short, (h(a)), clamp(nearbyint(h(a)), INT16_MIN, INT16_MAX))                  \
   BITS(X, TONEAREST, add_ftz(f(a), f(b)), of_f(ftz(ftz(f(a)) + ftz(f(b)))))                       \
   BITS(X, TONEAREST, __saturatef(f(a)), of_f(f(a) > 0 ? fminf(f(a), 1) : 0))                      \

@@ -118,6 +118,7 @@ static transfer linear(uint64_t to, memory_kind to_kind, uint64_t from, memory_k
                     .height = 1};
 }
 
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): cuda.h's vary within a family
 #define DEFINE_COPY(name, async_name, To, to_kind, From, from_kind)                               \
   CUresult name(To to, From from, size_t size_bytes) {                                            \
     SIM_ENTER(SIM_CONTEXT);                                                                       \
@@ -192,3 +193,4 @@ static CUresult fill(CUdeviceptr address, uint32_t pattern, uint32_t pattern_byt
 DEFINE_FILL(cuMemsetD8, cuMemsetD8Async, unsigned char)
 DEFINE_FILL(cuMemsetD16, cuMemsetD16Async, unsigned short)
 DEFINE_FILL(cuMemsetD32, cuMemsetD32Async, unsigned int)
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -27,13 +27,13 @@ OPERATOR(neg, -a)
 EACH_WIDTH(abs, fabsf(a), fabs(a))
 EACH_WIDTH(fma, fmaf(a, b, c), fma(a, b, c))
 EACH_WIDTH(sqrt, sqrtf(a), sqrt(a))
-EACH_WIDTH(rsqrt, (float)(1 / sqrt(a)), 1 / sqrt(a))
+EACH_WIDTH(rsqrt, (float)(1 / sqrt((double)a)), 1 / sqrt(a))
 // A NaN is passed over, and -0 is below +0.
-EACH_WIDTH(min, (a < b) | (b != b) | ((a == b) & (copysignf(1, a) < 0)) ? a : b,
-           (a < b) | (b != b) | ((a == b) & (copysign(1, a) < 0)) ? a : b)
-EACH_WIDTH(max, (a > b) | (b != b) | ((a == b) & (copysignf(1, a) > 0)) ? a : b,
-           (a > b) | (b != b) | ((a == b) & (copysign(1, a) > 0)) ? a : b)
-SIM_MAP(keep_nan, uint32_t, float, canonical((b != b) | (c != c) ? NAN : a))
+EACH_WIDTH(min, ((a < b) | (b != b) | ((a == b) & (copysignf(1, a) < 0))) ? a : b,
+           ((a < b) | (b != b) | ((a == b) & (copysign(1, a) < 0))) ? a : b)
+EACH_WIDTH(max, ((a > b) | (b != b) | ((a == b) & (copysignf(1, a) > 0))) ? a : b,
+           ((a > b) | (b != b) | ((a == b) & (copysign(1, a) > 0))) ? a : b)
+SIM_MAP(keep_nan, uint32_t, float, canonical(((b != b) | (c != c)) ? NAN : a))
 SIM_MAP(copysign32, float, float, copysignf(b, a))
 SIM_MAP(copysign64, double, double, copysign(b, a))
 SIM_MAP_ACTIVE(ex2, uint32_t, float, canonical(exp2f(a)))
