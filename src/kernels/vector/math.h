@@ -46,7 +46,6 @@
 
 VF32_UNARY(exp2, u10, VF32_NOWHERE)
 VF32_UNARY(expm1, u10, VF32_NOWHERE)
-VF32_UNARY(log, u10, VF32_NOWHERE)
 VF32_UNARY(log2, u10, VF32_NOWHERE)
 VF32_UNARY(log10, u10, VF32_NOWHERE)
 VF32_UNARY(sin, u10, VF32_NOWHERE)
@@ -78,6 +77,27 @@ BELAY_INLINE vf32 vf32_polynomial(vf32 x, const float *coefficients, int count) 
   for (int i = 1; i < count; ++i) sum = vf32_fma(sum, x, vf32_splat(coefficients[i]));
   return sum;
 }
+
+#if defined(VF32_SLEEF)
+// Within 1 ulp. For x = 2^n (1 + f) with 1 + f from sqrt(1/2) to sqrt(2), the polynomial is a
+// minimax fit of (log(1 + f) - f) / f^2.
+BELAY_INLINE vf32 vf32_log(vf32 x) {
+  static const float fit[] = {-0.0763449967F, 0.127615824F,  -0.13160184F,
+                              0.142017573F,   -0.166233569F, 0.200012267F,
+                              -0.250008196F,  0.333333313F,  -0.5F};
+  const vi32 exponent = (vi32)((vu32)x - 0x3f3504f3) >> 23;
+  const vf32 f = (vf32)((vu32)x - ((vu32)exponent << 23)) - 1;
+  const vf32 n = vf32_from_i32(exponent);
+  const vf32 whole = n * VF32_LN2_HIGH;
+  const vf32 head = whole + f;
+  const vf32 lost = vf32_fma(n, vf32_splat(VF32_LN2_LOW), f - (head - whole));
+  const vf32 y = head + vf32_fma(vf32_polynomial(f, fit, BELAY_COUNT_OF(fit)), f * f, lost);
+  const vi32 unusual = ~((x >= 0x1p-126F) & (x < INFINITY));
+  return vi32_any(unusual) ? vf32_select(unusual, VF32_SLEEF(log, u10)(x), y) : y;
+}
+#else
+VF32_UNARY(log, u10, VF32_NOWHERE)
+#endif
 
 // Within 3 ulp, except that results below 2^-126 may become zero.
 BELAY_INLINE vf32 vf32_sigmoid(vf32 x) { return 1 / (1 + vf32_exp(-x)); }

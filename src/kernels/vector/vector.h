@@ -118,6 +118,10 @@ BELAY_INLINE void vf32_store_as(aclDataType dtype, void *array, int64_t index, i
   if (count != VF32_LANES) memcpy(to, padded, 2 * (size_t)(count & (VF32_LANES - 1)));
 }
 
+// ln 2 in two parts, the first short enough that its product with an exponent is exact.
+#define VF32_LN2_HIGH 0x1.62e4p-1F
+#define VF32_LN2_LOW 0x1.7f7d1cp-20F
+
 // Writes x as r + n ln 2, with |r| <= ln(2) / 2, and returns r. For |x| below 2^21.
 BELAY_INLINE vf32 vf32_exp_reduce(vf32 x, vi32 *out_n) {
   // Adding this leaves the nearest integer in the low bits.
@@ -125,8 +129,7 @@ BELAY_INLINE vf32 vf32_exp_reduce(vf32 x, vi32 *out_n) {
   const vf32 shifted = vf32_fma(x, vf32_splat(0x1.715476p0F), shifter);
   const vf32 n = shifted - shifter;
   *out_n = (vi32)((vu32)shifted - (vu32)shifter);
-  // ln 2 in two parts, the first short enough that its product with n is exact.
-  return vf32_fma(n, vf32_splat(-0x1.7f7d1cp-20F), vf32_fma(n, vf32_splat(-0x1.62e4p-1F), x));
+  return vf32_fma(n, vf32_splat(-VF32_LN2_LOW), vf32_fma(n, vf32_splat(-VF32_LN2_HIGH), x));
 }
 
 // (e^r - 1 - r) / r^2 for such an r, where the next term of e^r is below 2^-27.
