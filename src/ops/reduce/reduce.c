@@ -51,10 +51,13 @@ static bool accepts(belay_executor *ex, belay_status status) {
   return status == BELAY_OK;
 }
 
+// Up to this many for each result, the layout hardly matters.
+enum { CACHED_ELEMS = 4096 };
+
 // If memory runs along a reduced dimension other than the last, each element of a block would come
 // from another cache line, and a tiled copy is several times faster.
 static const belay_kernel *kernel_for(const belay_tensor *x, uint32_t dims) {
-  enum { LINE_ELEMS = 16, CACHED_ELEMS = 4096 };
+  enum { LINE_ELEMS = 16 };
   bool has_unit_stride = false;
   int64_t last_stride = 0;
   for (int64_t d = 0; d < x->shape.rank; ++d) {
@@ -67,6 +70,17 @@ static const belay_kernel *kernel_for(const belay_tensor *x, uint32_t dims) {
              : &belay_kernel_reduce;
 }
 
+// The last of several reduced dimensions, if it is long, or else none. Reducing it alone first is
+// an order that follows from the shape, and yet is fast whichever dimension memory runs along.
+static uint32_t leading_pass_dims(const belay_tensor *x, uint32_t dims) {
+  enum { LONG = 256 };  // shorter lines would spend much of their time folding partial results
+  int64_t d = x->shape.rank - 1;
+  while (d >= 0 && (!(dims & BELAY_DIM(d)) || x->shape.dims[d] == 1)) --d;
+  const int64_t count = belay_reduced_count(x, dims);
+  return count > CACHED_ELEMS && x->shape.dims[d] >= LONG && x->shape.dims[d] < count ? BELAY_DIM(d)
+                                                                                      : 0;
+}
+
 static const belay_tensor *reduce(belay_executor *ex, const belay_tensor *x,
                                   belay_reduce_params params, bool keepdim, aclDataType dtype) {
   if (!accepts(ex, check_operand(ex, x, dtype))) return NULL;
@@ -75,6 +89,13 @@ static const belay_tensor *reduce(belay_executor *ex, const belay_tensor *x,
   if (belay_tensor_numel(x) == 0) {
     const belay_tensor *identity = belay_real(ex, belay_reduction_identity(params.reduction));
     return belay_copy(ex, result, identity) == BELAY_OK ? result : NULL;
+  }
+  const belay_reduce_params lines = {params.reduction, params.accumulator,
+                                     leading_pass_dims(x, params.dims)};
+  if (lines.dims) {
+    x = reduce(ex, x, lines, true, params.accumulator);
+    if (!x) return NULL;
+    params.reduction = belay_reduction_joiner(params.reduction);
   }
   for (int64_t count = belay_reduced_count(x, params.dims); count > BELAY_REDUCE_BLOCK;) {
     count = belay_ceil_div(count, BELAY_REDUCE_BLOCK);

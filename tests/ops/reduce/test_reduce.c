@@ -87,6 +87,15 @@ static void lengths_around_vectors_and_blocks(void **state) {
   check(SUM, ACL_FLOAT, DIMS(2, 2, 1500), 5, TEST_DENSE);
 }
 
+static void a_long_last_dimension_goes_first(void **state) {
+  (void)state;
+  for (int what = 0; what < KIND_COUNT; ++what) {
+    check((kind)what, ACL_FLOAT, DIMS(17, 2, 259), 5, (test_layout)(what % TEST_LAYOUT_COUNT));
+    check((kind)what, ACL_FLOAT16, DIMS(5, 1030, 1), 7, TEST_PERMUTED);
+  }
+  check(SUM, ACL_UINT8, DIMS(17, 259, 3), 3, TEST_DENSE);
+}
+
 static void every_type(void **state) {
   (void)state;
   const aclDataType types[] = {ACL_FLOAT16, ACL_BF16, ACL_DOUBLE, ACL_INT32, ACL_UINT8};
@@ -151,7 +160,7 @@ static void bits_depend_on_neither_layout_nor_neighbours(void **state) {
 
 static void a_transposed_matrix_sums_to_the_same_bits(void **state) {
   (void)state;
-  const test_dims shapes[] = {DIMS(8, 2), DIMS(301, 517), DIMS(19, 8191)};
+  const test_dims shapes[] = {DIMS(8, 2), DIMS(517, 201), DIMS(301, 517), DIMS(19, 8191)};
   for (size_t i = 0; i < BELAY_COUNT_OF(shapes); ++i) {
     const test_tensor *x = test_input(ACL_FLOAT, shapes[i], TEST_DENSE, -100, 100);
     const test_tensor *y = test_output(ACL_FLOAT, DIMS(1, 1), TEST_DENSE);
@@ -254,6 +263,7 @@ int main(void) {
   const struct CMUnitTest cases[] = {
       TEST_CASE(every_set_of_dimensions_in_every_layout),
       TEST_CASE(lengths_around_vectors_and_blocks),
+      TEST_CASE(a_long_last_dimension_goes_first),
       TEST_CASE(every_type),
       TEST_CASE(random_shapes),
       TEST_CASE(empty_and_rank_0),
