@@ -2,7 +2,7 @@
 //
 // The 32 elements of x that meet one granule of weights are written as 32-bit integers times a
 // power of two. That is exact if their bits span at most 31 places, which for float16 they nearly
-// always do; any other row is refused. Each integer is four signed bytes, its digits, and one
+// always do; any other step is refused. Each integer is four signed bytes, its digits, and one
 // instruction multiplies a vector of bytes by a vector of weights. Mostly the last digit is zero
 // throughout a step, and is skipped. A weight then takes three quarters of the instructions that
 // floats do.
@@ -42,18 +42,15 @@ BELAY_INLINE vu32 digits_join(const vu16 sums[DIGITS]) {
          vu32_add_halves(sums[1], 1);
 }
 
-// Sets `step` from at most the first `granules` of `x`. Gives the number of digits that are
-// needed, or 0 if four are too few.
-static int digit_step_init(digit_step *step, const float *x, int64_t granules) {
+// Gives the number of digits that are needed, or 0 if four are too few.
+static int digit_step_init(digit_step *step, const float *x) {
   vf32 values[BELAY_QUANTIZED_GRANULE];
   vf32 largest = vf32_splat(0x1p-90F);  // which keeps the factors below within range
   vf32 zero_if_finite = vf32_zero();
   for (int first = 0; first < BELAY_QUANTIZED_GRANULE; first += VF32_LANES) {
     vf32 square[VF32_LANES];
     GEMM_UNROLLED(int lane = 0; lane < VF32_LANES; ++lane) {
-      const int64_t granule = digit_granule(lane);
-      square[lane] = granule < granules ? vf32_load(x + granule * BELAY_QUANTIZED_GRANULE + first)
-                                        : vf32_zero();
+      square[lane] = vf32_load(x + digit_granule(lane) * BELAY_QUANTIZED_GRANULE + first);
     }
     vf32_transpose(square);
     GEMM_UNROLLED(int i = 0; i < VF32_LANES; ++i) {
@@ -95,15 +92,11 @@ static int digit_step_init(digit_step *step, const float *x, int64_t granules) {
   return vi32_any(inexact) ? 0 : vi32_any(fine != 0) ? DIGITS : DIGITS - 1;
 }
 
-// Sets each digit's sums, to which digit 0 adds only if `fine`. It reads only the first `words` of
-// the weights.
+// Sets each digit's sums, those of digit 0 only if `fine`.
 BELAY_INLINE void digit_step_multiply(const digit_step *step, bool fine, const uint8_t *weights,
-                                      int64_t words, vu16 out_sums[DIGITS]) {
+                                      vu16 out_sums[DIGITS]) {
   vu32 rows[4];
-  GEMM_UNROLLED(int64_t i = 0; i < 4; ++i) {
-    const int64_t count = belay_min(words - i * VF32_LANES, VF32_LANES);
-    rows[i] = count > 0 ? (vu32)vf32_load_as(ACL_FLOAT, weights, i * VF32_LANES, count) : (vu32){0};
-  }
+  GEMM_UNROLLED(size_t i = 0; i < 4; ++i) rows[i] = (vu32)vf32_load(weights + i * sizeof(vu32));
   vu32_transpose4(rows);
   // Sixteen products of at most 15 * 128 fit 16 bits.
   vu16 sums[DIGITS] = {0};

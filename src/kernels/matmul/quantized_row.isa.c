@@ -14,18 +14,19 @@ enum {
   STAGED_SCALES = 1024,  // for each stream, if they cannot be read where they lie
 };
 
-typedef enum method {
-  AS_BYTES,    // int8, converted to floats
-  AS_NIBBLES,  // int4, likewise
-  AS_DIGITS,   // int4, by digits.h
-} method;
+// An int4 step's x: for digits.h, or for each of its vectors of words, x for each place in a word
+// and then the start of the sums.
+enum { PLACES = 8, FACTORS = PLACES + 1, GRANULE_WORDS = GRANULE / PLACES };
+typedef union nibble_step {
+  digit_step digits;
+  vf32 factors[GRANULE_WORDS * FACTORS];
+} nibble_step;
 
-// The row x, as its method wants it, and where each granule's scale is.
+// The row x, as the weights' type wants it, and where each granule's scale is.
 typedef struct prepared_row {
   const float *x;
-  vf32 *nibble_factors;
-  digit_step *digit_steps;
-  bool needs_fine[MAX_STEPS];
+  nibble_step *steps;
+  int digit_counts[MAX_STEPS];  // 0 for a step that is multiplied in floats
   int64_t granules, groups;
   int32_t first_groups[MAX_STEPS];
   vi32 lane_groups[MAX_STEPS];  // counted from those
@@ -95,16 +96,11 @@ BELAY_INLINE void multiply_bytes(const prepared_row *row, const column_set *set,
 // sign of all but a word's top weight; the others are first biased to be positive, and each sum
 // starts from what undoes that. So a weight costs a mask, a conversion and a multiply-add.
 
-// For each vector of words, there is x for each place in a word, and then the start of the sums.
-enum { PLACES = 8, FACTORS = PLACES + 1, GRANULE_WORDS = GRANULE / PLACES };
-
 // False if x has an infinity or a NaN, which would not survive the bias.
-static bool arrange_nibbles(float *x, prepared_row *row) {
-  const int64_t words = row->granules * GRANULE_WORDS;
+static bool arrange_words(float *x, int64_t words, vf32 *to) {
   const int64_t padding = belay_round_up(words, VF32_LANES) - words;
   if (padding) memset(x + words * PLACES, 0, sizeof(float) * (size_t)(padding * PLACES));
   vf32 zero_if_finite = vf32_zero();
-  vf32 *to = row->nibble_factors;
   for (int64_t word = 0; word < words; word += VF32_LANES, to += FACTORS) {
     vf32 start = vf32_zero();
     GEMM_UNROLLED(int first = 0; first < PLACES; first += VF32_LANES) {
@@ -150,7 +146,7 @@ BELAY_INLINE void multiply_words(const column_set *set, const uint8_t *weights, 
 
 BELAY_INLINE void multiply_nibbles(const prepared_row *row, const column_set *set,
                                    const step_state *step, vf32 totals[GEMM_STREAMS]) {
-  const vf32 *x = row->nibble_factors + step->number * GRANULE_WORDS * FACTORS;
+  const vf32 *x = row->steps[step->number].factors;
   const int64_t words = step->granules * GRANULE_WORDS;
   float scales[GEMM_STREAMS * VF32_LANES + 4];  // four are looked up from the last on
   GEMM_UNROLLED(int64_t j = 0; j < GEMM_STREAMS; ++j) {
@@ -168,25 +164,11 @@ BELAY_INLINE void multiply_nibbles(const prepared_row *row, const column_set *se
 
 // ---- int4 in integers
 
-// False if floats would be as fast, or x cannot be written in digits.
-static bool arrange_digits(prepared_row *row) {
-  // A step costs what three vectors of words do in floats, even if it is not full.
-  const int64_t steps = belay_ceil_div(row->granules, VF32_LANES);
-  if (3 * steps >= belay_ceil_div(row->granules * GRANULE_WORDS, VF32_LANES)) return false;
-  for (int64_t step = 0; step < steps; ++step) {
-    const int digits = digit_step_init(&row->digit_steps[step], row->x + step * STEP,
-                                       row->granules - step * VF32_LANES);
-    if (digits == 0) return false;
-    row->needs_fine[step] = digits == DIGITS;
-  }
-  return true;
-}
-
 // The streams take turns, so the digits come from the second cache at most once. Their totals are
 // long chains of dependent instructions, which overlap best when they are all left to the end.
 BELAY_INLINE void multiply_digits(bool fine, const prepared_row *row, const column_set *set,
                                   const step_state *step, vf32 totals[GEMM_STREAMS]) {
-  const digit_step *x = &row->digit_steps[step->number];
+  const digit_step *x = &row->steps[step->number].digits;
   vu16 sums[GEMM_STREAMS][DIGITS];
 #pragma GCC unroll 1
   for (int64_t j = 0; j < GEMM_STREAMS; ++j) {
@@ -195,7 +177,7 @@ BELAY_INLINE void multiply_digits(bool fine, const prepared_row *row, const colu
       belay_prefetch(weights, set->ahead_bytes + line);
     }
     __asm__("" : "+r"(x));  // or the loads of the digits are hoisted, only to be spilled
-    digit_step_multiply(x, fine, weights, step->granules * GRANULE_WORDS, sums[j]);
+    digit_step_multiply(x, fine, weights, sums[j]);
   }
   GEMM_UNROLLED(int j = 0; j < GEMM_STREAMS; ++j) {
     totals[j] = vf32_fma(digit_step_total(x, fine, sums[j]), step->scales[j], totals[j]);
@@ -204,19 +186,37 @@ BELAY_INLINE void multiply_digits(bool fine, const prepared_row *row, const colu
 
 // ---- The driver
 
+// A step that is not full would cost as much in digits as a full one. After one that has too wide a
+// range, the others probably have too.
+static bool arrange_nibbles(float *x, prepared_row *row) {
+  bool tries_digits = VECTOR_DOTS_BYTES;
+  for (int64_t step = 0; step * VF32_LANES < row->granules; ++step, x += STEP) {
+    const int64_t granules = belay_min(row->granules - step * VF32_LANES, VF32_LANES);
+    nibble_step *to = &row->steps[step];
+    if (tries_digits && granules == VF32_LANES)
+      row->digit_counts[step] = digit_step_init(&to->digits, x);
+    tries_digits = row->digit_counts[step] != 0;
+    if (!tries_digits && !arrange_words(x, granules * GRANULE_WORDS, to->factors)) return false;
+  }
+  return true;
+}
+
 // For rows from `first` on. A vector of scales that would pass the column's last starts earlier.
-static void number_groups(method how, int64_t first, int64_t group_size, prepared_row *row) {
+static void number_groups(int64_t first, int64_t group_size, prepared_row *row) {
   const int64_t group_granules = group_size / GRANULE;
   int64_t passed = first / GRANULE % group_granules;  // of the current group
   row->groups = belay_ceil_div(passed + row->granules, group_granules);
   const int64_t last_start = belay_max(row->groups - VF32_LANES, 0);
-  vi32 order = {0};
-  for (int lane = 0; lane < VF32_LANES; ++lane)
-    order[lane] = how == AS_DIGITS ? digit_granule(lane) : lane;
+  vi32 plain_order = {0}, digit_order = {0};
+  for (int lane = 0; lane < VF32_LANES; ++lane) {
+    plain_order[lane] = lane;
+    digit_order[lane] = digit_granule(lane);
+  }
   int32_t group = 0;
   for (int64_t step = 0; step * VF32_LANES < row->granules; ++step) {
     const int32_t start = (int32_t)belay_min(group, last_start);
     const int64_t granules = belay_min(row->granules - step * VF32_LANES, VF32_LANES);
+    const vi32 order = row->digit_counts[step] ? digit_order : plain_order;
     vi32 lanes = (vi32){0} + (group - start);
     for (int32_t i = 1; i <= granules; ++i) {
       if (++passed < group_granules) continue;
@@ -240,46 +240,42 @@ BELAY_INLINE void load_scales(aclDataType dtype, const prepared_row *row, const 
   }
 }
 
-BELAY_INLINE void multiply_step(method how, const prepared_row *row, const column_set *set,
-                                int64_t number, int64_t granules, vf32 totals[GEMM_STREAMS]) {
+BELAY_INLINE void multiply_step(int bits, const prepared_row *row, const column_set *set,
+                                int64_t number, bool is_full, vf32 totals[GEMM_STREAMS]) {
   step_state step;
-  step.weights = set->weights + number * (how == AS_BYTES ? STEP : STEP / 2);
+  step.weights = set->weights + number * STEP * bits / 8;
   step.number = number;
-  step.granules = granules;
+  step.granules = is_full ? VF32_LANES : row->granules % VF32_LANES;
   GEMM_FOR_TYPE(set->scale_dtype, load_scales, row, set, &step);
-  if (how == AS_BYTES)
+  if (bits == 8)
     multiply_bytes(row, set, &step, totals);
-  else if (how == AS_NIBBLES)
+  else if (!VECTOR_DOTS_BYTES || !is_full || row->digit_counts[number] == 0)
     multiply_nibbles(row, set, &step, totals);
-  else if (row->needs_fine[number])
+  else if (row->digit_counts[number] == DIGITS)
     multiply_digits(true, row, set, &step, totals);
   else
     multiply_digits(false, row, set, &step, totals);
 }
 
-BELAY_INLINE void multiply_columns_as(method how, const prepared_row *row, const column_set *set,
+BELAY_INLINE void multiply_columns_as(int bits, const prepared_row *row, const column_set *set,
                                       float *sums, int64_t spacing) {
   const int64_t steps = row->granules / VF32_LANES;
   vf32 totals[GEMM_STREAMS] = {0};
-  for (int64_t step = 0; step < steps; ++step)
-    multiply_step(how, row, set, step, VF32_LANES, totals);
-  if (row->granules % VF32_LANES)
-    multiply_step(how, row, set, steps, row->granules % VF32_LANES, totals);
+  for (int64_t step = 0; step < steps; ++step) multiply_step(bits, row, set, step, true, totals);
+  if (row->granules % VF32_LANES) multiply_step(bits, row, set, steps, false, totals);
   GEMM_UNROLLED(int j = 0; j < GEMM_STREAMS; ++j) sums[j * spacing] = vf32_sum(totals[j]);
 }
 
-__attribute__((noinline)) static void multiply_columns(method how, const prepared_row *row,
+__attribute__((noinline)) static void multiply_columns(int bits, const prepared_row *row,
                                                        const column_set *set, float *sums,
                                                        int64_t spacing) {
-  if (how == AS_BYTES)
-    multiply_columns_as(AS_BYTES, row, set, sums, spacing);
-  else if (VECTOR_DOTS_BYTES && how == AS_DIGITS)
-    multiply_columns_as(AS_DIGITS, row, set, sums, spacing);
+  if (bits == 8)
+    multiply_columns_as(8, row, set, sums, spacing);
   else
-    multiply_columns_as(AS_NIBBLES, row, set, sums, spacing);
+    multiply_columns_as(4, row, set, sums, spacing);
 }
 
-static void multiply_block(method how, const belay_quantized *w, const belay_block *block,
+static void multiply_block(const belay_quantized *w, const belay_block *block,
                            const prepared_row *row, float *sums) {
   // A whole vector is loaded from each column's first scale on.
   _Alignas(BELAY_LINE_BYTES) float stage[GEMM_STREAMS * STAGED_SCALES + VF32_LANES];
@@ -308,7 +304,7 @@ static void multiply_block(method how, const belay_quantized *w, const belay_blo
     for (int64_t i = 0; i < count; ++i) {
       set.weights = weights + (s.column + i) * stride_bytes;
       set.scales = scales + i * scale_stride_bytes;
-      multiply_columns(how, row, &set, sums + s.column + i, s.spacing);
+      multiply_columns(w->bits, row, &set, sums + s.column + i, s.spacing);
     }
     gemm_streams_advance(&s, count);
   }
@@ -322,15 +318,12 @@ static bool multiply(const belay_quantized *w, const belay_block *block, float *
   }
   prepared_row row;
   row.x = x;
-  row.nibble_factors = (vf32 *)work;
-  row.digit_steps = (digit_step *)work;
+  row.steps = (nibble_step *)work;
   row.granules = block->rows / GRANULE;
-  const method how = w->bits == 8                                ? AS_BYTES
-                     : VECTOR_DOTS_BYTES && arrange_digits(&row) ? AS_DIGITS
-                                                                 : AS_NIBBLES;
-  if (how == AS_NIBBLES && !arrange_nibbles(x, &row)) return false;
-  number_groups(how, block->row, w->group_size, &row);
-  multiply_block(how, w, block, &row, sums);
+  memset(row.digit_counts, 0, sizeof row.digit_counts);
+  if (w->bits == 4 && !arrange_nibbles(x, &row)) return false;
+  number_groups(block->row, w->group_size, &row);
+  multiply_block(w, block, &row, sums);
   return true;
 }
 
