@@ -72,10 +72,11 @@ static void check_thread(belay_site site, const belay_stream *stream, bool is_la
     belay_objects_check_device(phase_two.executor, site, device_id);
 }
 
-static void check_operand_device(const belay_work *work, const belay_access *access,
+// False if the operand is in the memory of a device that is no peer.
+static bool check_operand_device(const belay_work *work, const belay_access *access,
                                  int32_t ordinal, const belay_stream *stream) {
   const int32_t own = ordinal_of(stream->device_id);
-  if (ordinal < 0 || ordinal == own || (peers[own] >> ordinal & 1)) return;
+  if (ordinal < 0 || ordinal == own || (peers[own] >> ordinal & 1)) return true;
   const belay_region *region = belay_regions_find(access->range.begin);
   belay_report(
       &(belay_finding){
@@ -85,6 +86,7 @@ static void check_operand_device(const belay_work *work, const belay_access *acc
           .fix = "Copy it to the stream's device, or call aclrtDeviceEnablePeerAccess."},
       "%s runs on device %d, but %s is in the memory of another", work->site.call,
       stream->device_id, access->name);
+  return false;
 }
 
 // ---- Memory
@@ -120,15 +122,19 @@ static belay_status check_places(const belay_command *command, belay_work *work,
     const belay_placement_verdict verdict =
         belay_regions_check(work->site, access, base_of(command, access), side_of(command, i));
     if (verdict.is_on_host) access->flags |= BELAY_ACCESS_ON_HOST;
-    if (work->digest && stream) check_operand_device(work, access, verdict.ordinal, stream);
+    // A GPU would fault on it, and then refuse all later work.
+    const bool is_foreign = work->digest && stream &&
+                            !check_operand_device(work, access, verdict.ordinal, stream) &&
+                            !belay_runtime.backend->shares_host_memory;
     const bool is_token = (access->flags & BELAY_ACCESS_WORKSPACE) &&
                           command->launch->program->workspace_size_bytes == 0;
-    if (verdict.would_fault && !is_token) faulty = access;
+    if ((verdict.would_fault || is_foreign) && !is_token) faulty = access;
   }
   if (!faulty) return BELAY_OK;
   return belay_fail(work->digest ? BELAY_INVALID_ARGUMENT : BELAY_RT_INVALID_ARGUMENT,
                     "%s is the %zu bytes at %#" PRIxPTR
-                    ", but must lie in an allocation; the checker has not run the work",
+                    ", but must lie in an allocation that the device reaches; the checker has not "
+                    "run the work",
                     faulty->name, belay_range_bytes(faulty->range), faulty->range.begin);
 }
 
