@@ -136,18 +136,21 @@ def build_graph_backend() -> dict[str, str]:
     return loading_from(GRAPH_BUILD)
 
 
-def _convert(destination: Path) -> None:
-    # llama.cpp's converter needs PyTorch and transformers.
+def python() -> Path:
+    """One with PyTorch, transformers and NumPy, which llama.cpp's scripts need."""
     run(HERE.parent / "torch/setup.sh")
-    python = BELAY_CACHE / "torch-env/bin/python"
+    return BELAY_CACHE / "torch-env/bin/python"
+
+
+def _convert(destination: Path) -> None:
     download = (
         f"import huggingface_hub as hub; print(hub.snapshot_download({MODEL!r},"
         "allow_patterns=['*.json', '*.txt', '*.safetensors'], ignore_patterns='*/*'))"
     )
-    folder = run(python, "-c", download).output.strip()
+    folder = run(python(), "-c", download).output.strip()
     converter = SOURCE / "vendor/llama.cpp/convert_hf_to_gguf.py"
     plain_torch = {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
-    run(python, converter, folder, "--outtype=f16", "--outfile", destination, env=plain_torch)
+    run(python(), converter, folder, "--outtype=f16", "--outfile", destination, env=plain_torch)
 
 
 def model(weight_format: str) -> Path:
