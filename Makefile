@@ -14,7 +14,8 @@ LLAMA = PYTHONPATH=. "$(STAGE)/bin/belay" run -- python3
 
 .PHONY: all configure toolkit install demo test test-sanitize lint stage test-llama bench-llama \
         torch-env test-torch test-op-db demo-torch fuzz-list test-full clean
-.PHONY: test-cuda test-cuda-simulated bench-cuda bench bench-docs test-wide test-checked
+.PHONY: test-cuda test-cuda-clients test-cuda-simulated bench-cuda
+.PHONY: bench bench-docs test-wide test-checked
 .NOTPARALLEL:
 
 all: toolkit
@@ -55,6 +56,33 @@ test-sanitize:
 # For a machine that lacks AVX-512: those kernels' logic, over portable vectors of the same width.
 test-wide:
 	$(MAKE) test BUILD=build/wide CMAKE_FLAGS="$(CMAKE_FLAGS) -DBELAY_EMULATE_AVX512=ON"
+
+# With no GPU, each test is reported as skipped. CUDA_TESTS is a pattern that picks some.
+CUDA_TESTS ?= .
+CUDA_CTEST = ctest --test-dir "$(BUILD)" -j $(JOBS) --output-on-failure --no-tests=error -C cuda \
+  -R '($(CUDA_TESTS)).*\.cuda$$'
+SIMULATED = "$(BUILD)/tests/cuda/simulated"
+
+test-cuda: configure
+	@tools/require.sh test
+	cmake --build "$(BUILD)" -j $(JOBS)
+	$(CUDA_CTEST)
+	@if command -v compute-sanitizer >/dev/null; then \
+	  BELAY_TEST_WRAPPER="compute-sanitizer --error-exitcode 1 --report-api-errors no" \
+	    $(CUDA_CTEST) -L correct; \
+	else echo "skipped: the same under compute-sanitizer, which is not on the PATH"; fi
+
+test-cuda-clients: stage torch-env
+	"$(STAGE)/bin/belay" run --device cuda -- tests/cuda/clients.sh
+
+# The same on the simulator, and then two kernels of each file for real GPUs. It needs the toolkit.
+test-cuda-simulated: configure
+	@tools/require.sh test
+	cmake --build "$(BUILD)" -j $(JOBS)
+	if $(SIMULATED) true; then \
+	  $(SIMULATED) $(CUDA_CTEST) && $(SIMULATED) "$(BUILD)/tests/cuda/compile_kernels" 2 && \
+	  $(SIMULATED) $(MAKE) test-cuda-clients; \
+	fi
 
 # Nothing else on an x86 machine compiles the Arm code, so warnings are errors here.
 .PHONY: arm-sysroot test-arm lint-arm
@@ -187,7 +215,7 @@ exports: toolkit
 	python3 -B -m tools.exports --update "$(BUILD)"
 
 test-full: test test-checked test-perfetto test-package lint test-sanitize test-wide test-llama \
-           test-torch soak test-arm lint-arm
+           test-torch soak test-arm lint-arm test-cuda test-cuda-simulated
 
 clean:
 	rm -rf build

@@ -14,6 +14,17 @@ target_compile_definitions(belay_test_support PUBLIC
   $<$<BOOL:${CMAKE_CROSSCOMPILING_EMULATOR}>:TEST_IS_EMULATED>)
 add_dependencies(belay_test_support belay_objects)
 
+# Adds the test `name`.cuda, for `ctest -C cuda`, which runs a command on the CUDA device. Those with
+# the label `correct` make no deliberate mistake on the device, so compute-sanitizer can run them.
+function(belay_add_cuda_test name)
+  add_test(NAME ${name}.cuda CONFIGURATIONS cuda WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+           COMMAND ${PROJECT_BINARY_DIR}/tests/cuda/on_gpu ${ARGN})
+  set_tests_properties(${name}.cuda PROPERTIES
+    ENVIRONMENT BELAY_BUILD=${PROJECT_BINARY_DIR} SKIP_RETURN_CODE 77 TIMEOUT 3000)
+endfunction()
+
+belay_add_cuda_test(demo $<TARGET_FILE:demo>)
+
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
      test_*.c test_*.cpp)
 foreach(source IN LISTS test_sources)
@@ -26,7 +37,8 @@ foreach(source IN LISTS test_sources)
     target_link_libraries(test_${name} PRIVATE belay_test_support belay_internals)
   endif()
   if(source MATCHES "^(ops|runtime|executor|face|cuda)/")
-    list(APPEND device_tests ${name})
+    belay_add_cuda_test(${name} $<TARGET_FILE:test_${name}>)
+    set_property(TEST ${name}.cuda PROPERTY LABELS correct)
   endif()
 
   if(source MATCHES "^(ops|kernels)/")

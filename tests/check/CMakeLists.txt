@@ -10,6 +10,7 @@ foreach(name rules options)
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(check_${name} PROPERTIES
     ENVIRONMENT BELAY_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
+  belay_add_cuda_test(check_${name} ${Python3_EXECUTABLE} -B -m unittest test_${name}.py)
 endforeach()
 
 add_test(NAME check_demo COMMAND belay_command run --check=nan --

@@ -9,6 +9,8 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
 from emulator import runnable
 
+from device import DEVICE_SETTINGS, ON_GPU  # noqa: F401
+
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ["BELAY_BUILD"])
 BELAY = runnable(BUILD / "bin/belay")
@@ -17,6 +19,7 @@ FOUND = 66
 
 # The mistakes are deliberate, so the sanitizers are not to report their leaks again.
 ENVIRONMENT = {
+    **DEVICE_SETTINGS,
     "PATH": os.environ["PATH"],
     "BELAY_DEVICE_COUNT": "2",
     "ASAN_OPTIONS": "detect_leaks=0",

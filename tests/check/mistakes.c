@@ -13,6 +13,7 @@
 #include "aclnnop/aclnn_index_select.h"
 #include "aclnnop/aclnn_masked_fill_scalar.h"
 #include "belay/annotate.h"
+#include "belay/info.h"
 #include "check/steps.h"
 
 enum { BYTES = 4 * 8 * sizeof(float), WORKSPACE_BYTES = 4096 };
@@ -29,6 +30,10 @@ static matrix every_other(void *memory, int64_t first) {
 }
 
 static void finish(void) { MUST(aclrtSynchronizeDevice()); }
+
+// The CPU reaches all memory, so only for a GPU does the checker refuse an operand in the wrong
+// one.
+static bool is_refused(void) { return faulty && strcmp(belay_device_in_use(0), "cpu") != 0; }
 
 static void make_wait(aclrtStream waiter, aclrtStream other) {
   MUST(aclrtRecordEvent(event, other));
@@ -322,7 +327,7 @@ static void recycled_piece(void) {
 
 static void malloc_tensor(void) {
   void *host = calloc(1, BYTES);
-  MUST(square(dense(faulty ? host : x), dense(y), workspace, stream));
+  MUST((square(dense(faulty ? host : x), dense(y), workspace, stream) != 0) != is_refused());
   finish();
   free(host);
 }
@@ -421,7 +426,7 @@ static void foreign_operand(void) {
   void *remote = fresh(BYTES);
   MUST(aclrtSetDevice(0));
   if (!faulty) MUST(aclrtDeviceEnablePeerAccess(1, 0));
-  MUST(square(dense(x), dense(remote), workspace, stream));
+  MUST((square(dense(x), dense(remote), workspace, stream) != 0) != is_refused());
   finish();
   MUST(aclrtFree(remote));
 }

@@ -40,7 +40,8 @@ class OptionsTest(unittest.TestCase):
 
     def test_without_libdw_a_report_has_offsets(self):
         (self.folder / "libdw.so.1").write_text("not a library")
-        result = check("missing_event", env={"LD_LIBRARY_PATH": str(self.folder)})
+        path = ":".join(filter(None, [str(self.folder), ENVIRONMENT.get("LD_LIBRARY_PATH")]))
+        result = check("missing_event", env={"LD_LIBRARY_PATH": path})
         self.assertEqual(rules(result), ["stream-race"])
         self.assertRegex(result.stderr, r"#0 \S+ in \S+/mistakes\+0x[0-9a-f]+\n")
 

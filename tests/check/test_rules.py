@@ -4,9 +4,11 @@ import ctypes.util
 import re
 import unittest
 
-from checked import FOUND, HERE, MISTAKES, check, rules, run
+from checked import FOUND, HERE, MISTAKES, ON_GPU, check, rules, run
 
 CASES = [line.split() for line in run(MISTAKES).stdout.splitlines()]
+if ON_GPU:  # CUDA cannot be used in the child of a fork
+    CASES.remove(["leak", "leak_in_a_child"])
 
 
 def line_of(text):
@@ -77,5 +79,6 @@ class RulesTest(unittest.TestCase):
     def test_values_that_have_not_arrived_are_poison(self):
         for name in ("early_download", "read_before_arrival"):
             self.assertEqual(check(name).stdout, "nan\n")
-            self.assertEqual(check(name, "--check=no-delay").stdout, "0\n")
+            if not ON_GPU:  # there, small work does not run at once
+                self.assertEqual(check(name, "--check=no-delay").stdout, "0\n")
         self.assertEqual(check("read_before_arrival", "--check=no-poison").stdout, "0\n")

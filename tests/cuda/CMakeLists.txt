@@ -7,18 +7,10 @@ foreach(script simulated on_gpu)
                  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE)
 endforeach()
 
-foreach(name IN LISTS device_tests)
-  add_test(NAME ${name}.cuda CONFIGURATIONS cuda
-           COMMAND ${CMAKE_CURRENT_BINARY_DIR}/on_gpu $<TARGET_FILE:test_${name}>)
-  set_tests_properties(${name}.cuda PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 3000)
-endforeach()
-
 add_executable(compile_kernels compile_kernels.c)
 target_link_libraries(compile_kernels PRIVATE belay_options belay_internals)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/simulator)
-  add_subdirectory(simulator)
-endif()
+add_subdirectory(simulator)
 if(TARGET cuda_simulator)
   add_subdirectory(libraries)
 

@@ -10,6 +10,7 @@
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/walk.h"
 #include "support/composed.h"
+#include "support/device.h"
 
 enum { GRAPHS = 400, MOST_STEPS = 40, INPUTS = 3, OUTPUTS = 2 };
 
@@ -190,7 +191,9 @@ static void every_way_of_running_gives_the_same_bits(void **state) {
   (void)state;
   int64_t unfused_tasks = 0;
   int64_t fused_tasks = 0;
-  for (int graph = 0; graph < GRAPHS; ++graph) {
+  // Each graph has a dozen new chains, which a GPU must compile.
+  const int graphs = test_is_on_gpu() ? GRAPHS / 20 : GRAPHS;
+  for (int graph = 0; graph < graphs; ++graph) {
     const int64_t n = graph % 40 == 0 ? 17 : test_random_integer(1, 5);
     trial t = {.seed = test_random_integer(0, INT32_MAX)};
     for (int i = 0; i < INPUTS; ++i) t.inputs[i] = random_cube(n);

@@ -28,6 +28,14 @@ class CommandTest(InstalledTest):
         for name in names:
             self.assertIn(f"Usage: belay {name}", self.output(self.belay, name, "--help"))
 
+    def test_cuda_without_a_gpu_says_what_is_missing_and_runs_nothing(self):
+        result = run(
+            self.belay, "run", "--device=cuda", "echo", "ran", env={"CUDA_VISIBLE_DEVICES": ""}
+        )
+        self.assert_refused(result, "the cuda device needs")
+        self.assertRegex(result.stderr, "the NVIDIA driver|an NVIDIA GPU")
+        self.assertRegex(self.output(self.belay, "info"), r"device 0: +cpu\n")
+
     def test_bad_arguments_are_named(self):
         for arguments, message in [
             ([], "a command is missing"),

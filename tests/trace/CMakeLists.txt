@@ -10,4 +10,5 @@ foreach(module IN LISTS modules)
   add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest ${module}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT BELAY_BUILD=${PROJECT_BINARY_DIR} TIMEOUT 600)
+  belay_add_cuda_test(${name} ${Python3_EXECUTABLE} -B -m unittest ${module})
 endforeach()

@@ -12,15 +12,21 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1] / "support"))
 from emulator import runnable
 
+from device import DEVICE_SETTINGS, ON_GPU
+
 BUILD = Path(os.environ["BELAY_BUILD"]).resolve()
 BELAY = runnable(BUILD / "bin/belay")
 SCENARIOS = runnable(BUILD / "tests/trace/trace_scenarios")
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("BELAY_")}
+ENVIRONMENT |= DEVICE_SETTINGS
 
 # It would be a path, and end a string in JSON, DOT and HTML. Its last byte is not UTF-8.
 ODD_NAME = '../up/"]};\\N</b>&amp;\n\x1b[2Jé\udcff'
 ODD_NAME_IN_JSON = ODD_NAME.replace("\udcff", "\ufffd")
 ODD_NAME_PRINTED = '../up/"]};\\N</b>&amp;??[2Jé?'
+
+forks = unittest.skipIf(ON_GPU, "CUDA cannot be used in the child of a fork")
+upsets_files = unittest.skipIf(ON_GPU, "the driver needs its files, and room to write")
 
 
 def read_events(path):

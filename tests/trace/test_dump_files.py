@@ -2,7 +2,7 @@
 
 import json
 
-from recorded import ODD_NAME, ODD_NAME_IN_JSON, RecordedTest
+from recorded import ODD_NAME, ODD_NAME_IN_JSON, RecordedTest, forks
 
 
 class DumpFilesTest(RecordedTest):
@@ -44,6 +44,7 @@ class DumpFilesTest(RecordedTest):
         [index] = self.dump("", "fault")
         self.assertEqual([line["argument"] for line in index], ["self", "index"])
 
+    @forks
     def test_each_process_has_its_own_folder(self):
         self.assertEqual(sorted(len(index) // 3 for index in self.dump("", "forks")), [1, 2, 5])
 

@@ -1,6 +1,8 @@
 """`belay run --profile`."""
 
-from recorded import BELAY, ODD_NAME, ODD_NAME_PRINTED, SCENARIOS, RecordedTest
+import re
+
+from recorded import BELAY, ODD_NAME, ODD_NAME_PRINTED, ON_GPU, SCENARIOS, RecordedTest, forks
 
 COLUMNS = ("calls", "ms", "share", "us", "GB/s", "GFLOP/s", "hits", "phase one")
 
@@ -9,7 +11,8 @@ class ProfileTest(RecordedTest):
     def tables(self, *scenario):
         tables = []
         for text in self.record("--profile", *scenario).split("belay: profile of ")[1:]:
-            rows = (line.rsplit(maxsplit=len(COLUMNS)) for line in text.splitlines()[2:])
+            lines = re.sub(r"(?m)  \d+ staged$", "", text).splitlines()[2:]
+            rows = (line.rsplit(maxsplit=len(COLUMNS)) for line in lines)
             tables.append({name: dict(zip(COLUMNS, cells)) for name, *cells in rows})
         return tables
 
@@ -32,11 +35,18 @@ class ProfileTest(RecordedTest):
     def test_threads_add_up(self):
         self.assertEqual(self.tables("threads", "1000")[0]["aclnnInplaceAdd"]["calls"], "3000")
 
+    @forks
     def test_a_child_reports_only_its_own_work(self):
         self.assertEqual([t["aclnnInplaceAdd"]["calls"] for t in self.tables("forks")], ["2", "5"])
 
     def test_a_name_cannot_steer_the_terminal(self):
         self.assertIn(ODD_NAME_PRINTED, self.tables("named", ODD_NAME)[0])
+
+    def test_a_kernel_for_the_cpu_is_marked_on_a_gpu(self):
+        marked = re.findall(
+            r"(?m)^(\S+) .* (\d+) staged$", self.record("--profile", "named", "own")
+        )
+        self.assertEqual(marked, [("own", "1"), ("total", "1")] if ON_GPU else [])
 
     def test_nothing_is_printed_without_work_and_a_wrong_setting_is_named(self):
         self.assertEqual(self.execute(BELAY, "run", "--profile", "true"), "")

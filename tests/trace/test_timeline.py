@@ -4,7 +4,16 @@ import signal
 import time
 from collections import Counter, defaultdict
 
-from recorded import BELAY, ODD_NAME, ODD_NAME_IN_JSON, SCENARIOS, RecordedTest, read_events
+from recorded import (
+    BELAY,
+    ODD_NAME,
+    ODD_NAME_IN_JSON,
+    SCENARIOS,
+    RecordedTest,
+    forks,
+    read_events,
+    upsets_files,
+)
 
 ADD = "aclnnInplaceAdd"
 
@@ -98,6 +107,7 @@ class TimelineTest(RecordedTest):
         counts = Counter(e["tid"] for e in runs(self.trace("threads", "1500"), ADD))
         self.assertEqual(list(counts.values()), [1500] * 3)
 
+    @forks
     def test_children_add_only_their_own_events(self):
         counts = Counter(e["pid"] for e in runs(self.trace("forks"), ADD))
         self.assertEqual(sorted(counts.values()), [1, 2, 5])
@@ -127,11 +137,13 @@ class TimelineTest(RecordedTest):
         self.execute(SCENARIOS, "replay", env={"BELAY_TRACE": path, "BELAY_TRACE_APPEND": "1"})
         self.assertEqual(len(runs(self.events(), ADD)), 6)
 
+    @upsets_files
     def test_a_full_disk_ends_the_trace_and_not_the_program(self):
         log = self.record("--trace trace.json", "full_disk")
         self.assertRegex(log, r'\Abelay: trace: cannot write ".*trace.json": .*\n\Z')
         self.assertTrue(0 < len(runs(self.events(whole=False), ADD)) < 2000)
 
+    @upsets_files
     def test_a_reused_descriptor_is_not_written_to(self):
         self.assertEqual(len(runs(self.trace("closes_files", "own"), ADD)), 3)
         self.assertEqual((self.folder / "own").read_bytes(), b"")
