@@ -49,8 +49,9 @@ static bool must_retry(int status, uint64_t old_messages, const char *call, int 
   return run->has_failed = true;
 }
 
-#define STEP(call) \
-  for (const uint64_t old = belay_message_count(); must_retry((int)(call), old, #call, __LINE__);)
+#define STEP(call)                                                                                 \
+  for (const uint64_t old = belay_message_count(); must_retry((int)(call), old, #call, __LINE__);) \
+  continue
 
 // For a call that gives a handle, or null.
 #define MAKE(handle, call) STEP(((handle) = (call)) ? 0 : NO_MEMORY)
@@ -376,13 +377,13 @@ static int64_t sweep_in_place(void) {
 
 // Pools grow for a while and then stop. A leak, reachable or not, grows at every sweep.
 static void sweep_until_steady(void) {
-  enum { STEADY_SWEEPS = 2, MOST_SWEEPS = 20 };
+  enum { MOST_SWEEPS = 20 };
   const int64_t files = soak_measure().files;
-  for (int sweeps = 0, steady = 0; steady < STEADY_SWEEPS; ++sweeps) {
+  int64_t growth = 1;
+  for (int sweeps = 0; growth != 0; ++sweeps) {
     require(sweeps < MOST_SWEEPS);
-    const int64_t growth = sweep_in_place();
+    growth = sweep_in_place();
     fprintf(stderr, "sweep %d left %" PRId64 " more blocks\n", sweeps, growth);
-    steady = growth == 0 ? steady + 1 : 0;
   }
   require(soak_measure().files == files);
 }

@@ -6,7 +6,14 @@ static _Atomic(fault_plan *) followed;
 static atomic_int_least64_t live_blocks;
 static atomic_int_least64_t mapped_bytes;
 
-void faults_follow(fault_plan *plan) { followed = plan; }
+// False while a sanitizer sets a new thread up, which it cannot do without memory.
+static _Thread_local bool has_begun;
+
+void faults_follow(fault_plan *plan) {
+  has_begun = true;
+  followed = plan;
+}
+
 int64_t faults_live_blocks(void) { return live_blocks; }
 int64_t faults_mapped_bytes(void) { return mapped_bytes; }
 
@@ -41,7 +48,7 @@ void REAL(free)(void *block);
 
 EARLY static bool refuses(fault_kind kind) {
   fault_plan *plan = followed;
-  if (!plan) return false;
+  if (!plan || !has_begun) return false;
   const int64_t number = plan->requests++;
   if (number < plan->first || (number > plan->first && !plan->lasts)) return false;
   ++plan->refused[kind];
@@ -108,13 +115,30 @@ INTERPOSED void *mremap(void *from, size_t old_size, size_t size, int flags, ...
                                 : (void *)syscall(SYS_mremap, from, old_size, size, flags, to);
 }
 
+typedef struct thread_main {
+  void *(*start)(void *);
+  void *argument;
+} thread_main;
+
+static void *begin_thread(void *box) {
+  const thread_main body = *(thread_main *)box;
+  REAL(free)(box);
+  has_begun = true;
+  return body.start(body.argument);
+}
+
 INTERPOSED int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                               void *(*start)(void *), void *argument) {
   if (refuses(FAULT_THREAD)) return EAGAIN;
   void *symbol = dlsym(RTLD_NEXT, "pthread_create");
   int (*create)(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *) = NULL;
   memcpy(&create, &symbol, sizeof symbol);
-  return create(thread, attributes, start, argument);
+  thread_main *box = REAL(malloc)(sizeof *box);
+  if (!box) return EAGAIN;
+  *box = (thread_main){start, argument};
+  const int error = create(thread, attributes, begin_thread, box);
+  if (error != 0) REAL(free)(box);
+  return error;
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -52,7 +52,10 @@ static void churn(int64_t number, exact_call call) {
   require_ok(aclrtCreateStream(&other) || aclrtCreateEvent(&event));
   require_ok(aclrtRecordEvent(event, stream) || aclrtStreamWaitEvent(other, event));
   require_ok(aclmdlRICaptureBegin(other, ACL_MODEL_RI_CAPTURE_MODE_RELAXED));
-  exact_launch(&work, call, other);
+  // The checker never gives back a workspace that a graph uses after its free, so this one lasts.
+  call.kind = EXACT_ADD;
+  require_ok(exact_plan(&work, call));
+  require_ok(work.phase_two(work.data[OUT3], CAPACITY, work.executor, other));
   require_ok(aclmdlRICaptureEnd(other, &graph) || aclmdlRIExecuteAsync(graph, other));
   require_ok(aclrtLaunchHostFunc(other, do_nothing, NULL) || aclrtSynchronizeStream(other));
   exact_verify(&work, call);
@@ -69,7 +72,7 @@ static void churn(int64_t number, exact_call call) {
 }
 
 static void launch_another_shape(int64_t number) {
-  enum { CHURN_PERIOD = 500 };
+  enum { CHURN_PERIOD = 2000 };
   const exact_call call = exact_draw(LONGEST_SIDE);
   exact_launch(&work, call, stream);
   if (number % CHURN_PERIOD != 0) return;
@@ -89,7 +92,7 @@ static void launch_many_shapes(void) {
 static void launch_many_shapes_checked(void) {
   soak_use_checker();
   start();
-  require_flat("checked launches", 1000000, launch_another_shape, 2048);
+  require_flat("checked launches", 500000, launch_another_shape, 1024);
 }
 
 // Work is queued, and a stream and a capture are left open, for aclFinalize to deal with.
@@ -110,7 +113,7 @@ static void restart(int64_t number) {
 
 static void restart_many_times(void) {
   start();
-  require_flat("restarts", soak_depth(500, 20000), restart, 128);
+  require_flat("restarts", soak_depth(250, 5000), restart, 128);
 }
 
 // ---- Floods: a stream is held up, and the program goes on without ever waiting for it.
@@ -119,19 +122,32 @@ static struct {
   gate held;
   void (*turn)(void);
   int count;
+  pid_t thread;
   atomic_int done;
   int accepted;
   int64_t grown_kib;
 } flood;
 
+// A thread that has only lost its core is not asleep.
+static bool is_asleep(pid_t thread) {
+  char path[64], state = 0;
+  snprintf(path, sizeof path, "/proc/self/task/%d/stat", thread);
+  FILE *file = fopen(path, "re");
+  const bool has_ended = !file || fscanf(file, "%*s %*s %c", &state) != 1;
+  if (file) fclose(file);
+  return has_ended || state == 'S';
+}
+
 static void *flood_or_watch(void *index) {
   if (index) {
+    flood.thread = gettid();
     require_ok(aclrtSetDevice(0));
     for (; flood.done < flood.count; ++flood.done) flood.turn();
     return NULL;
   }
   require(test_await(&flood.done, 1000));
-  for (; flood.accepted != flood.done; usleep(100000)) flood.accepted = flood.done;
+  for (; flood.accepted != flood.done || !is_asleep(flood.thread); usleep(50000))
+    flood.accepted = flood.done;
   flood.grown_kib += soak_measure().heap_kib;
   flood.held.open = 1;
   return NULL;

@@ -38,7 +38,7 @@
 #define HALF_ROWS (HALVES / COLUMNS)
 #define NEEDED_BYTES (INT64_C(9) << 30)  // the two tensors, and any workspace
 
-enum { PERIOD = 251, COLUMNS = 4096, TILE = PERIOD * COLUMNS, POISON = 0xfe };
+enum { PERIOD = 251, MIDDLE = PERIOD / 2, COLUMNS = 4096, TILE = PERIOD * COLUMNS, POISON = 0xfe };
 
 // X is the input and OUT the output. Y and INDEX are small.
 static frame call;
@@ -59,7 +59,7 @@ static aclDataType input_dtype = ACL_DT_UNDEFINED;
   } while (0)
 
 static int64_t byte_at(int64_t i) { return i % PERIOD; }
-static double half_at(int64_t i) { return (double)(byte_at(i) - PERIOD / 2) / 32; }
+static double half_at(int64_t i) { return (double)(byte_at(i) - MIDDLE) / 32; }
 
 // How many of the first `count` positions are `residue` past a multiple of the period.
 static int64_t occurrences(int64_t residue, int64_t count) {

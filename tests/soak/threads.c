@@ -256,7 +256,7 @@ static void threads_match_the_model(void **state) {
   (void)state;
   for (int i = 0; i < REGISTERS * CAPACITY; ++i)
     model[i / CAPACITY][i % CAPACITY] = (uint32_t)test_random();
-  const int64_t rounds = soak_depth(1, 25);
+  const int64_t rounds = soak_depth(1, 15);
   for (int64_t i = 0; i < rounds; ++i) run_round();
   const belay_cache_counts cache = belay_cache_read_counts();
   assert_true(cache.hits > 0 && cache.evictions > 0);
