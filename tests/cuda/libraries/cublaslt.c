@@ -247,7 +247,8 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(
                &p))
     abort();
   REQUIRE(requestedAlgoCount > 0, INVALID);
-  *returnAlgoCount = offers_algorithms();
+  // Some depths get no algorithm, so that the tests reach the fallback too.
+  *returnAlgoCount = p.k % 26 != 13;
   if (*returnAlgoCount == 0) return UNSUPPORTED;
   const preference *wanted = (const preference *)pref;
   const uintptr_t bias = (uintptr_t)p.operation.bias | 256;

@@ -173,7 +173,7 @@ static cudnnStatus_t check(cudnnHandle_t handle, const job *j) {
 static bool is_offered(const job *j) {
   const int *dilations = j->convolution.dilations;
   const bool is_dilated = dilations[0] > 1 || dilations[1] > 1 || dilations[2] > 1;
-  return offers_algorithms() && (!is_dilated || j->algorithm == 0);
+  return !is_dilated || j->algorithm == 0;
 }
 
 static cudnnStatus_t size_workspace(cudnnHandle_t handle, job j, size_t *out_size) {

@@ -22,9 +22,6 @@
 // Enough that a caller which forgets the workspace is found out.
 enum { WORKSPACE_BYTES = 512 };
 
-// With this variable set, the libraries offer no algorithm, so that the fallbacks run.
-static inline bool offers_algorithms(void) { return !getenv("CUDA_SIM_NO_ALGORITHMS"); }
-
 static inline CUcontext current_context(void) {
   CUcontext context = NULL;
   return cuCtxGetCurrent(&context) == CUDA_SUCCESS ? context : NULL;

@@ -10,6 +10,6 @@ KERNEL(256) {
     const int64_t bit = (row * a.strides[0] + column * a.strides[1]) * BITS;
     const group_factors factors = factors_at(a, row, column);
     const float integer = integer_at(a.bytes[bit >> 3] >> (bit & 7), 0);
-    a.panel[line * a.pitch + along] = factors.shifted(integer) * factors.scale;
+    a.panel[line * a.pitch + along] = factors.shifted(integer) * factors.scale();
   }
 }

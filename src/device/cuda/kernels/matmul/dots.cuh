@@ -18,7 +18,7 @@ struct weights {
   __forceinline__ float operator[](int i) const {
     return factors.shifted(integer_at(words[i / (PACK / 4)], i % (PACK / 4)));
   }
-  __forceinline__ float add(float dot, float sum) const { return fmaf(dot, factors.scale, sum); }
+  __forceinline__ float add(float dot, float sum) const { return fmaf(dot, factors.scale(), sum); }
 #else
   __forceinline__ float operator[](int i) const {
     w_t items[PACK];
@@ -47,7 +47,10 @@ __forceinline__ void accumulate(const x_t *const (&x)[ROWS], int depth, const we
   }
 }
 
-KERNEL(THREADS) {
+// As many blocks at once as fit without spilling.
+constexpr int RESIDENT = ROWS > 4 ? 1 : ROWS > 1 ? 2 : !IS_QUANTIZED ? 4 : sizeof(x_t) == 2 ? 3 : 2;
+
+KERNEL(THREADS, RESIDENT) {
   const int team_size = 1 << a.team_shift;
   const int teams = THREADS >> a.team_shift;
   const block_place place = place_block(a, ROWS, teams * COLUMNS);
@@ -66,12 +69,11 @@ KERNEL(THREADS) {
     packs[c] = (const uint4 *)a.w + p.offset(a.w_strides, 0, columns[c]) / PACK;
   }
 
-  float sums[ROWS][COLUMNS] = {};
   const int begin = blockIdx.y * (int)a.split_steps;
   const int end = min(begin + (int)a.split_steps, (int)a.k / PACK);
-#pragma unroll 1
-  for (int step = begin + (threadIdx.x & (team_size - 1)); step < end; step += team_size) {
-    weights w[COLUMNS];
+  weights w[COLUMNS];
+  const auto fetch = [&](int step) {
+    if (step >= end) return;
 #pragma unroll
     for (int c = 0; c < COLUMNS; ++c) {
       const uint4 loaded = __ldcs(packs[c] + step);  // read once, so x keeps its place in the cache
@@ -80,8 +82,14 @@ KERNEL(THREADS) {
       w[c].factors = factors_at(a, step * PACK, columns[c]);
 #endif
     }
-    accumulate(x, step * PACK, w, sums);
-  }
+  };
+
+  // A step's loads end the turn before it. Left beside their use, ptxas starts them one by one.
+  float sums[ROWS][COLUMNS] = {};
+  int step = begin + (threadIdx.x & (team_size - 1));
+  fetch(step);
+#pragma unroll 1
+  for (; step < end; fetch(step += team_size)) accumulate(x, step * PACK, w, sums);
 
   // The smallest teams add by shuffles, and larger ones join those sums through shared memory.
   __shared__ float parts[ROWS][COLUMNS][THREADS / LEAST_TEAM + 1];

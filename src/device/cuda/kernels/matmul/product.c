@@ -104,8 +104,10 @@ void belay_cuda_product_scales(belay_cuda_builder *b, const belay_quantized *wei
   const belay_matrix *offsets = &weights->offsets;
   belay_cuda_constant(b, "BITS", weights->bits);
   belay_cuda_constant(b, "HAS_OFFSETS", offsets->data != NULL);
-  belay_cuda_pointer(b, "scales", belay_cuda_type_name(scales->dtype), scales->data);
-  belay_cuda_pointer(b, "offsets", belay_cuda_type_name(offsets->dtype), offsets->data);
+  belay_cuda_type(b, "scale_t", scales->dtype);
+  belay_cuda_type(b, "offset_t", offsets->dtype);
+  belay_cuda_pointer(b, "scales", "scale_t", scales->data);
+  belay_cuda_pointer(b, "offsets", "offset_t", offsets->data);
   belay_cuda_integers(b, "scale_strides", (int64_t[]){scales->row_stride, scales->column_stride},
                       2);
   belay_cuda_integers(b, "offset_strides", (int64_t[]){offsets->row_stride, offsets->column_stride},
