@@ -42,19 +42,19 @@ const char *cudnnGetErrorString(cudnnStatus_t status) {
                                  : "a status of the stand-in";
 }
 
-#define DEFINE_LIFETIME(kind, type)                                              \
-  cudnnStatus_t cudnnCreate##kind(cudnn##kind##_t *out_descriptor) {             \
-    *out_descriptor = calloc(1, sizeof(type));                                   \
-    return *out_descriptor ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_INTERNAL_ERROR; \
-  }                                                                              \
-  cudnnStatus_t cudnnDestroy##kind(cudnn##kind##_t descriptor) {                 \
-    free(descriptor);                                                            \
-    return CUDNN_STATUS_SUCCESS;                                                 \
+#define DEFINE_LIFETIME(kind, type, name)                              \
+  cudnnStatus_t cudnnCreate##kind(cudnn##kind##_t *name) {             \
+    *name = calloc(1, sizeof(type));                                   \
+    return *name ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_INTERNAL_ERROR; \
+  }                                                                    \
+  cudnnStatus_t cudnnDestroy##kind(cudnn##kind##_t name) {             \
+    free(name);                                                        \
+    return CUDNN_STATUS_SUCCESS;                                       \
   }
 
-DEFINE_LIFETIME(TensorDescriptor, array)
-DEFINE_LIFETIME(FilterDescriptor, array)
-DEFINE_LIFETIME(ConvolutionDescriptor, struct cudnnConvolutionStruct)
+DEFINE_LIFETIME(TensorDescriptor, array, tensorDesc)
+DEFINE_LIFETIME(FilterDescriptor, array, filterDesc)
+DEFINE_LIFETIME(ConvolutionDescriptor, struct cudnnConvolutionStruct, convDesc)
 
 cudnnStatus_t cudnnCreate(cudnnHandle_t *handle) {
   REQUIRE(current_context(), CUDNN_STATUS_NOT_INITIALIZED);

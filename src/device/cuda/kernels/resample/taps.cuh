@@ -1,7 +1,7 @@
 // Tabulates a filter: for each output, the first and the end of its inputs, and `width` weights.
 #include "device/cuda/kernels/resample/axis.cuh"
 
-KERNEL(128) {
+KERNEL(128, 1) {
   const belay_resampling axis = axis_at(a.axes, 0);
   FOR_EACH_ITEM(output, axis.outputs) {
     int64_t first;
