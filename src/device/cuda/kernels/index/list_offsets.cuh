@@ -1,3 +1,4 @@
+// The offsets into the table by which a scatter's points are sorted.
 #include "device/cuda/kernels/index/picked.cuh"
 
 KERNEL(THREADS) {

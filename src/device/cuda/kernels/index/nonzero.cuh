@@ -1,3 +1,4 @@
+// See belay_nonzero_kernel. The item after the mask's last writes the shape.
 #include "device/cuda/kernels/index/ranks.cuh"
 
 KERNEL(THREADS) {

@@ -1,3 +1,4 @@
+// Each element of the output looks for its position among the running sums of the counts.
 #include "device/cuda/kernels/search.cuh"
 
 KERNEL(THREADS) {

@@ -1,3 +1,4 @@
+// See belay_kernel_nll_loss. An item is a sample.
 #include "device/cuda/kernels/lines.cuh"
 
 KERNEL(THREADS) {

@@ -1,3 +1,4 @@
+// See belay_kernel_gradient_sums.
 #include "device/cuda/kernels/norm/row.cuh"
 
 KERNEL(MOST_THREADS) {

@@ -1,3 +1,4 @@
+// See belay_kernel_moments.
 #include "device/cuda/kernels/norm/row.cuh"
 
 KERNEL(MOST_THREADS) {

@@ -1,3 +1,4 @@
+// See belay_kernel_normalize.
 #include "device/cuda/kernels/norm/row.cuh"
 
 // What is normalized: x, or its sum with the residual, which is stored on the way.

@@ -1,3 +1,4 @@
+// The dx of belay_kernel_normalize_backward. Its partial sums are in affine_gradient.cuh.
 #include "device/cuda/kernels/norm/row.cuh"
 
 KERNEL(MOST_THREADS) {

@@ -1,3 +1,4 @@
+// Softmax and its logarithm. A row that is held is read once, with one exponential an element.
 #include "device/cuda/kernels/norm/row.cuh"
 
 KERNEL(MOST_THREADS) {

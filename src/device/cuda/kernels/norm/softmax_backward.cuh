@@ -1,3 +1,4 @@
+// The gradient of softmax or of its logarithm.
 #include "device/cuda/kernels/norm/row.cuh"
 
 KERNEL(MOST_THREADS) {

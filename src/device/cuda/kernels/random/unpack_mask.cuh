@@ -1,3 +1,4 @@
+// See belay_kernel_unpack_mask. An item is a byte of the mask, or one bit if VECTOR is 1.
 #include "device/cuda/kernels/dense.cuh"
 
 KERNEL(THREADS) {

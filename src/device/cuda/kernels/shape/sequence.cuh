@@ -1,3 +1,4 @@
+// See belay_sequence_kernel.
 KERNEL(THREADS) {
   FOR_EACH_ITEM(item, a.item_count) {
     // Unsigned, so that it wraps.

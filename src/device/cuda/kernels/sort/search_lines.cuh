@@ -1,3 +1,4 @@
+// See belay_kernel_search. An item is a value.
 #include "device/cuda/kernels/search.cuh"
 #include "device/cuda/kernels/sort/format.cuh"
 
