@@ -91,7 +91,10 @@ typedef struct belay_kernel {
   // The operands' data pointers may be null.
   double (*flops)(const belay_call *call);
 
-  const void *reserved[8];
+  // Exceptions to BELAY_KERNEL_IN_PLACE: inputs that it reads after it has written an output.
+  uint64_t reads_late;
+
+  const void *reserved[7];
 } belay_kernel;
 
 BELAY_END_C

@@ -26,8 +26,7 @@ static bool reads_overwritten(const belay_executor_state *state, const belay_tas
   for (int32_t k = 0; k < reader->input_count; ++k) {
     if (reader->places[k].buffer != BELAY_BUFFER_FIRST_BOUND + input) continue;
     const belay_view read = belay_task_view(reader, k, state->buffers.data);
-    if (same_task && (reader->kernel->flags & BELAY_KERNEL_IN_PLACE) &&
-        belay_views_coincide(&read, written))
+    if (same_task && belay_may_overwrite(reader->kernel, k) && belay_views_coincide(&read, written))
       continue;
     if (belay_views_overlap(&read, written)) return true;
   }

@@ -74,22 +74,23 @@ static bool same_elements(const belay_operand *a, const belay_operand *b) {
          belay_views_coincide(&a_view, &b_view);
 }
 
-// Whether one run of `node` may both read `input` and write `output`.
-static bool can_share_task(const belay_graph_node *node, const belay_operand *input,
-                           const belay_operand *output) {
+// Whether one run of `node` may both read `input`, as its input `position`, and write `output`.
+static bool can_share_task(const belay_graph_node *node, int32_t position,
+                           const belay_operand *input, const belay_operand *output) {
   if (input->buffer != output->buffer) return true;
-  if (same_elements(input, output)) return node->kernel->flags & BELAY_KERNEL_IN_PLACE;
+  if (same_elements(input, output)) return belay_may_overwrite(node->kernel, position);
   const belay_view input_view = located(input);
   const belay_view output_view = located(output);
   return !belay_views_overlap(&input_view, &output_view);
 }
 
-// Whether reading `input` can be put off until node `index`.
-static bool can_read_at(const fuser *f, const belay_operand *input, int32_t index) {
+// Whether reading `input` can be put off until node `index`, whose input `position` it would be.
+static bool can_read_at(const fuser *f, const belay_operand *input, int32_t index,
+                        int32_t position) {
   if (input->next_write != index) return input->next_write > index;
   const belay_graph_node *node = belay_graph_node_at(f->graph, index);
   for (int32_t k = node->input_count; k < belay_node_operand_count(node); ++k)
-    if (!can_share_task(node, input, &node->operands[k])) return false;
+    if (!can_share_task(node, position, input, &node->operands[k])) return false;
   return true;
 }
 
@@ -226,7 +227,7 @@ static bool inline_input(fuser *f, growing_chain *chain, int at, int32_t index) 
   belay_operand inputs[BELAY_FORMULA_MAX_ARITY];
   for (int32_t k = 0; k < producer->input_count; ++k)
     if (!translate(f, input, output_of(producer), &producer->operands[k], &inputs[k]) ||
-        !can_read_at(f, &inputs[k], index))
+        !can_read_at(f, &inputs[k], index, k))
       return false;
   f->facts[input->buffer].readers = 0;
   rename_value(chain, at, BELAY_CHAIN_LINK(chain->link_count));
@@ -265,12 +266,13 @@ static void grow_chain(fuser *f, int32_t index) {
 
 // ---- Pass 3
 
-static void fold_input(fuser *f, int32_t index, belay_operand *input) {
+static void fold_input(fuser *f, int32_t index, int32_t position) {
+  belay_operand *input = &belay_graph_node_at(f->graph, index)->operands[position];
   belay_graph_node *copy = producer_of(f, input, index);
   belay_operand source;
   if (!copy || !is_copy(copy) || !translate(f, input, output_of(copy), copy->operands, &source) ||
       !accepts(belay_graph_node_at(f->graph, index), input, &source) ||
-      !can_read_at(f, &source, index))
+      !can_read_at(f, &source, index, position))
     return;
   ++f->facts[source.buffer].readers;
   if (--f->facts[input->buffer].readers == 0) remove_node(f, copy);
@@ -286,7 +288,7 @@ static bool can_redirect(const fuser *f, const belay_operand *write, const belay
   if (f->facts[moved->buffer].last_access < write->node) return true;
   for (int32_t k = 0; k < belay_node_operand_count(node); ++k) {
     const belay_operand *other = &node->operands[k];
-    if (k < node->input_count ? !can_share_task(node, other, moved)
+    if (k < node->input_count ? !can_share_task(node, k, other, moved)
                               : other->buffer == moved->buffer)
       return false;
   }
@@ -351,7 +353,7 @@ belay_status belay_graph_fuse(belay_graph *graph) {
   for (int32_t i = 0; i < count; ++i) {
     belay_graph_node *node = belay_graph_node_at(graph, i);
     for (int32_t k = 0; node->kernel && !is_map(node) && k < node->input_count; ++k)
-      fold_input(&f, i, &node->operands[k]);
+      fold_input(&f, i, k);
   }
   fold_outputs(&f);
 

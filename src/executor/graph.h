@@ -88,6 +88,11 @@ static inline uint64_t belay_operand_bit(int32_t index, int32_t input_count, int
   return index - input_count < output_count ? BELAY_OUTPUT(index - input_count) : 0;
 }
 
+// Whether an output of `kernel` may be the very same view as its input number `index`.
+static inline bool belay_may_overwrite(const belay_kernel *kernel, int32_t index) {
+  return kernel->flags & BELAY_KERNEL_IN_PLACE && !(kernel->reads_late & BELAY_INPUT(index));
+}
+
 // Adds a buffer, and gives its number in `out_number`, which may be null.
 belay_status belay_graph_add_buffer(belay_graph *graph, belay_buffer buffer, int32_t *out_number);
 

@@ -68,6 +68,7 @@ const belay_kernel belay_kernel_normalize = {
     .flags = BELAY_KERNEL_READS_ALL | BELAY_KERNEL_IN_PLACE,
     .strided = BELAY_ALL_OPERANDS,
     .converts = BELAY_ALL_OPERANDS & ~BELAY_OUTPUT(3),  // the sum's type decides its rounding
+    .reads_late = BELAY_INPUT(1) | BELAY_INPUT(2),      // gamma and beta follow the sum
 };
 
 static void moments_row(const belay_rows *rows) {
