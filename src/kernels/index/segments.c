@@ -20,6 +20,7 @@ belay_status belay_fail_repeats_total(int64_t total, int64_t size) {
 static belay_status run_repeat_positions(const belay_call *call) {
   const belay_view *counts = &call->inputs[0];
   const belay_view *out = &call->outputs[0];
+  const int64_t size = *(const int64_t *)call->params;
   // One count may stand for all positions, of which an empty tensor can have any number.
   const int64_t distinct = counts->strides[0] == 0 ? belay_min(counts->numel, 1) : counts->numel;
   int64_t total = 0;
@@ -29,10 +30,10 @@ static belay_status run_repeat_positions(const belay_call *call) {
     if (!belay_checked_add(total, count, &total)) total = INT64_MAX;
   }
   if (distinct == 1 && !belay_checked_mul(total, counts->numel, &total)) total = INT64_MAX;
-  if (total != out->numel) return belay_fail_repeats_total(total, out->numel);
+  if (total != size) return belay_fail_repeats_total(total, size);
 
   int64_t *next = out->data;
-  for (int64_t i = 0; total > 0 && i < counts->numel; ++i)
+  for (int64_t i = 0; out->numel > 0 && i < counts->numel; ++i)
     for (int64_t left = belay_view_index(counts, i * counts->strides[0]); left > 0; --left)
       *next++ = i;
   return BELAY_OK;

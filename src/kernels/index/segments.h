@@ -4,8 +4,8 @@
 
 #include "belay/kernel.h"
 
-// Input: a vector of counts. Output: an int64 vector with each position repeated its count of
-// times. Faults unless the counts fill the output exactly.
+// Input: a vector of counts. Params: their int64 total, or else it faults. Optional output: an
+// int64 vector with each position repeated its count of times.
 extern const belay_kernel belay_repeat_positions_kernel;
 belay_status belay_fail_negative_repeats(int64_t count);
 belay_status belay_fail_repeats_total(int64_t total, int64_t size);

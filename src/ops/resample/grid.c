@@ -4,6 +4,7 @@
 #include "kernels/formulas/arithmetic.h"
 #include "ops/conv/conv.h"
 #include "ops/resample/resample.h"
+#include "ops/shape/shape.h"
 
 // Gives the kernels' parameters, their type, and the shape of the samples.
 static belay_status describe(const belay_grid_sampling *s, belay_grid *out_grid,
@@ -79,15 +80,17 @@ belay_status belay_plan_grid_sample_backward(belay_executor *ex,
 // The centres of `count` pixels that span [-1, 1], as a column that `trailing` dimensions follow.
 static const belay_tensor *pixel_centres(belay_executor *ex, int64_t count, bool align_corners,
                                          int64_t trailing) {
-  double *centres = belay_executor_allocate(ex, count, sizeof *centres);
-  for (int64_t i = 0; centres && count > 1 && i < count; ++i)
-    centres[i] = (double)(2 * i + 1 - count) / (double)(count - align_corners);
-  return belay_host_tensor(ex, ACL_DOUBLE, &(belay_shape){1 + trailing, {count, 1, 1, 1}}, centres);
+  const belay_tensor *halves =
+      belay_map(ex, &belay_formula_add_scaled, ACL_DOUBLE, belay_integer(ex, 1 - count),
+                belay_arange(ex, ACL_DOUBLE, count), belay_integer(ex, 2));
+  const belay_tensor *centres = belay_map(ex, &belay_formula_div, ACL_DOUBLE, halves,
+                                          belay_integer(ex, count > 1 ? count - align_corners : 1));
+  return belay_reshape(ex, centres, &(belay_shape){1 + trailing, {count, 1, 1, 1}});
 }
 
 belay_status belay_plan_affine_grid(belay_executor *ex, const belay_tensor *theta, belay_ints size,
                                     bool align_corners, const belay_tensor *out) {
-  // The plan holds the centres along each axis.
+  // Past this, float32 cannot tell neighbouring centres apart.
   enum { AXIS_MAX = 1 << 24 };
   BELAY_TRY(belay_expect_count(size, 4, 5));
   const int64_t rank = size.count - 2;

@@ -49,17 +49,23 @@ belay_status belay_plan_repeat_each(belay_executor *ex, const belay_tensor *self
                     belay_unsqueeze(ex, self, dim + 1));
 }
 
+// With no `positions`, this only checks that the repeats add up.
+static belay_status record_positions(belay_executor *ex, const belay_tensor *repeats, int64_t count,
+                                     int64_t size, const belay_tensor *positions) {
+  BELAY_TRY(belay_expect_rank(repeats, 0, 1));
+  if (belay_tensor_numel(repeats) != 1) BELAY_TRY(belay_expect_numel(repeats, count));
+  return belay_record(ex, &belay_repeat_positions_kernel,
+                      .inputs = BELAY_TENSORS(belay_broadcast(ex, repeats, BELAY_SHAPE(count))),
+                      .outputs = BELAY_TENSORS(positions), BELAY_PARAMS(size));
+}
+
 const belay_tensor *belay_repeat_positions(belay_executor *ex, const belay_tensor *repeats,
                                            int64_t count, int64_t size) {
-  belay_status status = belay_expect_rank(repeats, 0, 1);
-  if (!status && belay_tensor_numel(repeats) != 1) status = belay_expect_numel(repeats, count);
-  if (!status) status = belay_expect_range("outputSize", size, 0, INT64_MAX);
+  belay_status status = belay_expect_range("outputSize", size, 0, INT64_MAX);
   if (status) return belay_executor_fail(ex, status);
   const belay_tensor *positions = belay_temporary(ex, ACL_INT64, BELAY_SHAPE(size));
-  status = belay_record(ex, &belay_repeat_positions_kernel,
-                        .inputs = BELAY_TENSORS(belay_broadcast(ex, repeats, BELAY_SHAPE(count))),
-                        .outputs = BELAY_TENSORS(positions));
-  return status ? NULL : positions;
+  status = record_positions(ex, repeats, count, size, positions);
+  return status ? belay_executor_fail(ex, status) : positions;
 }
 
 belay_status belay_plan_repeat_counted(belay_executor *ex, const belay_tensor *self,
@@ -68,6 +74,13 @@ belay_status belay_plan_repeat_counted(belay_executor *ex, const belay_tensor *s
   self = belay_at_least_1d(ex, self);
   BELAY_TRY(belay_executor_status(ex));
   BELAY_TRY(belay_wrap_dim("dim", self, &dim));
+  BELAY_TRY(belay_expect_range("outputSize", size, 0, INT64_MAX));
+  belay_shape shape = self->shape;
+  shape.dims[dim] = size;
+  BELAY_TRY(belay_expect_same_dtype(out, self));
+  BELAY_TRY(belay_expect_output_shape(out, &shape));
+  if (belay_tensor_numel(out) == 0)
+    return record_positions(ex, repeats, self->shape.dims[dim], size, NULL);
   const belay_tensor *positions = belay_repeat_positions(ex, repeats, self->shape.dims[dim], size);
   return belay_assign_moved(ex, out, self, belay_index_select(ex, self, dim, positions));
 }
