@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/poison.h"
 #include "belay/status.h"
 
 // Blocks double, so that a cached plan of one task stays small and a large graph takes few.
@@ -25,6 +26,9 @@ void *belay_arena_allocate(belay_arena *arena, size_t count, size_t size_bytes) 
   size_t total = 0;
   if (__builtin_mul_overflow(count, size_bytes, &total) || total > SIZE_MAX / 4)
     return exhausted(count, size_bytes);
+  const size_t asked = total;
+  // Under a sanitizer, a gap after each object shows an overrun.
+  total += belay_asan_poison != NULL;
   total = (total + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
 
   belay_arena_block *block = arena->block;
@@ -34,13 +38,15 @@ void *belay_arena_allocate(belay_arena *arena, size_t count, size_t size_bytes) 
     if (capacity < total) capacity = total;
     block = malloc(sizeof *block + capacity);
     if (!block) return exhausted(count, size_bytes);
+    belay_poison(block->bytes, capacity);
     block->previous = arena->block;
     block->capacity_bytes = capacity;
     *arena = (belay_arena){.block = block};
   }
   void *memory = block->bytes + arena->used_bytes;
   arena->used_bytes += total;
-  return memset(memory, 0, total);
+  belay_unpoison(memory, asked);
+  return memset(memory, 0, asked);
 }
 
 void *belay_arena_copy(belay_arena *arena, const void *source, size_t count, size_t size_bytes) {
