@@ -44,6 +44,16 @@ void fuzz_call_copy(fuzz_call *call, const fuzz_call *model) {
   memcpy(call, model, offsetof(fuzz_call, items) + (size_t)model->count * sizeof(fuzz_item));
 }
 
+bool fuzz_call_flatten(fuzz_call *call) {
+  bool changes = false;
+  for (fuzz_item *item = call->items; item < call->items + call->count; ++item) {
+    changes |= item->layout != FUZZ_DENSE || item->offset != 0 || item->alias != 0;
+    item->layout = FUZZ_DENSE;
+    item->axis = item->offset = item->alias = 0;
+  }
+  return changes;
+}
+
 int32_t fuzz_member_count(const fuzz_call *call, int32_t list) {
   int32_t end = list + 1;
   while (end < call->count && call->items[end].is_member) ++end;

@@ -89,6 +89,9 @@ bool fuzz_holds_reals(const fuzz_item *item);
 void fuzz_call_init(fuzz_call *call, const belay_operator *op);
 void fuzz_call_copy(fuzz_call *call, const fuzz_call *model);
 
+// Makes each tensor dense, at the start of memory of its own. False if they all were.
+bool fuzz_call_flatten(fuzz_call *call);
+
 // For the list that is item `list`. A new member is null, and there is none if the call is full.
 int32_t fuzz_member_count(const fuzz_call *call, int32_t list);
 fuzz_item *fuzz_member_append(fuzz_call *call, int32_t list);

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -35,6 +36,7 @@ enum {
   // A turn goes on until the operator's kernels have run this often, or it is this much longer.
   LEAST_RUNS = 10,
   MOST_EXTRA_TURNS = 200,
+  MOST_FRUITFUL_TURNS = 20,
   // An operator with this many findings gets no more turns.
   MOST_FINDINGS = 3,
 };
@@ -127,13 +129,19 @@ static void take_turn(const options *o, campaign *c, size_t index) {
   int64_t length = 0;
   for (int32_t i = 0; i < op->param_count; ++i)
     if (!(op->params[i].flags & BELAY_PARAM_REFUSED)) length += o->calls;
-  const int64_t end = search->calls + length;
-  while (search->calls < end || (runs_of(op, search) < LEAST_RUNS && !search->lacks_library &&
-                                 search->calls < length * MOST_EXTRA_TURNS))
-    fuzz_search_step(search, &c->dice, op, &c->current);
+  for (const int64_t start = search->calls;; fuzz_search_step(search, &c->dice, op, &c->current)) {
+    const bool is_unreached = runs_of(op, search) < LEAST_RUNS && !search->lacks_library &&
+                              search->calls < length * MOST_EXTRA_TURNS;
+    // After the first round, the time goes to the operators that still have something to show.
+    const bool is_fruitful =
+        c->turn >= operator_count && search->calls - search->last_news < length / 2;
+    const int64_t turns = is_fruitful ? MOST_FRUITFUL_TURNS : 1;
+    if (!is_unreached && search->calls - start >= turns * length) return;
+  }
 }
 
 static _Noreturn void fuzz(const options *o, campaign *c) {
+  (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
   fuzz_run_start();
   if (o->known) make_known_calls(o, c);
   for (; c->turn < operator_count || time(NULL) < c->deadline; ++c->turn)

@@ -329,14 +329,10 @@ static void relist_all(fuzz_dice *dice, fuzz_call *call) {
       fuzz_set_member_count(dice, call, i, count);
 }
 
-// Corpus entries gather oddities, and most of those keep a call off the fast paths.
-static void tame_all(fuzz_call *call) {
-  for (fuzz_item *item = call->items; item < call->items + call->count; ++item) {
-    item->layout = FUZZ_DENSE;
-    item->fill = FUZZ_TAME;
-    item->axis = item->offset = item->alias = 0;
-    item->format = ACL_FORMAT_ND;
-  }
+static void refill_all(fuzz_dice *dice, fuzz_call *call) {
+  const fuzz_fill fill =
+      fuzz_one_in(dice, 2) ? FUZZ_TAME : (fuzz_fill)fuzz_below(dice, FUZZ_NOTHING);
+  for (fuzz_item *item = call->items; item < call->items + call->count; ++item) item->fill = fill;
 }
 
 static int32_t any_index(fuzz_dice *dice, const fuzz_call *call) {
@@ -358,8 +354,10 @@ void fuzz_mutate(fuzz_dice *dice, fuzz_call *call) {
     retype_all(dice, call);
   else if (choice < 12 && call->count > call->op->param_count)
     relist_all(dice, call);
-  else if (choice == 12)
-    tame_all(call);
+  else if (choice == 12)  // oddities gather, and most of them keep a call off the fast paths
+    fuzz_call_flatten(call);
+  else if (choice == 13)
+    refill_all(dice, call);
   else
     fuzz_mutate_item(dice, call, any_index(dice, call), fuzz_one_in(dice, 8));
   call->seed = (uint64_t)fuzz_below(dice, 1000);

@@ -64,6 +64,7 @@ static int32_t home_of(const fuzz_call *call, int32_t index) {
 
 void fuzz_operands_init(fuzz_operands *operands, const fuzz_call *call) {
   operands->call = call;
+  operands->model = NULL;
   operands->elements = 0;
   operands->has_null_address = operands->outputs_overlap = false;
   for (int32_t i = 0; i < call->count; ++i) {
@@ -242,19 +243,42 @@ static void fill_block(const fuzz_block *block, const fuzz_item *item, fuzz_dice
   }
 }
 
-static void mark_writable(fuzz_operands *operands, int32_t index, int64_t d, int64_t position) {
-  const fuzz_item *item = &operands->call->items[index];
-  if (d < item->count) {
-    for (int64_t i = 0; i < item->integers[d]; ++i)
-      mark_writable(operands, index, d + 1, position + i * operands->strides[index][d]);
-    return;
-  }
-  const int64_t bits = belay_dtype_bits(item->dtype);
+// Where the element that is number `index` in row-major order lies, in elements.
+static int64_t position_of(const fuzz_operands *operands, int32_t tensor, int64_t index) {
+  const fuzz_item *item = &operands->call->items[tensor];
+  int64_t position = item->offset;
+  for (int64_t d = item->count - 1; index > 0; index /= item->integers[d--])
+    position += index % item->integers[d] * operands->strides[tensor][d];
+  return position;
+}
+
+static int64_t output_numel(const fuzz_call *call, int32_t index) {
+  const fuzz_item *item = &call->items[index];
+  const bool is_output =
+      fuzz_is_tensor(item) && call->op->params[item->param].flags & BELAY_PARAM_WRITTEN;
+  return is_output ? (int64_t)numel_of(item) : 0;
+}
+
+static void mark_writable(fuzz_operands *operands, int32_t index) {
+  const int64_t bits = belay_dtype_bits(operands->call->items[index].dtype);
   uint8_t *writable = operands->blocks[operands->homes[index]].writable;
-  for (int64_t byte = position * bits / 8; byte * 8 < (position + 1) * bits; ++byte) {
-    operands->outputs_overlap |= writable[byte];
-    writable[byte] = 1;
+  for (int64_t i = output_numel(operands->call, index) - 1; i >= 0; --i) {
+    const int64_t position = position_of(operands, index, i);
+    for (int64_t byte = position * bits / 8; byte * 8 < (position + 1) * bits; ++byte) {
+      operands->outputs_overlap |= writable[byte];
+      writable[byte] = 1;
+    }
   }
+}
+
+static void copy_model(const fuzz_operands *operands, int32_t index) {
+  const fuzz_operands *model = operands->model;
+  const fuzz_block *block = &operands->blocks[index];
+  const int64_t size = belay_dtype_size(operands->call->items[index].dtype);
+  for (int64_t i = 0; i * size < block->size_bytes; ++i)
+    memcpy(block->before + i * size,
+           model->blocks[model->homes[index]].before + position_of(model, index, i) * size,
+           (size_t)size);
 }
 
 static void allocate_block(fuzz_operands *operands, int32_t index) {
@@ -262,15 +286,15 @@ static void allocate_block(fuzz_operands *operands, int32_t index) {
   const size_t size = (size_t)block->size_bytes;
   FUZZ_MUST(aclrtMalloc(&block->device, size, ACL_MEM_MALLOC_HUGE_FIRST));
   block->before = malloc(size);
+  block->after = malloc(size);
   block->writable = calloc(size, 1);
   const fuzz_call *call = operands->call;
-  fill_block(block, &call->items[index], call->seed + ((uint64_t)index << 32));
-  for (int32_t i = index; i < call->count; ++i) {
-    const fuzz_item *item = &call->items[i];
-    if (fuzz_is_tensor(item) && operands->homes[i] == index && !is_empty(item) &&
-        call->op->params[item->param].flags & BELAY_PARAM_WRITTEN)
-      mark_writable(operands, i, 0, item->offset);
-  }
+  if (operands->model)
+    copy_model(operands, index);
+  else
+    fill_block(block, &call->items[index], call->seed + ((uint64_t)index << 32));
+  for (int32_t i = index; i < call->count; ++i)
+    if (fuzz_is_tensor(&call->items[i]) && operands->homes[i] == index) mark_writable(operands, i);
 }
 
 void fuzz_operands_upload(fuzz_operands *operands) {
@@ -290,7 +314,7 @@ uint64_t fuzz_operands_check(const fuzz_operands *operands) {
     const fuzz_block *block = &operands->blocks[i];
     const size_t size = (size_t)block->size_bytes;
     if (size == 0) continue;
-    uint8_t *after = malloc(size);
+    uint8_t *after = block->after;
     FUZZ_MUST(aclrtMemcpy(after, size, block->device, size, ACL_MEMCPY_DEVICE_TO_HOST));
     const bool has_changed = memcmp(after, block->before, size) != 0;
     for (size_t byte = 0; has_changed && byte < size; ++byte)
@@ -298,9 +322,35 @@ uint64_t fuzz_operands_check(const fuzz_operands *operands) {
         fuzz_finding("byte %zu of the memory of %s was written, but is in no output", byte,
                      call->op->params[call->items[i].param].name);
     digest = XXH64(after, size, digest);
-    free(after);
   }
   return digest;
+}
+
+static bool agree(double a, double b, double tolerance) {
+  if (tolerance == 0) return a == b || (isnan(a) && isnan(b));
+  return !(fabs(a - b) > tolerance * (1 + fabs(a))) || isinf(a) || isinf(b);
+}
+
+void fuzz_operands_compare(const fuzz_operands *operands, double tolerance) {
+  const fuzz_operands *model = operands->model;
+  for (int32_t k = 0; k < operands->call->count; ++k) {
+    const fuzz_item *item = &operands->call->items[k];
+    const int64_t size = belay_dtype_size(item->dtype);
+    const int64_t numel = output_numel(operands->call, k);
+    for (int64_t i = 0; i < numel; ++i) {
+      const uint8_t *dense = operands->blocks[k].after + i * size;
+      const uint8_t *other = model->blocks[model->homes[k]].after + position_of(model, k, i) * size;
+      if (memcmp(dense, other, (size_t)size) == 0) continue;
+      double a[2] = {0};
+      double b[2] = {0};
+      const bool is_number = belay_convert(dense, item->dtype, 1, ACL_COMPLEX128, a) == BELAY_OK &&
+                             belay_convert(other, item->dtype, 1, ACL_COMPLEX128, b) == BELAY_OK;
+      if (!is_number || !agree(a[0], b[0], tolerance) || !agree(a[1], b[1], tolerance))
+        fuzz_finding("element %" PRId64
+                     " of %s is %.9g, but %.9g if all tensors are dense and apart",
+                     i, operands->call->op->params[item->param].name, b[0], a[0]);
+    }
+  }
 }
 
 void fuzz_operands_deinit(fuzz_operands *operands) {
@@ -310,6 +360,7 @@ void fuzz_operands_deinit(fuzz_operands *operands) {
     if (!block->device) continue;
     FUZZ_MUST(aclrtFree(block->device));
     free(block->before);
+    free(block->after);
     free(block->writable);
   }
 }

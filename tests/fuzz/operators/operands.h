@@ -9,11 +9,14 @@ typedef struct fuzz_block {
   int64_t size_bytes;
   void *device;
   uint8_t *before;    // what it holds at the start
+  uint8_t *after;     // and at the last check
   uint8_t *writable;  // for each byte, whether an output covers it
 } fuzz_block;
 
 typedef struct fuzz_operands {
   const fuzz_call *call;
+  // Optional, for a dense call: the same tensors in another layout, whose first values it takes.
+  const struct fuzz_operands *model;
   // The elements of the tensors that are not empty, or the room for them if that is more.
   double elements;
   bool has_null_address;
@@ -41,5 +44,9 @@ void fuzz_operands_upload(fuzz_operands *operands);
 
 // A digest of all the blocks. It is a finding if a byte has changed that no output covers.
 uint64_t fuzz_operands_check(const fuzz_operands *operands);
+
+// After a check of both. It is a finding if an output differs from the model's by more than
+// tolerance * (1 + |value|). With no tolerance, NaN matches only NaN.
+void fuzz_operands_compare(const fuzz_operands *operands, double tolerance);
 
 #endif  // BELAY_TESTS_FUZZ_OPERATORS_OPERANDS_H_

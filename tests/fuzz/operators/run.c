@@ -41,6 +41,7 @@ void fuzz_finding(const char *format, ...) {
 // ---- Temporaries lie side by side, so for a sanitizer each task is shown only its own.
 
 static atomic_int tasks_run;
+static atomic_bool strides_decide_rounding;
 
 static belay_status observe_task(const belay_activity *activity) {
   const belay_launch *launch = activity->command->launch;
@@ -48,6 +49,8 @@ static belay_status observe_task(const belay_activity *activity) {
   const size_t size_bytes = (size_t)launch->program->workspace_size_bytes;
   if (activity->kind == BELAY_ACTIVITY_TASK_END) {
     ++tasks_run;
+    if (activity->task->kernel->flags & BELAY_KERNEL_STRIDES_DECIDE_ROUNDING)
+      strides_decide_rounding = true;
     belay_unpoison(workspace, size_bytes);
     return BELAY_OK;
   }
@@ -179,6 +182,32 @@ static bool has_only_small_dimensions(const fuzz_call *call) {
   return broadcast_elements(call) * sizeof(double) < HUGE_WORKSPACE_BYTES;
 }
 
+// Runs the call again on dense copies of its operands.
+static void compare_with_dense(const trial *t) {
+  static fuzz_call call;
+  static fuzz_result result;
+  static trial dense = {.result = &result};
+  fuzz_call_copy(&call, t->operands.call);
+  if (!fuzz_call_flatten(&call) || t->operands.has_null_address) return;
+  bool is_tame = true;
+  for (const fuzz_item *item = call.items; item < call.items + call.count; ++item) {
+    if (fuzz_is_tensor(item) && belay_dtype_bits(item->dtype) % 8 != 0) return;
+    // An alias sees the bytes of another type, which may be any value.
+    is_tame &= item->fill <= FUZZ_ONES && t->operands.call->items[item - call.items].alias == 0;
+  }
+  fuzz_operands_init(&dense.operands, &call);
+  dense.operands.model = &t->operands;
+  // A few arguments must have particular strides.
+  if (prepare(&dense)) {
+    FUZZ_MUST(aclDestroyAclOpExecutor(dense.executor));
+    if (execute(&dense, 0, &(uint64_t){0}) == FUZZ_FAULTED && !strides_decide_rounding)
+      fuzz_finding("only with dense tensors: %s", result.message);
+    if (!strides_decide_rounding || is_tame)
+      fuzz_operands_compare(&dense.operands, strides_decide_rounding ? 0.02 : 0);
+  }
+  fuzz_operands_deinit(&dense.operands);
+}
+
 static fuzz_outcome judge(trial *t) {
   // At first the tensors are in no memory, so whatever touches one faults.
   if (!prepare(t)) {
@@ -192,10 +221,13 @@ static fuzz_outcome judge(trial *t) {
   if (t->workspace_size > MOST_WORKSPACE_BYTES) return FUZZ_PLANNED;
 
   uint64_t digests[2];
+  strides_decide_rounding = false;
   const fuzz_outcome outcome = execute(t, 0x7b, &digests[0]);
-  if (outcome == FUZZ_RAN && t->workspace_size > 0 && !t->operands.outputs_overlap &&
+  if (outcome != FUZZ_RAN || t->operands.outputs_overlap) return outcome;
+  if (t->workspace_size > 0 &&
       (execute(t, 0xff, &digests[1]) != outcome || digests[0] != digests[1]))
     fuzz_finding("the result depends on what the workspace held");
+  compare_with_dense(t);
   return outcome;
 }
 

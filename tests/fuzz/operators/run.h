@@ -3,7 +3,7 @@
 // - a failure with an undocumented code, or with no new message that starts with the call's name;
 // - a phase one that touches an operand's memory, or that fails and still sets its results;
 // - a changed byte that is in no output;
-// - a result that depends on what the workspace held;
+// - a result that depends on what the workspace held, or on strides, offsets or aliasing;
 // - a huge allocation or workspace for small operands, or a call that does not end.
 #ifndef BELAY_TESTS_FUZZ_OPERATORS_RUN_H_
 #define BELAY_TESTS_FUZZ_OPERATORS_RUN_H_

@@ -95,6 +95,7 @@ void fuzz_search_try(fuzz_search *search, fuzz_dice *dice, const fuzz_call *call
   const bool is_cheap =
       out_result->elements <= MOST_KEPT_ELEMENTS || out_result->outcome == FUZZ_PLANNED;
   if (!is_refused && is_cheap) see_arguments(call);
+  if (has_news) search->last_news = search->calls;
   if (is_known || (has_news && is_cheap))
     keep(is_refused ? &search->refused : &search->accepted, dice, call);
   features = NULL;

@@ -19,6 +19,7 @@ typedef struct fuzz_corpus {
 // Starts as zeros, and holds no memory of its own, so it can outlive a process that crashes.
 typedef struct fuzz_search {
   int64_t calls;
+  int64_t last_news;  // the number of the call
   int64_t outcomes[FUZZ_OUTCOME_COUNT];
   int64_t findings;
   bool lacks_library;
