@@ -1,0 +1,32 @@
+#include "kernels/matmul/scales.h"
+
+#include <string.h>
+
+#define KEPT_BITS UINT32_C(0xffffe000)
+
+static belay_status run_encode(const belay_call *call) {
+  const float *scales = call->inputs[0].data;
+  uint64_t *words = call->outputs[0].data;
+  for (int64_t i = 0; i < call->outputs[0].numel; ++i) {
+    uint32_t bits;
+    memcpy(&bits, &scales[i], sizeof bits);
+    words[i] = (bits & KEPT_BITS) | UINT64_C(1) << 46;
+  }
+  return BELAY_OK;
+}
+
+static belay_status run_decode(const belay_call *call) {
+  const uint64_t *words = call->inputs[0].data;
+  float *scales = call->outputs[0].data;
+  for (int64_t i = 0; i < call->outputs[0].numel; ++i) {
+    const uint32_t bits = (uint32_t)words[i] & KEPT_BITS;
+    memcpy(&scales[i], &bits, sizeof bits);
+  }
+  return BELAY_OK;
+}
+
+const belay_kernel belay_encode_scales_kernel = {
+    .name = "encode_scales", .run = run_encode, .flags = BELAY_KERNEL_READS_ALL};
+
+const belay_kernel belay_decode_scales_kernel = {
+    .name = "decode_scales", .run = run_decode, .flags = BELAY_KERNEL_READS_ALL};
