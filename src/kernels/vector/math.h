@@ -44,13 +44,28 @@
 #define VF32_BINARY(name, bound, outside) \
   VF32_FUNCTION(name, bound, (vf32 x, vf32 y), (x, y), (x[i], y[i]), outside)
 
+// If one lane is 125 or more, SLEEF reduces all of them another way, which can change a last bit.
+// Small lanes are kept out of that, so that no result depends on its neighbours.
+#if defined(VF32_SLEEF)
+#define VF32_PERIODIC(name)                                                                  \
+  static inline vf32 vf32_##name(vf32 x) {                                                   \
+    const vi32 is_small = vf32_abs(x) < 125.0F;                                              \
+    const vf32 result = VF32_SLEEF(name, u10)(x);                                            \
+    if (!vi32_any(~is_small) || !vi32_any(is_small)) return result;                          \
+    return vf32_select(is_small, VF32_SLEEF(name, u10)(vf32_select(is_small, x, (vf32){0})), \
+                       result);                                                              \
+  }
+#else
+#define VF32_PERIODIC(name) VF32_UNARY(name, u10, VF32_NOWHERE)
+#endif
+
 VF32_UNARY(exp2, u10, VF32_NOWHERE)
 VF32_UNARY(expm1, u10, VF32_NOWHERE)
 VF32_UNARY(log2, u10, VF32_NOWHERE)
 VF32_UNARY(log10, u10, VF32_NOWHERE)
-VF32_UNARY(sin, u10, VF32_NOWHERE)
-VF32_UNARY(cos, u10, VF32_NOWHERE)
-VF32_UNARY(tan, u10, VF32_NOWHERE)
+VF32_PERIODIC(sin)
+VF32_PERIODIC(cos)
+VF32_PERIODIC(tan)
 VF32_UNARY(asin, u10, VF32_NOWHERE)
 VF32_UNARY(acos, u10, VF32_NOWHERE)
 VF32_UNARY(atan, u10, VF32_NOWHERE)
