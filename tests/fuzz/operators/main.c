@@ -20,7 +20,7 @@
 #include "fuzz/operators/search.h"
 
 static const char usage[] =
-    "Usage: fuzz_operators [--seconds N] [--calls N] [--only PREFIX] [--known FILE] [--table]\n"
+    "Usage: fuzz_operators [OPTION]...\n"
     "       fuzz_operators CALL\n"
     "\n"
     "  --seconds N    go round the operators for N seconds, instead of once\n"
@@ -28,6 +28,7 @@ static const char usage[] =
     "  --only PREFIX  the operators whose names start so\n"
     "  --known FILE   first make these calls, each after the outcome that it must have\n"
     "  --table        print the outcomes of each operator, and a call of it that was accepted\n"
+    "  --messages     print a refusal of each wording\n"
     "  CALL           make one call, as a finding prints it\n"
     "\n"
     "BELAY_TEST_SEED seeds the search.\n";
@@ -48,6 +49,7 @@ typedef struct options {
   int64_t seconds;
   int64_t calls;
   bool prints_table;
+  bool prints_messages;
 } options;
 
 typedef struct campaign {
@@ -126,6 +128,7 @@ static void take_turn(const options *o, campaign *c, size_t index) {
   const belay_operator *op = operators[index];
   fuzz_search *search = &c->searches[index];
   if (!is_chosen(o, op) || search->findings >= MOST_FINDINGS) return;
+  search->prints_messages = o->prints_messages;
   int64_t length = 0;
   for (int32_t i = 0; i < op->param_count; ++i)
     if (!(op->params[i].flags & BELAY_PARAM_REFUSED)) length += o->calls;
@@ -246,12 +249,17 @@ static bool read_count(const char *text, int64_t *out_count) {
 }
 
 static bool read_options(int argc, char **argv, options *o) {
-  static const struct option names[] = {{"seconds", 1, NULL, 's'}, {"calls", 1, NULL, 'c'},
-                                        {"only", 1, NULL, 'o'},    {"known", 1, NULL, 'k'},
-                                        {"table", 0, NULL, 't'},   {0}};
+  static const struct option names[] = {{"seconds", 1, NULL, 's'},
+                                        {"calls", 1, NULL, 'c'},
+                                        {"only", 1, NULL, 'o'},
+                                        {"known", 1, NULL, 'k'},
+                                        {"table", 0, NULL, 't'},
+                                        {"messages", 0, NULL, 'm'},
+                                        {0}};
   for (int letter; (letter = getopt_long(argc, argv, "", names, NULL)) != -1;) {
     if (letter == 'o') o->only = optarg;
     if (letter == 'k') o->known = optarg;
+    if (letter == 'm') o->prints_messages = true;
     if (letter == 't') o->prints_table = true;
     if (letter == '?' || (letter == 's' && !read_count(optarg, &o->seconds)) ||
         (letter == 'c' && !read_count(optarg, &o->calls)))

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/arith.h"
@@ -92,6 +93,8 @@ void fuzz_search_try(fuzz_search *search, fuzz_dice *dice, const fuzz_call *call
   search->lacks_library |= out_result->lacks_library;
   if (is_refused) has_news = false;
   see(wording_of(out_result->message));
+  if (search->prints_messages && is_refused && has_news)
+    (void)fprintf(stderr, "%s\n", out_result->message);
   const bool is_cheap =
       out_result->elements <= MOST_KEPT_ELEMENTS || out_result->outcome == FUZZ_PLANNED;
   if (!is_refused && is_cheap) see_arguments(call);

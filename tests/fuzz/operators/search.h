@@ -23,6 +23,7 @@ typedef struct fuzz_search {
   int64_t outcomes[FUZZ_OUTCOME_COUNT];
   int64_t findings;
   bool lacks_library;
+  bool prints_messages;  // each wording once
   uint8_t features[1 << FUZZ_FEATURE_BITS >> 3];
   fuzz_corpus refused, accepted;
 } fuzz_search;
