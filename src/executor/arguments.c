@@ -139,7 +139,11 @@ static inline belay_status bind_tensor(const binder *b, const belay_tensor *tens
     return add_word(b->state, ABSENT);
   }
   if (BELAY_UNLIKELY(tensor->cell)) belay_tensor_refresh(tensor);
-  BELAY_TRY(add_slot(b->state, tensor, slot));
+  const belay_status status = add_slot(b->state, tensor, slot);
+  if (BELAY_UNLIKELY(status != BELAY_OK)) {
+    belay_message_prefix(b->param->name);
+    return status;
+  }
 
   const int64_t rank = tensor->shape.rank;
   const bool on_host = tensor->storage->placement == BELAY_ON_HOST;

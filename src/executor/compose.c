@@ -16,7 +16,10 @@ static belay_status describe(belay_tensor *tensor, aclDataType dtype, const bela
 belay_tensor *belay_temporary(belay_executor *executor, aclDataType dtype,
                               const belay_shape *shape) {
   belay_tensor *tensor = belay_executor_new_tensor(executor);
-  return tensor ? belay_executor_own(executor, tensor, describe(tensor, dtype, shape)) : NULL;
+  if (!tensor) return NULL;
+  const belay_status status = describe(tensor, dtype, shape);
+  if (status != BELAY_OK) belay_message_prefix("for a result computed from the arguments");
+  return belay_executor_own(executor, tensor, status);
 }
 
 belay_tensor *belay_host_tensor(belay_executor *executor, aclDataType dtype,

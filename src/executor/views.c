@@ -31,7 +31,9 @@ const belay_tensor *belay_as_strided(belay_executor *executor, const belay_tenso
   belay_tensor *view = belay_executor_new_tensor(executor);
   if (!view) return NULL;
   const belay_status status = describe(view, x, shape, strides, offset);
-  return status == BELAY_OK ? view : belay_executor_fail(executor, status);
+  if (status == BELAY_OK) return view;
+  belay_message_prefix(belay_tensor_name(x));
+  return belay_executor_fail(executor, status);
 }
 
 // Makes `*dim` count from the start of `x`. False once a failure has stuck.

@@ -19,8 +19,9 @@ static belay_status describe(const belay_resize *resize, belay_ints plane, aclDa
     const double scale = i < 0 ? 0 : resize->scales[i];
     if (!(scale <= 0) && !(scale >= 0x1p-31 && scale <= 0x1p31)) {
       return belay_fail(BELAY_INVALID_ARGUMENT,
-                        "a scale is %g, but must be from 2^-31 to 2^31, or at most 0 for none",
-                        scale);
+                        "the scale of spatial dimension %d is %g, but must be from 2^-31 to 2^31, "
+                        "or at most 0 for none",
+                        (int)i, scale);
     }
     out_axes[a] = belay_resampling_make(resize->filter, dtype == ACL_DOUBLE, resize->align_corners,
                                         i < 0 ? 1 : plane.values[i],

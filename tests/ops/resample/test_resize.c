@@ -103,7 +103,7 @@ static void bad_arguments_are_named(void **state) {
   assert_fails(resize(image, DIMS(4), 0), 161002, "outputSize");
   assert_fails(resize(image, DIMS(1 << 20, 1 << 20), 0), 161002, "outputSize");
   assert_fails(resize(image, DIMS(4, 5), 0), 161002, "out");
-  assert_fails(resize(image, DIMS(4, 4), NAN), 161002, "a scale is nan");
+  assert_fails(resize(image, DIMS(4, 4), NAN), 161002, "spatial dimension 0 is nan");
 }
 
 int main(void) {
