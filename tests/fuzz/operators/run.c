@@ -18,8 +18,6 @@ enum {
   // Larger calls go through phase one alone.
   MOST_ELEMENTS = 1 << 17,
   MOST_WORKSPACE_BYTES = 16 << 20,
-  // No call of at most MOST_ELEMENTS has a reason to ask for this.
-  HUGE_WORKSPACE_BYTES = 1 << 30,
   MOST_CPU_SECONDS = 20,
   MOST_WALL_SECONDS = 300,
 };
@@ -216,9 +214,13 @@ static fuzz_outcome judge(trial *t) {
   }
   FUZZ_MUST(aclDestroyAclOpExecutor(t->executor));
   if (t->operands.elements > MOST_ELEMENTS) return FUZZ_PLANNED;
-  if (t->workspace_size >= HUGE_WORKSPACE_BYTES && has_only_small_dimensions(t->operands.call))
-    fuzz_finding("a huge workspace for small operands: %" PRIu64 " bytes", t->workspace_size);
-  if (t->workspace_size > MOST_WORKSPACE_BYTES) return FUZZ_PLANNED;
+  if (t->workspace_size > MOST_WORKSPACE_BYTES) {
+    // A table with an entry for each pair of elements is the most that any operator needs.
+    const double pairs = t->operands.elements * t->operands.elements;
+    if ((double)t->workspace_size > 64 * pairs && has_only_small_dimensions(t->operands.call))
+      fuzz_finding("a huge workspace for small operands: %" PRIu64 " bytes", t->workspace_size);
+    return FUZZ_PLANNED;
+  }
 
   uint64_t digests[2];
   strides_decide_rounding = false;
