@@ -22,16 +22,29 @@ static uint32_t hiding_bits(aclDataType dtype) {
 static attention_extent narrow(attention_extent extent, const belay_matrix *x, int64_t size_bytes,
                                int64_t row, int64_t rows) {
   if (attention_extent_is_empty(extent)) return extent;
-  if (x->column_stride != 1) return (attention_extent){extent.begin, extent.end, false};
+  const bool is_dense = x->column_stride == 1;
+  const int64_t step = x->column_stride * size_bytes;
   const int64_t pitch = x->row_stride * size_bytes;
-  const char *corner = (const char *)x->data + row * pitch + extent.begin * size_bytes;
+  const char *corner = (const char *)x->data + row * pitch + extent.begin * step;
   const int64_t bytes = (extent.end - extent.begin) * size_bytes;
   const vu32 hiding = (vu32){0} + hiding_bits(x->dtype);
 
   // Over all the rows: the bits that differ from a hiding element, and the bits that are set.
   _Alignas(vf32) uint8_t open[ATTENTION_BLOCK * sizeof(float)];
   _Alignas(vf32) uint8_t set[ATTENTION_BLOCK * sizeof(float)];
-  if (bytes < VECTOR_BYTES) {
+  if (!is_dense) {
+    // Slow, but whether a NaN in a hidden key is seen must not follow from the strides.
+    memset(open, 0, (size_t)bytes);
+    memset(set, 0, (size_t)bytes);
+    for (int64_t at = 0; at < bytes; ++at) {
+      const char *column = corner + at / size_bytes * step + at % size_bytes;
+      const uint8_t hidden = (uint8_t)(hiding[0] >> at % 4 * 8);
+      for (int64_t r = 0; r < rows; ++r) {
+        open[at] |= (uint8_t)column[r * pitch] ^ hidden;
+        set[at] |= (uint8_t)column[r * pitch];
+      }
+    }
+  } else if (bytes < VECTOR_BYTES) {
     memset(open, 0, VECTOR_BYTES);
     memset(set, 0, VECTOR_BYTES);
     for (int64_t r = 0; r < rows; ++r) {
@@ -41,7 +54,7 @@ static attention_extent narrow(attention_extent extent, const belay_matrix *x, i
       vf32_store(set, (vf32)((vu32)vf32_load(set) | bits));
     }
   }
-  for (int64_t next = 0; bytes >= VECTOR_BYTES && next < bytes; next += VECTOR_BYTES) {
+  for (int64_t next = 0; is_dense && bytes >= VECTOR_BYTES && next < bytes; next += VECTOR_BYTES) {
     const int64_t at = belay_min(next, bytes - VECTOR_BYTES);  // the last vector overlaps
     vu32 differing = {0};
     vu32 any = {0};
