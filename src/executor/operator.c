@@ -158,6 +158,27 @@ static belay_status check_refused(const belay_param *param, belay_argument argum
                     param->name);
 }
 
+// Whether every output is empty, and the work has no other effect. Its temporaries can still be
+// huge, since a tensor that is empty may have any other dimensions.
+static bool is_futile(const belay_executor_state *state) {
+  bool has_output = false;
+  for (int32_t i = 0; i < belay_slot_count(state); ++i) {
+    const belay_slot *slot = belay_slot_at(state, i);
+    if (slot->param < 0) return false;
+    if (!(slot->access & BELAY_PARAM_WRITTEN) || !slot->handle) continue;
+    if (belay_tensor_numel(slot->handle) > 0) return false;
+    has_output = true;
+  }
+  const belay_graph *graph = &state->graph;
+  for (int32_t i = 0; i < belay_graph_buffer_count(graph); ++i)
+    if (belay_graph_buffer_at(graph, i)->kind == BELAY_BUFFER_IS_CELL) return false;
+  for (int32_t i = 0; i < belay_graph_node_count(graph); ++i) {
+    const belay_kernel *kernel = belay_graph_node_at(graph, i)->kernel;
+    if (kernel && kernel->flags & BELAY_KERNEL_HAS_EFFECTS) return false;
+  }
+  return has_output;
+}
+
 static belay_status compose(belay_executor_state *state, const belay_argument *arguments) {
   const belay_operator *op = state->op;
   presenter p = {.executor = &state->handle, .graph = belay_executor_recorder(&state->handle)};
@@ -173,6 +194,7 @@ static belay_status compose(belay_executor_state *state, const belay_argument *a
     BELAY_TRY(present(&p, arguments[i], &values[i]));
   }
   BELAY_TRY(belay_executor_note(p.executor, op->plan(p.executor, values)));
+  if (!state->plan && is_futile(state)) state->graph.nodes.size = 0;
   BELAY_TRY(belay_state_seal(state));
   belay_state_cache(state);
   // An executor may wait long in a client's queue, and needs only its plan now.

@@ -22,7 +22,6 @@ belay_status belay_plan_embedding_backward(belay_executor *ex, const belay_tenso
   const belay_tensor *zero = belay_integer(ex, 0);
   const aclDataType wide = belay_combine_dtype(BELAY_COMBINE_ADD, out->dtype);
   BELAY_TRY(belay_indexed_check(ex, &rows));
-  if (belay_tensor_numel(out) == 0) return BELAY_OK;
   if (wide == out->dtype && !scale_by_frequency) {
     // The table is the largest tensor of many models, so it is summed where it lies.
     BELAY_TRY(belay_copy(ex, table, zero));

@@ -79,15 +79,10 @@ static belay_status edge_indexing(belay_executor *ex, belay_edge edge, const bel
                         ", which is too little to %s",
                         pads.name, belay_dims_text(pads.values, pads.count).text, dim, size,
                         reflects ? "reflect" : "replicate");
-    // An empty result, however long this dimension, needs no positions.
-    if (belay_shape_numel(&shape) == 0) {
-      indices[dim] = belay_broadcast(ex, belay_integer(ex, 0), BELAY_SHAPE(shape.dims[dim]));
-    } else {
-      indices[dim] = belay_map(
-          ex, reflects ? &belay_formula_reflected_position : &belay_formula_replicated_position,
-          ACL_INT64, belay_arange(ex, ACL_INT64, shape.dims[dim]),
-          belay_integer(ex, pads.values[i]), belay_integer(ex, size - 1));
-    }
+    indices[dim] = belay_map(
+        ex, reflects ? &belay_formula_reflected_position : &belay_formula_replicated_position,
+        ACL_INT64, belay_arange(ex, ACL_INT64, shape.dims[dim]), belay_integer(ex, pads.values[i]),
+        belay_integer(ex, size - 1));
     for (int64_t later = dim + 1; later < shape.rank; ++later)
       indices[dim] = belay_unsqueeze(ex, indices[dim], later - dim);
   }

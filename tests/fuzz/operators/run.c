@@ -1,6 +1,7 @@
 #include "fuzz/operators/run.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -177,7 +178,7 @@ static bool has_only_small_dimensions(const fuzz_call *call) {
       product *= (double)belay_max(item->integers[d], 1);
     if (product > MOST_ELEMENTS) return false;
   }
-  return broadcast_elements(call) * sizeof(double) < HUGE_WORKSPACE_BYTES;
+  return true;
 }
 
 // Runs the call again on dense copies of its operands.
@@ -215,9 +216,10 @@ static fuzz_outcome judge(trial *t) {
   FUZZ_MUST(aclDestroyAclOpExecutor(t->executor));
   if (t->operands.elements > MOST_ELEMENTS) return FUZZ_PLANNED;
   if (t->workspace_size > MOST_WORKSPACE_BYTES) {
-    // A table with an entry for each pair of elements is the most that any operator needs.
-    const double pairs = t->operands.elements * t->operands.elements;
-    if ((double)t->workspace_size > 64 * pairs && has_only_small_dimensions(t->operands.call))
+    // No operator needs more than an entry for each pair of elements, or for each of the broadcast.
+    const double entries =
+        fmax(t->operands.elements * t->operands.elements, broadcast_elements(t->operands.call));
+    if ((double)t->workspace_size > 64 * entries && has_only_small_dimensions(t->operands.call))
       fuzz_finding("a huge workspace for small operands: %" PRIu64 " bytes", t->workspace_size);
     return FUZZ_PLANNED;
   }
