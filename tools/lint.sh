@@ -39,6 +39,7 @@ check "ruff format" "$python_tools/bin/ruff" format --check --quiet
 check "ruff check" "$python_tools/bin/ruff" check --quiet
 check mypy "$python_tools/bin/mypy"
 check "operator docs" python3 -B -m tools.opgen docs --check
+check layers python3 -B -m tools.layers
 check clang-tidy tidy
 
 if [ ${#failed[@]} -gt 0 ]; then

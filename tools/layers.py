@@ -1,0 +1,51 @@
+"""Checks that each layer of src/ includes only those below it, as docs/architecture.md says.
+
+Usage: python3 -m tools.layers
+"""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+# From the lowest. Folders that share a level may not include each other.
+LEVELS = [
+    ["base"],
+    ["kernels"],
+    ["device"],
+    ["runtime"],
+    ["executor"],
+    ["ops"],
+    ["authoring"],
+    ["check", "trace"],
+    ["cli"],
+]
+LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders}
+
+# The operator declarations write it without `#` or quotes.
+INCLUDE = re.compile(r'\s*(?:#\s*)?include\s+["<]?([\w.]+)/')
+
+
+def faults_in(folder: Path, level: int) -> Iterator[str]:
+    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+        for number, line in enumerate(path.read_text("utf-8", "replace").splitlines(), 1):
+            match = INCLUDE.match(line)
+            if not match or match[1] == folder.name:
+                continue
+            if match[1] == "..":
+                yield f"{path}:{number}: name the header from src/ or include/, not through .."
+            elif match[1] in LEVEL_OF and LEVEL_OF[match[1]] >= level:
+                yield f"{path}:{number}: {folder}/ may not include src/{match[1]}/"
+
+
+def faults() -> Iterator[str]:
+    yield from faults_in(Path("include"), 0)
+    for folder in sorted(path for path in Path("src").iterdir() if path.is_dir()):
+        if folder.name in LEVEL_OF:
+            yield from faults_in(folder, LEVEL_OF[folder.name])
+        else:
+            yield f"{folder}/ has no level in tools/layers.py"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(faults()) or None)
