@@ -80,7 +80,8 @@ typedef struct belay_operator {
   const char *summary;   // optional: one line
   const char *types;     // optional: the types that it takes, in words
   uint64_t *call_count;  // optional: counts calls of phase one, roughly if threads race
-  const void *reserved[8];
+  const char *staged;    // optional: what of it a GPU leaves to the CPU, in words
+  const void *reserved[7];
 } belay_operator;
 
 // Phase one. `arguments` has one entry per parameter. Reads no device memory, keeps no handle

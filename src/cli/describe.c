@@ -72,6 +72,7 @@ static int print_operators(char **words) {
     if (*words && !contains_any(op->name, words)) continue;
     printf("%-39s %s", op->name, op->summary ? op->summary : "");
     if (op->types && *op->types) printf(" [%s]", op->types);
+    if (op->staged) printf(" [staged on a GPU: %s]", op->staged);
     printf("\n");
     ++printed;
   }
@@ -84,7 +85,9 @@ const cli_command cli_ops = {
     .name = "ops",
     .operands = "[WORD...]",
     .summary = "List the operators, or those whose names contain a word",
-    .details = "Letter case does not matter. The exit status is 1 if none is found.",
+    .details =
+        "Letter case does not matter. The exit status is 1 if none is found. Those that a GPU\n"
+        "leaves to the CPU are marked as staged.",
     .run = print_operators,
 };
 

@@ -36,6 +36,10 @@ class CommandTest(InstalledTest):
         self.assertRegex(result.stderr, "the NVIDIA driver|an NVIDIA GPU")
         self.assertRegex(self.output(self.belay, "info"), r"device 0: +cpu\n")
 
+    def test_ops_marks_what_a_gpu_leaves_to_the_cpu(self):
+        listing = self.output(self.belay, "ops", "aclnnSvd", "aclnnSoftmax")
+        self.assertEqual(re.findall(r"(?m)^(\w+) .*\[staged on a GPU: ", listing), ["aclnnSvd"])
+
     def test_bad_arguments_are_named(self):
         for arguments, message in [
             ([], "a command is missing"),

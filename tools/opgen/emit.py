@@ -100,7 +100,8 @@ static uint64_t calls_{name};
 const belay_operator belay_operator_{name} = {{
     .name = "{name}", .params = params_{name}, .param_count = {len(operator.params)},
     .plan = plan_{name}, .call_count = &calls_{name},
-    .summary = {quote(operator.block.doc)}, .types = {quote(operator.types_text)}}};
+    .summary = {quote(operator.block.doc)}, .types = {quote(operator.types_text)},
+    .staged = {quote(operator.block.staged) if operator.block.staged else "NULL"}}};
 
 {first};
 {first} {{

@@ -126,6 +126,7 @@ class Block:
     declares: str = ""  # more C for its headers
     types: dict[str, list[str]] = field(default_factory=dict)  # by parameter; "" for the rest
     ignores: list[str] = field(default_factory=list)
+    staged: str = ""
     doc: str = ""
     plan: str = ""
     plan_line: int = 0
@@ -152,16 +153,21 @@ class Operator:
 
     @property
     def notes(self) -> list[str]:
-        """Sentences on the arguments that have no effect, or are not implemented."""
+        """Sentences on the arguments that have no effect or are not implemented, and on GPUs."""
         ignored = [param.name for param in self.params if param.name in self.block.ignores]
         refused = [
             param.name + (f" other than {param.only}" if param.kind.is_number else "")
             for param in self.params
             if param.refused
         ]
+        staged = [self.block.staged] if self.block.staged else []
         return [
             f"{label}: {', '.join(names)}."
-            for label, names in (("Changes no result", ignored), ("Refused", refused))
+            for label, names in (
+                ("Changes no result", ignored),
+                ("Refused", refused),
+                ("Staged on a GPU", staged),
+            )
             if names
         ]
 

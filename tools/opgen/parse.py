@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SOURCE = ROOT / "src"
 
 PARAM = re.compile(r"((?:(?:keyed|slot|refused|const) )*)(\S+?)(\?)? (\w+)(?: ?= ?(-?\d+))?")
-FIELD = re.compile(r"  (header|declares|types|ignores|doc|plan): ?(.*)")
+FIELD = re.compile(r"  (header|declares|types|ignores|staged|doc|plan): ?(.*)")
 
 
 class DeclarationError(Exception):
@@ -74,6 +74,8 @@ def set_field(block: Block, name: str, text: str, line: int) -> None:
         block.types = parse_types(text)
     elif name == "ignores":
         block.ignores = text.split()
+    elif name == "staged":
+        block.staged = " ".join(text.split())
     elif name == "doc":
         block.doc = " ".join(text.split())
     else:

@@ -11,7 +11,9 @@
 #include "acl/acl.h"
 #include "base/overlap.h"
 #include "base/poison.h"
+#include "device/cuda/lower.h"
 #include "device/observer.h"
+#include "executor/state.h"
 #include "fuzz/operators/finding.h"
 #include "fuzz/operators/operands.h"
 
@@ -101,6 +103,12 @@ static void note_failure(const trial *t, const char *author, int status, bool is
   (void)snprintf(t->result->message, sizeof t->result->message, "%s", message);
 }
 
+static void check_staging(const belay_operator *op, const belay_program *program) {
+  for (int32_t i = 0; i < program->task_count && !op->staged; ++i)
+    if (!belay_cuda_lowering_of(program->tasks[i].kernel))
+      fuzz_finding("%s has no GPU kernel, but is not declared as staged", program->tasks[i].name);
+}
+
 static bool prepare(trial *t) {
   const belay_operator *op = t->operands.call->op;
   t->earlier_messages = belay_message_count();
@@ -112,7 +120,10 @@ static bool prepare(trial *t) {
   t->executor = NULL;
   const belay_status status =
       belay_operator_prepare(op, t->operands.arguments, &t->workspace_size, &t->executor);
-  if (status == BELAY_OK) return true;
+  if (status == BELAY_OK) {
+    check_staging(op, &((belay_executor *)t->executor)->state->plan->program);
+    return true;
+  }
   t->result->lacks_library = status == BELAY_KERNEL_NOT_FOUND;
   note_failure(t, op->name, status,
                status == BELAY_NULL_ARGUMENT || status == BELAY_INVALID_ARGUMENT ||

@@ -4,6 +4,7 @@
 // - a phase one that touches an operand's memory, or that fails and still sets its results;
 // - a changed byte that is in no output;
 // - a result that depends on what the workspace held, or on strides, offsets or aliasing;
+// - a kernel that a GPU lacks, in an operator that does not say so;
 // - a huge allocation or workspace for small operands, or a call that does not end.
 #ifndef BELAY_TESTS_FUZZ_OPERATORS_RUN_H_
 #define BELAY_TESTS_FUZZ_OPERATORS_RUN_H_
