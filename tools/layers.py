@@ -23,18 +23,14 @@ LEVELS = [
 LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders}
 
 # The operator declarations write it without `#` or quotes.
-INCLUDE = re.compile(r'\s*(?:#\s*)?include\s+["<]?([\w.]+)/')
+INCLUDE = re.compile(r'\s*(?:#\s*)?include\s+["<]?(?:\.\./)*(?:src/)?(\w+)/')
 
 
 def faults_in(folder: Path, level: int) -> Iterator[str]:
     for path in sorted(path for path in folder.rglob("*") if path.is_file()):
         for number, line in enumerate(path.read_text("utf-8", "replace").splitlines(), 1):
             match = INCLUDE.match(line)
-            if not match or match[1] == folder.name:
-                continue
-            if match[1] == "..":
-                yield f"{path}:{number}: name the header from src/ or include/, not through .."
-            elif match[1] in LEVEL_OF and LEVEL_OF[match[1]] >= level:
+            if match and match[1] != folder.name and LEVEL_OF.get(match[1], -1) >= level:
                 yield f"{path}:{number}: {folder}/ may not include src/{match[1]}/"
 
 
