@@ -1,4 +1,4 @@
-"""What a declaration says. docs/contributing.md describes the language."""
+"""What a declaration says. docs/built-in-operators.md describes the language."""
 
 from __future__ import annotations
 
