@@ -1,4 +1,4 @@
-// Monotonic time, deadlines, and sleeping on a word of memory.
+// Sleeping on a word of memory.
 #ifndef BELAY_BASE_FUTEX_H_
 #define BELAY_BASE_FUTEX_H_
 
@@ -6,21 +6,9 @@
 #include <stdatomic.h>
 #include <stdint.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
-#define BELAY_NS_PER_SECOND INT64_C(1000000000)
-#define BELAY_NO_DEADLINE INT64_MAX
-
-static inline int64_t belay_now_ns(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return now.tv_sec * BELAY_NS_PER_SECOND + now.tv_nsec;
-}
-
-static inline struct timespec belay_timespec(int64_t time_ns) {
-  return (struct timespec){time_ns / BELAY_NS_PER_SECOND, time_ns % BELAY_NS_PER_SECOND};
-}
+#include "base/clock.h"
 
 // Sleeps if `*word` is `expected`. May return early, so the caller checks again.
 static inline void belay_futex_wait(atomic_uint *word, unsigned expected, int64_t deadline_ns) {

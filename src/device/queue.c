@@ -11,8 +11,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/clock.h"
 #include "base/float_mode.h"
-#include "base/futex.h"
 #include "base/pool.h"
 #include "base/spinlock.h"
 #include "device/observer.h"

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/futex.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "belay/dtype.h"
 #include "belay/half.h"

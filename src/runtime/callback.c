@@ -6,8 +6,10 @@
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
-#include "base/futex.h"
+#include "base/clock.h"
 #include "base/host.h"
 #include "runtime/api.h"
 #include "runtime/stream.h"

@@ -1,7 +1,7 @@
 // Devices and contexts.
 #include <stdlib.h>
 
-#include "base/futex.h"
+#include "base/clock.h"
 #include "device/observer.h"
 #include "runtime/api.h"
 #include "runtime/handle.h"

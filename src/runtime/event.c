@@ -1,7 +1,7 @@
 // Events. Each record makes a new marker, so a wait keeps the record that it saw.
 #include <stdlib.h>
 
-#include "base/futex.h"
+#include "base/clock.h"
 #include "device/observer.h"
 #include "runtime/api.h"
 #include "runtime/callback.h"

@@ -3,8 +3,9 @@
 #include <inttypes.h>
 #include <search.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-#include "base/futex.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "device/observer.h"
 #include "runtime/api.h"

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/futex.h"
+#include "base/clock.h"
 #include "base/log.h"
 #include "device/observer.h"
 #include "runtime/api.h"

@@ -1,5 +1,5 @@
 // Functions that torch-npu binds when it loads, for features that belay lacks. Each says so.
-#include "base/futex.h"
+#include "base/clock.h"
 #include "runtime/api.h"
 
 #define NO_BINARIES "belay cannot run kernel binaries built for an NPU"

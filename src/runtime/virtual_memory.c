@@ -1,5 +1,5 @@
 // Reserved addresses, physical memory, and mappings of one at the other.
-#include "base/futex.h"
+#include "base/clock.h"
 #include "device/observer.h"
 #include "runtime/api.h"
 #include "runtime/handle.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "aclnn/acl_meta.h"
-#include "base/futex.h"
+#include "base/clock.h"
 #include "base/output.h"
 #include "executor/cell.h"
 #include "executor/handle.h"

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define XXH_INLINE_ALL
+#include <unistd.h>
 #include <xxhash.h>
 
 #include "base/fork.h"

@@ -2,7 +2,7 @@
 #ifndef BELAY_TRACE_SPANS_H_
 #define BELAY_TRACE_SPANS_H_
 
-#include "base/futex.h"
+#include "base/clock.h"
 
 enum { BELAY_MAX_SPAN_DEPTH = 16 };
 

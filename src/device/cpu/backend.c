@@ -1,5 +1,5 @@
 // The CPU as a device. However many devices it plays, they share one pool and one memory.
-#include "base/futex.h"
+#include "base/clock.h"
 #include "base/host.h"
 #include "base/isa.h"
 #include "base/pool.h"
