@@ -35,7 +35,7 @@ static int compare_pointers(const void *a, const void *b) {
 
 // llama.cpp frees tables that its cached graphs still replay with.
 static bool retain_memory(belay_graph *graph, const void *address) {
-  belay_block *block = belay_block_find(address);
+  belay_memory_block *block = belay_block_find(address);
   if (!block || tfind(block, &graph->blocks, compare_pointers)) return true;
   if (!tsearch(block, &graph->blocks, compare_pointers)) return false;
   belay_ref_retain(&block->ref);
@@ -110,7 +110,7 @@ static void end_capture(belay_graph *graph) {
   graph->origin = NULL;
 }
 
-static void release_block(void *block) { belay_ref_release(&((belay_block *)block)->ref); }
+static void release_block(void *block) { belay_ref_release(&((belay_memory_block *)block)->ref); }
 
 static void free_graph(belay_graph *graph) {
   belay_ref_release(graph->notes);

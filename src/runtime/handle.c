@@ -67,7 +67,7 @@ belay_status belay_handle_unbox(const void *handle, belay_handle_kind kind, cons
   *out_object = belay_handle_peek(handle, kind);
   if (*out_object) belay_handle_destroy(handle);
   belay_runtime_unlock();
-  return *out_object ? BELAY_OK : belay_handle_refuse(handle, kind, name);
+  return *out_object ? BELAY_OK : belay_handle_fail(handle, kind, name);
 }
 
 void belay_handle_explain(const void *handle, belay_handle_kind kind, const char *name) {

@@ -56,8 +56,8 @@ static inline void *belay_handle_peek(const void *handle, belay_handle_kind kind
 void belay_handle_explain(const void *handle, belay_handle_kind kind, const char *name)
     __attribute__((cold));
 
-static inline belay_status belay_handle_refuse(const void *handle, belay_handle_kind kind,
-                                               const char *name) {
+static inline belay_status belay_handle_fail(const void *handle, belay_handle_kind kind,
+                                             const char *name) {
   belay_handle_explain(handle, kind, name);
   return handle ? BELAY_RT_INVALID_HANDLE : BELAY_RT_INVALID_ARGUMENT;
 }
@@ -65,7 +65,7 @@ static inline belay_status belay_handle_refuse(const void *handle, belay_handle_
 // Sets `*out_object`, a pointer to the object's type, or fails with what is wrong with `handle`.
 #define BELAY_HANDLE_FIND(handle, kind, out_object)             \
   ((*(out_object) = belay_handle_peek(handle, kind)) ? BELAY_OK \
-                                                     : belay_handle_refuse(handle, kind, #handle))
+                                                     : belay_handle_fail(handle, kind, #handle))
 
 // Makes a handle for a heap copy of `object`.
 belay_status belay_handle_box(belay_handle_kind kind, const void *object, size_t size_bytes,

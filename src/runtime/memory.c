@@ -19,22 +19,22 @@
 // All under the runtime's lock.
 static void *listed;  // a search tree
 static int64_t used_bytes[BELAY_MAX_DEVICES];
-static belay_block *retired;  // oldest first
-static belay_block **retired_end = &retired;
+static belay_memory_block *retired;  // oldest first
+static belay_memory_block **retired_end = &retired;
 static atomic_size_t retired_bytes;
 
 // Ranges that overlap compare equal, so a range of one byte finds the block around it.
 static int compare_blocks(const void *left, const void *right) {
-  const belay_memory *a = &((const belay_block *)left)->memory;
-  const belay_memory *b = &((const belay_block *)right)->memory;
+  const belay_memory *a = &((const belay_memory_block *)left)->memory;
+  const belay_memory *b = &((const belay_memory_block *)right)->memory;
   if ((uintptr_t)a->address < (uintptr_t)b->address)
     return (uintptr_t)b->address - (uintptr_t)a->address >= a->size_bytes ? -1 : 0;
   return (uintptr_t)a->address - (uintptr_t)b->address >= b->size_bytes;
 }
 
-belay_block *belay_block_find(const void *address) {
-  const belay_block key = {.memory = {.address = (void *)address, .size_bytes = 1}};
-  belay_block **found = tfind(&key, &listed, compare_blocks);
+belay_memory_block *belay_block_find(const void *address) {
+  const belay_memory_block key = {.memory = {.address = (void *)address, .size_bytes = 1}};
+  belay_memory_block **found = tfind(&key, &listed, compare_blocks);
   return found ? *found : NULL;
 }
 
@@ -46,11 +46,11 @@ static int64_t charged_bytes(const belay_memory *memory) {
 // Freeing.
 
 // With its slack, or tiny blocks could hold a thousand times the limit.
-static size_t held_bytes(const belay_block *block) {
+static size_t held_bytes(const belay_memory_block *block) {
   return block->memory.size_bytes + BELAY_MEMORY_SLACK_BYTES;
 }
 
-static void free_block(belay_block *block) {
+static void free_block(belay_memory_block *block) {
   for (size_t i = 0; i < block->user_count; ++i) belay_ref_release(&block->users[i]->ref);
   free((void *)block->users);
   const belay_conduct *conduct = &belay_observed_conduct;
@@ -61,7 +61,7 @@ static void free_block(belay_block *block) {
 
 // Clients carve up their blocks and pass raw addresses, so any busy stream may be using this one.
 // Needs the lock.
-static bool mark_users(belay_block *block) {
+static bool mark_users(belay_memory_block *block) {
   for (const belay_stream *stream = belay_streams_first(); stream; stream = stream->next) {
     if (belay_runtime.backend->queue_is_idle(stream->queue)) continue;
     belay_marker **users =
@@ -77,7 +77,7 @@ static bool mark_users(belay_block *block) {
 }
 
 static void retire_block(belay_ref *ref) {
-  belay_block *block = (belay_block *)ref;
+  belay_memory_block *block = (belay_memory_block *)ref;
   belay_runtime_lock();
   used_bytes[block->memory.ordinal] -= charged_bytes(&block->memory);
   const bool marked = !block->memory.address || mark_users(block);
@@ -93,7 +93,7 @@ static void retire_block(belay_ref *ref) {
     free_block(block);
 }
 
-static bool is_unused(const belay_block *block) {
+static bool is_unused(const belay_memory_block *block) {
   for (size_t i = 0; i < block->user_count; ++i)
     if (!belay_runtime.backend->marker_is_reached(block->users[i])) return false;
   return true;
@@ -102,11 +102,11 @@ static bool is_unused(const belay_block *block) {
 void belay_memory_collect(bool wait) {
   if (BELAY_LIKELY(retired_bytes == 0)) return;
   if (wait) (void)belay_streams_wait(BELAY_ALL_DEVICES, false, BELAY_NO_DEADLINE);
-  belay_block *unused = NULL;
+  belay_memory_block *unused = NULL;
   belay_runtime_lock();
   // Work that still holds one block was also queued when each later one was freed.
   while (retired && is_unused(retired)) {
-    belay_block *block = retired;
+    belay_memory_block *block = retired;
     retired = block->next_retired;
     retired_bytes -= held_bytes(block);
     block->next_retired = unused;
@@ -114,14 +114,14 @@ void belay_memory_collect(bool wait) {
   }
   if (!retired) retired_end = &retired;
   belay_runtime_unlock();
-  for (belay_block *next = NULL; unused; unused = next) {
+  for (belay_memory_block *next = NULL; unused; unused = next) {
     next = unused->next_retired;
     free_block(unused);
   }
 }
 
-static belay_status check_free(const belay_block *block, const char *name, const void *address,
-                               belay_memory_kind kind) {
+static belay_status check_free(const belay_memory_block *block, const char *name,
+                               const void *address, belay_memory_kind kind) {
   static const char *const makers[] = {[BELAY_MEMORY_DEVICE] = "aclrtMalloc",
                                        [BELAY_MEMORY_PINNED] = "aclrtMallocHost",
                                        [BELAY_MEMORY_RESERVED] = "aclrtReserveMemAddress"};
@@ -142,7 +142,7 @@ static belay_status check_free(const belay_block *block, const char *name, const
 
 belay_status belay_block_free(const char *name, const void *address, belay_memory_kind kind) {
   belay_runtime_lock();
-  belay_block *block = belay_block_find(address);
+  belay_memory_block *block = belay_block_find(address);
   const belay_status status = check_free(block, name, address, kind);
   if (status == BELAY_OK) tdelete(block, &listed, compare_blocks);
   belay_runtime_unlock();
@@ -179,7 +179,7 @@ static belay_status charge(const belay_memory *memory, int32_t device_id) {
                     belay_runtime.devices[device_id].memory_size_bytes);
 }
 
-static belay_status allocate_and_list(belay_block *block) {
+static belay_status allocate_and_list(belay_memory_block *block) {
   belay_memory_collect(retired_bytes > MAX_RETIRED_BYTES);
   if (belay_runtime.backend->allocate(&block->memory) != BELAY_OK) {
     belay_memory_collect(true);
@@ -196,7 +196,8 @@ static belay_status allocate_and_list(belay_block *block) {
   return BELAY_OK;
 }
 
-belay_status belay_block_create(belay_memory request, int32_t device_id, belay_block **out_block) {
+belay_status belay_block_create(belay_memory request, int32_t device_id,
+                                belay_memory_block **out_block) {
   if (request.size_bytes == 0)
     return belay_fail(BELAY_RT_INVALID_ARGUMENT, "size is 0, but must be at least 1");
   if (request.size_bytes > MAX_BLOCK_BYTES)
@@ -207,7 +208,7 @@ belay_status belay_block_create(belay_memory request, int32_t device_id, belay_b
         (size_t)belay_round_up((int64_t)request.size_bytes, BELAY_MEMORY_GRANULE_BYTES);
   request.ordinal = belay_runtime.devices[device_id].ordinal;
 
-  belay_block *block = calloc(1, sizeof *block);
+  belay_memory_block *block = calloc(1, sizeof *block);
   if (!block) return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate the record of a block");
   belay_ref_init(&block->ref, retire_block);
   block->device_id = device_id;
@@ -229,7 +230,7 @@ static belay_status allocate_on_device(void **devPtr, size_t size, aclrtMemMallo
   (void)policy;
   BELAY_TRY(BELAY_NOT_NULL(devPtr));
   belay_context *context = NULL;
-  belay_block *block = NULL;
+  belay_memory_block *block = NULL;
   BELAY_TRY(belay_context_current(&context));
   BELAY_TRY(belay_block_create((belay_memory){.kind = BELAY_MEMORY_DEVICE, .size_bytes = size},
                                context->device_id, &block));
@@ -257,7 +258,7 @@ aclError aclrtFree(void *devPtr) {
 aclError aclrtMallocHost(void **hostPtr, size_t size) {
   BELAY_API_TRY(BELAY_NOT_NULL(hostPtr));
   BELAY_API_TRY(belay_runtime_start());
-  belay_block *block = NULL;
+  belay_memory_block *block = NULL;
   BELAY_API_TRY(belay_block_create((belay_memory){.kind = BELAY_MEMORY_PINNED, .size_bytes = size},
                                    0, &block));
   *hostPtr = block->memory.address;
@@ -291,7 +292,7 @@ aclError aclrtPointerGetAttributes(const void *ptr, aclrtPtrAttributes *attribut
   BELAY_API_TRY(BELAY_NOT_NULL(attributes));
   aclrtMemLocation location = {.type = ACL_MEM_LOCATION_TYPE_UNREGISTERED};
   belay_runtime_lock();
-  const belay_block *block = belay_block_find(ptr);
+  const belay_memory_block *block = belay_block_find(ptr);
   if (block && block->memory.kind == BELAY_MEMORY_PINNED)
     location.type = ACL_MEM_LOCATION_TYPE_HOST;
   else if (block)

@@ -7,31 +7,32 @@
 // The program holds one reference, and each graph or mapping that uses the block holds another.
 // After the last, which must be released without the runtime's lock, the memory lasts until the
 // work that was queued by then has ended.
-typedef struct belay_block {
+typedef struct belay_memory_block {
   belay_ref ref;
   belay_memory memory;
   int32_t device_id;
 
   // For virtual memory, under the runtime's lock.
-  struct belay_block *mappings;      // of a reservation: the physical blocks in it
-  struct belay_block *next_mapping;  // of a physical block, as is the next
+  struct belay_memory_block *mappings;      // of a reservation: the physical blocks in it
+  struct belay_memory_block *next_mapping;  // of a physical block, as is the next
   char *mapped_address;
   bool was_mapped;
 
   // While it waits for queued work.
-  struct belay_block *next_retired;
+  struct belay_memory_block *next_retired;
   belay_marker **users;
   size_t user_count;
-} belay_block;
+} belay_memory_block;
 
 // Allocates what `request` describes, apart from its ordinal. A block with addresses is listed.
-belay_status belay_block_create(belay_memory request, int32_t device_id, belay_block **out_block);
+belay_status belay_block_create(belay_memory request, int32_t device_id,
+                                belay_memory_block **out_block);
 
 // Ends the program's use of the listed block of `kind` at `address`, the argument called `name`.
 belay_status belay_block_free(const char *name, const void *address, belay_memory_kind kind);
 
 // The listed block that holds `address`, or null. Needs the runtime's lock.
-belay_block *belay_block_find(const void *address);
+belay_memory_block *belay_block_find(const void *address);
 
 // Gives back the freed memory that queued work has finished with; with `wait`, all of it.
 void belay_memory_collect(bool wait);

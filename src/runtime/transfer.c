@@ -23,7 +23,7 @@ static belay_status check_extent(const char *name, const void *address, size_t p
                       "%s would have %zu row(s) of %zu bytes, %zu apart, more than any machine has",
                       name, row_count, row_bytes, pitch_bytes);
   belay_runtime_lock();
-  const belay_block *block = belay_block_find(address);
+  const belay_memory_block *block = belay_block_find(address);
   const size_t room_bytes =
       block ? block->memory.size_bytes -
                   (size_t)((const char *)address - (char *)block->memory.address)

@@ -43,7 +43,7 @@ aclError aclrtReserveMemAddress(void **virPtr, size_t size, size_t alignment, vo
   const belay_memory request = {.kind = BELAY_MEMORY_RESERVED,
                                 .size_bytes = size,
                                 .alignment = alignment > GRANULE ? alignment : GRANULE};
-  belay_block *block = NULL;
+  belay_memory_block *block = NULL;
   BELAY_API_TRY(belay_block_create(request, context->device_id, &block));
   *virPtr = block->memory.address;
   return ACL_SUCCESS;
@@ -59,7 +59,7 @@ aclError aclrtMallocPhysical(aclrtDrvMemHandle *handle, size_t size,
   BELAY_API_TRY(BELAY_NOT_NULL(handle));
   BELAY_API_TRY(check_properties(prop));
   BELAY_API_TRY(BELAY_IN_RANGE(flags, 0, 0));
-  belay_block *block = NULL;
+  belay_memory_block *block = NULL;
   BELAY_API_TRY(
       belay_block_create((belay_memory){.kind = BELAY_MEMORY_PHYSICAL, .size_bytes = size},
                          (int32_t)prop->location.id, &block));
@@ -77,19 +77,20 @@ aclError aclrtFreePhysical(aclrtDrvMemHandle handle) {
   void *block = NULL;
   BELAY_API_TRY(belay_handle_unbox(handle, BELAY_HANDLE_PHYSICAL_MEMORY, "handle", &block));
   BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .name = "physical memory handle", .object = handle);
-  belay_ref_release(&((belay_block *)block)->ref);
+  belay_ref_release(&((belay_memory_block *)block)->ref);
   return ACL_SUCCESS;
 }
 
 // How an observer sees a mapping.
-static belay_memory as_device_memory(const belay_block *physical) {
+static belay_memory as_device_memory(const belay_memory_block *physical) {
   return (belay_memory){.kind = BELAY_MEMORY_DEVICE,
                         .ordinal = physical->memory.ordinal,
                         .size_bytes = physical->memory.size_bytes,
                         .address = physical->mapped_address};
 }
 
-static belay_status check_room(const belay_block *range, const char *address, size_t size_bytes) {
+static belay_status check_room(const belay_memory_block *range, const char *address,
+                               size_t size_bytes) {
   if (!range || range->memory.kind != BELAY_MEMORY_RESERVED || (uintptr_t)address % GRANULE != 0)
     return belay_fail(BELAY_RT_INVALID_ARGUMENT,
                       "virPtr is %p, but must be a multiple of %zu in a reserved range",
@@ -100,7 +101,7 @@ static belay_status check_room(const belay_block *range, const char *address, si
     return belay_fail(BELAY_RT_INVALID_ARGUMENT,
                       "size is %zu, but the reserved range ends %zu bytes after virPtr", size_bytes,
                       room_bytes);
-  for (const belay_block *other = range->mappings; other; other = other->next_mapping)
+  for (const belay_memory_block *other = range->mappings; other; other = other->next_mapping)
     if (other->mapped_address < address + size_bytes &&
         address < other->mapped_address + other->memory.size_bytes)
       return belay_fail(BELAY_RT_INVALID_ARGUMENT,
@@ -112,7 +113,7 @@ static belay_status check_room(const belay_block *range, const char *address, si
 // Needs the lock.
 static belay_status map(char *address, size_t size, aclrtDrvMemHandle handle,
                         belay_memory *out_mapped, bool *out_is_new) {
-  belay_block *physical = NULL;
+  belay_memory_block *physical = NULL;
   BELAY_TRY(BELAY_HANDLE_FIND(handle, BELAY_HANDLE_PHYSICAL_MEMORY, &physical));
   const size_t size_bytes = physical->memory.size_bytes;
   if (size > size_bytes || size <= size_bytes - GRANULE)
@@ -122,7 +123,7 @@ static belay_status map(char *address, size_t size, aclrtDrvMemHandle handle,
     return belay_fail(BELAY_RT_UNSUPPORTED,
                       "handle is mapped at %p, and can be at one address only",
                       (void *)physical->mapped_address);
-  belay_block *range = belay_block_find(address);
+  belay_memory_block *range = belay_block_find(address);
   BELAY_TRY(check_room(range, address, size_bytes));
   BELAY_TRY(belay_runtime.backend->map(&physical->memory, address));
   belay_ref_retain(&physical->ref);
@@ -150,13 +151,14 @@ aclError aclrtMapMem(void *virPtr, size_t size, size_t offset, aclrtDrvMemHandle
 }
 
 // Needs the lock. Gives the block with the mapping's reference.
-static belay_status unmap(void *address, belay_block **out_physical, belay_memory *out_mapped) {
-  belay_block *range = belay_block_find(address);
-  belay_block **link = range ? &range->mappings : NULL;
+static belay_status unmap(void *address, belay_memory_block **out_physical,
+                          belay_memory *out_mapped) {
+  belay_memory_block *range = belay_block_find(address);
+  belay_memory_block **link = range ? &range->mappings : NULL;
   while (link && *link && (*link)->mapped_address != address) link = &(*link)->next_mapping;
   if (!link || !*link)
     return belay_fail(BELAY_RT_INVALID_ARGUMENT, "virPtr is %p, where no mapping starts", address);
-  belay_block *physical = *link;
+  belay_memory_block *physical = *link;
   BELAY_TRY(belay_runtime.backend->unmap(&physical->memory, address));
   *out_physical = physical;
   *out_mapped = as_device_memory(physical);
@@ -167,7 +169,7 @@ static belay_status unmap(void *address, belay_block **out_physical, belay_memor
 
 aclError aclrtUnmapMem(void *virPtr) {
   BELAY_API_TRY(belay_streams_wait(BELAY_ALL_DEVICES, false, BELAY_NO_DEADLINE));
-  belay_block *physical = NULL;
+  belay_memory_block *physical = NULL;
   belay_memory mapped;
   belay_runtime_lock();
   const belay_status status = unmap(virPtr, &physical, &mapped);

@@ -32,7 +32,7 @@ typedef struct fragment {
 
 struct belay_journal {
   belay_journal *next;
-  belay_spans spans;
+  belay_open_spans spans;
   int32_t thread_id;
   belay_spinlock lock;  // for the rest, since other threads flush the text
   fragment places[2];   // process and track: the thread's own, and the stream that it last ran
@@ -240,7 +240,7 @@ belay_journal *belay_journal_current(void) {
   return BELAY_LIKELY(current) ? current : create_journal();
 }
 
-belay_spans *belay_journal_spans(belay_journal *journal) { return &journal->spans; }
+belay_open_spans *belay_journal_spans(belay_journal *journal) { return &journal->spans; }
 
 static void end_thread(void *journal) {
   pthread_mutex_lock(&journals.list_mutex);

@@ -35,7 +35,7 @@ bool belay_journals_start(const char *path, bool appends);
 // The calling thread's journal. Null if memory is exhausted.
 belay_journal *belay_journal_current(void);
 
-belay_spans *belay_journal_spans(belay_journal *journal);
+belay_open_spans *belay_journal_spans(belay_journal *journal);
 void belay_journal_add(belay_journal *journal, const belay_event *event);
 
 // Writes what all threads have added. If `is_last`, later events are written as they come.

@@ -37,7 +37,7 @@ static struct {
   int row_count;
 } profile;
 
-static _Thread_local belay_spans spans;
+static _Thread_local belay_open_spans spans;
 
 static void add_to(row *sum, const row *part) {
   sum->calls += part->calls;
@@ -76,7 +76,7 @@ static belay_status observe(const belay_activity *activity) {
   } else if (command && activity->kind == BELAY_ACTIVITY_COMMAND_BEGIN) {
     belay_spans_begin(&spans, belay_name_of_command(command));
   } else {
-    const belay_span *span = belay_spans_end(&spans);
+    const belay_open_span *span = belay_spans_end(&spans);
     if (!span) return BELAY_OK;
     const int64_t time_ns = belay_now_ns() - span->begin_ns;
     row part = {.phase_one_ns = time_ns};

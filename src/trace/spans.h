@@ -6,32 +6,32 @@
 
 enum { BELAY_MAX_SPAN_DEPTH = 16 };
 
-typedef struct belay_span {
+typedef struct belay_open_span {
   const char *name;
   int64_t begin_ns;
   uint64_t note;  // the observer's own
-} belay_span;
+} belay_open_span;
 
-typedef struct belay_spans {
+typedef struct belay_open_spans {
   int depth;  // spans past the last entry are counted, and not kept
-  belay_span open[BELAY_MAX_SPAN_DEPTH];
-} belay_spans;
+  belay_open_span open[BELAY_MAX_SPAN_DEPTH];
+} belay_open_spans;
 
-static inline void belay_spans_begin(belay_spans *spans, const char *name) {
+static inline void belay_spans_begin(belay_open_spans *spans, const char *name) {
   if (spans->depth < BELAY_MAX_SPAN_DEPTH)
-    spans->open[spans->depth] = (belay_span){name, belay_now_ns(), 0};
+    spans->open[spans->depth] = (belay_open_span){name, belay_now_ns(), 0};
   ++spans->depth;
 }
 
 // The innermost span, or null if it was not kept.
-static inline belay_span *belay_spans_top(belay_spans *spans) {
+static inline belay_open_span *belay_spans_top(belay_open_spans *spans) {
   return spans->depth > 0 && spans->depth <= BELAY_MAX_SPAN_DEPTH ? &spans->open[spans->depth - 1]
                                                                   : NULL;
 }
 
 // Removes that span and gives it. It is valid until the next begins.
-static inline const belay_span *belay_spans_end(belay_spans *spans) {
-  const belay_span *ended = belay_spans_top(spans);
+static inline const belay_open_span *belay_spans_end(belay_open_spans *spans) {
+  const belay_open_span *ended = belay_spans_top(spans);
   spans->depth -= spans->depth > 0;
   return ended;
 }

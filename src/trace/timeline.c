@@ -27,7 +27,8 @@ static struct {
   uint64_t memory_bytes[BELAY_MAX_DEVICES + 1];  // the last is pinned memory
 } timeline;
 
-static inline belay_event slice_of(const belay_span *span, const char *name, belay_status status) {
+static inline belay_event slice_of(const belay_open_span *span, const char *name,
+                                   belay_status status) {
   return (belay_event){.phase = 'X',
                        .name = name,
                        .time_ns = span->begin_ns,
@@ -54,7 +55,8 @@ static void flush_after_wait(void) {
 // ---- The host
 
 // A hit in the cache is left out: it takes less time than recording it would.
-static void end_phase_one(belay_journal *journal, const belay_span *span, belay_status status) {
+static void end_phase_one(belay_journal *journal, const belay_open_span *span,
+                          belay_status status) {
   if (span->note != PLANNED && status == BELAY_OK) return;
   static const char suffix[] = "GetWorkspaceSize";
   belay_text name;
@@ -83,7 +85,7 @@ static void name_stream(belay_journal *journal, aclrtStream handle) {
 // The arrow starts at phase two. Other calls, and a graph's replay, get a slice of no length.
 static void submit(belay_journal *journal, const belay_command *command) {
   name_stream(journal, command->stream);
-  belay_span *call = belay_spans_top(belay_journal_spans(journal));
+  belay_open_span *call = belay_spans_top(belay_journal_spans(journal));
   if (call && call->name == phase_two_mark && command->kind == BELAY_COMMAND_LAUNCH) {
     call->note = command->serial;
     return;
@@ -147,7 +149,7 @@ static const char *task_key(const belay_activity *activity) {
   return activity->is_staged ? "staged task" : "task";
 }
 
-static void end_command(belay_journal *journal, const belay_span *span,
+static void end_command(belay_journal *journal, const belay_open_span *span,
                         const belay_activity *activity) {
   const belay_command *command = activity->command;
   belay_event event = slice_of(span, belay_name_of_command(command), activity->status);
@@ -169,7 +171,7 @@ static void end_command(belay_journal *journal, const belay_span *span,
 // ---- Activities
 
 static void end_span(belay_journal *journal, const belay_activity *activity) {
-  const belay_span *span = belay_spans_end(belay_journal_spans(journal));
+  const belay_open_span *span = belay_spans_end(belay_journal_spans(journal));
   if (!span) return;
   if (activity->kind == BELAY_ACTIVITY_PHASE_ONE_END) {
     end_phase_one(journal, span, activity->status);
@@ -188,7 +190,7 @@ static void end_span(belay_journal *journal, const belay_activity *activity) {
   if (activity->kind == BELAY_ACTIVITY_WAIT_END) flush_after_wait();
 }
 
-static void note_plan(belay_span *call, bool is_new) {
+static void note_plan(belay_open_span *call, bool is_new) {
   if (call && call->name != phase_two_mark && is_new) call->note = PLANNED;
 }
 
@@ -205,7 +207,7 @@ static belay_status observe(const belay_activity *activity) {
   if (activity->task && command->launch->program->task_count == 1) return BELAY_OK;
   belay_journal *journal = belay_journal_current();
   if (!journal) return BELAY_OK;
-  belay_spans *spans = belay_journal_spans(journal);
+  belay_open_spans *spans = belay_journal_spans(journal);
   switch (activity->kind) {
     case BELAY_ACTIVITY_PHASE_ONE_BEGIN: belay_spans_begin(spans, activity->op->name); break;
     case BELAY_ACTIVITY_PHASE_TWO_BEGIN: belay_spans_begin(spans, phase_two_mark); break;
