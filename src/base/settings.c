@@ -11,6 +11,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+const char *const belay_flag_words[] = {"0", "1", "off", "on", "false", "true", "no", "yes", NULL};
+
+bool belay_is_word(const char *text, size_t length, const char *word) {
+  return strlen(word) == length && strncasecmp(text, word, length) == 0;
+}
+
 const char *belay_trim(const char *text, size_t *out_length) {
   if (!text) text = "";
   while (isspace((unsigned char)*text)) ++text;
@@ -90,7 +96,7 @@ belay_status belay_choice_find(const char *name, const char *text, const char *c
   text = belay_trim(text, &length);
   char valid[BELAY_MESSAGE_CAPACITY] = "";
   for (int i = 0; choices[i]; ++i) {
-    if (strlen(choices[i]) == length && strncasecmp(choices[i], text, length) == 0) {
+    if (belay_is_word(text, length, choices[i])) {
       *out_index = i;
       return BELAY_OK;
     }
@@ -102,9 +108,8 @@ belay_status belay_choice_find(const char *name, const char *text, const char *c
 }
 
 belay_status belay_setting_flag(const char *name, bool fallback, bool *out_value) {
-  static const char *const words[] = {"0", "1", "off", "on", "false", "true", "no", "yes", NULL};
   int index = 0;
-  const belay_status status = belay_setting_choice(name, words, fallback, &index);
+  const belay_status status = belay_setting_choice(name, belay_flag_words, fallback, &index);
   *out_value = index % 2 == 1;
   return status;
 }

@@ -14,6 +14,12 @@
 // `text`, which may be null, without surrounding spaces. It is not terminated at `out_length`.
 const char *belay_trim(const char *text, size_t *out_length);
 
+// Whether the `length` bytes of `text` are `word`, in any letter case.
+bool belay_is_word(const char *text, size_t length, const char *word);
+
+// The words for a flag, which alternate between off and on. Ends with null.
+extern const char *const belay_flag_words[];
+
 bool belay_setting_is_set(const char *name);
 
 belay_status belay_setting_integer(const char *name, int64_t minimum, int64_t maximum,

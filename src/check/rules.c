@@ -5,6 +5,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/settings.h"
+
 #define USUAL_SWITCHES (((1U << BELAY_SWITCH_COUNT) - 1) & ~(1U << BELAY_RULE_NAN))
 
 uint32_t belay_switches;
@@ -44,13 +46,9 @@ const belay_rule_info belay_rules[BELAY_SWITCH_COUNT] = {
     [BELAY_SWITCH_TOKEN] = {"token", "Every operator asks for some workspace."},
 };
 
-static bool is_word(const char *text, size_t length, const char *word) {
-  return strlen(word) == length && strncasecmp(text, word, length) == 0;
-}
-
 int belay_rule_find(const char *text, size_t length, int count) {
   for (int rule = 0; rule < count; ++rule)
-    if (is_word(text, length, belay_rules[rule].name)) return rule;
+    if (belay_is_word(text, length, belay_rules[rule].name)) return rule;
   return -1;
 }
 
@@ -64,9 +62,8 @@ const char *belay_rule_names(int count) {
 }
 
 static bool apply(const char *word, size_t length, bool *is_on, uint32_t *switches) {
-  static const char *const flags[] = {"0", "1", "off", "on", "false", "true", "no", "yes"};
-  for (size_t i = 0; i < BELAY_COUNT_OF(flags); ++i) {
-    if (!is_word(word, length, flags[i])) continue;
+  for (size_t i = 0; belay_flag_words[i]; ++i) {
+    if (!belay_is_word(word, length, belay_flag_words[i])) continue;
     *is_on = i % 2 == 1;
     return true;
   }
@@ -75,7 +72,7 @@ static bool apply(const char *word, size_t length, bool *is_on, uint32_t *switch
   const int rule = belay_rule_find(word + prefix, length - prefix, BELAY_SWITCH_COUNT);
   if (rule >= 0)
     *switches = prefix ? *switches & ~(1U << rule) : *switches | 1U << rule;
-  else if (is_word(word, length, "none"))
+  else if (belay_is_word(word, length, "none"))
     *switches &= ~((1U << BELAY_RULE_COUNT) - 1);
   else
     return false;
