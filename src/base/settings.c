@@ -128,6 +128,14 @@ static int find_obstacle(const char *path, bool wants_folder) {
   return access(dirname(copy), W_OK | X_OK) == 0 ? 0 : errno;
 }
 
+static belay_status check_regular(const char *name, char path[PATH_MAX]) {
+  struct stat found;
+  if (stat(path, &found) != 0 || S_ISREG(found.st_mode)) return BELAY_OK;
+  belay_message_set("%s is \"%.500s\", but must be a regular file", name, path);
+  *path = '\0';
+  return BELAY_RT_INVALID_ARGUMENT;
+}
+
 belay_status belay_setting_path(const char *name, belay_path_use use, char out_path[PATH_MAX]) {
   return belay_path_resolve(name, getenv(name), use, out_path);
 }
@@ -144,7 +152,7 @@ belay_status belay_path_resolve(const char *name, const char *text, belay_path_u
       (int)(PATH_MAX - used))
     error = ENAMETOOLONG;
   if (!error) error = find_obstacle(out_path, use == BELAY_PATH_OUTPUT_FOLDER);
-  if (!error) return BELAY_OK;
+  if (!error) return use == BELAY_PATH_REGULAR_FILE ? check_regular(name, out_path) : BELAY_OK;
   *out_path = '\0';
   return belay_fail(BELAY_RT_INVALID_ARGUMENT,
                     "%s is \"%.500s\", but must be a %s that can be written: %s", name, text,

@@ -42,6 +42,7 @@ belay_status belay_setting_flag(const char *name, bool fallback, bool *out_value
 typedef enum belay_path_use {
   BELAY_PATH_OUTPUT_FILE = 1,  // it is a writable file, or can be made in a folder that exists
   BELAY_PATH_OUTPUT_FOLDER,    // the same, for a folder
+  BELAY_PATH_REGULAR_FILE,     // an output file that is no pipe or device, so a tool can seek in it
 } belay_path_use;
 
 // A path, in its own letter case, made absolute because the program may change its folder. Empty

@@ -8,7 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/settings.h"
@@ -31,18 +30,10 @@ static struct tallies {
   uint64_t printed;
 } seen;
 
-static belay_status read_sarif_path(char out_path[PATH_MAX]) {
-  BELAY_TRY(belay_setting_path("BELAY_CHECK_SARIF", BELAY_PATH_OUTPUT_FILE, out_path));
-  struct stat found;
-  if (stat(out_path, &found) != 0 || S_ISREG(found.st_mode)) return BELAY_OK;
-  return belay_fail(BELAY_RT_INVALID_ARGUMENT,
-                    "BELAY_CHECK_SARIF is \"%.500s\", but must be a regular file", out_path);
-}
-
 belay_status belay_reports_configure(bool apply) {
   char path[PATH_MAX];
   belay_suppression *list = NULL;
-  BELAY_TRY(read_sarif_path(path));
+  BELAY_TRY(belay_setting_path("BELAY_CHECK_SARIF", BELAY_PATH_REGULAR_FILE, path));
   BELAY_TRY(belay_suppressions_read(&list));
   if (!apply) {
     belay_suppressions_destroy(list);

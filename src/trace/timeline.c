@@ -1,7 +1,6 @@
 // BELAY_TRACE: turns activities into the events of a timeline.
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/fork.h"
 #include "base/settings.h"
@@ -235,11 +234,7 @@ static belay_status observe(const belay_activity *activity) {
 
 static belay_status read_settings(char out_path[PATH_MAX], bool *out_appends) {
   BELAY_TRY(belay_setting_flag("BELAY_TRACE_APPEND", false, out_appends));
-  BELAY_TRY(belay_setting_path("BELAY_TRACE", BELAY_PATH_OUTPUT_FILE, out_path));
-  struct stat found;
-  if (!*out_path || stat(out_path, &found) != 0 || S_ISREG(found.st_mode)) return BELAY_OK;
-  return belay_fail(BELAY_RT_INVALID_ARGUMENT,
-                    "BELAY_TRACE is \"%.500s\", but must be a regular file", out_path);
+  return belay_setting_path("BELAY_TRACE", BELAY_PATH_REGULAR_FILE, out_path);
 }
 
 static belay_status check_settings(void) {
