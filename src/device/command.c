@@ -21,7 +21,7 @@ size_t belay_command_payload_bytes(const belay_command *command) {
            padded(sizeof *launch + pointer_count * sizeof(void *));
   }
   if (command->kind == BELAY_COMMAND_COPY && command->copy.source_is_borrowed)
-    return padded(command->copy.row_bytes * command->copy.row_count);
+    return padded(belay_copy_bytes(&command->copy));
   return 0;
 }
 

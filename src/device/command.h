@@ -27,6 +27,11 @@ static inline belay_copy_command belay_copy_of(void *to, const void *from, size_
   return (belay_copy_command){to, from, size_bytes, size_bytes, size_bytes, .row_count = 1};
 }
 
+// The bytes that it moves.
+static inline size_t belay_copy_bytes(const belay_copy_command *copy) {
+  return copy->row_bytes * copy->row_count;
+}
+
 // Whether the ranges of the source and the destination meet.
 bool belay_copy_overlaps(const belay_copy_command *copy);
 
@@ -76,6 +81,11 @@ typedef struct belay_command {
     belay_marker *marker;
   };
 } belay_command;
+
+// Whether its queue may pause in it, and then go on on another thread.
+static inline bool belay_command_can_pause(const belay_command *command) {
+  return command->kind == BELAY_COMMAND_HOST_CALL || command->kind == BELAY_COMMAND_WAIT;
+}
 
 // A captured graph is a list of these.
 typedef struct belay_command_node {

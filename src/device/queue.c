@@ -175,14 +175,10 @@ static bool pause_queue(ring_queue *queue) {
   return paused;
 }
 
-static bool can_pause(const belay_command *command) {
-  return command->kind == BELAY_COMMAND_HOST_CALL || command->kind == BELAY_COMMAND_WAIT;
-}
-
 // True if the command goes on until resume_queue is called.
 static bool begin(ring_queue *queue, const belay_command *command, belay_status *out_status) {
   const belay_resume resume = {resume_queue, queue};
-  if (can_pause(command))
+  if (belay_command_can_pause(command))
     belay_observe_running(BELAY_ACTIVITY_COMMAND_BEGIN, command, NULL, BELAY_OK);
   if (command->kind == BELAY_COMMAND_HOST_CALL) {
     if (queue->engine->drain)
@@ -244,7 +240,7 @@ static void run_queue(belay_job *job, const belay_signal *waiter) {
     queue->head_has_begun = false;
     if (head->command.kind == BELAY_COMMAND_WAIT && queue->engine->follow)
       status = queue->engine->follow(queue->state, (belay_queue_marker *)head->command.marker);
-    if (can_pause(&head->command))
+    if (belay_command_can_pause(&head->command))
       belay_observe_running(BELAY_ACTIVITY_COMMAND_END, &head->command, NULL, status);
     const outlook next = complete(queue, head, status);
     if (next == IS_IDLE) belay_ref_release(&queue->base.ref);

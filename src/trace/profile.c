@@ -67,8 +67,7 @@ static void add(const char *name, row part) {
 static belay_status observe(const belay_activity *activity) {
   const belay_command *command = activity->command;
   // The time of these is spent waiting, or in the program.
-  if (command && (command->kind == BELAY_COMMAND_WAIT || command->kind == BELAY_COMMAND_HOST_CALL))
-    return BELAY_OK;
+  if (command && belay_command_can_pause(command)) return BELAY_OK;
   if (activity->kind == BELAY_ACTIVITY_PLAN) {
     add(activity->executor->plan->program.name, (row){.plans = 1, .cache_hits = !activity->is_new});
   } else if (activity->kind == BELAY_ACTIVITY_PHASE_ONE_BEGIN) {

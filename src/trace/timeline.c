@@ -129,11 +129,7 @@ static int32_t track_of(const belay_command *command) {
   return command->stream ? FIRST_STREAM_TRACK + command->stream_id : BELAY_OWN_TRACK;
 }
 
-// These may end on another thread, so their two ends are separate events.
-static bool pauses(const belay_command *command) {
-  return command->kind == BELAY_COMMAND_WAIT || command->kind == BELAY_COMMAND_HOST_CALL;
-}
-
+// A command that can pause may end on another thread, so its two ends are separate events.
 static void mark_command(belay_journal *journal, const belay_command *command, char phase) {
   belay_event event = instant(belay_name_of_command(command));
   event.phase = phase;
@@ -156,9 +152,8 @@ static void end_command(belay_journal *journal, const belay_open_span *span,
   event.flow = command->stream ? command->serial : 0;
   if (command->kind != BELAY_COMMAND_LAUNCH && !event.number_key) {
     event.number_key = "bytes";
-    event.number = command->kind == BELAY_COMMAND_FILL
-                       ? command->fill.size_bytes
-                       : command->copy.row_bytes * command->copy.row_count;
+    event.number = command->kind == BELAY_COMMAND_FILL ? command->fill.size_bytes
+                                                       : belay_copy_bytes(&command->copy);
   } else if (command->kind == BELAY_COMMAND_LAUNCH && command->launch->program->task_count == 1) {
     event.text_key = task_key(activity);
     event.text = command->launch->program->tasks[0].name;
@@ -213,10 +208,12 @@ static belay_status observe(const belay_activity *activity) {
     case BELAY_ACTIVITY_WAIT_BEGIN: belay_spans_begin(spans, activity->name); break;
     case BELAY_ACTIVITY_TASK_BEGIN: belay_spans_begin(spans, activity->task->name); break;
     case BELAY_ACTIVITY_COMMAND_BEGIN:
-      pauses(command) ? mark_command(journal, command, 'B') : belay_spans_begin(spans, NULL);
+      belay_command_can_pause(command) ? mark_command(journal, command, 'B')
+                                       : belay_spans_begin(spans, NULL);
       break;
     case BELAY_ACTIVITY_COMMAND_END:
-      pauses(command) ? mark_command(journal, command, 'E') : end_span(journal, activity);
+      belay_command_can_pause(command) ? mark_command(journal, command, 'E')
+                                       : end_span(journal, activity);
       break;
     case BELAY_ACTIVITY_COMMAND_SKIP: mark_command(journal, command, 'X'); break;
     case BELAY_ACTIVITY_PLAN: note_plan(belay_spans_top(spans), activity->is_new); break;

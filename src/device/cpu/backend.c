@@ -61,7 +61,7 @@ static bool is_tiny(const belay_command *command) {
     case BELAY_COMMAND_LAUNCH:
       return command->launch->program->bytes <= TINY_BYTES &&
              command->launch->program->flops <= TINY_FLOPS;
-    case BELAY_COMMAND_COPY: return command->copy.row_bytes * command->copy.row_count <= TINY_BYTES;
+    case BELAY_COMMAND_COPY: return belay_copy_bytes(&command->copy) <= TINY_BYTES;
     case BELAY_COMMAND_FILL: return command->fill.size_bytes <= TINY_BYTES;
     default: return false;
   }

@@ -73,7 +73,7 @@ static belay_status copy_range(void *context, int64_t begin, int64_t end) {
 }
 
 static belay_status run_copy(belay_copy_command copy) {
-  const int64_t size_bytes = (int64_t)(copy.row_bytes * copy.row_count);
+  const int64_t size_bytes = (int64_t)belay_copy_bytes(&copy);
   return belay_parallel_for(size_bytes,
                             belay_copy_overlaps(&copy) ? size_bytes : TRANSFER_GRAIN_BYTES,
                             copy_range, &copy);
