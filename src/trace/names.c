@@ -61,12 +61,3 @@ const char *belay_name_of_command(const belay_command *command) {
     default: return "aclrtStreamWaitEvent";
   }
 }
-
-double belay_command_traffic_bytes(const belay_command *command) {
-  switch (command->kind) {
-    case BELAY_COMMAND_LAUNCH: return command->launch->program->bytes;
-    case BELAY_COMMAND_COPY: return 2 * (double)belay_copy_bytes(&command->copy);
-    case BELAY_COMMAND_FILL: return (double)command->fill.size_bytes;
-    default: return 0;
-  }
-}

@@ -18,7 +18,4 @@ belay_text belay_name_of_argument(const belay_program_argument *argument);
 // The operator that a numbered command runs, or else the call that makes such commands.
 const char *belay_name_of_command(const belay_command *command);
 
-// What a command reads and writes, together.
-double belay_command_traffic_bytes(const belay_command *command);
-
 #endif  // BELAY_TRACE_NAMES_H_

@@ -12,6 +12,7 @@
 #include "base/fork.h"
 #include "base/settings.h"
 #include "base/spinlock.h"
+#include "base/table.h"
 #include "executor/state.h"
 #include "trace/names.h"
 #include "trace/observers.h"
@@ -51,7 +52,7 @@ static void add_to(row *sum, const row *part) {
 }
 
 static void add(const char *name, row part) {
-  size_t index = XXH3_64bits(name, strlen(name)) % SLOT_COUNT;
+  size_t index = belay_hash_bytes(0, name, strlen(name)) % SLOT_COUNT;
   belay_spinlock_acquire(&profile.lock);
   while (profile.slots[index].name && strcmp(profile.slots[index].name, name) != 0)
     index = (index + 1) % SLOT_COUNT;
@@ -62,6 +63,16 @@ static void add(const char *name, row part) {
   }
   add_to(found->name ? found : &profile.slots[SLOT_COUNT], &part);
   belay_spinlock_release(&profile.lock);
+}
+
+// What a command reads and writes, together.
+static double traffic_bytes(const belay_command *command) {
+  switch (command->kind) {
+    case BELAY_COMMAND_LAUNCH: return command->launch->program->bytes;
+    case BELAY_COMMAND_COPY: return 2 * (double)belay_copy_bytes(&command->copy);
+    case BELAY_COMMAND_FILL: return (double)command->fill.size_bytes;
+    default: return 0;
+  }
 }
 
 static belay_status observe(const belay_activity *activity) {
@@ -79,8 +90,7 @@ static belay_status observe(const belay_activity *activity) {
     if (!span) return BELAY_OK;
     const int64_t time_ns = belay_now_ns() - span->begin_ns;
     row part = {.phase_one_ns = time_ns};
-    if (command)
-      part = (row){.calls = 1, .run_ns = time_ns, .bytes = belay_command_traffic_bytes(command)};
+    if (command) part = (row){.calls = 1, .run_ns = time_ns, .bytes = traffic_bytes(command)};
     part.staged_calls = activity->is_staged;
     if (command && command->kind == BELAY_COMMAND_LAUNCH)
       part.flops = command->launch->program->flops;
