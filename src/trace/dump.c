@@ -133,10 +133,8 @@ static belay_status configure(const char *name, const char *path, const char *do
   if (status != BELAY_OK) {
     free(added);
     if (status == BELAY_OUT_OF_MEMORY) return status;
-    char reason[BELAY_MESSAGE_CAPACITY];
-    (void)snprintf(reason, sizeof reason, "%s", belay_message());
     return belay_fail((belay_status)ACL_ERROR_INVALID_DUMP_CONFIG, "%s is \"%.300s\": %s", name,
-                      path, reason);
+                      path, belay_message());
   }
   for (const kept_rules *each = dump.kept; each; each = each->next) {
     if (memcmp(&each->rules, &added->rules, sizeof each->rules) != 0) continue;
