@@ -17,16 +17,12 @@ const belay_tensor *belay_gather(belay_executor *ex, const belay_tensor *x, int6
 const belay_tensor *belay_index_select(belay_executor *ex, const belay_tensor *x, int64_t dim,
                                        const belay_tensor *index);
 
-// Each of the next three gives a changed copy of `base`. A broadcast scalar makes a good `base`,
+// Each of the next two gives a changed copy of `base`. A broadcast scalar makes a good `base`,
 // once cast to the type that the result should have. Sums of halves are kept in float32.
 
 // result[i][index[i][j][k]][k] = source[i][j][k] for dim 1. The last of several writes wins.
 const belay_tensor *belay_scatter(belay_executor *ex, const belay_tensor *base, int64_t dim,
                                   const belay_tensor *index, const belay_tensor *source);
-
-// The same with +=.
-const belay_tensor *belay_scatter_add(belay_executor *ex, const belay_tensor *base, int64_t dim,
-                                      const belay_tensor *index, const belay_tensor *source);
 
 // result[i][index[j]][k] += source[i][j][k] for dim 1, with an index of rank 0 or 1.
 const belay_tensor *belay_index_add(belay_executor *ex, const belay_tensor *base, int64_t dim,

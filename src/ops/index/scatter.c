@@ -35,23 +35,12 @@ static belay_status index_slices(belay_executor *ex, const belay_tensor *base, i
   return belay_expect_shape(source ? belay_at_least_1d(ex, source) : NULL, &out_indexing->shape);
 }
 
-static const belay_tensor *scattered(belay_executor *ex, const belay_tensor *base, int64_t dim,
-                                     const belay_tensor *index, const belay_tensor *source,
-                                     belay_combine combine) {
+const belay_tensor *belay_scatter(belay_executor *ex, const belay_tensor *base, int64_t dim,
+                                  const belay_tensor *index, const belay_tensor *source) {
   belay_indexing indexing;
   const belay_status status = index_elements(ex, base, dim, index, &source, &indexing);
   if (status) return belay_executor_fail(ex, status);
-  return belay_indexed_changed(ex, base, &indexing, source, combine);
-}
-
-const belay_tensor *belay_scatter(belay_executor *ex, const belay_tensor *base, int64_t dim,
-                                  const belay_tensor *index, const belay_tensor *source) {
-  return scattered(ex, base, dim, index, source, BELAY_COMBINE_REPLACE);
-}
-
-const belay_tensor *belay_scatter_add(belay_executor *ex, const belay_tensor *base, int64_t dim,
-                                      const belay_tensor *index, const belay_tensor *source) {
-  return scattered(ex, base, dim, index, source, BELAY_COMBINE_ADD);
+  return belay_indexed_changed(ex, base, &indexing, source, BELAY_COMBINE_REPLACE);
 }
 
 const belay_tensor *belay_index_add(belay_executor *ex, const belay_tensor *base, int64_t dim,

@@ -198,16 +198,6 @@ const belay_tensor *belay_locate(belay_executor *ex, const belay_tensor *x, uint
   return belay_executor_status(ex) == BELAY_OK ? positions : NULL;
 }
 
-const belay_tensor *belay_reduce_argmax(belay_executor *ex, const belay_tensor *x, uint32_t dims,
-                                        bool keepdim) {
-  return belay_locate(ex, x, dims, belay_reduce_max(ex, x, dims, keepdim));
-}
-
-const belay_tensor *belay_reduce_argmin(belay_executor *ex, const belay_tensor *x, uint32_t dims,
-                                        bool keepdim) {
-  return belay_locate(ex, x, dims, belay_reduce_min(ex, x, dims, keepdim));
-}
-
 // A product of truth values is their conjunction, and a sum of them is true if any is.
 static const belay_tensor *reduce_truths(belay_executor *ex, belay_reduction reduction,
                                          const belay_tensor *x, uint32_t dims, bool keepdim) {
@@ -331,14 +321,4 @@ const belay_tensor *belay_scan(belay_executor *ex, belay_reduction reduction, co
       BELAY_PARAMS(params));
   if (out_positions) *out_positions = positions;
   return belay_executor_status(ex) == BELAY_OK ? result : NULL;
-}
-
-const belay_tensor *belay_cumsum(belay_executor *ex, const belay_tensor *x, int64_t dim,
-                                 aclDataType dtype) {
-  return belay_scan(ex, BELAY_REDUCE_SUM, x, dim, dtype, NULL);
-}
-
-const belay_tensor *belay_cumprod(belay_executor *ex, const belay_tensor *x, int64_t dim,
-                                  aclDataType dtype) {
-  return belay_scan(ex, BELAY_REDUCE_PRODUCT, x, dim, dtype, NULL);
 }

@@ -1,4 +1,4 @@
-// Reductions and scans, for composing. Each follows the rules of belay/compose.h.
+// Reductions, for composing. Each follows the rules of belay/compose.h.
 //
 // `dims` has one bit for each dimension to reduce. Bits past the rank are ignored, and 0 reduces
 // nothing. `x` may have any strides and type: it is converted as it is read, accumulated in
@@ -43,12 +43,6 @@ const belay_tensor *belay_reduce_max(belay_executor *ex, const belay_tensor *x, 
 const belay_tensor *belay_reduce_min(belay_executor *ex, const belay_tensor *x, uint32_t dims,
                                      bool keepdim);
 
-// The int64 row-major position, among the reduced dimensions, of the first extreme or NaN.
-const belay_tensor *belay_reduce_argmax(belay_executor *ex, const belay_tensor *x, uint32_t dims,
-                                        bool keepdim);
-const belay_tensor *belay_reduce_argmin(belay_executor *ex, const belay_tensor *x, uint32_t dims,
-                                        bool keepdim);
-
 // These give bool.
 const belay_tensor *belay_reduce_all(belay_executor *ex, const belay_tensor *x, uint32_t dims,
                                      bool keepdim);
@@ -58,11 +52,5 @@ const belay_tensor *belay_reduce_any(belay_executor *ex, const belay_tensor *x, 
 // The gradient of a broadcast: sums `x` down to `shape`, which must broadcast to the shape of `x`.
 const belay_tensor *belay_sum_to_shape(belay_executor *ex, const belay_tensor *x,
                                        const belay_shape *shape, aclDataType dtype);
-
-// Running sums and products along `dim`, which may count from the end.
-const belay_tensor *belay_cumsum(belay_executor *ex, const belay_tensor *x, int64_t dim,
-                                 aclDataType dtype);
-const belay_tensor *belay_cumprod(belay_executor *ex, const belay_tensor *x, int64_t dim,
-                                  aclDataType dtype);
 
 #endif  // BELAY_OPS_REDUCE_REDUCE_H_
