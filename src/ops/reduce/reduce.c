@@ -6,6 +6,7 @@
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/logic.h"
 #include "kernels/reduce/reduce.h"
+#include "ops/elementwise/elementwise.h"
 #include "ops/reduce/lines.h"
 #include "ops/reduce/plan.h"
 
@@ -225,22 +226,17 @@ static aclDataType working_type(const belay_tensor *x, aclDataType dtype) {
   return belay_dtype_promote(wider, ACL_FLOAT);
 }
 
-static aclDataType real_part_of(aclDataType dtype) {
-  if (!is_complex(dtype)) return dtype;
-  return dtype == ACL_COMPLEX64 ? ACL_FLOAT : ACL_DOUBLE;
-}
-
 // A real tensor with the magnitudes of `x`, but not always their signs.
 static const belay_tensor *without_phase(belay_executor *ex, const belay_tensor *x) {
   if (!x || !is_complex(x->dtype)) return x;
-  return belay_cast(ex, belay_map(ex, &belay_formula_abs, x->dtype, x), real_part_of(x->dtype));
+  return belay_cast(ex, belay_map(ex, &belay_formula_abs, x->dtype, x), belay_part_dtype(x->dtype));
 }
 
 const belay_tensor *belay_reduce_norm(belay_executor *ex, const belay_tensor *x, double p,
                                       uint32_t dims, bool keepdim, aclDataType dtype) {
   if (!accepts(ex, check_operand(ex, x, dtype))) return NULL;
   if (p < 0 || isinf(p)) accepts(ex, belay_expect_elements(x, dims));
-  const aclDataType type = real_part_of(working_type(x, dtype));
+  const aclDataType type = belay_part_dtype(working_type(x, dtype));
   x = without_phase(ex, x);
   const belay_tensor *norm;
   if (p == 2) {
@@ -266,7 +262,7 @@ const belay_tensor *belay_reduce_norm(belay_executor *ex, const belay_tensor *x,
 const belay_tensor *belay_reduce_logsumexp(belay_executor *ex, const belay_tensor *x, uint32_t dims,
                                            bool keepdim, aclDataType dtype) {
   if (!accepts(ex, check_operand(ex, x, dtype))) return NULL;
-  const aclDataType type = working_type(x, dtype), real = real_part_of(type);
+  const aclDataType type = working_type(x, dtype), real = belay_part_dtype(type);
   const belay_tensor *largest =
       reduce(ex, x, (belay_reduce_params){BELAY_REDUCE_MAX, real, dims}, true, real);
   // Subtracting an infinity from itself would give NaN.
@@ -290,7 +286,7 @@ const belay_tensor *belay_reduce_variance(belay_executor *ex, const belay_tensor
                                           aclDataType dtype, const belay_tensor **out_mean) {
   if (out_mean) *out_mean = NULL;
   if (!accepts(ex, check_operand(ex, x, dtype))) return NULL;
-  const aclDataType type = working_type(x, dtype), real = real_part_of(type);
+  const aclDataType type = working_type(x, dtype), real = belay_part_dtype(type);
   const belay_tensor *mean = belay_reduce_mean(ex, x, dims, true, type);
   const belay_tensor *distances =
       without_phase(ex, belay_map(ex, &belay_formula_sub, type, x, mean));
