@@ -2,7 +2,7 @@
 #include "belay/expect.h"
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/loss/loss.h"
-#include "ops/loss/plan.h"
+#include "ops/loss/plans.h"
 #include "ops/reduce/lines.h"
 
 // Gives the dimension of the classes, and the shape of the samples.

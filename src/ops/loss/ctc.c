@@ -3,7 +3,7 @@
 
 #include "belay/expect.h"
 #include "kernels/loss/loss.h"
-#include "ops/loss/plan.h"
+#include "ops/loss/plans.h"
 
 // The inputs that both kernels begin with.
 typedef struct operands {

@@ -1,7 +1,7 @@
 // Losses that are composed of formulas and reductions.
 #include "belay/expect.h"
 #include "kernels/formulas/arithmetic.h"
-#include "ops/loss/plan.h"
+#include "ops/loss/plans.h"
 #include "ops/norm/norm.h"
 #include "ops/reduce/reduce.h"
 

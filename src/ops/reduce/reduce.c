@@ -8,7 +8,7 @@
 #include "kernels/reduce/reduce.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/reduce/lines.h"
-#include "ops/reduce/plan.h"
+#include "ops/reduce/plans.h"
 
 belay_shape belay_reduced_shape(const belay_tensor *x, uint32_t dims, bool keepdim) {
   belay_shape shape = {0};

@@ -1,7 +1,7 @@
 // Merging the entries of a sparse tensor that have the same coordinates.
 #include "belay/expect.h"
 #include "ops/index/index.h"
-#include "ops/sort/plan.h"
+#include "ops/sort/plans.h"
 
 static const belay_tensor *zeros_like(belay_executor *ex, const belay_tensor *x) {
   return belay_broadcast(ex, belay_cast(ex, belay_integer(ex, 0), x->dtype), &x->shape);

@@ -4,7 +4,7 @@
 #include "belay/expect.h"
 #include "kernels/formulas/logic.h"
 #include "ops/reduce/reduce.h"
-#include "ops/sort/plan.h"
+#include "ops/sort/plans.h"
 
 belay_status belay_plan_search(belay_executor *ex, const belay_tensor *sorted,
                                const belay_tensor *values, bool is_int32, bool is_right,

@@ -6,7 +6,7 @@
 #include "base/arith.h"
 #include "belay/expect.h"
 #include "ops/reduce/lines.h"
-#include "ops/sort/plan.h"
+#include "ops/sort/plans.h"
 
 enum { WANT_VALUES = 1, WANT_INDICES = 2 };
 

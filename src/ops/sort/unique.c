@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "belay/expect.h"
-#include "ops/sort/plan.h"
+#include "ops/sort/plans.h"
 
 // An output of data-dependent shape is filled from its start, up to `numel` elements.
 static belay_status expect_room(const belay_tensor *out, int64_t numel) {

@@ -1,6 +1,6 @@
 // The plans of the losses. A `weight` may be absent.
-#ifndef BELAY_OPS_LOSS_PLAN_H_
-#define BELAY_OPS_LOSS_PLAN_H_
+#ifndef BELAY_OPS_LOSS_PLANS_H_
+#define BELAY_OPS_LOSS_PLANS_H_
 
 #include "belay/compose.h"
 
@@ -67,4 +67,4 @@ belay_status belay_plan_ctc_backward(belay_executor *ex, belay_ctc ctc,
                                      const belay_tensor *gradient, bool zeroes_infinity,
                                      const belay_tensor *out);
 
-#endif  // BELAY_OPS_LOSS_PLAN_H_
+#endif  // BELAY_OPS_LOSS_PLANS_H_

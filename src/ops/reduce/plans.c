@@ -1,4 +1,4 @@
-#include "ops/reduce/plan.h"
+#include "ops/reduce/plans.h"
 
 #include "belay/expect.h"
 #include "kernels/formulas/arithmetic.h"

@@ -1,6 +1,6 @@
 // The plans of the reduction and scan operators. An empty or absent `dims` means all of them.
-#ifndef BELAY_OPS_REDUCE_PLAN_H_
-#define BELAY_OPS_REDUCE_PLAN_H_
+#ifndef BELAY_OPS_REDUCE_PLANS_H_
+#define BELAY_OPS_REDUCE_PLANS_H_
 
 #include "kernels/reduce/reduce.h"
 #include "ops/reduce/reduce.h"
@@ -60,4 +60,4 @@ belay_status belay_plan_equal(belay_executor *ex, const belay_tensor *self,
 belay_status belay_plan_sum_list(belay_executor *ex, belay_tensors tensors,
                                  const belay_tensor *out);
 
-#endif  // BELAY_OPS_REDUCE_PLAN_H_
+#endif  // BELAY_OPS_REDUCE_PLANS_H_

@@ -1,6 +1,6 @@
 // The plans of the operators that sort, search and count.
-#ifndef BELAY_OPS_SORT_PLAN_H_
-#define BELAY_OPS_SORT_PLAN_H_
+#ifndef BELAY_OPS_SORT_PLANS_H_
+#define BELAY_OPS_SORT_PLANS_H_
 
 #include "belay/compose.h"
 #include "kernels/sort/sort.h"
@@ -47,4 +47,4 @@ belay_status belay_plan_bincount(belay_executor *ex, const belay_tensor *self,
                                  const belay_tensor *weights, int64_t min_length,
                                  const belay_tensor *out);
 
-#endif  // BELAY_OPS_SORT_PLAN_H_
+#endif  // BELAY_OPS_SORT_PLANS_H_
