@@ -4,6 +4,7 @@
 
 #include "check/work.h"
 #include "executor/handle.h"
+#include "executor/layout.h"
 #include "executor/state.h"
 
 static void destroy_digest(belay_ref *ref) {
@@ -11,13 +12,6 @@ static void destroy_digest(belay_ref *ref) {
   belay_bytes_deinit(&digest->accesses);
   belay_arena_deinit(&digest->arena);
   free(digest);
-}
-
-static bool keep_layout(belay_digest *digest, belay_view *view) {
-  view->dims = belay_arena_copy(&digest->arena, view->dims, (size_t)view->rank, sizeof(int64_t));
-  view->strides =
-      belay_arena_copy(&digest->arena, view->strides, (size_t)view->rank, sizeof(int64_t));
-  return view->dims && view->strides;
 }
 
 // Two indices that share an address first differ in some dimension, where one of them can be 0.
@@ -55,14 +49,9 @@ static bool note_tensor(belay_digest *digest, const belay_executor_state *execut
                               .is_used = true};
   const belay_tensor *tensor = belay_slot_at(executor, use->slot)->handle;
   if (!belay_handle_is(tensor, BELAY_MAGIC_TENSOR)) return note->name != NULL;
-  note->view = (belay_view){NULL,
-                            tensor->shape.dims,
-                            tensor->strides,
-                            belay_tensor_numel(tensor),
-                            (int32_t)tensor->shape.rank,
-                            tensor->dtype};
+  note->view = belay_layout_of(tensor);
   note->overlaps_itself = use->first_write >= 0 && overlaps_itself(&note->view);
-  return note->name && keep_layout(digest, &note->view);
+  return note->name && belay_layout_keep(&note->view, &digest->arena);
 }
 
 // A kernel that only moves its input may be feeding one that picks from it, such as a gather.
@@ -99,7 +88,7 @@ static bool add_task(belay_digest *digest, const belay_task *task) {
     access.tensor = &digest->tensors[place.buffer];
     if (access.range.begin == access.range.end || is_repeat(digest, &access)) continue;
     belay_access *added = belay_bytes_extend(&digest->accesses, sizeof *added);
-    if (!added || !keep_layout(digest, &access.view)) return false;
+    if (!added || !belay_layout_keep(&access.view, &digest->arena)) return false;
     *added = access;
   }
   return true;

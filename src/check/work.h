@@ -18,7 +18,8 @@ typedef enum belay_access_flag {
   BELAY_ACCESS_ON_HOST = 1 << 4,
 } belay_access_flag;
 
-// One of a program's buffers, as the caller described it.
+// One of a program's buffers, as the caller described it. Unlike a belay_program_argument, it
+// outlives the program, and a tensor that the operator never declared has one too.
 typedef struct belay_tensor_note {
   const char *name;
   belay_view view;      // with no address; absent if it is not known

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "executor/handle.h"
+#include "executor/layout.h"
 #include "executor/state.h"
 
 // The key's word for a null argument. Nothing else starts with it.
@@ -241,21 +242,15 @@ belay_status belay_state_describe_arguments(const belay_executor_state *state, b
     const belay_slot *slot = belay_slot_at(state, i);
     const belay_tensor *tensor = slot->handle;
     if (slot->param < 0 || slot->on_host || !belay_handle_is(tensor, BELAY_MAGIC_TENSOR)) continue;
-    const size_t rank = (size_t)tensor->shape.rank;
     belay_program_argument *added = &arguments[plan->program.argument_count++];
-    *added = (belay_program_argument){
-        .name = belay_slot_name(state, i),
-        .view = {.dims = belay_arena_copy(&plan->arena, tensor->shape.dims, rank, sizeof(int64_t)),
-                 .strides = belay_arena_copy(&plan->arena, tensor->strides, rank, sizeof(int64_t)),
-                 .numel = belay_tensor_numel(tensor),
-                 .rank = (int32_t)rank,
-                 .dtype = tensor->dtype},
-        .buffer = BELAY_BUFFER_FIRST_BOUND + i,
-        .shape_buffer = BELAY_BUFFER_NONE,
-        .member = slot->member,
-        .is_input = slot->access & BELAY_PARAM_READ,
-        .is_output = slot->access & BELAY_PARAM_WRITTEN};
-    if (!added->view.dims || !added->view.strides) return BELAY_OUT_OF_MEMORY;
+    *added = (belay_program_argument){.name = belay_slot_name(state, i),
+                                      .view = belay_layout_of(tensor),
+                                      .buffer = BELAY_BUFFER_FIRST_BOUND + i,
+                                      .shape_buffer = BELAY_BUFFER_NONE,
+                                      .member = slot->member,
+                                      .is_input = slot->access & BELAY_PARAM_READ,
+                                      .is_output = slot->access & BELAY_PARAM_WRITTEN};
+    if (!belay_layout_keep(&added->view, &plan->arena)) return BELAY_OUT_OF_MEMORY;
     for (int32_t cell = 0; cell < plan->cell_count; ++cell)
       if (plan->cell_slots[cell] == i)
         added->shape_buffer = BELAY_BUFFER_FIRST_BOUND + slot_count + cell;

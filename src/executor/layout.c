@@ -1,5 +1,11 @@
 #include "executor/layout.h"
 
+bool belay_layout_keep(belay_view *view, belay_arena *arena) {
+  view->dims = belay_arena_copy(arena, view->dims, (size_t)view->rank, sizeof(int64_t));
+  view->strides = belay_arena_copy(arena, view->strides, (size_t)view->rank, sizeof(int64_t));
+  return view->dims && view->strides;
+}
+
 void belay_strides_normalise(const int64_t *dims, int64_t *strides, int64_t rank) {
   if (belay_dims_product(dims, rank) == 0) {
     belay_dense_strides(dims, rank, strides);

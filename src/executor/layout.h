@@ -2,8 +2,21 @@
 #ifndef BELAY_EXECUTOR_LAYOUT_H_
 #define BELAY_EXECUTOR_LAYOUT_H_
 
+#include "base/arena.h"
 #include "belay/kernel.h"
 #include "belay/tensor.h"
+
+// The layout of `tensor`, with no data pointer. It borrows the dimensions and the strides.
+static inline belay_view belay_layout_of(const belay_tensor *tensor) {
+  return (belay_view){.dims = tensor->shape.dims,
+                      .strides = tensor->strides,
+                      .numel = belay_tensor_numel(tensor),
+                      .rank = (int32_t)tensor->shape.rank,
+                      .dtype = tensor->dtype};
+}
+
+// Points `view` at copies of its dimensions and strides in `arena`. False if memory is exhausted.
+bool belay_layout_keep(belay_view *view, belay_arena *arena);
 
 // Gives each dimension of size 1 the stride that a dense layout would, since any will do. The
 // strides of an empty shape all become dense.

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "executor/layout.h"
 
 typedef struct builder {
   belay_graph *graph;
@@ -120,16 +121,6 @@ static bool is_memory_copy(const belay_task *task) {
          belay_strides_are_dense(to->dims, to->strides, to->rank);
 }
 
-static belay_status keep_layouts(belay_plan *plan, belay_view *views, int32_t count) {
-  for (belay_view *view = views; view < views + count; ++view) {
-    view->dims = belay_arena_copy(&plan->arena, view->dims, (size_t)view->rank, sizeof(int64_t));
-    view->strides =
-        belay_arena_copy(&plan->arena, view->strides, (size_t)view->rank, sizeof(int64_t));
-    if (!view->dims || !view->strides) return BELAY_OUT_OF_MEMORY;
-  }
-  return BELAY_OK;
-}
-
 static belay_status add_task(builder *b, const belay_graph_node *node, belay_task *tasks) {
   belay_plan *plan = b->plan;
   const int32_t index = plan->program.task_count++;
@@ -155,7 +146,8 @@ static belay_status add_task(builder *b, const belay_graph_node *node, belay_tas
     BELAY_TRY(belay_map_compile(&node->chain, views, &plan->arena, &task->params));
     if (is_memory_copy(task)) task->kernel = &belay_kernel_copy;
   } else {
-    BELAY_TRY(keep_layouts(plan, views, count));
+    for (int32_t k = 0; k < count; ++k)
+      if (!belay_layout_keep(&views[k], &plan->arena)) return BELAY_OUT_OF_MEMORY;
     task->params = belay_arena_copy(&plan->arena, node->params, node->params_size_bytes, 1);
   }
   if (!task->name || !task->params) return BELAY_OUT_OF_MEMORY;

@@ -165,10 +165,9 @@ const belay_tensor *belay_reshape(belay_executor *executor, const belay_tensor *
   belay_dense_strides(shape->dims, shape->rank, dense);
   belay_dense_strides(x->shape.dims, x->shape.rank, copy_strides);
   const belay_view view = {NULL, shape->dims, dense, numel, (int32_t)shape->rank, x->dtype};
-  const belay_view copy = {NULL,  x->shape.dims,          copy_strides,
-                           numel, (int32_t)x->shape.rank, x->dtype};
-  belay_view original = copy;
-  original.strides = x->strides;
+  const belay_view original = belay_layout_of(x);
+  belay_view copy = original;
+  copy.strides = copy_strides;
   int64_t offset = 0;
   if (belay_layout_translate(&view, 0, &copy, &original, strides, &offset))
     return belay_as_strided(executor, x, shape, strides, 0);
