@@ -10,7 +10,7 @@ set_property(SOURCE src/runtime/api.c APPEND PROPERTY COMPILE_DEFINITIONS
 # The command has its own copy of the few internals that it uses, so the library exports none.
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(belay_command ${cli_sources}
-  src/base/json.c src/base/settings.c src/check/rules.c src/check/sarif.c)
+  src/base/bytes.c src/base/json.c src/base/settings.c src/check/rules.c src/check/sarif.c)
 target_link_libraries(belay_command PRIVATE belay_options belay)
 set_target_properties(belay_command PROPERTIES
   OUTPUT_NAME belay RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/bytes.h"
 #include "cli/command.h"
 #include "cli/elf_file.h"
 
@@ -17,11 +18,6 @@ typedef struct found_name {
   char text[MAX_NAME_LENGTH + 1];
   name_source source;
 } found_name;
-
-typedef struct name_list {
-  found_name *items;
-  size_t count, capacity;
-} name_list;
 
 static bool only_missing;
 
@@ -36,17 +32,11 @@ static bool is_interface_name(const char *text, size_t length) {
   return end < length && isupper((unsigned char)text[end]);
 }
 
-static belay_status add_name(name_list *names, const char *text, size_t length,
+static belay_status add_name(belay_bytes *names, const char *text, size_t length,
                              name_source source) {
   if (!is_interface_name(text, length)) return BELAY_OK;
-  if (names->count == names->capacity) {
-    const size_t capacity = 2 * names->capacity + 256;
-    found_name *items = reallocarray(names->items, capacity, sizeof *items);
-    if (!items) return belay_fail(BELAY_OUT_OF_MEMORY, "no memory is left for %zu names", capacity);
-    names->items = items;
-    names->capacity = capacity;
-  }
-  found_name *name = &names->items[names->count++];
+  found_name *name = belay_bytes_extend(names, sizeof *name);
+  if (!name) return BELAY_OUT_OF_MEMORY;
   *name = (found_name){.source = source};
   memcpy(name->text, text, length);
   return BELAY_OK;
@@ -76,11 +66,11 @@ static int compare_names(const void *left, const void *right) {
   return order ? order : (int)a->source - (int)b->source;
 }
 
-static int report(const char *path, name_list *names) {
-  if (names->count) qsort(names->items, names->count, sizeof *names->items, compare_names);
+static int report(const char *path, found_name *names, size_t count) {
+  if (count) qsort(names, count, sizeof *names, compare_names);
   size_t used = 0, missing = 0;
-  for (size_t i = 0; i < names->count; ++i) {
-    const found_name *name = &names->items[i];
+  for (size_t i = 0; i < count; ++i) {
+    const found_name *name = &names[i];
     if (name->source == DEFINED || (i > 0 && strcmp(name->text, name[-1].text) == 0)) continue;
     const bool is_present = dlsym(RTLD_DEFAULT, name->text) != NULL;
     ++used;
@@ -97,12 +87,12 @@ static int report(const char *path, name_list *names) {
 static int scan_files(char **paths) {
   int worst = EXIT_SUCCESS;
   for (; *paths; ++paths) {
-    name_list names = {0};
+    belay_bytes names = {0};  // of found_name
     const cli_elf_visitor visitor = {.context = &names, .symbol = add_symbol, .data = add_strings};
     const int status = cli_elf_visit(*paths, &visitor) == BELAY_OK
-                           ? report(*paths, &names)
+                           ? report(*paths, names.data, names.size / sizeof(found_name))
                            : cli_fail("%s: %s", *paths, belay_message());
-    free(names.items);
+    belay_bytes_deinit(&names);
     if (status > worst) worst = status;
   }
   return worst;
