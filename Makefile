@@ -69,7 +69,7 @@ install: toolkit
 	cmake --install "$(BUILD)" --prefix "$(PREFIX)"
 
 ## build and run a transformer block in C
-demo: configure
+demo: toolkit
 	cmake --build "$(BUILD)" -j $(JOBS) --target demo
 	"$(BUILD)/examples/demo"
 
