@@ -164,7 +164,8 @@ test-cuda-clients: stage torch-env
 test-cuda-simulated: test-programs
 	if $(SIMULATED) true; then \
 	  $(SIMULATED) $(CUDA_CTEST) && $(SIMULATED) "$(BUILD)/tests/cuda/compile_kernels" 2 && \
-	  $(SIMULATED) $(MAKE) test-cuda-clients; \
+	  $(SIMULATED) $(MAKE) test-cuda-clients bench-cuda CUDA_PYTHON="$(TORCH)/bin/python" \
+	    BENCH_FLAGS=--rehearse; \
 	fi
 
 ## the tests, the linters and `soak`, in every kind of build
