@@ -3,6 +3,7 @@
 
 add_executable(trace_scenarios scenarios.c)
 target_link_libraries(trace_scenarios PRIVATE belay_options belay)
+target_include_directories(trace_scenarios PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 
 file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
 foreach(module IN LISTS modules)

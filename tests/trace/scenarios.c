@@ -14,15 +14,14 @@
 #include "aclnnop/aclnn_matmul.h"
 #include "aclnnop/aclnn_softmax.h"
 #include "belay/executor.h"
+#include "support/program.h"
 
-#define OK(call) check(#call, (call))
-
-#define LAUNCH(stream, op, ...)                              \
-  do {                                                       \
-    uint64_t size = 0;                                       \
-    aclOpExecutor *executor = NULL;                          \
-    OK(op##GetWorkspaceSize(__VA_ARGS__, &size, &executor)); \
-    OK(op(workspace, size, executor, stream));               \
+#define LAUNCH(stream, op, ...)                                \
+  do {                                                         \
+    uint64_t size = 0;                                         \
+    aclOpExecutor *executor = NULL;                            \
+    MUST(op##GetWorkspaceSize(__VA_ARGS__, &size, &executor)); \
+    MUST(op(workspace, size, executor, stream));               \
   } while (0)
 
 enum { WORKSPACE_BYTES = 1 << 20 };
@@ -31,21 +30,9 @@ static void *workspace;
 static aclScalar *one;
 static const char *operand;  // the second argument
 
-static void check(const char *call, int status) {
-  if (status == 0) return;
-  (void)fprintf(stderr, "%s gave %d: %s\n", call, status, aclGetRecentErrMsg());
-  exit(1);
-}
-
-static aclrtStream new_stream(void) {
-  aclrtStream stream = NULL;
-  OK(aclrtCreateStream(&stream));
-  return stream;
-}
-
 static void *address_of(const aclTensor *tensor) {
   void *address = NULL;
-  OK(aclGetRawTensorAddr(tensor, &address));
+  MUST(aclGetRawTensorAddr(tensor, &address));
   return address;
 }
 
@@ -53,16 +40,15 @@ static void *address_of(const aclTensor *tensor) {
 static aclTensor *new_tensor(aclDataType dtype, int64_t rows, int64_t columns, int byte) {
   const int64_t dims[] = {rows, columns};
   const size_t size_bytes = (size_t)(rows * (columns ? columns : 1)) * aclDataTypeSize(dtype);
-  void *address = NULL;
-  OK(aclrtMalloc(&address, size_bytes, ACL_MEM_MALLOC_HUGE_FIRST));
-  OK(aclrtMemset(address, size_bytes, byte, size_bytes));
+  void *address = fresh(size_bytes);
+  MUST(aclrtMemset(address, size_bytes, byte, size_bytes));
   const uint64_t rank = columns ? 2 : 1;
   return aclCreateTensor(dims, rank, dtype, NULL, 0, ACL_FORMAT_ND, dims, rank, address);
 }
 
 static void free_tensor(aclTensor *tensor) {
-  OK(aclrtFree(address_of(tensor)));
-  OK(aclDestroyTensor(tensor));
+  MUST(aclrtFree(address_of(tensor)));
+  MUST(aclDestroyTensor(tensor));
 }
 
 static void add_and_wait(long count) {
@@ -70,7 +56,7 @@ static void add_and_wait(long count) {
   aclTensor *x = new_tensor(ACL_FLOAT, 4, 4, 0);
   for (long i = 0; i < count; ++i) LAUNCH(stream, aclnnInplaceAdd, x, x, one);
   free_tensor(x);
-  OK(aclrtSynchronizeStream(stream));
+  MUST(aclrtSynchronizeStream(stream));
 }
 
 static void do_nothing(void *unused) { (void)unused; }
@@ -86,15 +72,15 @@ static void pipeline(void) {
   for (int i = 0; i < BATCHES; ++i) products[i] = new_tensor(ACL_FLOAT, SIZE, SIZE, 0);
   for (int i = 0; i < BATCHES; ++i) {
     aclrtEvent ready = NULL;
-    OK(aclrtCreateEvent(&ready));
+    MUST(aclrtCreateEvent(&ready));
     LAUNCH(first, aclnnMatmul, x, x, products[i], 0);
-    OK(aclrtRecordEvent(ready, first));
-    OK(aclrtStreamWaitEvent(second, ready));
+    MUST(aclrtRecordEvent(ready, first));
+    MUST(aclrtStreamWaitEvent(second, ready));
     LAUNCH(second, aclnnSoftmax, products[i], 1, y);
-    OK(aclrtDestroyEvent(ready));
+    MUST(aclrtDestroyEvent(ready));
   }
-  OK(aclrtLaunchHostFunc(second, do_nothing, NULL));
-  OK(aclrtSynchronizeStream(second));
+  MUST(aclrtLaunchHostFunc(second, do_nothing, NULL));
+  MUST(aclrtSynchronizeStream(second));
   for (int i = 0; i < BATCHES; ++i) free_tensor(products[i]);
   free_tensor(x);
   free_tensor(y);
@@ -104,11 +90,11 @@ static void replay(void) {
   aclrtStream stream = new_stream();
   aclTensor *x = new_tensor(ACL_INT8, 2, 0, 1);
   aclmdlRI graph = NULL;
-  OK(aclmdlRICaptureBegin(stream, ACL_MODEL_RI_CAPTURE_MODE_GLOBAL));
+  MUST(aclmdlRICaptureBegin(stream, ACL_MODEL_RI_CAPTURE_MODE_GLOBAL));
   LAUNCH(stream, aclnnInplaceAdd, x, x, one);
-  OK(aclmdlRICaptureEnd(stream, &graph));
-  for (int i = 0; i < 3; ++i) OK(aclmdlRIExecuteAsync(graph, stream));
-  OK(aclrtSynchronizeStream(stream));
+  MUST(aclmdlRICaptureEnd(stream, &graph));
+  for (int i = 0; i < 3; ++i) MUST(aclmdlRIExecuteAsync(graph, stream));
+  MUST(aclrtSynchronizeStream(stream));
 }
 
 static void fault(void) {
@@ -116,22 +102,22 @@ static void fault(void) {
   aclTensor *x = new_tensor(ACL_FLOAT, 4, 0, 0);
   aclTensor *y = new_tensor(ACL_FLOAT, 4, 0, 0);
   aclTensor *index = new_tensor(ACL_INT32, 4, 0, 1);
-  OK(aclrtSetStreamFailureMode(stream, ACL_STOP_ON_FAILURE));
+  MUST(aclrtSetStreamFailureMode(stream, ACL_STOP_ON_FAILURE));
   LAUNCH(stream, aclnnIndexSelect, x, 0, index, y);
   LAUNCH(stream, aclnnInplaceAdd, x, x, one);
-  OK(aclrtSynchronizeStream(stream) != BELAY_KERNEL_FAULT);
+  MUST(aclrtSynchronizeStream(stream) != BELAY_KERNEL_FAULT);
 }
 
 static void *add_on_thread(void *unused) {
-  OK(aclrtSetDevice(0));
+  MUST(aclrtSetDevice(0));
   add_and_wait(strtol(operand, NULL, 10));
   return unused;
 }
 
 static void threads(void) {
   pthread_t started[3];
-  for (int i = 0; i < 3; ++i) OK(pthread_create(&started[i], NULL, add_on_thread, NULL));
-  for (int i = 0; i < 3; ++i) OK(pthread_join(started[i], NULL));
+  for (int i = 0; i < 3; ++i) MUST(pthread_create(&started[i], NULL, add_on_thread, NULL));
+  for (int i = 0; i < 3; ++i) MUST(pthread_join(started[i], NULL));
 }
 
 // The parent has events in hand at each fork. The first child leaves without running destructors.
@@ -146,7 +132,7 @@ static void forks(void) {
       (i == 0 ? _exit : exit)(0);
     }
     int status = 1;
-    OK(waitpid(child, &status, 0) != child || status != 0);
+    MUST(waitpid(child, &status, 0) != child || status != 0);
   }
 }
 
@@ -157,7 +143,7 @@ static void killed(void) {
 
 static void full_disk(void) {
   (void)signal(SIGXFSZ, SIG_IGN);
-  OK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){200000, 200000}));
+  MUST(setrlimit(RLIMIT_FSIZE, &(struct rlimit){200000, 200000}));
   add_and_wait(2000);
 }
 
@@ -167,7 +153,7 @@ static void closes_files(void) {
   for (int descriptor = 3; descriptor < 64; ++descriptor) close(descriptor);
   FILE *own = fopen(operand, "we");
   add_and_wait(2);
-  OK(!own || fclose(own));
+  MUST(!own || fclose(own));
 }
 
 static belay_status pass_on(const belay_call *call) {
@@ -201,10 +187,11 @@ static void named(void) {
   aclTensor *tensors[] = {new_tensor(ACL_FLOAT, 8, 8, 0), new_tensor(ACL_FLOAT, 8, 8, 0)};
   uint64_t size = 0;
   aclOpExecutor *executor = NULL;
-  OK(belay_operator_prepare(&op, (belay_argument[]){{tensors[0]}, {tensors[1]}}, &size, &executor));
-  OK(belay_operator_launch(&op, workspace, size, executor, NULL));
-  OK(aclDumpOpTensors(operand, operand, tensors, 1, 1, NULL));
-  OK(aclrtSynchronizeStream(NULL));
+  MUST(belay_operator_prepare(&op, (belay_argument[]){{tensors[0]}, {tensors[1]}}, &size,
+                              &executor));
+  MUST(belay_operator_launch(&op, workspace, size, executor, NULL));
+  MUST(aclDumpOpTensors(operand, operand, tensors, 1, 1, NULL));
+  MUST(aclrtSynchronizeStream(NULL));
 }
 
 // The scenarios leave their handles for the process's end.
@@ -220,9 +207,9 @@ int main(int argc, char **argv) {
       {"threads", threads},   {"forks", forks},         {"killed", killed},
       {"named", named},       {"full_disk", full_disk}, {"closes_files", closes_files}};
   operand = argc > 2 ? argv[2] : "";
-  OK(aclInit(access("acl.json", F_OK) == 0 ? "acl.json" : NULL));
-  OK(aclrtSetDevice(0));
-  OK(aclrtMalloc(&workspace, WORKSPACE_BYTES, ACL_MEM_MALLOC_HUGE_FIRST));
+  MUST(aclInit(access("acl.json", F_OK) == 0 ? "acl.json" : NULL));
+  MUST(aclrtSetDevice(0));
+  MUST(aclrtMalloc(&workspace, WORKSPACE_BYTES, ACL_MEM_MALLOC_HUGE_FIRST));
   one = aclCreateScalar(&(int32_t){1}, ACL_INT32);
   for (size_t i = 0; argc > 1 && i < BELAY_COUNT_OF(scenarios); ++i) {
     if (strcmp(argv[1], scenarios[i].name) != 0) continue;
