@@ -146,19 +146,3 @@ const belay_tensor *belay_from_tbc(belay_executor *ex, const belay_tensor *x) {
 const belay_tensor *belay_from_tbc_weight(belay_executor *ex, const belay_tensor *weight) {
   return permute_rank_3(ex, weight, (const int64_t[]){2, 1, 0});
 }
-
-belay_status belay_choose_outputs(belay_bools mask, int64_t count, const belay_tensor *const *outs,
-                                  const belay_tensor **out_chosen) {
-  if (mask.count != count) {
-    return belay_fail(BELAY_INVALID_ARGUMENT, "%s has %" PRId64 " entries, but must have %" PRId64,
-                      mask.name, mask.count, count);
-  }
-  for (int64_t i = 0; i < count; ++i) {
-    if (mask.values[i] && !outs[i]) {
-      return belay_fail(BELAY_NULL_ARGUMENT,
-                        "entry %" PRId64 " of %s is true, but that output is null", i, mask.name);
-    }
-    out_chosen[i] = mask.values[i] ? outs[i] : NULL;
-  }
-  return BELAY_OK;
-}

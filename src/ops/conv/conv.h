@@ -33,11 +33,6 @@ belay_status belay_plan_depthwise(belay_executor *ex, belay_convolution convolut
 const belay_tensor *belay_from_tbc(belay_executor *ex, const belay_tensor *x);
 const belay_tensor *belay_from_tbc_weight(belay_executor *ex, const belay_tensor *weight);
 
-// Copies the `count` `outs` to `out_chosen`, with null for those that `mask` turns off. The others
-// must be present.
-belay_status belay_choose_outputs(belay_bools mask, int64_t count, const belay_tensor *const *outs,
-                                  const belay_tensor **out_chosen);
-
 belay_status belay_plan_im2col(belay_executor *ex, const belay_window_args *args,
                                const belay_tensor *self, const belay_tensor *out);
 belay_status belay_plan_col2im(belay_executor *ex, const belay_window_args *args,

@@ -2,7 +2,7 @@
 
 #include "belay/expect.h"
 #include "kernels/formulas/arithmetic.h"
-#include "ops/conv/conv.h"
+#include "ops/outputs.h"
 #include "ops/resample/resample.h"
 #include "ops/shape/shape.h"
 
@@ -64,7 +64,7 @@ belay_status belay_plan_grid_sample_backward(belay_executor *ex,
                                              const belay_tensor *input_grad,
                                              const belay_tensor *grid_grad) {
   const belay_tensor *outs[] = {input_grad, grid_grad};
-  BELAY_TRY(belay_choose_outputs(mask, 2, outs, outs));
+  BELAY_TRY(belay_choose_outputs(mask, 2, outs));
   belay_grid grid;
   aclDataType dtype;
   belay_shape shape;
