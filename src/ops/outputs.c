@@ -16,3 +16,12 @@ belay_status belay_choose_outputs(belay_bools mask, int64_t count, const belay_t
   }
   return BELAY_OK;
 }
+
+belay_status belay_expect_room(const belay_tensor *out, int64_t numel) {
+  if (!out || (belay_tensor_numel(out) >= numel && belay_tensor_is_dense(out))) return BELAY_OK;
+  return belay_fail(BELAY_INVALID_ARGUMENT,
+                    "%s has shape %s and strides %s, but must be dense, with room for %" PRId64
+                    " elements",
+                    out->name, belay_shape_text(&out->shape).text,
+                    belay_dims_text(out->strides, out->shape.rank).text, numel);
+}

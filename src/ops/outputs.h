@@ -7,4 +7,8 @@
 // Makes those of the `count` `outs` null that `mask` turns off. The others must be present.
 belay_status belay_choose_outputs(belay_bools mask, int64_t count, const belay_tensor **outs);
 
+// An output whose shape depends on the data is filled from its start, so it must be dense and hold
+// the `numel` elements of the largest result. A null one passes.
+belay_status belay_expect_room(const belay_tensor *out, int64_t numel);
+
 #endif  // BELAY_OPS_OUTPUTS_H_

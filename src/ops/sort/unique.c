@@ -1,18 +1,8 @@
 // Distinct elements and slices, whose number depends on the data.
-#include <inttypes.h>
 
 #include "belay/expect.h"
+#include "ops/outputs.h"
 #include "ops/sort/plans.h"
-
-// An output of data-dependent shape is filled from its start, up to `numel` elements.
-static belay_status expect_room(const belay_tensor *out, int64_t numel) {
-  if (!out || (belay_tensor_numel(out) >= numel && belay_tensor_is_dense(out))) return BELAY_OK;
-  return belay_fail(BELAY_INVALID_ARGUMENT,
-                    "%s has shape %s and strides %s, but expected contiguous room for %" PRId64
-                    " elements",
-                    out->name, belay_shape_text(&out->shape).text,
-                    belay_dims_text(out->strides, out->shape.rank).text, numel);
-}
 
 belay_status belay_plan_unique(belay_executor *ex, const belay_tensor *self, const int64_t *dim,
                                bool sorts, const belay_tensor *values, const belay_tensor *inverse,
@@ -33,8 +23,8 @@ belay_status belay_plan_unique(belay_executor *ex, const belay_tensor *self, con
                       "self has shape %s, but expected slices that are not empty",
                       belay_shape_text(&self->shape).text);
   BELAY_TRY(belay_expect_same_dtype(values, self));
-  BELAY_TRY(expect_room(values, numel));
-  BELAY_TRY(expect_room(counts, count));
+  BELAY_TRY(belay_expect_room(values, numel));
+  BELAY_TRY(belay_expect_room(counts, count));
   BELAY_TRY(belay_expect_shape(inverse, dim ? BELAY_SHAPE(count) : &self->shape));
 
   const int64_t outer = numel ? belay_dims_product(dims, axis) : 0;
