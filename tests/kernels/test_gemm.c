@@ -102,7 +102,7 @@ static void threads_change_no_bit(void **state) {
   munmap(results, size_bytes);
 }
 
-static void fill(const void *context, const belay_block *block, float *to, int64_t to_stride) {
+static void fill(const void *context, const belay_submatrix *block, float *to, int64_t to_stride) {
   for (int64_t r = 0; r < block->rows; ++r) {
     for (int64_t c = 0; c < block->columns; ++c)
       to[r * to_stride + c] = element(context, block->row + r, block->column + c);
@@ -139,7 +139,7 @@ static pthread_t owner;
 static atomic_bool has_visitor, visits_are_over;
 
 // The owner of a block gets no further than its first unit without a visitor.
-static void fill_in_company(const void *context, const belay_block *block, float *to,
+static void fill_in_company(const void *context, const belay_submatrix *block, float *to,
                             int64_t to_stride) {
   if (!pthread_equal(pthread_self(), owner)) has_visitor = true;
   while (!has_visitor) sched_yield();
@@ -164,7 +164,7 @@ static void visitors_change_no_bit(void **state) {
   for (size_t i = 0; i < 2 * BELAY_COUNT_OF(shapes); ++i) {
     belay_gemm gemm = product(shapes[i / 2], 0, alone);
     const belay_matrix a = gemm.a;
-    const belay_block all = {0, gemm.m, 0, gemm.n};
+    const belay_submatrix all = {0, gemm.m, 0, gemm.n};
     gemm.in_pairs = false;
     gemm.c.dtype = i % 2 ? ACL_BF16 : ACL_FLOAT;
     assert_ok(method->run(&gemm, &all, NULL));

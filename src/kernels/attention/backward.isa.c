@@ -74,8 +74,9 @@ static void load_strip(worker *w, int64_t first, int64_t count) {
   panel_pack(&gradient, first, count, value_depth, w->output_gradient);
   panel_pack(&largest, first, count, 1, w->shift);
   panel_pack(&sum, first, count, 1, w->share);
-  belay_pack_panels(&head->query, &(belay_block){first, count, 0, depth}, w->key_sums.factor);
-  belay_pack_panels(&gradient, &(belay_block){first, count, 0, value_depth}, w->value_sums.factor);
+  belay_pack_panels(&head->query, &(belay_submatrix){first, count, 0, depth}, w->key_sums.factor);
+  belay_pack_panels(&gradient, &(belay_submatrix){first, count, 0, value_depth},
+                    w->value_sums.factor);
   memset(w->query_gradient, 0, STRIP * (size_t)depth * sizeof(float));
 
   for (int64_t lane = 0; lane < belay_round_up(count, PANEL); lane += VF32_LANES) {
@@ -119,7 +120,8 @@ static void differentiate(worker *w, int64_t p) {
                 (panel){w->query_gradient + lane * block->depth, PANEL});
 
   const belay_matrix out = attention_rows_of(&w->head, &w->head.call->outputs[SCORE_GRADIENT]);
-  panel_store(gradient, w->ones, &out, (belay_block){q->first, q->count, q->extent.begin, keys});
+  panel_store(gradient, w->ones, &out,
+              (belay_submatrix){q->first, q->count, q->extent.begin, keys});
 }
 
 // Zeroes what panel `p` does not see of `all`.
@@ -168,7 +170,7 @@ static void do_strip(worker *w, int64_t first) {
   const belay_matrix out = attention_rows_of(&w->head, &w->head.call->outputs[QUERY_GRADIENT]);
   for (int64_t p = 0; p < panel_count; ++p)
     panel_store((panel){w->query_gradient + p * PANEL * depth, PANEL}, w->scales, &out,
-                (belay_block){panels[p]->first, panels[p]->count, 0, depth});
+                (belay_submatrix){panels[p]->first, panels[p]->count, 0, depth});
 }
 
 static void start_sums(sums *s, const belay_view *view, int64_t item) {

@@ -120,7 +120,7 @@ static void fill_row(const attention_head *head, int64_t query, attention_extent
     vf32_store(out + at, vf32_select(inside, vf32_zero(), vf32_splat(-INFINITY)));
   }
   if (first == last) return;
-  const belay_block seen = {query, 1, extent.begin + first, last - first};
+  const belay_submatrix seen = {query, 1, extent.begin + first, last - first};
   if (head->bias.data) belay_pack_rows(&head->bias, &seen, out + first, 0);
   if (head->mask.data) apply_mask(&head->mask, query, seen.column, seen.columns, out + first);
 }

@@ -93,7 +93,7 @@ static void finish(const state *s, const job *work) {
     vf32_store(shares + v * VF32_LANES, attention_share(s->sum[v]));
   const belay_matrix out = attention_rows_of(&s->head, &work->call->outputs[0]);
   panel_store((panel){s->output, PANEL}, shares, &out,
-              (belay_block){q->first, q->count, 0, work->sizes.value_depth});
+              (belay_submatrix){q->first, q->count, 0, work->sizes.value_depth});
   attention_store_statistics(&s->head, q->first, q->count, (const float *)s->largest,
                              (const float *)s->sum);
 }

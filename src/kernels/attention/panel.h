@@ -61,12 +61,12 @@ static __attribute__((noinline)) void panel_product(int64_t rows, int64_t depth,
 static inline void panel_pack(const belay_matrix *x, int64_t row, int64_t count, int64_t depth,
                               float *to) {
   const belay_matrix transposed = belay_matrix_transposed(*x);
-  belay_pack_panels(&transposed, &(belay_block){0, depth, row, count}, to);
+  belay_pack_panels(&transposed, &(belay_submatrix){0, depth, row, count}, to);
 }
 
 // The reverse: lane i, times its factor, becomes row i of `block`.
 static inline void panel_store(panel from, const float *factors, const belay_matrix *to,
-                               belay_block block) {
+                               belay_submatrix block) {
   enum { RUN = 128 };
   if (!to->data) return;
   const belay_convert_fn convert = belay_converter(to->dtype, ACL_FLOAT);
@@ -132,9 +132,9 @@ static inline attention_extent panel_block_load(panel_block *block, panel_querie
   const attention_head *head = panels[0]->head;
   const int64_t keys = all.end - all.begin;
   block->first = all.begin;
-  belay_pack_rows(&head->key, &(belay_block){all.begin, keys, 0, block->depth}, block->keys,
+  belay_pack_rows(&head->key, &(belay_submatrix){all.begin, keys, 0, block->depth}, block->keys,
                   block->pitch);
-  belay_pack_rows(&head->value, &(belay_block){all.begin, keys, 0, block->value_depth},
+  belay_pack_rows(&head->value, &(belay_submatrix){all.begin, keys, 0, block->value_depth},
                   block->values, block->pitch);
   return all;
 }

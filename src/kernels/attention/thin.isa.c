@@ -200,7 +200,7 @@ static source source_of(const belay_matrix *x, attention_extent extent, int64_t 
     const void *data = belay_matrix_at(x, extent.begin, 0);
     return (source){data, x->dtype, x->row_stride, count, depth, .next = data};
   }
-  belay_pack_rows(x, &(belay_block){extent.begin, count, 0, depth}, staged, depth);
+  belay_pack_rows(x, &(belay_submatrix){extent.begin, count, 0, depth}, staged, depth);
   return (source){staged, ACL_FLOAT, depth, count, depth, .next = staged};
 }
 
@@ -302,7 +302,7 @@ static void do_split(const job *work, const worker *w, int64_t number, int64_t s
   memset(w->queries, 0, (size_t)(it.rows * w->query_pitch) * sizeof(float));
   for (int64_t i = 0; i < it.rows; ++i) {
     states[(i + 1) * work->pitch + LARGEST] = -INFINITY;
-    belay_pack_rows(&it.heads[i].query, &(belay_block){it.queries[i], 1, 0, work->sizes.depth},
+    belay_pack_rows(&it.heads[i].query, &(belay_submatrix){it.queries[i], 1, 0, work->sizes.depth},
                     w->queries + i * w->query_pitch, 0);
   }
   const int64_t begin = split * work->split_keys;

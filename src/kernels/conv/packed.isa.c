@@ -204,7 +204,7 @@ typedef struct group_of {
   int64_t group;
 } group_of;
 
-static void fill_patches(const void *context, const belay_block *part, float *to,
+static void fill_patches(const void *context, const belay_submatrix *part, float *to,
                          int64_t to_stride) {
   const group_of *source = context;
   const belay_conv *conv = &source->job->conv;
@@ -230,7 +230,7 @@ static void fill_patches(const void *context, const belay_block *part, float *to
 }
 
 // The group's part of y, as a matrix of channels by pixels.
-static void fill_y(const void *context, const belay_block *part, float *to, int64_t to_stride) {
+static void fill_y(const void *context, const belay_submatrix *part, float *to, int64_t to_stride) {
   const group_of *source = context;
   const belay_conv *conv = &source->job->conv;
   const int64_t plane = belay_window_outputs(&conv->window);

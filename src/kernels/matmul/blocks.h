@@ -21,7 +21,7 @@ typedef struct gemm_method {
   gemm_blocking (*blocking)(const belay_gemm *gemm);
 
   // `board` is null if no other thread could help.
-  belay_status (*run)(const belay_gemm *gemm, const belay_block *block, gemm_board *board);
+  belay_status (*run)(const belay_gemm *gemm, const belay_submatrix *block, gemm_board *board);
 
   // Joins in a block that `run` has posted. Null for a method that posts none.
   void (*help)(gemm_post *post);
@@ -51,24 +51,24 @@ static inline bool gemm_has_addend(const belay_gemm *gemm) {
 }
 
 // The same elements, in the transposed matrix.
-static inline belay_block gemm_block_transposed(const belay_block *block) {
-  return (belay_block){block->column, block->columns, block->row, block->rows};
+static inline belay_submatrix gemm_block_transposed(const belay_submatrix *block) {
+  return (belay_submatrix){block->column, block->columns, block->row, block->rows};
 }
 
 typedef struct gemm_packing {
-  void (*rows)(const belay_matrix *x, const belay_block *block, float *to, int64_t to_stride);
-  void (*panels)(const belay_matrix *x, const belay_block *block, float *to);
+  void (*rows)(const belay_matrix *x, const belay_submatrix *block, float *to, int64_t to_stride);
+  void (*panels)(const belay_matrix *x, const belay_submatrix *block, float *to);
 
   // The same for bfloat16 in memory, with two neighbours along the depth in each float's place: two
   // columns of A's rows, or two rows of B's panels. A last one that has no neighbour gets a zero.
   // Null for an instruction set that has no dot product.
-  void (*paired_rows)(const belay_matrix *x, const belay_block *block, float *to,
+  void (*paired_rows)(const belay_matrix *x, const belay_submatrix *block, float *to,
                       int64_t to_stride);
-  void (*paired_panels)(const belay_matrix *x, const belay_block *block, float *to);
+  void (*paired_panels)(const belay_matrix *x, const belay_submatrix *block, float *to);
 
   // Applies alpha and the addend to `sums`, in place, and stores them as `block` of C. They may be
   // that block itself.
-  void (*finish)(const belay_gemm *gemm, const belay_block *block, float *sums, int64_t stride);
+  void (*finish)(const belay_gemm *gemm, const belay_submatrix *block, float *sums, int64_t stride);
 } gemm_packing;
 
 BELAY_ISA_DECLARE(gemm_packing, belay_gemm_packing);

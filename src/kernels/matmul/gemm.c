@@ -152,8 +152,8 @@ static belay_status run_blocks(void *context, int64_t begin, int64_t end) {
     const int64_t column = index % job->column_blocks * job->block_columns;
     count = belay_min(belay_min(job->joined_blocks, end - begin),
                       job->column_blocks - index % job->column_blocks);
-    const belay_block block = {row, belay_min(job->block_rows, gemm.m - row), column,
-                               belay_min(count * job->block_columns, gemm.n - column)};
+    const belay_submatrix block = {row, belay_min(job->block_rows, gemm.m - row), column,
+                                   belay_min(count * job->block_columns, gemm.n - column)};
     BELAY_TRY(job->method->run(&gemm, &block, job->board));
   }
   if (job->board && job->unclaimed == 0) belay_gemm_visit(job->board, job->method->help);

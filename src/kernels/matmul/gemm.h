@@ -16,15 +16,15 @@
 #include "belay/kernel.h"
 
 // Elements [row, row + rows) x [column, column + columns) of a matrix.
-typedef struct belay_block {
+typedef struct belay_submatrix {
   int64_t row, rows;
   int64_t column, columns;
-} belay_block;
+} belay_submatrix;
 
 // Writes every element of `block`, which is inside the matrix and not empty, to
 // to[r * to_stride + c]. Several threads may call it at once. Blocks are as wide as the caches
 // allow, so the set-up for a row is spread over many elements.
-typedef void (*belay_fill_fn)(const void *context, const belay_block *block, float *to,
+typedef void (*belay_fill_fn)(const void *context, const belay_submatrix *block, float *to,
                               int64_t to_stride);
 
 // A matrix in memory, or one that `fill` computes as it is needed, such as an image's patches.

@@ -117,7 +117,7 @@ static void copy_lines(aclDataType dtype, const char *from, int64_t stride_bytes
     GEMM_FOR_TYPE(dtype, copy_columns, from, stride_bytes, rows, columns, to);
 }
 
-static void copy_strided(const belay_matrix *x, const belay_block *block, layout to) {
+static void copy_strided(const belay_matrix *x, const belay_submatrix *block, layout to) {
   const belay_convert_fn convert = belay_converter(ACL_FLOAT, x->dtype);
   const int64_t run = to.panel_stride == GEMM_COLUMNS ? block->columns : GEMM_COLUMNS;
   for (int64_t r = 0; r < block->rows; ++r) {
@@ -128,7 +128,7 @@ static void copy_strided(const belay_matrix *x, const belay_block *block, layout
   }
 }
 
-static void pack_memory(const belay_matrix *x, const belay_block *block, layout to) {
+static void pack_memory(const belay_matrix *x, const belay_submatrix *block, layout to) {
   const bool by_rows = x->column_stride == 1;
   if (by_rows || (x->row_stride == 1 && block->rows > 1)) {
     copy_lines(x->dtype, belay_matrix_at(x, block->row, block->column),
@@ -140,7 +140,7 @@ static void pack_memory(const belay_matrix *x, const belay_block *block, layout 
 }
 
 // Pairs each two rows if `down`, and otherwise each two columns.
-static void pack_pairs(const belay_matrix *x, const belay_block *block, bool down, layout to) {
+static void pack_pairs(const belay_matrix *x, const belay_submatrix *block, bool down, layout to) {
   const int64_t depth = down ? block->rows : block->columns;
   const int64_t width = down ? block->columns : block->rows;
   const int64_t depth_step = 2 * (down ? x->row_stride : x->column_stride);  // in bytes
@@ -164,18 +164,18 @@ static void pack_pairs(const belay_matrix *x, const belay_block *block, bool dow
   }
 }
 
-static void pack_filled(const belay_matrix *x, const belay_block *block, layout to) {
+static void pack_filled(const belay_matrix *x, const belay_submatrix *block, layout to) {
   _Alignas(BELAY_LINE_BYTES) float stage[STAGE_ROWS * STAGE_COLUMNS];
-  const belay_block whole = x->fills_transpose ? gemm_block_transposed(block) : *block;
+  const belay_submatrix whole = x->fills_transpose ? gemm_block_transposed(block) : *block;
   for (int64_t c = 0; c < whole.columns; c += STAGE_COLUMNS) {
     const int64_t columns = belay_min(STAGE_COLUMNS, whole.columns - c);
     const int64_t stride = belay_round_up(columns, VF32_LANES);
     for (int64_t r = 0; r < whole.rows; r += STAGE_ROWS) {
       const int64_t rows = belay_min(STAGE_ROWS, whole.rows - r);
-      x->fill(x->context, &(belay_block){whole.row + r, rows, whole.column + c, columns}, stage,
+      x->fill(x->context, &(belay_submatrix){whole.row + r, rows, whole.column + c, columns}, stage,
               stride);
       belay_matrix staged = {.data = stage, ACL_FLOAT, stride, 1};
-      belay_block part = {0, rows, 0, columns};
+      belay_submatrix part = {0, rows, 0, columns};
       layout corner = to;
       corner.data = x->fills_transpose ? layout_at(to, c, r) : layout_at(to, r, c);
       if (x->fills_transpose) {
@@ -187,14 +187,14 @@ static void pack_filled(const belay_matrix *x, const belay_block *block, layout 
   }
 }
 
-static void pack_rows(const belay_matrix *x, const belay_block *block, float *to,
+static void pack_rows(const belay_matrix *x, const belay_submatrix *block, float *to,
                       int64_t to_stride) {
   if (block->rows == 0 || block->columns == 0) return;
   const layout rows = {to, to_stride, GEMM_COLUMNS};
   if (!x->fill) {
     const bool one_run =
         x->column_stride == 1 && x->row_stride == block->columns && to_stride == block->columns;
-    const belay_block run = {block->row, 1, block->column, block->rows * block->columns};
+    const belay_submatrix run = {block->row, 1, block->column, block->rows * block->columns};
     pack_memory(x, one_run ? &run : block, rows);
   } else if (x->fills_transpose) {
     pack_filled(x, block, rows);
@@ -213,24 +213,24 @@ static layout padded_panels(float *to, int64_t rows, int64_t columns) {
   return panels;
 }
 
-static void pack_panels(const belay_matrix *x, const belay_block *block, float *to) {
+static void pack_panels(const belay_matrix *x, const belay_submatrix *block, float *to) {
   if (block->rows == 0 || block->columns == 0) return;
   (x->fill ? pack_filled : pack_memory)(x, block, padded_panels(to, block->rows, block->columns));
 }
 
-static void pack_paired_rows(const belay_matrix *x, const belay_block *block, float *to,
+static void pack_paired_rows(const belay_matrix *x, const belay_submatrix *block, float *to,
                              int64_t to_stride) {
   if (block->rows == 0 || block->columns == 0) return;
   pack_pairs(x, block, false, (layout){to, to_stride, GEMM_COLUMNS});
 }
 
-static void pack_paired_panels(const belay_matrix *x, const belay_block *block, float *to) {
+static void pack_paired_panels(const belay_matrix *x, const belay_submatrix *block, float *to) {
   if (block->rows == 0 || block->columns == 0) return;
   pack_pairs(x, block, true, padded_panels(to, belay_ceil_div(block->rows, 2), block->columns));
 }
 
 // One row of at most STAGE_COLUMNS.
-static void scale_and_add(const belay_gemm *gemm, const belay_block *row, float *sums) {
+static void scale_and_add(const belay_gemm *gemm, const belay_submatrix *row, float *sums) {
   float addend[STAGE_COLUMNS];
   const bool adds = gemm_has_addend(gemm);
   if (adds) pack_rows(&gemm->addend, row, addend, 0);
@@ -244,14 +244,15 @@ static void scale_and_add(const belay_gemm *gemm, const belay_block *row, float 
   }
 }
 
-static void finish(const belay_gemm *gemm, const belay_block *block, float *sums, int64_t stride) {
+static void finish(const belay_gemm *gemm, const belay_submatrix *block, float *sums,
+                   int64_t stride) {
   const belay_convert_fn convert = belay_converter(gemm->c.dtype, ACL_FLOAT);
   const bool scales = gemm->alpha != 1 || gemm_has_addend(gemm);
   for (int64_t r = 0; r < block->rows; ++r) {
     float *row = sums + r * stride;
     for (int64_t c = 0; scales && c < block->columns; c += STAGE_COLUMNS) {
       const int64_t count = belay_min(STAGE_COLUMNS, block->columns - c);
-      scale_and_add(gemm, &(belay_block){block->row + r, 1, block->column + c, count}, row + c);
+      scale_and_add(gemm, &(belay_submatrix){block->row + r, 1, block->column + c, count}, row + c);
     }
     void *to = belay_matrix_at(&gemm->c, block->row + r, block->column);
     if (to != row) convert(block->columns, to, gemm->c.column_stride, row, 1);

@@ -65,7 +65,7 @@ typedef struct lookahead {
   int64_t lines_per_tile;
 } lookahead;
 
-static lookahead look_at(const belay_matrix *a, belay_block block, int64_t tiles) {
+static lookahead look_at(const belay_matrix *a, belay_submatrix block, int64_t tiles) {
   enum { MAX_LINES_PER_TILE = 24 };  // about as many misses as a core can have in flight
   const bool by_rows = a->column_stride == 1;
   if (a->fill || !(by_rows || a->row_stride == 1) || block.rows <= 0 || block.columns == 0)
@@ -178,7 +178,7 @@ __attribute__((noinline)) static void multiply_pairs(const strip *s, int64_t row
 // its rows.
 typedef struct plan {
   const belay_gemm *gemm;
-  belay_block of_c;
+  belay_submatrix of_c;
   int64_t depth, band_width;  // of all but the last
   int64_t bands, rounds, units;
   float *a;     // for the later bands of a slice; null if there are none
@@ -189,7 +189,7 @@ typedef struct plan {
 // One thread's round, and the memory that is its own.
 typedef struct band {
   int64_t round;
-  belay_block of_c;
+  belay_submatrix of_c;
   int64_t p, depth;
   bool packs_a;  // the first band of a slice does, just ahead of each unit
   float *panels;
@@ -222,7 +222,7 @@ static void band_start(const plan *work, int64_t round, band *b) {
   b->depth = belay_min(work->depth, gemm->k - b->p);
   b->packs_a = skipped == 0;
   (in_pairs(gemm) ? packing->paired_panels : packing->panels)(
-      &gemm->b, &(belay_block){b->p, b->depth, b->of_c.column, b->of_c.columns}, b->panels);
+      &gemm->b, &(belay_submatrix){b->p, b->depth, b->of_c.column, b->of_c.columns}, b->panels);
 }
 
 // Readies the rows of A from `i` on, and gives those to prefetch while they are used.
@@ -235,18 +235,18 @@ static lookahead ready_a(const belay_gemm *gemm, const band *b, int64_t i, float
     // Only a strip ahead, since it is read straight from there.
     const int64_t later = belay_min(rows, b->of_c.rows - i - GEMM_ROWS);
     return look_at(&(belay_matrix){.data = to, ACL_FLOAT, A_STRIDE, 1},
-                   (belay_block){GEMM_ROWS, later, 0, steps_in(gemm, b->depth)}, tiles);
+                   (belay_submatrix){GEMM_ROWS, later, 0, steps_in(gemm, b->depth)}, tiles);
   }
   const int64_t row = b->of_c.row + i;
   (in_pairs(gemm) ? packing->paired_rows : packing->rows)(
-      &gemm->a, &(belay_block){row, rows, b->p, b->depth}, to, A_STRIDE);
-  return look_at(&gemm->a, (belay_block){row + rows, next_rows, b->p, b->depth}, tiles);
+      &gemm->a, &(belay_submatrix){row, rows, b->p, b->depth}, to, A_STRIDE);
+  return look_at(&gemm->a, (belay_submatrix){row + rows, next_rows, b->p, b->depth}, tiles);
 }
 
 static void multiply_unit(const plan *work, int64_t number, band *b) {
   const belay_gemm *gemm = work->gemm;
   if (number / work->units != b->round) band_start(work, number / work->units, b);
-  const belay_block *c = &b->of_c;
+  const belay_submatrix *c = &b->of_c;
   const int64_t first = number % work->units * A_ROWS;
   float *a = work->a ? work->a + first * A_STRIDE : b->a;
   lookahead ahead = ready_a(gemm, b, first, a);
@@ -257,7 +257,8 @@ static void multiply_unit(const plan *work, int64_t number, band *b) {
              .has_earlier = b->p > 0,
              .ahead = &ahead};
   for (int64_t i = first; i < belay_min(first + A_ROWS, c->rows); i += GEMM_ROWS) {
-    const belay_block part = {c->row + i, belay_min(GEMM_ROWS, c->rows - i), c->column, c->columns};
+    const belay_submatrix part = {c->row + i, belay_min(GEMM_ROWS, c->rows - i), c->column,
+                                  c->columns};
     s.a = a + (i - first) * A_STRIDE;
     s.sums = work->sums ? work->sums + i * work->stride + (c->column - work->of_c.column) : b->sums;
     (in_pairs(gemm) ? multiply_pairs : multiply_floats)(&s, part.rows);
@@ -293,7 +294,7 @@ static belay_status run_plan(const plan *work, gemm_board *board) {
   return BELAY_OK;
 }
 
-static belay_status run(const belay_gemm *gemm, const belay_block *block, gemm_board *board) {
+static belay_status run(const belay_gemm *gemm, const belay_submatrix *block, gemm_board *board) {
   const bool in_c = sums_in_c(gemm);
   plan work = {.gemm = gemm,
                .of_c = *block,

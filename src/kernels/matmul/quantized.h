@@ -30,8 +30,8 @@ typedef struct belay_quantized_row {
   // `x` has room to be padded to a multiple of 128, and 16 more; `work` is aligned, and twice
   // that size. Gives false, having written no sum, for a
   // layout that it does not take; that never depends on which columns the block has.
-  bool (*multiply)(const belay_quantized *weights, const belay_block *block, float *x, float *work,
-                   float *sums);
+  bool (*multiply)(const belay_quantized *weights, const belay_submatrix *block, float *x,
+                   float *work, float *sums);
 } belay_quantized_row;
 
 BELAY_ISA_DECLARE(belay_quantized_kernels, belay_gemm_quantized);

@@ -56,7 +56,7 @@ BELAY_INLINE void expand_groups(const int8_t *q, int64_t count, int64_t group_si
 }
 
 // At most RUN rows of dense columns, each of which becomes a row of `to`.
-static void expand_columns(const belay_quantized *w, const belay_block *block, float *to,
+static void expand_columns(const belay_quantized *w, const belay_submatrix *block, float *to,
                            int64_t to_stride) {
   enum { COLUMNS_AHEAD = 4 };
   int8_t buffer[RUN];
@@ -69,8 +69,8 @@ static void expand_columns(const belay_quantized *w, const belay_block *block, f
   const int64_t together = RUN / groups;
   for (int64_t c = 0, place = 0; c < block->columns; ++c, ++place, to += to_stride) {
     if (c == 0 || place == together) {
-      const belay_block part = {block->column + c, belay_min(together, block->columns - c),
-                                block->row / w->group_size, groups};
+      const belay_submatrix part = {block->column + c, belay_min(together, block->columns - c),
+                                    block->row / w->group_size, groups};
       packing->rows(&by_column[0], &part, scales, groups);
       if (w->offsets.data) packing->rows(&by_column[1], &part, offsets, groups);
       place = 0;
@@ -88,7 +88,7 @@ static void expand_columns(const belay_quantized *w, const belay_block *block, f
 }
 
 // At most RUN columns, where each row of scales serves a run of rows.
-static void expand_rows(const belay_quantized *w, const belay_block *block, float *to,
+static void expand_rows(const belay_quantized *w, const belay_submatrix *block, float *to,
                         int64_t to_stride) {
   int8_t buffer[RUN];
   float scales[RUN];
@@ -98,7 +98,7 @@ static void expand_rows(const belay_quantized *w, const belay_block *block, floa
   for (int64_t r = 0, next_group = 0; r < block->rows; ++r) {
     const int64_t row = block->row + r;
     if (row >= next_group) {
-      const belay_block group = {row / w->group_size, 1, block->column, count};
+      const belay_submatrix group = {row / w->group_size, 1, block->column, count};
       packing->rows(&w->scales, &group, scales, 0);
       if (w->offsets.data) packing->rows(&w->offsets, &group, offsets, 0);
       next_group = (group.row + 1) * w->group_size;
@@ -114,12 +114,12 @@ static void expand_rows(const belay_quantized *w, const belay_block *block, floa
 }
 
 // Describes the transpose if the columns are dense, as belay_quantized_matrix says.
-static void fill(const void *context, const belay_block *block, float *to, int64_t to_stride) {
+static void fill(const void *context, const belay_submatrix *block, float *to, int64_t to_stride) {
   const belay_quantized *w = context;
   for (int64_t c = 0; c < block->columns; c += RUN) {
-    const belay_block run = {block->row, block->rows, block->column + c,
-                             belay_min(RUN, block->columns - c)};
-    const belay_block transposed = gemm_block_transposed(&run);
+    const belay_submatrix run = {block->row, block->rows, block->column + c,
+                                 belay_min(RUN, block->columns - c)};
+    const belay_submatrix transposed = gemm_block_transposed(&run);
     if (w->row_stride == 1)
       expand_columns(w, &transposed, to + c, to_stride);
     else

@@ -275,7 +275,7 @@ __attribute__((noinline)) static void multiply_columns(int bits, const prepared_
     multiply_columns_as(4, row, set, sums, spacing);
 }
 
-static void multiply_block(const belay_quantized *w, const belay_block *block,
+static void multiply_block(const belay_quantized *w, const belay_submatrix *block,
                            const prepared_row *row, float *sums) {
   // A whole vector is loaded from each column's first scale on.
   _Alignas(BELAY_LINE_BYTES) float stage[GEMM_STREAMS * STAGED_SCALES + VF32_LANES];
@@ -295,7 +295,8 @@ static void multiply_block(const belay_quantized *w, const belay_block *block,
     const int64_t count = s.spacing ? belay_min(most, s.spacing - s.column) : 1;
     const int64_t column = block->column + s.column;
     for (int64_t j = 0; stages && j < GEMM_STREAMS; ++j) {
-      belay_pack_rows(&by_column, &(belay_block){column + j * s.spacing, count, group, row->groups},
+      belay_pack_rows(&by_column,
+                      &(belay_submatrix){column + j * s.spacing, count, group, row->groups},
                       stage + j * STAGED_SCALES, row->groups);
     }
     const char *scales = stages ? (const void *)stage : belay_matrix_at(&by_column, column, group);
@@ -310,7 +311,7 @@ static void multiply_block(const belay_quantized *w, const belay_block *block,
   }
 }
 
-static bool multiply(const belay_quantized *w, const belay_block *block, float *x, float *work,
+static bool multiply(const belay_quantized *w, const belay_submatrix *block, float *x, float *work,
                      float *sums) {
   if (w->row_stride != 1 || w->offsets.data || w->column_stride * w->bits % 8 ||
       (w->group_size | block->row | block->rows) % GRANULE) {

@@ -124,7 +124,7 @@ __attribute__((noinline)) static void spread(aclDataType dtype, thin_product t) 
   GEMM_FOR_TYPE(dtype, spread_rows, &t);
 }
 
-static bool multiply_quantized(const belay_matrix *b, const belay_block *block,
+static bool multiply_quantized(const belay_matrix *b, const belay_submatrix *block,
                                const thin_product *t, float *stage) {
   if (b->fill != quantized->fill || t->rows > MAX_QUANTIZED_ROWS) return false;
   for (int64_t i = 0; i < t->rows; ++i) {
@@ -137,7 +137,7 @@ static bool multiply_quantized(const belay_matrix *b, const belay_block *block,
   return true;
 }
 
-static void multiply_by_columns(const belay_matrix *b, const belay_block *block, thin_product t,
+static void multiply_by_columns(const belay_matrix *b, const belay_submatrix *block, thin_product t,
                                 float *stage) {
   if (!b->fill && b->row_stride == 1) {
     t.b = belay_matrix_at(b, block->row, block->column);
@@ -153,13 +153,14 @@ static void multiply_by_columns(const belay_matrix *b, const belay_block *block,
   for (int64_t j = 0; j < block->columns; j += STAGE_LINES) {
     t.columns = belay_min(STAGE_LINES, block->columns - j);
     t.sums = sums + j;
-    packing->rows(&columns, &(belay_block){block->column + j, t.columns, block->row, block->rows},
-                  stage, t.b_stride);
+    packing->rows(&columns,
+                  &(belay_submatrix){block->column + j, t.columns, block->row, block->rows}, stage,
+                  t.b_stride);
     dot(ACL_FLOAT, t);
   }
 }
 
-static void multiply_by_rows(const belay_matrix *b, const belay_block *block, thin_product t,
+static void multiply_by_rows(const belay_matrix *b, const belay_submatrix *block, thin_product t,
                              float *stage) {
   memset(t.sums, 0, sizeof(float) * (size_t)(t.rows * t.sums_stride));
   if (!b->fill && b->column_stride == 1) {
@@ -174,8 +175,8 @@ static void multiply_by_rows(const belay_matrix *b, const belay_block *block, th
   for (int64_t p = 0; p < block->rows; p += STAGE_LINES) {
     t.depth = belay_min(STAGE_LINES, block->rows - p);
     t.x = x + p;
-    packing->rows(b, &(belay_block){block->row + p, t.depth, block->column, block->columns}, stage,
-                  t.b_stride);
+    packing->rows(b, &(belay_submatrix){block->row + p, t.depth, block->column, block->columns},
+                  stage, t.b_stride);
     spread(ACL_FLOAT, t);
   }
 }
@@ -201,7 +202,7 @@ static int64_t slice_depth(const belay_gemm *gemm) {
   return gemm_equal_part(gemm->k, streams ? BELAY_QUANTIZED_MAX_DEPTH : 2048, 128);
 }
 
-static belay_status run(const belay_gemm *gemm, const belay_block *block, gemm_board *board) {
+static belay_status run(const belay_gemm *gemm, const belay_submatrix *block, gemm_board *board) {
   (void)board;
   const int64_t depth = slice_depth(gemm);
   // A line more than is needed keeps the rows out of each other's cache sets.
@@ -219,8 +220,8 @@ static belay_status run(const belay_gemm *gemm, const belay_block *block, gemm_b
   for (int64_t p = 0; p < gemm->k; p += depth) {
     t.depth = belay_min(depth, gemm->k - p);
     t.sums = p ? later : totals;
-    packing->rows(&gemm->a, &(belay_block){block->row, block->rows, p, t.depth}, x, x_stride);
-    const belay_block slice = {p, t.depth, block->column, block->columns};
+    packing->rows(&gemm->a, &(belay_submatrix){block->row, block->rows, p, t.depth}, x, x_stride);
+    const belay_submatrix slice = {p, t.depth, block->column, block->columns};
     if (gemm_reads_columns(&gemm->b, gemm->n))
       multiply_by_columns(&gemm->b, &slice, t, stage);
     else
