@@ -53,7 +53,8 @@ static inline belay_span belay_span_clip(int64_t start, int64_t step, int64_t co
     begin = belay_ceil_div(begin, step);
     end = belay_ceil_div(end, step);
   }
-  const belay_span span = {start + begin * step, begin, belay_max(belay_min(end, count) - begin, 0)};
+  const belay_span span = {start + begin * step, begin,
+                           belay_max(belay_min(end, count) - begin, 0)};
   return span;
 }
 
