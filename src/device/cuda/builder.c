@@ -64,6 +64,13 @@ void *belay_cuda_scratch(belay_cuda_builder *b, int64_t size_bytes) {
   return token;
 }
 
+int64_t belay_cuda_scratch_mark(const belay_cuda_builder *b) { return b->scratch_bytes; }
+
+void belay_cuda_scratch_rewind(belay_cuda_builder *b, int64_t mark) {
+  b->script->scratch_bytes = belay_max(b->script->scratch_bytes, b->scratch_bytes);
+  b->scratch_bytes = mark;
+}
+
 belay_view belay_cuda_temporary(belay_cuda_builder *b, aclDataType dtype, const int64_t *dims,
                                 int32_t rank) {
   const int64_t numel = belay_dims_product(dims, rank);
@@ -157,7 +164,7 @@ static void lower_task(belay_cuda_builder *b) {
   b->scratch_bytes = 0;
   describe_task(b, &b->program->tasks[b->task]);
   if (!b->is_declined) {
-    script->scratch_bytes = belay_max(script->scratch_bytes, b->scratch_bytes);
+    belay_cuda_scratch_rewind(b, 0);
     return;
   }
   b->is_declined = false;

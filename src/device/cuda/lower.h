@@ -59,6 +59,10 @@ void belay_cuda_defer(belay_cuda_builder *b, void (*destroy)(void *object), void
 // A token for device memory that lasts for this task, at a multiple of 256 bytes. It holds junk.
 void *belay_cuda_scratch(belay_cuda_builder *b, int64_t size_bytes);
 
+// Scratch that is taken after a mark may be given out again after a rewind to it.
+int64_t belay_cuda_scratch_mark(const belay_cuda_builder *b);
+void belay_cuda_scratch_rewind(belay_cuda_builder *b, int64_t mark);
+
 // A dense row-major view of new scratch. `dims` is copied.
 belay_view belay_cuda_temporary(belay_cuda_builder *b, aclDataType dtype, const int64_t *dims,
                                 int32_t rank);

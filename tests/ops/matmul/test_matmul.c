@@ -1,4 +1,5 @@
 // The dense products, against sums in double.
+#include <float.h>
 #include <math.h>
 
 #include "aclnnop/aclnn_addmm.h"
@@ -137,6 +138,47 @@ static void thin_aligned_products(void **state) {
   assert_ok(TEST_RUN(aclnnMatmul, a->handle, b->handle, c->handle, 1));
   multiply(a, b, c);
   test_check(c, 1e-5);
+}
+
+// At these sizes a GPU splits the float32 operand into terms of the other's type.
+enum { TERMS_M = 17, TERMS_N = 257, TERMS_K = 520 };
+
+static void deep_products_of_float32_and_a_narrow_type(void **state) {
+  (void)state;
+  for (int round = 0; round < 4; ++round) {
+    const aclDataType narrow = floats[1 + round % 2];
+    check_mm(test_input(ACL_FLOAT, DIMS(TERMS_M, TERMS_K), round, -1, 1),
+             test_input(narrow, DIMS(TERMS_K, TERMS_N), test_any_layout(), -1, 1),
+             floats[round % 3]);
+    check_mm(test_input(narrow, DIMS(TERMS_N, TERMS_K), test_any_layout(), -1, 1),
+             test_input(ACL_FLOAT, DIMS(TERMS_K, TERMS_M), round, -1, 1), ACL_FLOAT);
+    test_release_all();
+  }
+}
+
+// Each column of b picks one element of a row, whatever the sizes of the others.
+static void a_narrow_operand_costs_the_other_no_digit(void **state) {
+  (void)state;
+  for (int narrow = 1; narrow < 3; ++narrow) {
+    test_tensor *a = test_input(ACL_FLOAT, DIMS(TERMS_M, TERMS_K), TEST_DENSE, -1, 1);
+    test_tensor *b = test_input(floats[narrow], DIMS(TERMS_K, TERMS_N), TEST_PERMUTED, 0, 0);
+    test_tensor *c = test_output(ACL_FLOAT, DIMS(TERMS_M, TERMS_N), TEST_DENSE);
+    for (int64_t i = 0; i < a->numel; ++i) {
+      const int row = (int)(i / TERMS_K);
+      const int spread = row % 4 == 0 ? 120 : row % 4 == 1 ? 8 : 0;
+      const int exponent = spread ? (int)test_random_integer(-spread, spread) : 14 * row - 110;
+      a->values[i] = (float)ldexp(a->values[i], exponent);
+    }
+    a->values[2 * TERMS_K] = FLT_MAX;
+    a->values[3 * TERMS_K] = INFINITY;
+    for (int j = 0; j < TERMS_N; ++j) b->values[2 * j * TERMS_N + j] = 1;
+    b->values[TERMS_N + 5] = -INFINITY;
+    test_upload(a);
+    test_upload(b);
+    assert_ok(TEST_RUN(aclnnMm, a->handle, b->handle, c->handle, 0));
+    multiply(a, b, c);
+    test_check(c, 0);
+  }
 }
 
 static void wide_types_keep_their_precision(void **state) {
@@ -322,6 +364,8 @@ int main(void) {
       TEST_CASE(both_operands_bfloat16),
       TEST_CASE(batches_broadcast),
       TEST_CASE(thin_aligned_products),
+      TEST_CASE(deep_products_of_float32_and_a_narrow_type),
+      TEST_CASE(a_narrow_operand_costs_the_other_no_digit),
       TEST_CASE(wide_types_keep_their_precision),
       TEST_CASE(matrix_times_vector),
       TEST_CASE(addend_is_scaled_broadcast_or_in_place),

@@ -166,6 +166,24 @@ static void aligned_columns_with_offsets(void **state) {
   check((weight_case){ACL_INT4, ACL_FLOAT16, 40, 37, 64, 32, true, true, .has_bias = true});
 }
 
+// A GPU splits these weights into terms of x's type.
+static void many_deep_rows(void **state) {
+  (void)state;
+  for (int round = 0; round < 12; ++round) {
+    check((weight_case){.integers = round % 2 ? ACL_INT4 : ACL_INT8,
+                        .floats = round % 3 ? ACL_FLOAT16 : ACL_BF16,
+                        .m = test_random_integer(33, 50),
+                        .n = test_random_integer(1, 40),
+                        .k = round % 5 ? 544 : 2112,
+                        .group_size = 32 * (round / 4),
+                        .by_columns = true,
+                        .has_offset = round >= 6,
+                        .has_bias = round & 2,
+                        .has_infinity = round % 6 == 1,
+                        .spread = round % 5 ? 0 : 8});
+  }
+}
+
 static void infinity_keeps_its_sign(void **state) {
   (void)state;
   check((weight_case){ACL_INT4, ACL_FLOAT16, 1, 20, 64, 32, true, .has_infinity = true});
@@ -214,10 +232,15 @@ static void bad_input(void **state) {
 
 int main(void) {
   const struct CMUnitTest cases[] = {
-      TEST_CASE(groups_down_dense_columns),        TEST_CASE(long_rows_of_any_range),
-      TEST_CASE(integer_sums_are_exact),           TEST_CASE(every_other_form),
-      TEST_CASE(aligned_columns_with_offsets),     TEST_CASE(infinity_keeps_its_sign),
-      TEST_CASE(prepared_weight_multiplies_as_nz), TEST_CASE(bad_input),
+      TEST_CASE(groups_down_dense_columns),
+      TEST_CASE(long_rows_of_any_range),
+      TEST_CASE(integer_sums_are_exact),
+      TEST_CASE(every_other_form),
+      TEST_CASE(aligned_columns_with_offsets),
+      TEST_CASE(infinity_keeps_its_sign),
+      TEST_CASE(prepared_weight_multiplies_as_nz),
+      TEST_CASE(many_deep_rows),
+      TEST_CASE(bad_input),
   };
   return TEST_MAIN(cases);
 }

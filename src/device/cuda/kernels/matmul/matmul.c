@@ -3,8 +3,8 @@
 
 #include "device/cuda/kernels/matmul/product.h"
 
-// The most weights that are widened at a time, which bounds the scratch at 256 MiB.
-#define PANEL_ELEMENTS (INT64_C(1) << 26)
+// The most weights that are widened at a time.
+#define PANEL_ELEMENTS (BELAY_CUDA_PANEL_BYTES / (int64_t)sizeof(float))
 
 // Gives the call with its first `count` inputs on the device, and the others of `inputs` absent.
 static belay_call on_device(belay_cuda_builder *b, const belay_call *call, int32_t count,
@@ -44,8 +44,7 @@ static void multiply_tiles(belay_cuda_builder *b, belay_cuda_product *p, const v
   belay_cuda_launch(b, (belay_cuda_grid){{blocks}, 256, 0});
 }
 
-// For what belay_cuda_multiply_thin does not take.
-static void multiply(belay_cuda_builder *b, belay_cuda_product *p) {
+void belay_cuda_multiply_whole(belay_cuda_builder *b, belay_cuda_product *p) {
   const aclDataType dtype = p->gemm.c.dtype;
   if (p->gemm.k > 0 && dtype != ACL_INT64 && belay_cuda_multiply_by_library(b, *p)) return;
   if (dtype == ACL_COMPLEX128)
@@ -84,6 +83,7 @@ static void multiply_panels(belay_cuda_builder *b, belay_cuda_product *whole,
     belay_cuda_product_relocate(b, &panel, BELAY_GEMM_A, ACL_FLOAT, false);
     belay_cuda_product_copy(b, &panel, BELAY_GEMM_A, whole, BELAY_GEMM_A);
   }
+  const int64_t mark = belay_cuda_scratch_mark(b);
   for (int64_t first = 0; first < gemm->n; first += width) {
     panel.gemm.n = belay_min(gemm->n - first, width);
     panel.gemm.c.data = belay_matrix_at(&gemm->c, 0, first);
@@ -96,7 +96,8 @@ static void multiply_panels(belay_cuda_builder *b, belay_cuda_product *whole,
       source.gemm.b.data = belay_matrix_at(&gemm->b, 0, first);
       belay_cuda_product_copy(b, &panel, BELAY_GEMM_B, &source, BELAY_GEMM_B);
     }
-    multiply(b, &panel);
+    belay_cuda_multiply_whole(b, &panel);
+    belay_cuda_scratch_rewind(b, mark);
   }
 }
 
@@ -106,19 +107,19 @@ void belay_cuda_lower_matmul(belay_cuda_builder *b, const belay_call *call) {
   belay_cuda_product p = describe(&moved, belay_view_matrix(&inputs[1]));
   if (belay_view_present(&call->inputs[3])) p.alpha = &call->inputs[3];
   if (belay_view_present(&call->inputs[4])) p.beta = &call->inputs[4];
-  if (belay_cuda_multiply_thin(b, p, NULL)) return;
+  if (belay_cuda_multiply_thin(b, p, NULL) || belay_cuda_multiply_in_terms(b, p, NULL)) return;
   const bool widens = p.gemm.b.dtype != ACL_FLOAT && p.gemm.b.dtype != p.gemm.a.dtype;
   if (widens && p.batch.rank == 0 && p.gemm.k * p.gemm.n > PANEL_ELEMENTS)
     multiply_panels(b, &p, NULL);
   else
-    multiply(b, &p);
+    belay_cuda_multiply_whole(b, &p);
 }
 
 void belay_cuda_lower_wide_matmul(belay_cuda_builder *b, const belay_call *call) {
   belay_view inputs[5];
   const belay_call moved = on_device(b, call, 2, inputs);
   belay_cuda_product p = describe(&moved, belay_view_matrix(&inputs[1]));
-  multiply(b, &p);
+  belay_cuda_multiply_whole(b, &p);
 }
 
 void belay_cuda_lower_quantized_matmul(belay_cuda_builder *b, const belay_call *call) {
@@ -130,7 +131,8 @@ void belay_cuda_lower_quantized_matmul(belay_cuda_builder *b, const belay_call *
       (belay_matrix){.data = weights.data, ACL_INT8, weights.row_stride, weights.column_stride});
   if (p.gemm.k == 0)
     multiply_tiles(b, &p, NULL, false);
-  else if (!belay_cuda_multiply_thin(b, p, &weights))
+  else if (!belay_cuda_multiply_thin(b, p, &weights) &&
+           !belay_cuda_multiply_in_terms(b, p, &weights))
     multiply_panels(b, &p, &weights);
 }
 

@@ -60,6 +60,24 @@ void belay_cuda_product_copy(belay_cuda_builder *b, belay_cuda_product *to, int 
   belay_cuda_assign(b, &target.view, &source.view);
 }
 
+bool belay_cuda_product_is_aligned(belay_cuda_product *p, int which, bool by_columns,
+                                   int64_t count) {
+  belay_cuda_stack stack;
+  const belay_view *view = belay_cuda_product_operand(p, which, &stack);
+  const int32_t along = view->rank - 1 - by_columns;
+  for (int32_t d = 0; d < view->rank; ++d)
+    if (d != along && view->dims[d] > 1 && view->strides[d] % count != 0) return false;
+  return (uintptr_t)view->data % 16 == 0 && view->strides[along] == 1 &&
+         view->dims[along] % count == 0;
+}
+
+void belay_cuda_product_align_rows(belay_cuda_builder *b, belay_cuda_product *p, int64_t count) {
+  if (belay_cuda_product_is_aligned(p, BELAY_GEMM_A, false, count)) return;
+  belay_cuda_product given = *p;
+  belay_cuda_product_relocate(b, p, BELAY_GEMM_A, given.gemm.a.dtype, false);
+  belay_cuda_product_copy(b, p, BELAY_GEMM_A, &given, BELAY_GEMM_A);
+}
+
 // Batches of lower rank are padded to this, so that they share their kernels.
 enum { LEAST_RANK = 2 };
 

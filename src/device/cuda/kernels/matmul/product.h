@@ -36,6 +36,13 @@ void belay_cuda_product_relocate(belay_cuda_builder *b, belay_cuda_product *p, i
 void belay_cuda_product_copy(belay_cuda_builder *b, belay_cuda_product *to, int to_which,
                              belay_cuda_product *from, int from_which);
 
+// Whether an operand is made of aligned lines, whose length is a multiple of `count` elements.
+bool belay_cuda_product_is_aligned(belay_cuda_product *p, int which, bool by_columns,
+                                   int64_t count);
+
+// Moves A to scratch, unless its rows are such lines.
+void belay_cuda_product_align_rows(belay_cuda_builder *b, belay_cuda_product *p, int64_t count);
+
 // Begins a kernel, with the arguments that product.cuh lists. `partials` may be null.
 void belay_cuda_product_begin(belay_cuda_builder *b, const char *name, const char *file,
                               belay_cuda_product *p, void *partials);
@@ -45,11 +52,21 @@ void belay_cuda_product_scales(belay_cuda_builder *b, const belay_quantized *wei
 
 // ---- Methods. Those that give false have added no step.
 
+// About the most scratch that a method gives to a converted operand. A larger one goes in panels.
+#define BELAY_CUDA_PANEL_BYTES (INT64_C(256) << 20)
+
 // For few rows or few columns, with the large operand aligned. `weights`, unless null, is B.
 bool belay_cuda_multiply_thin(belay_cuda_builder *b, belay_cuda_product p,
                               const belay_quantized *weights);
 
+// On tensor cores, for one deep product of a narrow operand with float32 or with `weights`.
+bool belay_cuda_multiply_in_terms(belay_cuda_builder *b, belay_cuda_product p,
+                                  const belay_quantized *weights);
+
 // By cuBLASLt, for any depth but zero and any types but integers.
 bool belay_cuda_multiply_by_library(belay_cuda_builder *b, belay_cuda_product p);
+
+// By cuBLASLt if it can, and otherwise through plain tiles.
+void belay_cuda_multiply_whole(belay_cuda_builder *b, belay_cuda_product *p);
 
 #endif  // BELAY_DEVICE_CUDA_KERNELS_MATMUL_PRODUCT_H_

@@ -18,17 +18,6 @@ static int64_t most_rows(const belay_gemm *gemm, const belay_quantized *weights)
   return weights ? 32 : gemm->a.dtype == gemm->b.dtype ? 4 : 16;
 }
 
-// Whether an operand is made of aligned lines, whose length is a multiple of `count` elements.
-static bool is_aligned(belay_cuda_product *p, int which, bool by_columns, int64_t count) {
-  belay_cuda_stack stack;
-  const belay_view *view = belay_cuda_product_operand(p, which, &stack);
-  const int32_t along = view->rank - 1 - by_columns;
-  for (int32_t d = 0; d < view->rank; ++d)
-    if (d != along && view->dims[d] > 1 && view->strides[d] % count != 0) return false;
-  return (uintptr_t)view->data % 16 == 0 && view->strides[along] == 1 &&
-         view->dims[along] % count == 0;
-}
-
 // How a kernel covers the product.
 typedef struct cover {
   int64_t rows, columns;  // of a block
@@ -69,16 +58,6 @@ static void combine(belay_cuda_builder *b, belay_cuda_product *p, void *partials
   belay_cuda_launch(b, belay_cuda_grid_for(belay_dims_product(dims, 3), 128));
 }
 
-// The kernels need dense rows of A, and dots.cuh needs them aligned. It is small.
-static void align_rows(belay_cuda_builder *b, belay_cuda_product *p, bool is_vectorized) {
-  const belay_matrix *a = &p->gemm.a;
-  const int64_t count = belay_min(16 / belay_dtype_size(a->dtype), belay_gcd(p->gemm.k, 8));
-  if (is_vectorized ? is_aligned(p, BELAY_GEMM_A, false, count) : a->column_stride == 1) return;
-  belay_cuda_product given = *p;
-  belay_cuda_product_relocate(b, p, BELAY_GEMM_A, a->dtype, false);
-  belay_cuda_product_copy(b, p, BELAY_GEMM_A, &given, BELAY_GEMM_A);
-}
-
 bool belay_cuda_multiply_thin(belay_cuda_builder *b, belay_cuda_product p,
                               const belay_quantized *weights) {
   belay_gemm *gemm = &p.gemm;
@@ -86,11 +65,14 @@ bool belay_cuda_multiply_thin(belay_cuda_builder *b, belay_cuda_product p,
   if (gemm->m > most_rows(gemm, weights) || gemm->k == 0 || gemm->k > MOST_DEPTH) return false;
   const int bits = weights ? weights->bits : belay_dtype_bits(gemm->b.dtype);
   const int64_t pack = 128 / bits;
-  const bool by_columns = is_aligned(&p, BELAY_GEMM_B, true, pack);
+  const bool by_columns = belay_cuda_product_is_aligned(&p, BELAY_GEMM_B, true, pack);
   if (weights ? !by_columns || weights->group_size % pack != 0
-              : !by_columns && !is_aligned(&p, BELAY_GEMM_B, false, pack))
+              : !by_columns && !belay_cuda_product_is_aligned(&p, BELAY_GEMM_B, false, pack))
     return false;
-  align_rows(b, &p, by_columns);
+  // The kernels need dense rows of A, and dots.cuh needs them aligned. It is small.
+  if (by_columns || gemm->a.column_stride != 1)
+    belay_cuda_product_align_rows(
+        b, &p, belay_min(16 / belay_dtype_size(gemm->a.dtype), belay_gcd(gemm->k, 8)));
 
   cover c = {.rows = gemm->m == 1   ? 1
                      : gemm->m <= 4 ? 4
