@@ -3,6 +3,7 @@
 
 constexpr int PASSES = SIDE * SIDE / THREADS;
 constexpr int LINES = THREADS / SIDE;  // that a block covers in one pass
+constexpr int BATCH = 4;               // of passes whose results are stored together
 
 // Each line is padded by a bank, so that a column lies in different banks.
 template <access ACCESS, class T>
@@ -21,8 +22,8 @@ __forceinline__ void fill(tile<ACCESS, T> &shared, const T *x, const integers<RA
     const T *from = x + offset_of(corner, strides) + row + column * strides[RANK - 1];
     T values[PASSES] = {};
 #pragma unroll
-    for (int pass = 0; pass < PASSES; ++pass)
-      if (row < rows && column + pass * LINES < columns) values[pass] = from[pass * step];
+    for (int pass = 0; pass < PASSES; ++pass, from += step)
+      if (row < rows && pass * LINES < columns - column) values[pass] = *from;
 #pragma unroll
     for (int pass = 0; pass < PASSES; ++pass)
       shared.cells[column + pass * LINES][row] = values[pass];
@@ -55,9 +56,21 @@ KERNEL(THREADS) {
     __syncthreads();
     const int column = threadIdx.x % SIDE;
 #define FETCH(x) fetch(x##_tile, a.x, a.x##_strides, corner, row, column),
-#pragma unroll 4
-    for (int row = threadIdx.x / SIDE; row < rows && column < columns; row += LINES)
-      a.out[offset_in(a.out_strides, corner, row, column)] = compute(EACH_INPUT(FETCH) 0);
+    const int first_row = threadIdx.x / SIDE;
+    out_t *to = a.out + offset_in(a.out_strides, corner, first_row, column);
+#pragma unroll 1
+    for (int top = first_row; top < rows && column < columns; top += BATCH * LINES) {
+      // No load may pass a store, so they all come first. Rows past the end repeat the top one.
+      out_t results[BATCH];
+#pragma unroll
+      for (int i = 0; i < BATCH; ++i) {
+        const int row = top + i * LINES < rows ? top + i * LINES : top;
+        results[i] = compute(EACH_INPUT(FETCH) 0);
+      }
+#pragma unroll
+      for (int i = 0; i < BATCH; ++i, to += LINES * a.out_strides[RANK - 2])
+        if (top + i * LINES < rows) *to = results[i];
+    }
     __syncthreads();
   }
 }
