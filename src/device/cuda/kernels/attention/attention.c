@@ -16,6 +16,7 @@ enum {
   // From here on, a narrow output's own rounding is as large as that of narrow weights.
   LEAST_KEYS_TO_ROUND = 1024,
   STATIC_SHARED_BYTES = 1024,
+  BAND_HEADS = 16,
 };
 
 enum { QUERY_GRADIENT, KEY_SUMS, VALUE_SUMS, SCORE_GRADIENT };
@@ -217,8 +218,15 @@ void belay_cuda_lower_attention(belay_cuda_builder *b, const belay_call *call) {
   const tiling t = fit(b, &p, rounds && is_plain && p.depth <= 128 ? 2 : 1, 1);
   begin(b, &p, "attention", "device/cuda/kernels/attention/forward.cuh");
   add_results(b, call->outputs);
-  launch_tiles(b, &p, t, rounds,
-               (int64_t[]){sizes->sequences, p.heads, belay_ceil_div(sizes->rows, block_rows(t))});
+  belay_cuda_divider(b, "heads", p.heads);
+  belay_cuda_integer(b, "sequences", sizes->sequences);
+  // Under a causal mask late queries cost the most, and one that starts last leaves the GPU idle.
+  // So they go first in each band of heads, which is narrow enough for blocks to share cached keys.
+  const int64_t heads = sizes->sequences * p.heads;
+  const int64_t bands = belay_ceil_div(heads, BAND_HEADS);
+  launch_tiles(
+      b, &p, t, rounds,
+      (int64_t[]){bands, belay_ceil_div(sizes->rows, block_rows(t)), belay_ceil_div(heads, bands)});
 }
 
 // One kernel owns queries and the other keys, so no sum needs an atomic.

@@ -4,9 +4,11 @@
 
 KERNEL(THREADS) {
   const integers<3> index = a.items.index_of(blockIdx.x);
-  const head h(a, index[0], index[1]);
-  // Late queries first: under a causal mask they cost the most.
-  const int64_t first = (a.items.dims[2].size - 1 - index[2]) * ROWS;
+  int64_t sequence = index[0] * a.items.dims[2].size + index[2];
+  const int64_t head_number = a.heads.take(sequence);
+  if (sequence >= a.sequences) return;
+  const head h(a, sequence, head_number);
+  const int64_t first = (a.items.dims[1].size - 1 - index[1]) * ROWS;
   if (first >= h.rows) return;
   const int depth = (int)a.query_dims[3];
   const int value_depth = (int)a.value_dims[3];
@@ -26,6 +28,10 @@ KERNEL(THREADS) {
     for (int at = threadIdx.x; at < COLUMNS; at += THREADS) last_seen[at] = 0;
     __syncthreads();
   }
+
+  // Without a bias, a positive scale keeps the order of the scores, and can wait for the exponent.
+  const bool defers_scale = !IS_MASKED && a.scale > 0;
+  const float unit = defers_scale ? a.scale : 1;
 
   fragments<DEPTH> output = {};
   float largest[SLABS][2];
@@ -65,15 +71,17 @@ KERNEL(THREADS) {
     finish_loads();
     load_keys(key + COLUMNS);
 
-    if (!IS_MASKED && h.shows(first, ROWS, key, COLUMNS)) {
-      FOR_EACH_ROW(slab, side) FOR_EACH_COLUMN(group, i, COLUMNS) CELL(scores) *= a.scale;
-    } else {
+    if constexpr (IS_MASKED) {
+      FOR_EACH_ROW(slab, side) FOR_EACH_COLUMN(group, i, COLUMNS) {
+        CELL(scores) = score_of(a, CELL(scores), CELL(biases));
+      }
+    } else if (!defers_scale || !h.shows(first, ROWS, key, COLUMNS)) {
+      const float scale = defers_scale ? 1 : a.scale;
       FOR_EACH_ROW(slab, side) {
         const int64_t query = first + row_of(slab, side);
-        const between seen(key, h.key_begin(query), h.key_end(query, query + 1));
+        const between seen(key + column_of(0, 0), h.key_begin(query), h.key_end(query, query + 1));
         FOR_EACH_COLUMN(group, i, COLUMNS) {
-          const float bias = IS_MASKED ? CELL(biases) : seen(column_of(group, i)) ? 0 : HIDDEN;
-          CELL(scores) = score_of(a, CELL(scores), bias);
+          CELL(scores) = seen(group * 8 + i) ? CELL(scores) * scale : HIDDEN;
         }
       }
     }
@@ -82,11 +90,11 @@ KERNEL(THREADS) {
       FOR_EACH_COLUMN(group, i, COLUMNS) most = fmaxf(most, CELL(scores));
       most = warp_reduce<4>(most, larger());
       const float shift = shift_of(most);
-      const float carry = weight_of(largest[slab][side], shift);
+      const float carry = weight_of(largest[slab][side], shift, unit);
       largest[slab][side] = most;
       float added = 0;
       FOR_EACH_COLUMN(group, i, COLUMNS) {
-        added += CELL(scores) = weight_of(CELL(scores), shift);
+        added += CELL(scores) = weight_of(CELL(scores), shift, unit);
         CELL(scores) *= h.kept(a, first + row_of(slab, side), key + column_of(group, i));
       }
       sum[slab][side] = fmaf(sum[slab][side], carry, added);
@@ -99,7 +107,7 @@ KERNEL(THREADS) {
     const int64_t query = first + row_of(slab, side);
     sum[slab][side] = warp_reduce<4>(sum[slab][side], plus());
     if (threadIdx.x % 4 == 0 && query < h.rows)
-      store_statistics(a, h, query, largest[slab][side], sum[slab][side]);
+      store_statistics(a, h, query, largest[slab][side] * unit, sum[slab][side]);
   }
   store_rows<out_packs>(BY_QUERY(h, out), first, h.rows, value_depth, output,
                         [&](int slab, int side) { return share_of(sum[slab][side]); });

@@ -121,9 +121,11 @@ __forceinline__ float shift_of(float largest) { return largest == HIDDEN ? 0 : l
 __forceinline__ float share_of(float sum) { return sum == 0 ? 0 : 1 / sum; }
 
 // Its error is that of rounding the exponent, which is small wherever the weight is large.
-__forceinline__ float weight_of(float score, float shift) {
+__forceinline__ float weight_of(float score, float shift, float unit = 1) {
   float weight;
-  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(weight) : "f"((score - shift) * 1.4426950408889634F));
+  asm("ex2.approx.ftz.f32 %0, %1;"
+      : "=f"(weight)
+      : "f"((score - shift) * (unit * 1.4426950408889634F)));
   return weight;
 }
 

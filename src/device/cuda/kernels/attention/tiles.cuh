@@ -43,24 +43,32 @@ __forceinline__ uint32_t shared_address(const void *pointer) {
   return (uint32_t)__cvta_generic_to_shared(pointer);
 }
 
+// Starts to copy 16 bytes, or to write zeros, for which `from` may point anywhere.
+__forceinline__ void copy_chunk(uint32_t to, const void *from, bool is_read) {
+  asm volatile(
+      "{ .reg .pred ignore; setp.eq.u32 ignore, %2, 0;"
+      "  cp.async.cg.shared.global [%0], [%1], 16, ignore; }" ::"r"(to),
+      "l"(from), "r"((uint32_t)is_read)
+      : "memory");
+}
+
 // Starts to load COUNT rows from `first` on. Rows that `is_wanted` refuses, and elements past
 // `depth`, become zeros.
 template <int COUNT, bool PACKS, class T, class Filter>
 __forceinline__ void load_tile(element *tile, const matrix<T> &from, int64_t first, int depth,
                                Filter is_wanted) {
-  if constexpr (PACKS && is_same<T, element>) {
-    constexpr int CHUNKS = DEPTH / CHUNK;
+  constexpr int CHUNKS = DEPTH / CHUNK;
+  if constexpr (PACKS && is_same<T, element> && CHUNKS <= THREADS) {
+    // A thread keeps its column, so that a pass costs one addition to each address.
+    constexpr int LINES = THREADS / CHUNKS;
+    const int row = threadIdx.x / CHUNKS;
+    const int column = threadIdx.x % CHUNKS * CHUNK;
+    const uint32_t to = shared_address(tile + row * PITCH + column);
+    const T *source = from.data + (first + row) * from.row_stride + column;
 #pragma unroll
-    for (int pass = 0; pass < (COUNT * CHUNKS + THREADS - 1) / THREADS; ++pass) {
-      const int row = (pass * THREADS + threadIdx.x) / CHUNKS;
-      const int column = (pass * THREADS + threadIdx.x) % CHUNKS * CHUNK;
-      if (COUNT * CHUNKS % THREADS != 0 && row >= COUNT) break;
-      const bool is_read = column < depth && is_wanted(row);
-      const T *source = from.data + (is_read ? (first + row) * from.row_stride + column : 0);
-      asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(
-                       shared_address(tile + row * PITCH + column)),
-                   "l"(source), "r"(is_read ? 16 : 0)
-                   : "memory");
+    for (int line = 0; line < COUNT; line += LINES, source += LINES * from.row_stride) {
+      if (COUNT % LINES != 0 && row + line >= COUNT) break;
+      copy_chunk(to + line * PITCH * sizeof(T), source, column < depth && is_wanted(row + line));
     }
   } else {
 #pragma unroll 4
@@ -76,11 +84,14 @@ __forceinline__ void load_tile(element *tile, const matrix<T> &from, int64_t fir
 
 // Accepts the rows, counted from `first`, that lie from `begin` up to `end`.
 struct between {
-  int begin, end;
+  int begin;
+  unsigned count;
   __forceinline__ between(int64_t first, int64_t from, int64_t to)
-      : begin((int)min(max(from - first, (int64_t)0), (int64_t)INT32_MAX)),
-        end((int)min(max(to - first, (int64_t)0), (int64_t)INT32_MAX)) {}
-  __forceinline__ bool operator()(int row) const { return row >= begin && row < end; }
+      : begin(clamped(from - first)), count(max(clamped(to - first) - begin, 0)) {}
+  __forceinline__ bool operator()(int row) const { return (unsigned)(row - begin) < count; }
+  static __forceinline__ int clamped(int64_t x) {
+    return (int)min(max(x, (int64_t)0), (int64_t)INT32_MAX);
+  }
 };
 
 // Waits for the block's loads, and for its reads of the tiles that the next loads will replace.
