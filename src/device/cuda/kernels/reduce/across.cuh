@@ -15,12 +15,12 @@ KERNEL(THREADS) {
   partial results[VECTOR];
 #pragma unroll
   for (int i = 0; i < VECTOR; ++i) results[i].start(a, place.neighbour(a, i));
-#pragma unroll 4
-  for (int at = way; at < place.length; at += WAYS) {
-    const auto x = load_pack<VECTOR>(place.element(a, at));
+  const auto take = [&](const pack<x_t, VECTOR> &x, int at) {
 #pragma unroll
     for (int i = 0; i < VECTOR; ++i) results[i].take(x[i], place.position(at));
-  }
+  };
+  walk<4>(
+      way, place.length - 1, [&](int at) { return place.element(a, at); }, take);
 #pragma unroll
   for (int i = 0; i < VECTOR; ++i) ways[way][i][column] = results[i].value;
   __syncthreads();

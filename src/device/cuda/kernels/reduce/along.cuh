@@ -5,7 +5,8 @@
 
 constexpr int LANES = WAYS / VECTOR;
 
-KERNEL(THREADS) {
+// Unless told that half the threads will do, ptxas saves registers by starting the loads late.
+KERNEL(THREADS, 1024 / THREADS) {
   const int64_t item = (int64_t)blockIdx.x * (THREADS / LANES) + threadIdx.x / LANES;
   int64_t kept = item;
   const int64_t block = a.blocks.take(kept);
@@ -15,13 +16,12 @@ KERNEL(THREADS) {
   partial ways[VECTOR];
 #pragma unroll
   for (partial &way : ways) way.start(a, place.result);
-  int at = threadIdx.x % LANES * VECTOR;
-#pragma unroll 8
-  for (; at + VECTOR <= place.length; at += WAYS) {
-    const auto x = load_pack<VECTOR>(IS_DENSE ? dense + at : place.element(a, at));
+  const auto locate = [&](int at) { return IS_DENSE ? dense + at : place.element(a, at); };
+  const auto take = [&](const pack<x_t, VECTOR> &x, int at) {
 #pragma unroll
     for (int i = 0; i < VECTOR; ++i) ways[i].take(x[i], place.position(at + i));
-  }
+  };
+  const int at = walk<8>(threadIdx.x % LANES * VECTOR, place.length - VECTOR, locate, take);
   if constexpr (IS_DENSE) {
 #pragma unroll
     for (int i = 0; i < VECTOR - 1; ++i)

@@ -51,6 +51,22 @@ struct partial {
   }
 };
 
+// Gives `take` the pack at every WAYS-th place from `at` up to `last`, and gives the place after.
+// It loads BATCH packs at once: a loop that is only unrolled keeps a branch between its loads.
+template <int BATCH, class Locate, class Take>
+__forceinline__ int walk(int at, int last, Locate locate, Take take) {
+#pragma unroll 1
+  for (; at + (BATCH - 1) * WAYS <= last; at += BATCH * WAYS) {
+    pack<x_t, VECTOR> packs[BATCH];
+#pragma unroll
+    for (int i = 0; i < BATCH; ++i) packs[i] = load_pack<VECTOR>(locate(at + i * WAYS));
+#pragma unroll
+    for (int i = 0; i < BATCH; ++i) take(packs[i], at + i * WAYS);
+  }
+  if constexpr (BATCH > 1) return walk<1>(at, last, locate, take);
+  return at;
+}
+
 // Folds COUNT ways in halves. It goes depth first, so few of them are alive at once.
 template <int COUNT, int DISTANCE = 1, class Way>
 __forceinline__ accumulator_t fold(Way way, int first = 0) {
