@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 #include "aclnnop/aclnn_add.h"
+#include "aclnnop/aclnn_convolution.h"
 #include "aclnnop/aclnn_index_select.h"
+#include "aclnnop/aclnn_mm.h"
 #include "aclnnop/aclnn_reduce_sum.h"
 #include "device/cuda/engine.h"
 #include "runtime/stream.h"
@@ -195,6 +197,48 @@ static void a_staged_task_writes_back_only_its_elements(void **state) {
   test_check(y, 0);
 }
 
+// ---- What the driver may refuse
+
+static CUresult refuse_rows(const CUDA_MEMCPY2D *rows, CUstream stream) {
+  (void)rows, (void)stream;
+  return CUDA_ERROR_INVALID_VALUE;
+}
+
+static void rows_are_copied_at_a_pitch_that_the_driver_refuses(void **state) {
+  (void)state;
+  test_tensor *from = vector(15);
+  test_tensor *to = vector(9);
+  belay_driver.cuMemcpy2DAsync_v2 = refuse_rows;
+  const aclError status =
+      aclrtMemcpy2d(to->device, 12, from->device, 20, 8, 3, ACL_MEMCPY_DEVICE_TO_DEVICE);
+  belay_driver.cuMemcpy2DAsync_v2 = real.cuMemcpy2DAsync_v2;
+  assert_ok(status);
+  for (int i = 0; i < 6; ++i) to->values[i / 2 * 3 + i % 2] = from->values[i / 2 * 5 + i % 2];
+  test_check(to, 0);
+}
+
+// NOLINTNEXTLINE(readability-non-const-parameter): the driver's prototype
+static CUresult lose_address(unsigned count, unsigned *wanted, void **values, CUdeviceptr address) {
+  (void)count, (void)wanted, (void)values, (void)address;
+  return CUDA_ERROR_ILLEGAL_ADDRESS;
+}
+
+static CUresult lose_copy(CUdeviceptr to, CUdeviceptr from, size_t size_bytes, CUstream stream) {
+  (void)to, (void)from, (void)size_bytes, (void)stream;
+  return CUDA_ERROR_ILLEGAL_ADDRESS;
+}
+
+static void a_lost_context_fails_a_copy(void **state) {
+  (void)state;
+  const test_tensor *x = vector(1);
+  const belay_driver_table working = belay_driver;
+  belay_driver.cuPointerGetAttributes = lose_address;
+  belay_driver.cuMemcpyAsync = lose_copy;
+  const aclError status = aclrtMemcpy(&(float){0}, 4, x->device, 4, ACL_MEMCPY_DEVICE_TO_HOST);
+  belay_driver = working;
+  assert_fails(status, 507035, "CUDA now refuses");
+}
+
 // ---- Graphs
 
 static void begin_capture(void) {
@@ -258,6 +302,41 @@ static void a_graph_follows_its_scratch(void **state) {
   assert_ok(aclmdlRIDestroy(graph));
 }
 
+// A convolution by a window of 1 is a product too, so one reference serves both libraries.
+static void a_graph_holds_library_calls(void **state) {
+  (void)state;
+  enum { M = 24, N = 40, K = 16 };
+  test_tensor *w = test_input(ACL_FLOAT, DIMS(M, K), TEST_DENSE, -1, 1);
+  test_tensor *x = test_input(ACL_FLOAT, DIMS(K, N), TEST_DENSE, -1, 1);
+  test_tensor *filter = test_input_values(ACL_FLOAT, DIMS(M, K, 1), TEST_DENSE, w->values);
+  test_tensor *signal = test_input_values(ACL_FLOAT, DIMS(1, K, N), TEST_DENSE, x->values);
+  test_tensor *product = test_output(ACL_FLOAT, DIMS(M, N), TEST_DENSE);
+  test_tensor *filtered = test_output(ACL_FLOAT, DIMS(1, M, N), TEST_DENSE);
+  const aclIntArray *zero = test_ints(DIMS(0)), *one = test_ints(DIMS(1));
+  begin_capture();
+  QUEUE(aclnnMm, w->handle, x->handle, product->handle, 0);
+  QUEUE(aclnnConvolution, signal->handle, filter->handle, NULL, one, zero, one, false, zero, 1,
+        filtered->handle, 0);
+  aclmdlRI graph = end_capture();
+  calls.kernels = 0;
+  for (int round = 0; round < 4; ++round) {
+    for (int i = 0; i < K * N; ++i) signal->values[i] = x->values[i] = test_random_integer(-9, 9);
+    test_upload(x);
+    test_upload(signal);
+    replay(graph, 1);
+    for (int i = 0; i < M * N; ++i) {
+      double sum = 0;
+      for (int p = 0; p < K; ++p) sum += w->values[i / N * K + p] * x->values[p * N + i % N];
+      filtered->values[i] = product->values[i] = sum;
+    }
+    test_check(product, 1e-5);
+    test_check(filtered, 1e-5);
+  }
+  assert_int_equal(calls.kernels, 0);  // so the libraries did the work
+  assert_int_equal(calls.graphs, 3);
+  assert_ok(aclmdlRIDestroy(graph));
+}
+
 static void a_fault_stops_its_own_launch_and_no_later_one(void **state) {
   (void)state;
   test_tensor *x = vector(5);
@@ -292,8 +371,11 @@ int main(int argc, char **argv) {
       TEST_CASE(one_plan_runs_at_any_address),
       TEST_CASE(a_damaged_entry_is_rebuilt),
       TEST_CASE(a_staged_task_writes_back_only_its_elements),
+      TEST_CASE(rows_are_copied_at_a_pitch_that_the_driver_refuses),
+      TEST_CASE(a_lost_context_fails_a_copy),
       TEST_CASE(later_replays_are_one_cuda_graph),
       TEST_CASE(a_graph_follows_its_scratch),
+      TEST_CASE(a_graph_holds_library_calls),
       TEST_CASE(a_fault_stops_its_own_launch_and_no_later_one),
   };
   own_path = argv[0];

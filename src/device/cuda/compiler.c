@@ -34,13 +34,16 @@ static belay_status check(nvrtcResult result) {
 }
 
 belay_status belay_cuda_compiler_load(int driver_version) {
-  // A driver does not run the code of a later major version.
-  library.files = driver_version >= 13000 ? files : files + 1;
+  library.files = belay_cuda_files_for(driver_version, files);
   BELAY_TRY(belay_cuda_load(&library));
   int major = 0;
   int minor = 0;
   BELAY_TRY(check(nvrtc.nvrtcVersion(&major, &minor)));
   version = 100 * major + minor;
+  // NVRTC 13 asks for this by name alone, and would miss it outside the dynamic linker's path.
+  char builtins[64];
+  (void)snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major, minor);
+  belay_cuda_load_beside((void (*)(void))nvrtc.nvrtcVersion, builtins);
   BELAY_TRY(check(nvrtc.nvrtcGetNumSupportedArchs(&architecture_count)));
   if (architecture_count > MAX_ARCHITECTURES)
     return belay_fail(BELAY_RT_INTERNAL, "NVRTC lists %d architectures, but belay has room for %d",

@@ -87,8 +87,10 @@ typedef struct belay_cublaslt_table {
   BELAY_CUBLASLT_FUNCTIONS(BELAY_CUDA_MEMBER)
 } belay_cublaslt_table;
 
-// Filled in by belay_cublaslt_handle.
+// Filled in by belay_cublaslt_load.
 extern belay_cublaslt_table belay_cublaslt;
+
+belay_status belay_cublaslt_load(void);
 
 // Loads the library if need be, and gives the handle for the current context, which is that of
 // device `ordinal`. It lasts as long as the process, and all threads may use it at once.

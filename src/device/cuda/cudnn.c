@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "device/backend.h"
+#include "device/cuda/cublaslt.h"
 
 belay_cudnn_table belay_cudnn;
 
@@ -35,6 +36,8 @@ belay_status belay_cudnn_status(const char *name, cudnnStatus_t result) {
 belay_status belay_cudnn_open(int32_t ordinal) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, init_mutexes);
+  // Some of cuDNN's engines ask for cuBLASLt by name, and do not look in CUDA_HOME.
+  if (!library.is_loaded) (void)belay_cublaslt_load();
   BELAY_TRY(belay_cuda_load(&library));
   cudnnHandle_t handle = belay_cudnn_acquire(ordinal);
   const belay_status status = handle ? BELAY_OK : BELAY_DNN(cudnnCreate, &handle);

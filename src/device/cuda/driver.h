@@ -8,8 +8,10 @@
 
 #define BELAY_DRIVER_CONSTANTS(X)                              \
   X(CUDA_SUCCESS, 0)                                           \
+  X(CUDA_ERROR_INVALID_VALUE, 1)                               \
   X(CUDA_ERROR_OUT_OF_MEMORY, 2)                               \
   X(CUDA_ERROR_DEINITIALIZED, 4)                               \
+  X(CUDA_ERROR_INVALID_CONTEXT, 201)                           \
   X(CUDA_ERROR_NOT_READY, 600)                                 \
   X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                           \
   X(CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED, 704)               \

@@ -47,3 +47,14 @@ belay_status belay_cuda_load(belay_cuda_library *library) {
   pthread_mutex_unlock(&mutex);
   return status;
 }
+
+void belay_cuda_load_beside(void (*function)(void), const char *file) {
+  void *address = NULL;
+  memcpy((void *)&address, (const void *)&function, sizeof address);
+  Dl_info found;
+  const char *slash = dladdr(address, &found) ? strrchr(found.dli_fname, '/') : NULL;
+  char path[PATH_MAX];
+  if (slash && snprintf(path, sizeof path, "%.*s/%s", (int)(slash - found.dli_fname),
+                        found.dli_fname, file) < PATH_MAX)
+    (void)dlopen(path, RTLD_NOW | RTLD_LOCAL);
+}

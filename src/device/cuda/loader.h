@@ -23,9 +23,19 @@ typedef struct belay_cuda_library {
   _Atomic bool is_loaded;
 } belay_cuda_library;
 
+// Of the sonames for CUDA 13 and then 12, those that suit a driver, by its cuDriverGetVersion. It
+// does not run the code of a later major version.
+static inline const char *const *belay_cuda_files_for(int driver_version,
+                                                      const char *const *files) {
+  return driver_version >= 13000 ? files : files + 1;
+}
+
 // Fills in the table, unless that has been done. It looks where the dynamic linker does, and then
 // in $CUDA_HOME/lib64 and /usr/local/cuda/lib64. A failure names the library and the remedy.
 // Thread-safe.
 belay_status belay_cuda_load(belay_cuda_library *library);
+
+// Loads `file`, if it is in the folder of the library that has `function`. Thread-safe.
+void belay_cuda_load_beside(void (*function)(void), const char *file);
 
 #endif  // BELAY_DEVICE_CUDA_LOADER_H_

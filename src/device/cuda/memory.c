@@ -109,8 +109,13 @@ int32_t belay_cuda_locate(const void *address) {
   unsigned wanted[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
   unsigned type = 0;
   int ordinal = 0;
-  (void)belay_driver.cuPointerGetAttributes(
+  const CUresult result = belay_driver.cuPointerGetAttributes(
       BELAY_COUNT_OF(wanted), wanted, (void *[]){&type, &ordinal}, belay_device_pointer(address));
+  // After a fault, or during exit, the driver may not answer. The host must not touch the address
+  // then, and a copy that is left to the driver fails with the reason.
+  if (result != CUDA_SUCCESS && result != CUDA_ERROR_INVALID_VALUE &&
+      result != CUDA_ERROR_INVALID_CONTEXT)
+    return 0;
   if (type == CU_MEMORYTYPE_DEVICE) return ordinal;
   return type == CU_MEMORYTYPE_HOST ? BELAY_CUDA_PINNED : BELAY_CUDA_PAGEABLE;
 }

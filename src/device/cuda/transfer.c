@@ -25,14 +25,6 @@ static belay_status start_rows(const belay_copy_command *copy, int32_t to, int32
   const size_t from_pitch = copy->source_pitch_bytes;
   if (to_pitch == copy->row_bytes && from_pitch == copy->row_bytes)
     return BELAY_CU(cuMemcpyAsync, destination, source, copy->row_bytes * copy->row_count, stream);
-  // The driver's pitches are 32-bit, and its copies of rows stay on one GPU.
-  if (copy->row_count == 1 || to_pitch > INT32_MAX || from_pitch > INT32_MAX ||
-      (is_on_gpu(to) && is_on_gpu(from) && to != from)) {
-    for (size_t row = 0; row < copy->row_count; ++row)
-      BELAY_TRY(BELAY_CU(cuMemcpyAsync, destination + row * to_pitch, source + row * from_pitch,
-                         copy->row_bytes, stream));
-    return BELAY_OK;
-  }
   const CUDA_MEMCPY2D rows = {
       .srcMemoryType = is_on_gpu(from) ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST,
       .srcHost = copy->source,
@@ -44,7 +36,17 @@ static belay_status start_rows(const belay_copy_command *copy, int32_t to, int32
       .dstPitch = to_pitch,
       .WidthInBytes = copy->row_bytes,
       .Height = copy->row_count};
-  return BELAY_CU(cuMemcpy2DAsync_v2, &rows, stream);
+  // The driver's pitches are 32-bit, and its copies of rows stay on one GPU. There, it may refuse
+  // any pitch that it did not choose itself.
+  if (copy->row_count > 1 && to_pitch <= INT32_MAX && from_pitch <= INT32_MAX &&
+      (!is_on_gpu(to) || !is_on_gpu(from) || to == from)) {
+    const CUresult result = belay_driver.cuMemcpy2DAsync_v2(&rows, stream);
+    if (result != CUDA_ERROR_INVALID_VALUE) return belay_driver_status("cuMemcpy2DAsync", result);
+  }
+  for (size_t row = 0; row < copy->row_count; ++row)
+    BELAY_TRY(BELAY_CU(cuMemcpyAsync, destination + row * to_pitch, source + row * from_pitch,
+                       copy->row_bytes, stream));
+  return BELAY_OK;
 }
 
 // The driver's result for overlapping ranges is undefined, and the CPU device's is not.
