@@ -12,10 +12,14 @@ constexpr int SLOTS = VALUE_DEPTH / (WARP * WIDTH);
 __forceinline__ float dot(const matrix<query_t> &queries, int64_t query, const matrix<key_t> &keys,
                           int64_t key, int depth) {
   float sums[KEY_WIDTH] = {};
+  const query_t *q_row = &queries(query, 0);
+  const key_t *k_row = &keys(key, 0);
+  const int64_t q_step = KEY_WIDTH > 1 ? 1 : queries.column_stride;
+  const int64_t k_step = KEY_WIDTH > 1 ? 1 : keys.column_stride;
 #pragma unroll 4
   for (int d = 0; d < depth; d += KEY_WIDTH) {
-    const auto q = load_pack<KEY_WIDTH>(&queries(query, d));
-    const auto k = load_pack<KEY_WIDTH>(&keys(key, d));
+    const auto q = load_pack<KEY_WIDTH>(q_row + d * q_step);
+    const auto k = load_pack<KEY_WIDTH>(k_row + d * k_step);
 #pragma unroll
     for (int i = 0; i < KEY_WIDTH; ++i) sums[i] = fmaf(widen(q[i]), widen(k[i]), sums[i]);
   }
@@ -24,7 +28,8 @@ __forceinline__ float dot(const matrix<query_t> &queries, int64_t query, const m
   return sums[0];
 }
 
-KERNEL(128) {
+// Few warps run, so each should spend registers on loads in flight.
+KERNEL(128, 2) {
   const int64_t item = ((int64_t)blockIdx.x * blockDim.x + threadIdx.x) / WARP;
   if (item >= a.item_count) return;
   const int lane = threadIdx.x % WARP;
