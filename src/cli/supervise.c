@@ -86,5 +86,11 @@ int cli_supervise(int (*execute)(char **operands), char **operands) {
   unlink(path);
   if (trouble) return trouble;
   if (WIFSIGNALED(status)) return die_by(WTERMSIG(status));
-  return WEXITSTATUS(status) == 0 && has_findings ? HAS_FINDINGS : WEXITSTATUS(status);
+  if (WEXITSTATUS(status) != 0 || !has_findings) return WEXITSTATUS(status);
+  // A test runner hides what passing tests print, which would leave this status unexplained.
+  cli_fail(
+      "the status is %d, because the checker had a finding. If no report is above, the "
+      "program hid it; --sarif FILE keeps them all",
+      HAS_FINDINGS);
+  return HAS_FINDINGS;
 }

@@ -65,6 +65,8 @@ class OptionsTest(unittest.TestCase):
         self.assertEqual(shell("exit 7").returncode, 7)
         self.assertEqual(shell('"$0" missing_event faulty; exit 7').returncode, 7)
         self.assertEqual(shell('"$0" missing_event faulty; true').returncode, FOUND)
+        hidden = shell('"$0" missing_event faulty 2>/dev/null')
+        self.assertRegex(hidden.stderr, f"^belay: the status is {FOUND}, .*--sarif")
         self.assertEqual(shell("kill -USR1 $$").returncode, -signal.SIGUSR1)
         self.assertEqual(run(BELAY, "run", "--check", "no such program").returncode, 127)
 

@@ -67,7 +67,8 @@ class RulesTest(unittest.TestCase):
     def test_repeats_are_counted(self):
         result = check("phase_two_in_a_loop")
         self.assertEqual(rules(result), ["executor-reuse"])
-        self.assertRegex(result.stderr, r"99 findings\n  executor-reuse +99 in 1 place\n$")
+        summary = r"99 findings\n  executor-reuse +99 in 1 place\n"
+        self.assertRegex(result.stderr, summary + r"belay: the status is 66, .*\n$")
         self.assertIn("1000 tensor lists, left at exit", check("list_per_step").stderr)
 
     def test_only_the_first_nan_is_reported(self):
