@@ -21,6 +21,21 @@ static void start(void) {
   work = exact_frame_create(CAPACITY);
 }
 
+// A thread gets its scratch with the first kernel that needs any, which chance could put off until
+// the measuring has begun. So there is one worker, and polling leaves each kind of kernel to it.
+static void start_warm(void) {
+  setenv("BELAY_THREADS", "2", 1);
+  start();
+  gate held;
+  close_gate(&held, stream);
+  for (exact_kind kind = 0; kind < EXACT_KIND_COUNT; ++kind)
+    exact_launch(&work, (exact_call){kind, LONGEST_SIDE, LONGEST_SIDE}, stream);
+  held.open = 1;
+  for (aclrtStreamStatus status = ACL_STREAM_STATUS_NOT_READY; status != ACL_STREAM_STATUS_COMPLETE;
+       usleep(100))
+    require_ok(aclrtStreamQuery(stream, &status));
+}
+
 // Calls `turn` `count` times, and compares the end with the state after the first fifth. The plans
 // that happen to be cached differ in size, which the allowance is for.
 static void require_flat(const char *what, int64_t count, void (*turn)(int64_t number),
@@ -83,7 +98,7 @@ static void launch_another_shape(int64_t number) {
 
 static void launch_many_shapes(void) {
   if (!soak_depth(false, true)) setenv("ACLNN_CACHE_LIMIT", "500", 1);
-  start();
+  start_warm();
   require_flat("launches", soak_depth(50000, 10000000), launch_another_shape, 512);
   require(belay_cache_read_counts().evictions > 0);
 }
@@ -91,7 +106,7 @@ static void launch_many_shapes(void) {
 // The other recorders write files, whose growth is their purpose.
 static void launch_many_shapes_checked(void) {
   soak_use_checker();
-  start();
+  start_warm();
   require_flat("checked launches", 500000, launch_another_shape, 1024);
 }
 
@@ -112,7 +127,7 @@ static void restart(int64_t number) {
 }
 
 static void restart_many_times(void) {
-  start();
+  start_warm();
   require_flat("restarts", soak_depth(250, 5000), restart, 128);
 }
 
