@@ -77,21 +77,8 @@ typedef struct belay_backend {
   bool (*queue_is_idle)(belay_queue *queue);
   // Waits for the commands submitted so far; false if the deadline comes first.
   bool (*queue_wait)(belay_queue *queue, int64_t deadline_ns);
-  // Gives the first failure since the last call, and sets the thread's message to its text.
-  belay_status (*queue_take_fault)(belay_queue *queue);
-  void (*queue_set_skip_rule)(belay_queue *queue, belay_skip_rule rule);
-  // From now on, a command runs only once a wait, a hurry or a host call comes after it. Called
-  // before the first submit.
-  void (*queue_defer)(belay_queue *queue);
-  // Lets the commands submitted so far run, without waiting for them.
-  void (*queue_hurry)(belay_queue *queue);
-  // In the child of a fork: drops unfinished work, which becomes a fault.
-  void (*queue_forget)(belay_queue *queue);
 
-  // Marks the commands submitted so far. A marker that is not timed never waits for room.
-  belay_status (*marker_create)(belay_queue *queue, bool timed, belay_marker **out_marker);
   bool (*marker_is_reached)(belay_marker *marker);
-  void (*marker_hurry)(belay_marker *marker);
   bool (*marker_wait)(belay_marker *marker, int64_t deadline_ns);
   // When a timed marker was reached.
   int64_t (*marker_time_ns)(belay_marker *marker);

@@ -49,12 +49,18 @@ void belay_queue_note_fault(belay_queue *base, belay_status status);
 
 bool belay_queue_is_idle(belay_queue *base);
 bool belay_queue_wait(belay_queue *base, int64_t deadline_ns);
+// Gives the first failure since the last call, and sets the thread's message to its text.
 belay_status belay_queue_take_fault(belay_queue *base);
 void belay_queue_set_skip_rule(belay_queue *base, belay_skip_rule rule);
+// From now on, a command runs only once a wait, a hurry or a host call comes after it. Called
+// before the first submit.
 void belay_queue_defer(belay_queue *base);
+// Lets the commands submitted so far run, without waiting for them.
 void belay_queue_hurry(belay_queue *base);
+// In the child of a fork: drops unfinished work, which becomes a fault.
 void belay_queue_forget(belay_queue *base);
 
+// Marks the commands submitted so far. A marker that is not timed never waits for room.
 belay_status belay_marker_create(belay_queue *base, bool timed, belay_marker **out_marker);
 bool belay_marker_is_reached(belay_marker *base);
 void belay_marker_hurry(belay_marker *base);

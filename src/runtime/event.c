@@ -3,6 +3,7 @@
 
 #include "base/clock.h"
 #include "device/observer.h"
+#include "device/queue.h"
 #include "runtime/api.h"
 #include "runtime/callback.h"
 #include "runtime/graph.h"
@@ -93,7 +94,7 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
   BELAY_API_TRY(belay_stream_find(stream, &found));
   record latest = {.graph = belay_capture_graph(found), .stream = found->handle};
   if (!latest.graph) {
-    BELAY_API_TRY(belay_runtime.backend->marker_create(found->queue, true, &latest.marker));
+    BELAY_API_TRY(belay_marker_create(found->queue, true, &latest.marker));
     BELAY_OBSERVE(BELAY_ACTIVITY_RECORD, .stream = found->handle, .marker = latest.marker);
   } else {
     BELAY_OBSERVE(BELAY_ACTIVITY_CAPTURE_RECORD, .graph = latest.graph, .stream = found->handle,
@@ -136,8 +137,7 @@ static belay_status wait_for_record(const record *latest, int64_t deadline_ns) {
   BELAY_OBSERVE(BELAY_ACTIVITY_WAITED, .stream = latest->stream, .marker = latest->marker);
   belay_runtime_lock();
   const belay_stream *stream = belay_handle_peek(latest->stream, BELAY_HANDLE_STREAM);
-  const belay_status status =
-      stream ? belay_runtime.backend->queue_take_fault(stream->queue) : BELAY_OK;
+  const belay_status status = stream ? belay_queue_take_fault(stream->queue) : BELAY_OK;
   belay_runtime_unlock();
   return status;
 }
@@ -177,7 +177,7 @@ static belay_status query(aclrtEvent event, progress *out_progress) {
     out_progress->time_ns = belay_runtime.backend->marker_time_ns(latest.marker);
     BELAY_OBSERVE(BELAY_ACTIVITY_WAITED, .stream = latest.stream, .marker = latest.marker);
   } else if (latest.marker) {
-    belay_runtime.backend->marker_hurry(latest.marker);
+    belay_marker_hurry(latest.marker);
   }
   record_deinit(&latest);
   return BELAY_OK;

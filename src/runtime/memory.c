@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "device/observer.h"
+#include "device/queue.h"
 #include "runtime/api.h"
 #include "runtime/stream.h"
 
@@ -68,8 +69,7 @@ static bool mark_users(belay_memory_block *block) {
         realloc((void *)block->users, (block->user_count + 1) * sizeof(belay_marker *));
     if (!users) return false;
     block->users = users;
-    if (belay_runtime.backend->marker_create(stream->queue, false, &users[block->user_count]) !=
-        BELAY_OK)
+    if (belay_marker_create(stream->queue, false, &users[block->user_count]) != BELAY_OK)
       return false;
     ++block->user_count;
   }

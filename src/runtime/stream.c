@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "device/observer.h"
+#include "device/queue.h"
 #include "runtime/api.h"
 #include "runtime/callback.h"
 #include "runtime/graph.h"
@@ -83,7 +84,7 @@ static belay_status synchronize(aclrtStream stream, int64_t deadline_ns) {
   const belay_status status = wait_for_queue(found->handle, found->queue, deadline_ns);
   BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_END, .status = status);
   BELAY_TRY(status);
-  return belay_runtime.backend->queue_take_fault(found->queue);
+  return belay_queue_take_fault(found->queue);
 }
 
 // Other threads may destroy streams during a wait, so the list is walked by id.
@@ -111,7 +112,7 @@ belay_status belay_streams_wait(int32_t device_id, bool report, int64_t deadline
   belay_runtime_lock();
   for (const belay_stream *stream = streams; stream && status == BELAY_OK; stream = stream->next)
     if (stream->device_id == device_id && !stream->is_destroyed)
-      status = belay_runtime.backend->queue_take_fault(stream->queue);
+      status = belay_queue_take_fault(stream->queue);
   belay_runtime_unlock();
   return status;
 }
@@ -131,7 +132,7 @@ aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status) {
   belay_stream *found = NULL;
   BELAY_API_TRY(belay_stream_find(stream, &found));
   const bool idle = belay_runtime.backend->queue_is_idle(found->queue);
-  if (!idle) belay_runtime.backend->queue_hurry(found->queue);
+  if (!idle) belay_queue_hurry(found->queue);
   if (idle) BELAY_OBSERVE(BELAY_ACTIVITY_WAITED, .stream = found->handle);
   *status = idle ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
   return ACL_SUCCESS;
@@ -167,7 +168,7 @@ belay_status belay_stream_create(const belay_context *context, aclrtStream *out_
     free(stream);
     return status;
   }
-  if (belay_observed_conduct.defers_work) belay_runtime.backend->queue_defer(stream->queue);
+  if (belay_observed_conduct.defers_work) belay_queue_defer(stream->queue);
   stream->context = context->handle;
   stream->device_id = context->device_id;
   stream->id = next_id++;
@@ -178,7 +179,7 @@ belay_status belay_stream_create(const belay_context *context, aclrtStream *out_
 
 static void retire(belay_stream *stream) {
   belay_capture_abandon(stream);
-  belay_runtime.backend->queue_hurry(stream->queue);
+  belay_queue_hurry(stream->queue);
   belay_runtime_lock();
   belay_handle_destroy(stream->handle);
   stream->is_destroyed = true;
@@ -189,7 +190,7 @@ static void retire(belay_stream *stream) {
 
 static belay_status drain(const belay_stream *stream) {
   BELAY_TRY(wait_for_queue(stream->handle, stream->queue, BELAY_NO_DEADLINE));
-  if (belay_runtime.backend->queue_take_fault(stream->queue) != BELAY_OK)
+  if (belay_queue_take_fault(stream->queue) != BELAY_OK)
     belay_log(ACL_WARNING, "a destroyed stream had an unreported failure: %s", belay_message());
   return BELAY_OK;
 }
@@ -208,7 +209,7 @@ void belay_streams_destroy(aclrtContext context) {
 
 void belay_streams_forget_work(void) {
   for (belay_stream *stream = streams; stream; stream = stream->next)
-    belay_runtime.backend->queue_forget(stream->queue);
+    belay_queue_forget(stream->queue);
 }
 
 static belay_status create(aclrtStream *stream) {
@@ -238,7 +239,7 @@ static belay_status destroy(aclrtStream stream, bool force) {
     return belay_fail(BELAY_RT_INVALID_ARGUMENT,
                       "stream is a context's default one, but must come from aclrtCreateStream");
   if (force)
-    belay_runtime.backend->queue_set_skip_rule(found->queue, BELAY_SKIP_ALWAYS);
+    belay_queue_set_skip_rule(found->queue, BELAY_SKIP_ALWAYS);
   else
     BELAY_TRY(drain(found));
   BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .name = "stream", .object = stream);
@@ -271,7 +272,7 @@ static belay_status set_attribute(aclrtStream stream, aclrtStreamAttr type, uint
   if (type == ACL_STREAM_ATTR_FAILURE_MODE) {
     BELAY_TRY(belay_check_range("the failure mode", (int64_t)value, ACL_CONTINUE_ON_FAILURE,
                                 ACL_STOP_ON_FAILURE));
-    belay_runtime.backend->queue_set_skip_rule(
+    belay_queue_set_skip_rule(
         found->queue, value == ACL_STOP_ON_FAILURE ? BELAY_SKIP_AFTER_FAULT : BELAY_SKIP_NEVER);
   }
   belay_runtime_lock();
