@@ -28,13 +28,17 @@ typedef enum belay_param_flag {
   BELAY_PARAM_WRITTEN = 1 << 1,
   BELAY_PARAM_OPTIONAL = 1 << 2,  // it, or a member of it, may be null
 
-  // For scalars, scalar lists and numbers. The value is bound at each launch and is no part of the
-  // cache key, so the plan sees it only as a rank-0 tensor. Without this, the value picks the plan.
+  // For scalars, scalar lists, numbers and arrays. The value is bound at each launch and is no part
+  // of the cache key, so the plan sees it only as a host tensor: of rank 0, or for an array of rank
+  // 1 and the array's length. Without this, the value picks the plan.
   BELAY_PARAM_SLOT = 1 << 3,
 
   // Not implemented: it must be null or empty, or for a number equal `only`.
   BELAY_PARAM_REFUSED = 1 << 4,
 } belay_param_flag;
+
+// Sets of formats.
+#define BELAY_FORMAT(format) (UINT64_C(1) << (format))
 
 typedef struct belay_param {
   const char *name;
@@ -42,7 +46,8 @@ typedef struct belay_param {
   uint32_t flags;          // belay_param_flag
   belay_dtype_set dtypes;  // that a tensor may have; 0 for any
   int64_t only;
-  uint64_t reserved[2];
+  uint64_t formats;  // the tiled formats that a tensor may have, each as BELAY_FORMAT gives it
+  uint64_t reserved;
 } belay_param;
 
 // An argument as the caller passed it.
@@ -81,8 +86,29 @@ typedef struct belay_operator {
   const char *types;     // optional: the types that it takes, in words
   uint64_t *call_count;  // optional: counts calls of phase one, roughly if threads race
   const char *staged;    // optional: what of it a GPU leaves to the CPU, in words
-  const void *reserved[7];
+
+  // Optional: checks the values of slots, which the plan cannot see. It runs in every phase one,
+  // once the plan has accepted the rest.
+  belay_status (*check)(const belay_argument *arguments);
+
+  const void *reserved[6];
 } belay_operator;
+
+// The values of a live aclIntArray, or of none.
+static inline belay_ints belay_ints_of(const void *handle, const char *name) {
+  const belay_array *array = (const belay_array *)handle;
+  const belay_ints ints = {array ? (const int64_t *)array->data : NULL, array ? array->count : 0,
+                           name};
+  return ints;
+}
+
+// The members of a live aclTensorList, or of none.
+static inline belay_tensors belay_tensors_of(const void *handle, const char *name) {
+  const belay_list *list = (const belay_list *)handle;
+  const belay_tensors tensors = {list ? (const belay_tensor *const *)list->items : NULL,
+                                 list ? list->count : 0, name};
+  return tensors;
+}
 
 // Phase one. `arguments` has one entry per parameter. Reads no device memory, keeps no handle
 // alive, and sets the outputs only on success. Thread-safe.

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "executor/format.h"
 #include "executor/handle.h"
 #include "executor/layout.h"
 #include "executor/state.h"
@@ -40,6 +41,10 @@ static belay_status append_padded(belay_bytes *bytes, const void *data, size_t s
 static belay_status add_bytes(belay_executor_state *state, const void *data, size_t size_bytes) {
   BELAY_TRY(add_word(state, size_bytes));
   return append_padded(&state->key, data, size_bytes, sizeof(uint64_t));
+}
+
+static belay_status add_shape(belay_executor_state *state, const belay_shape *shape) {
+  return add_bytes(state, shape->dims, (size_t)shape->rank * sizeof(int64_t));
 }
 
 static inline belay_status add_value(belay_executor_state *state, uint64_t low, uint64_t high) {
@@ -111,10 +116,8 @@ static belay_status add_exact_details(belay_executor_state *state, const belay_t
                            tensor->flags};
   BELAY_TRY(add_bytes(state, words, sizeof words));
   BELAY_TRY(add_bytes(state, tensor->strides, (size_t)tensor->shape.rank * sizeof(int64_t)));
-  BELAY_TRY(add_bytes(state, tensor->storage_shape.dims,
-                      (size_t)tensor->storage_shape.rank * sizeof(int64_t)));
-  return add_bytes(state, tensor->origin_shape.dims,
-                   (size_t)tensor->origin_shape.rank * sizeof(int64_t));
+  BELAY_TRY(add_shape(state, &tensor->storage_shape));
+  return add_shape(state, &tensor->origin_shape);
 }
 
 static belay_status bind_host_tensor(const binder *b, const belay_tensor *tensor) {
@@ -150,12 +153,15 @@ static inline belay_status bind_tensor(const binder *b, const belay_tensor *tens
   const bool on_host = tensor->storage->placement == BELAY_ON_HOST;
   int64_t *words = belay_bytes_extend(&b->state->key, (size_t)(1 + 2 * rank) * sizeof *words);
   if (!words) return BELAY_OUT_OF_MEMORY;
-  *words++ = rank | (int64_t)on_host << 7 | (int64_t)((uint32_t)tensor->format & 0xffffff) << 8 |
+  *words++ = rank | (int64_t)on_host << 7 | (int64_t)((uint32_t)tensor->format & 0xfff) << 8 |
+             (int64_t)((uint32_t)tensor->storage_format & 0xfff) << 20 |
              (int64_t)((uint64_t)(uint32_t)tensor->dtype << 32);
   for (int64_t d = 0; d < rank; ++d) {
     *words++ = tensor->shape.dims[d];
     *words++ = tensor->shape.dims[d] > 1 ? tensor->strides[d] : 0;
   }
+  if (BELAY_UNLIKELY(belay_format_is_tiled(tensor->storage_format)))
+    BELAY_TRY(add_shape(b->state, &tensor->storage_shape));
   if (BELAY_UNLIKELY(on_host)) BELAY_TRY(bind_host_tensor(b, tensor));
   return b->exact ? add_exact_details(b->state, tensor) : BELAY_OK;
 }
@@ -187,7 +193,10 @@ static belay_status bind_array(const binder *b, const belay_array *array, aclDat
   if (!array && may_be_null(b)) return add_word(b->state, ABSENT);
   if (b->exact && belay_handle_is(array, BELAY_MAGIC_ARRAY)) dtype = array->dtype;
   BELAY_TRY(belay_array_check(array, dtype, b->param->name));
-  return add_bytes(b->state, array->data, (size_t)(array->count * belay_dtype_size(dtype)));
+  const size_t size_bytes = (size_t)(array->count * belay_dtype_size(dtype));
+  if (!(b->param->flags & BELAY_PARAM_SLOT)) return add_bytes(b->state, array->data, size_bytes);
+  BELAY_TRY(add_word(b->state, size_bytes));
+  return append_padded(&b->state->values, array->data, size_bytes, BELAY_VALUE_BYTES);
 }
 
 static inline belay_status bind_argument(const binder *b, belay_argument argument) {

@@ -6,7 +6,7 @@ import json
 import textwrap
 from itertools import groupby
 
-from .model import TYPE_SETS, Declarations, Operator, Param, declare
+from .model import TYPE_SETS, Block, Declarations, Operator, Param, declare
 from .parse import ROOT
 
 NOTICE = "// Generated from the operator declarations. Do not edit.\n"
@@ -51,10 +51,14 @@ def param_row(operator: Operator, param: Param) -> str:
     flags = [*param.kind.access]
     flags += [flag for flag in ("OPTIONAL", "SLOT", "REFUSED") if getattr(param, flag.lower())]
     dtypes = [TYPE_SETS[word] for word in operator.types_of(param) if param.kind.is_tensor]
+    formats = [
+        f"BELAY_FORMAT(ACL_FORMAT_{name})" for name in operator.block.formats.get(param.name, [])
+    ]
     return (
         f'    {{.name = "{param.name}", .kind = BELAY_PARAM_{param.kind.enum}, '
         f".flags = {' | '.join(f'BELAY_PARAM_{flag}' for flag in flags) or 0}, "
-        f".dtypes = {' | '.join(dtypes) or 0}, .only = {param.only}}},"
+        f".dtypes = {' | '.join(dtypes) or 0}, .only = {param.only}, "
+        f".formats = {' | '.join(formats) or 0}}},"
     )
 
 
@@ -75,9 +79,34 @@ def plan_function(operator: Operator) -> str:
     if updated and "out" not in names:
         alias = declare(updated[0].plan_type, "out")
         lines.append(f"  __attribute__((unused)) {alias} = {updated[0].name};")
-    lines.append(f"#line {block.plan_line} {quote(str(block.path.relative_to(ROOT)))}")
-    lines.append(block.plan if block.plan.startswith("{") else f"  return {block.plan};")
-    return "\n".join([*lines, "}"])
+    return "\n".join([*lines, body(block, block.plan, block.plan_line)])
+
+
+def body(block: Block, text: str, line: int) -> str:
+    code = text if text.startswith("{") else f"  return {text};"
+    return f"#line {line} {quote(str(block.path.relative_to(ROOT)))}\n{code}\n}}"
+
+
+def check_function(operator: Operator) -> str:
+    """The check of slots, which sees tensors, integer arrays and numbers as they were passed."""
+    block = operator.block
+    if not block.check:
+        return ""
+    lines = [f"static belay_status check_{operator.name}(const belay_argument *a_) {{"]
+    for index, param in enumerate(operator.params):
+        kind, given = param.kind, f"a_[{index}]"
+        if kind.enum == "INT_ARRAY":
+            value = f'belay_ints_of({given}.handle, "{param.name}")'
+        elif kind.is_number or kind.enum == "STRING":
+            value = f"({kind.plan_type}){given}.{kind.member}"
+        elif kind.enum == "TENSOR_LIST":
+            value = f'belay_tensors_of({given}.handle, "{param.name}")'
+        elif kind.enum in ("TENSOR", "SCALAR"):
+            value = f"{given}.handle"
+        else:
+            continue
+        lines.append(f"  __attribute__((unused)) {declare(kind.plan_type, param.name)} = {value};")
+    return "\n".join([*lines, body(block, block.check, block.check_line)])
 
 
 def argument(param: Param) -> str:
@@ -92,6 +121,7 @@ def definition(operator: Operator) -> str:
     rows = "\n".join(param_row(operator, param) for param in operator.params)
     return f"""
 {plan_function(operator)}
+{check_function(operator)}
 
 static const belay_param params_{name}[] = {{
 {rows}
@@ -100,6 +130,7 @@ static uint64_t calls_{name};
 const belay_operator belay_operator_{name} = {{
     .name = "{name}", .params = params_{name}, .param_count = {len(operator.params)},
     .plan = plan_{name}, .call_count = &calls_{name},
+    .check = {f"check_{name}" if operator.block.check else "NULL"},
     .summary = {quote(operator.block.doc)}, .types = {quote(operator.types_text)},
     .staged = {quote(operator.block.staged) if operator.block.staged else "NULL"}}};
 

@@ -125,9 +125,12 @@ class Block:
     headers: list[str] = field(default_factory=list)
     declares: str = ""  # more C for its headers
     types: dict[str, list[str]] = field(default_factory=dict)  # by parameter; "" for the rest
+    formats: dict[str, list[str]] = field(default_factory=dict)  # the tiled ones, by parameter
     ignores: list[str] = field(default_factory=list)
     staged: str = ""
     doc: str = ""
+    check: str = ""
+    check_line: int = 0
     plan: str = ""
     plan_line: int = 0
 
@@ -160,10 +163,16 @@ class Operator:
             for param in self.params
             if param.refused
         ]
+        tiled = [
+            f"{param.name} as {' or '.join(self.block.formats[param.name])}"
+            for param in self.params
+            if param.name in self.block.formats
+        ]
         staged = [self.block.staged] if self.block.staged else []
         return [
             f"{label}: {', '.join(names)}."
             for label, names in (
+                ("Tiled", tiled),
                 ("Changes no result", ignored),
                 ("Refused", refused),
                 ("Staged on a GPU", staged),

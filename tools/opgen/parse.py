@@ -12,7 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 SOURCE = ROOT / "src"
 
 PARAM = re.compile(r"((?:(?:keyed|slot|refused|const) )*)(\S+?)(\?)? (\w+)(?: ?= ?(-?\d+))?")
-FIELD = re.compile(r"  (header|declares|types|ignores|staged|doc|plan): ?(.*)")
+FIELD = re.compile(r"  (header|declares|types|formats|ignores|staged|doc|check|plan): ?(.*)")
 
 
 class DeclarationError(Exception):
@@ -72,6 +72,11 @@ def set_field(block: Block, name: str, text: str, line: int) -> None:
         block.declares = text
     elif name == "types":
         block.types = parse_types(text)
+    elif name == "formats":
+        clauses = [clause.partition("=") for clause in text.split(";")]
+        block.formats = {key: tiled.split() for keys, _, tiled in clauses for key in keys.split()}
+    elif name == "check":
+        block.check, block.check_line = text, line
     elif name == "ignores":
         block.ignores = text.split()
     elif name == "staged":
@@ -87,7 +92,7 @@ def finish(block: Block) -> None:
     if not (block.plan and block.doc and block.types.get("")):
         raise DeclarationError(f"{first} needs types, doc and plan")
     known = {"", *(param.name for operator in block.operators for param in operator.params)}
-    for name in [*block.types, *block.ignores]:
+    for name in [*block.types, *block.formats, *block.ignores]:
         if name not in known:
             raise DeclarationError(f"{first} has no parameter {name}")
     block.headers = block.headers or [snake_case(re.sub("^aclnn(Inplace)?", "", first))]
