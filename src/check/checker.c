@@ -10,6 +10,7 @@
 #include "base/slab.h"
 #include "check/captures.h"
 #include "check/commands.h"
+#include "check/judge.h"
 #include "check/memory.h"
 #include "check/nonfinite.h"
 #include "check/objects.h"
@@ -18,7 +19,7 @@
 #include "check/symbols.h"
 #include "executor/state.h"
 
-enum { TOKEN_WORKSPACE_BYTES = 512, HANDLE_QUARANTINE = 512 };
+enum { LEAST_WORKSPACE_BYTES = 512, HANDLE_QUARANTINE = 512 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static belay_order *order;
@@ -154,14 +155,14 @@ BELAY_AT_FORK(BELAY_RANK_CHECKER, belay_checker_lock, belay_checker_unlock, cont
 
 static belay_status check_settings(void) {
   bool is_on = false;
-  uint32_t switches = 0;
+  uint64_t switches = 0;
   BELAY_TRY(belay_switches_read(&is_on, &switches));
   return is_on ? belay_reports_configure(false) : BELAY_OK;
 }
 
 static uint64_t start(void) {
   bool is_on = false;
-  uint32_t switches = 0;
+  uint64_t switches = 0;
   if (belay_switches_read(&is_on, &switches) != BELAY_OK || !is_on) return 0;
   order = belay_order_create();
   if (!order || belay_reports_configure(true) != BELAY_OK) {
@@ -175,8 +176,10 @@ static uint64_t start(void) {
   belay_slab_extra_quarantine = HANDLE_QUARANTINE;
   belay_observed_conduct = (belay_conduct){
       .defers_work = belay_rule_is_on(BELAY_SWITCH_DELAY),
-      .least_workspace_bytes = belay_rule_is_on(BELAY_SWITCH_TOKEN) ? TOKEN_WORKSPACE_BYTES : 0,
-      .dispose = belay_regions_dispose};
+      .least_workspace_bytes =
+          belay_rule_is_on(BELAY_SWITCH_LEAST_WORKSPACE) ? LEAST_WORKSPACE_BYTES : 0,
+      .dispose = belay_regions_dispose,
+      .judge = &belay_checker_judge};
   return ~(BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_TASK_BEGIN) |
            BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_TASK_END) |
            BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_WAIT_END));

@@ -4,6 +4,7 @@
 
 #include "check/captures.h"
 #include "check/contents.h"
+#include "check/judge.h"
 #include "check/memory.h"
 #include "check/objects.h"
 #include "check/operands.h"
@@ -126,9 +127,9 @@ static belay_status check_places(const belay_command *command, belay_work *work,
     const bool is_foreign = work->digest && stream &&
                             !check_operand_device(work, access, verdict.ordinal, stream) &&
                             !belay_runtime.backend->shares_host_memory;
-    const bool is_token = (access->flags & BELAY_ACCESS_WORKSPACE) &&
-                          command->launch->program->workspace_size_bytes == 0;
-    if ((verdict.would_fault || is_foreign) && !is_token) faulty = access;
+    const bool is_unused = (access->flags & BELAY_ACCESS_WORKSPACE) &&
+                           command->launch->program->workspace_size_bytes == 0;
+    if ((verdict.would_fault || is_foreign) && !is_unused) faulty = access;
   }
   if (!faulty) return BELAY_OK;
   return belay_fail(work->digest ? BELAY_INVALID_ARGUMENT : BELAY_RT_INVALID_ARGUMENT,
@@ -227,7 +228,7 @@ static belay_site site_of(const belay_command *command, bool is_queued) {
 static int64_t workspace_bytes_of(const belay_command *command) {
   if (command->kind != BELAY_COMMAND_LAUNCH) return 0;
   if (phase_two.executor) return phase_two.workspace_bytes;
-  return belay_max(belay_rule_is_on(BELAY_SWITCH_TOKEN),
+  return belay_max(belay_rule_is_on(BELAY_SWITCH_LEAST_WORKSPACE),
                    command->launch->program->workspace_size_bytes);
 }
 
@@ -255,8 +256,10 @@ belay_status belay_commands_check(const belay_activity *activity, belay_order *o
     return BELAY_OK;
   }
   const belay_stream *stream = belay_handle_peek(activity->stream, BELAY_HANDLE_STREAM);
-  belay_work *work = belay_work_create(command, site_of(command, stream != NULL),
-                                       stream ? stream->id : -1, workspace_bytes_of(command));
+  const belay_site site = site_of(command, stream != NULL);
+  if (command->serial != 0) belay_judge_expect(command->serial, site);
+  belay_work *work =
+      belay_work_create(command, site, stream ? stream->id : -1, workspace_bytes_of(command));
   if (!work) {
     // Its outputs are unknown, so no later poison or claim would be safe.
     belay_contents_forget((belay_range){0, UINTPTR_MAX - 1});

@@ -15,7 +15,13 @@
 #include "check/sarif.h"
 #include "check/suppressions.h"
 
-enum { MAX_PRINTED = 1000, MAX_REMEMBERED = 1 << 16, MAX_PRINTED_FRAMES = 16, MAX_PARTIES = 3 };
+enum {
+  MAX_PRINTED = 1000,
+  MAX_REMEMBERED = 1 << 16,
+  MAX_PRINTED_FRAMES = 16,
+  MAX_PARTIES = 3,
+  MAX_LINES = 2
+};
 enum { REPORTED = 1, SUPPRESSED };
 
 static belay_suppression *suppressions;
@@ -112,15 +118,31 @@ static void print(const belay_finding *finding, const cast *all, const char *hea
   draft report;
   FILE *file = draft_open(&report);
   belay_text titles[MAX_PARTIES];
-  belay_sarif_stack stacks[MAX_PARTIES];
+  belay_sarif_stack stacks[MAX_LINES + MAX_PARTIES];
+  int stack_count = 0;
   (void)fprintf(file, "belay: %s: ", belay_rules[finding->rule].name);
   print_plainly(file, headline);
+  (void)fputc('\n', file);
+  belay_frame places[MAX_LINES];
+  belay_frames lines[MAX_LINES];
+  for (int i = 0; i < MAX_LINES; ++i) {
+    const belay_source_line *line = &finding->lines[i];
+    if (!line->file) continue;
+    const char *role = line->role ? line->role : "in the kernel";
+    places[i] =
+        (belay_frame){.function = (char *)role, .file = (char *)line->file, .line = line->line};
+    lines[i] = (belay_frames){1, {&places[i]}};
+    stacks[stack_count++] = (belay_sarif_stack){role, &lines[i]};
+    (void)fprintf(file, "  %s at ", role);
+    print_plainly(file, line->file);
+    (void)fprintf(file, ":%d\n", line->line);
+  }
   for (int i = 0; i < all->count; ++i) {
     const belay_party *party = all->parties[i];
     (void)snprintf(titles[i].text, sizeof titles[i].text, "%s %s", party->role ? party->role : "in",
                    party->site.call);
-    stacks[i] = (belay_sarif_stack){titles[i].text, &all->frames[i]};
-    (void)fputs(i == 0 ? "\n  " : "  ", file);
+    stacks[stack_count++] = (belay_sarif_stack){titles[i].text, &all->frames[i]};
+    (void)fputs("  ", file);
     print_plainly(file, titles[i].text);
     (void)fputc('\n', file);
     if (party->access) print_access(file, party->access);
@@ -132,7 +154,7 @@ static void print(const belay_finding *finding, const cast *all, const char *hea
 
   char message[2 * BELAY_MESSAGE_CAPACITY];
   (void)snprintf(message, sizeof message, "%s. %s", headline, finding->fix);
-  if (*sarif_path && !belay_sarif_add(sarif_path, finding->rule, message, stacks, all->count)) {
+  if (*sarif_path && !belay_sarif_add(sarif_path, finding->rule, message, stacks, stack_count)) {
     (void)fprintf(stderr, "belay check: cannot add to \"%s\": %s\n", sarif_path, strerror(errno));
     *sarif_path = '\0';
   }
@@ -156,8 +178,11 @@ static const char *last_part(const char *path) {
 }
 
 static bool is_suppressed(const belay_finding *finding, const cast *all) {
-  const char *names[1 + MAX_PARTIES * (2 + 3 * BELAY_MAX_FRAMES)];
+  const char *names[2 + MAX_LINES + MAX_PARTIES * (2 + 3 * BELAY_MAX_FRAMES)];
   size_t count = 0;
+  if (finding->subject) names[count++] = finding->subject;
+  for (int i = 0; i < MAX_LINES; ++i)
+    if (finding->lines[i].file) names[count++] = last_part(finding->lines[i].file);
   if (finding->second_access) names[count++] = finding->second_access->name;
   for (int i = 0; i < all->count; ++i) {
     names[count++] = all->parties[i]->site.call;
@@ -179,6 +204,11 @@ static uint64_t hash_access(uint64_t key, const belay_access *access) {
 
 static uint64_t identify(const belay_finding *finding, const cast *all, const char *format) {
   uint64_t key = belay_hash_word(finding->rule, (uintptr_t)format);
+  if (finding->subject) key = belay_hash_bytes(key, finding->subject, strlen(finding->subject));
+  for (const belay_source_line *line = finding->lines; line < finding->lines + MAX_LINES; ++line)
+    if (line->file)
+      key = belay_hash_bytes(belay_hash_word(key, (uint64_t)line->line), line->file,
+                             strlen(line->file));
   for (int i = 0; i < all->count; ++i) {
     const belay_party *party = all->parties[i];
     key = belay_hash_word(key, (uintptr_t)party->site.stack);
@@ -188,7 +218,7 @@ static uint64_t identify(const belay_finding *finding, const cast *all, const ch
   return hash_access(key, finding->second_access);
 }
 
-bool belay_report(const belay_finding *finding, const char *format, ...) {
+bool belay_report_with(const belay_finding *finding, const char *format, va_list arguments) {
   // With a block or a write missing from the books, a correct program would be blamed.
   if (!belay_rule_is_on(finding->rule) || belay_ranges_have_lost_one()) return false;
   cast all;
@@ -212,13 +242,18 @@ bool belay_report(const belay_finding *finding, const char *format, ...) {
   ++seen.places[finding->rule];
   if (seen.printed++ >= MAX_PRINTED) return true;
   char headline[BELAY_MESSAGE_CAPACITY];
-  va_list arguments;
-  va_start(arguments, format);
   (void)vsnprintf(headline, sizeof headline, format, arguments);
-  va_end(arguments);
   tell_belay_run();
   print(finding, &all, headline);
   return true;
+}
+
+bool belay_report(const belay_finding *finding, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const bool counts = belay_report_with(finding, format, arguments);
+  va_end(arguments);
+  return counts;
 }
 
 uint64_t belay_report_count(belay_rule rule) { return seen.findings[rule]; }

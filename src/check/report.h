@@ -2,6 +2,8 @@
 #ifndef BELAY_CHECK_REPORT_H_
 #define BELAY_CHECK_REPORT_H_
 
+#include <stdarg.h>
+
 #include "check/rules.h"
 #include "check/work.h"
 
@@ -20,6 +22,8 @@ typedef struct belay_finding {
   belay_party others[2];              // those that have a call
   const char *fix;                    // a sentence
   const belay_access *second_access;  // optional: of the party at fault
+  const char *subject;                // optional, as in a belay_concern
+  belay_source_line lines[2];         // likewise
 } belay_finding;
 
 static inline belay_party belay_party_of(const char *role, const belay_work *work,
@@ -33,6 +37,8 @@ belay_status belay_reports_configure(bool apply);
 // Prints the finding under a headline, unless its rule is off, it is suppressed or it is a repeat.
 // Says whether it counts as one.
 bool belay_report(const belay_finding *finding, const char *format, ...) BELAY_PRINTF(2, 3);
+bool belay_report_with(const belay_finding *finding, const char *format, va_list arguments)
+    BELAY_PRINTF(2, 0);
 
 // The findings of a rule so far, with repeats.
 uint64_t belay_report_count(belay_rule rule);

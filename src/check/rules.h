@@ -6,32 +6,7 @@
 #include <stddef.h>
 
 #include "belay/status.h"
-
-typedef enum belay_rule {
-  BELAY_RULE_OUT_OF_BOUNDS,
-  BELAY_RULE_USE_AFTER_FREE,
-  BELAY_RULE_OVERLAP,
-  BELAY_RULE_WORKSPACE,
-  BELAY_RULE_STREAM_RACE,
-  BELAY_RULE_HOST_RACE,
-  BELAY_RULE_MISSING_SYNC,
-  BELAY_RULE_UNINITIALIZED,
-  BELAY_RULE_WRONG_MEMORY,
-  BELAY_RULE_EXECUTOR_REUSE,
-  BELAY_RULE_BETWEEN_PHASES,
-  BELAY_RULE_DOUBLE_DESTROY,
-  BELAY_RULE_WRONG_CONTEXT,
-  BELAY_RULE_CAPTURE,
-  BELAY_RULE_LEAK,
-  BELAY_RULE_NAN,
-  BELAY_RULE_COUNT,
-
-  // These are switched like rules, but report nothing.
-  BELAY_SWITCH_DELAY = BELAY_RULE_COUNT,
-  BELAY_SWITCH_POISON,
-  BELAY_SWITCH_TOKEN,
-  BELAY_SWITCH_COUNT
-} belay_rule;
+#include "device/rules.h"
 
 typedef struct belay_rule_info {
   const char *name;
@@ -47,10 +22,10 @@ int belay_rule_find(const char *text, size_t length, int count);
 const char *belay_rule_names(int count);
 
 // Reads BELAY_CHECK. The switches have a bit each, and mean something only if `*out_is_on`.
-belay_status belay_switches_read(bool *out_is_on, uint32_t *out_switches);
+belay_status belay_switches_read(bool *out_is_on, uint64_t *out_switches);
 
 // Constant once the checker has started, and zero if it has not.
-extern uint32_t belay_switches;
+extern uint64_t belay_switches;
 
 static inline bool belay_rule_is_on(belay_rule rule) { return belay_switches >> rule & 1; }
 

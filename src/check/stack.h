@@ -5,16 +5,13 @@
 
 #include <stdint.h>
 
+#include "device/finding.h"
+
 // Return addresses, innermost first, without belay's own. Equal stacks are one object, which lasts.
 typedef struct belay_stack {
   int64_t count;
   uintptr_t addresses[];
 } belay_stack;
-
-typedef struct belay_site {
-  const char *call;          // the entry point; lasts as well
-  const belay_stack *stack;  // null if it could not be recorded
-} belay_site;
 
 // Loads the unwinder. Called once, without the lock.
 void belay_stacks_start(void);

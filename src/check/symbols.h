@@ -28,4 +28,11 @@ void belay_symbols_start(void);
 // The frames of `stack`, which may be null, from the innermost to main.
 void belay_stack_frames(const belay_stack *stack, belay_frames *out_frames);
 
+// The frame that stands for them all: the innermost with a line, if any has one. Null if empty.
+static inline const belay_frame *belay_frames_location(const belay_frames *frames) {
+  for (int i = 0; i < frames->count; ++i)
+    if (*frames->items[i]->file && frames->items[i]->line > 0) return frames->items[i];
+  return frames->count > 0 ? frames->items[0] : NULL;
+}
+
 #endif  // BELAY_CHECK_SYMBOLS_H_

@@ -6,9 +6,12 @@
 #ifndef BELAY_DEVICE_OBSERVER_H_
 #define BELAY_DEVICE_OBSERVER_H_
 
+#include <stdarg.h>
+
 #include "base/arith.h"
 #include "belay/operator.h"
 #include "device/backend.h"
+#include "device/finding.h"
 
 // Unless it says otherwise, each comes on the program's thread, inside its call, with no lock of
 // the runtime held. An observer's failure refuses those marked (*), and is otherwise ignored.
@@ -103,11 +106,20 @@ belay_status belay_observers_check_settings(void);
 // Starts the built-in observers, unless that has been done.
 void belay_observers_start(void);
 
+// The observer that takes the calls of device/finding.h.
+typedef struct belay_judge {
+  bool (*wants)(belay_rule rule);
+  belay_site (*origin)(const char *call);
+  void (*describe)(belay_site origin, char *out_text, size_t capacity_bytes);
+  void (*hear)(const belay_concern *concern, const char *format, va_list arguments);
+} belay_judge;
+
 // How an observer changes belay's conduct, within what the API allows. Set while it starts.
 typedef struct belay_conduct {
   bool defers_work;               // queued work runs only once something depends on it
   int64_t least_workspace_bytes;  // phase one reports at least this, but phase two needs no more
   void (*dispose)(belay_memory *memory);  // optional: takes the place of the back end's free
+  const belay_judge *judge;               // optional
 } belay_conduct;
 
 extern belay_conduct belay_observed_conduct;

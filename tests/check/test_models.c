@@ -223,6 +223,23 @@ static void test_more_busy_streams_than_clocks_make_no_finding(void **state) {
   MUST(aclrtFree(memory));
 }
 
+static void test_a_lower_layer_reports_under_its_rule(void **state) {
+  (void)state;
+  assert_true(belay_finding_is_wanted(BELAY_RULE_CHIP));
+  assert_false(belay_finding_is_wanted(BELAY_RULE_LEAK));
+  belay_concern concern = {
+      BELAY_RULE_CHIP, belay_origin("aclnnAdd"), {{"read", "k.cpp", 7}}, .fix = "Cast it."};
+  assert_string_equal(concern.origin.call, "aclnnAdd");
+  char place[256];
+  belay_origin_text(concern.origin, place, sizeof place);
+  assert_true(strlen(place) > 0);
+  belay_finding_raise(&concern, "self is %s", "float64");
+  assert_int_equal(new_findings(BELAY_RULE_CHIP), 1);
+  concern.rule = BELAY_RULE_LEAK;
+  belay_finding_raise(&concern, "its rule is off");
+  assert_int_equal(new_findings(BELAY_RULE_LEAK), 0);
+}
+
 int main(void) {
   setenv("BELAY_CHECK", "no-leak", 1);
   MUST(aclrtSetDevice(0));
@@ -235,6 +252,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       QUIETLY(test_races_match_the_model),
       QUIETLY(test_unwritten_elements_match_the_model),
+      QUIETLY(test_a_lower_layer_reports_under_its_rule),
       QUIETLY(test_overlaps_match_the_model),
       cmocka_unit_test(test_a_run_that_never_waits_stays_bounded),
       cmocka_unit_test(test_more_busy_streams_than_clocks_make_no_finding),

@@ -21,8 +21,9 @@ class RulesTest(unittest.TestCase):
     def test_every_rule_has_a_case_and_a_report_in_the_manual(self):
         names = check("none", "--check=?").stderr.strip().split(": ")[-1].split(", ")
         expected = set(names) - {"delay", "poison", "token"}
-        self.assertEqual({rule for rule, _ in CASES} - {"none"}, expected)
-        manual = (HERE.parents[1] / "docs/checker.md").read_text()
+        own = set(names[: names.index("chip")])  # the others are tested with their layers
+        self.assertEqual({rule for rule, _ in CASES} - {"none"}, own)
+        manual = "".join(page.read_text() for page in (HERE.parents[1] / "docs").glob("*.md"))
         self.assertEqual(set(re.findall(r"^belay: ([a-z-]+): ", manual, re.MULTILINE)), expected)
 
     def test_mistakes_are_caught_by_their_rule_alone(self):
