@@ -36,20 +36,30 @@ foreach(source IN LISTS isa_sources)
   endforeach()
 endforeach()
 
+# Adds the loops of the `rows` in the formulas of `file`, on a lane of src/kernels/lanes/.
+macro(belay_add_loops file lane isa rows)
+  belay_add_variant(${file}.${lane}.${isa} ${isa} "#include \"kernels/lanes/${lane}.inc\"
+#define BELAY_FORMULAS \"${file}\"
+#define BELAY_ROWS ${rows}
+#include \"kernels/map/loops.inc\"\n")
+endmacro()
+
+# The marked rows that these leave out, and the other lanes, are in src/kernels/map/loops_*.isa.c.
 file(GLOB formula_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
      src/kernels/formulas/*.h)
 foreach(file IN LISTS formula_files)
-  set(select "#define BELAY_FORMULAS \"${file}\"\n")
   foreach(isa IN LISTS BELAY_ISAS)
-    belay_add_variant(${file}.f32.${isa} ${isa} "${select}#include \"kernels/map/lane_f32.inc\"\n")
+    belay_add_loops(${file} f32 ${isa} "PLAIN_ROWS | TRUTH_ROWS | WRAPPING_ROWS")
   endforeach()
-  foreach(lane f64 i64 c128)
-    belay_add_variant(${file}.${lane} scalar "${select}#include \"kernels/map/lane_${lane}.inc\"\n")
-  endforeach()
-  set_source_files_properties(${BELAY_GENERATED_DIR}/variants/${file}.i64.c
+  belay_add_loops(${file} c128 scalar "PLAIN_ROWS | TRUTH_ROWS | WRAPPING_ROWS")
+  belay_add_loops(${file} f64 scalar "PLAIN_ROWS | TRUTH_ROWS")
+  belay_add_loops(${file} i64 scalar "PLAIN_ROWS | TRUTH_ROWS")
+  set_source_files_properties(${BELAY_GENERATED_DIR}/variants/${file}.i64.scalar.c
                               PROPERTIES COMPILE_OPTIONS -fwrapv)
-  belay_add_variant(${file} scalar "${select}#include \"kernels/map/descriptors.inc\"\n")
+  belay_add_variant(${file} scalar
+                    "#define BELAY_FORMULAS \"${file}\"\n#include \"kernels/map/descriptors.inc\"\n")
 endforeach()
+set_source_files_properties(src/kernels/reduce/loops_i64.c PROPERTIES COMPILE_OPTIONS -fwrapv)
 
 # The GPU's kernels are compiled when they are used, so the library holds their text.
 file(GLOB_RECURSE gpu_kernels CONFIGURE_DEPENDS src/*.cuh)

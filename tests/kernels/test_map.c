@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "kernels/formulas/arithmetic.h"
-#include "kernels/map/narrow.h"
 #include "kernels/map/schedule.h"
 #include "support/composed.h"
 
@@ -140,7 +139,7 @@ static void large_outputs_pass_the_caches_by(void **state) {
 }
 
 // Operands at both ends of their type, and as many as reach past two vectors.
-static void narrow_lanes_agree_with_the_wide_one(void **state) {
+static void shortcuts_agree_with_the_wide_lane(void **state) {
   (void)state;
   static const char *const names[] = {
       "add", "mul", "neg", "cube",        "sub_scaled",  "bitwise_not", "bitwise_xor",
@@ -149,9 +148,8 @@ static void narrow_lanes_agree_with_the_wide_one(void **state) {
   for (size_t n = 0; n < BELAY_COUNT_OF(names); ++n) {
     const belay_formula *formula = belay_formula_find(names[n]);
     const aclDataType dtype = n < WRAPPING_NAMES ? ACL_INT32 : ACL_BOOL;
-    belay_formula_loop *loop = (dtype == ACL_BOOL ? BELAY_ISA_SELECT(belay_lane_truth)
-                                                  : BELAY_ISA_SELECT(belay_lane_wrapping_i32))
-                                   ->find(formula);
+    belay_formula_loop *loop =
+        belay_formula_loop_for(formula, dtype == ACL_BOOL ? BELAY_LANE_BOOL : BELAY_LANE_I32);
     assert_non_null(loop);
     for (int64_t count = 1; count < MOST; ++count) {
       uint8_t narrow[ARITY][4 * MOST], actual[4 * MOST] = {0}, expected[4 * MOST] = {0};
@@ -163,41 +161,73 @@ static void narrow_lanes_agree_with_the_wide_one(void **state) {
       }
       const uint32_t uniform = (uint32_t)test_random_integer(0, 7);
       loop(count, actual, (const void *[]){narrow[0], narrow[1], narrow[2]}, uniform);
-      formula->loops[BELAY_LANE_I64](count, result, (const void *[]){wide[0], wide[1], wide[2]},
-                                     uniform);
+      belay_formula_loop_for(formula, BELAY_LANE_I64)(
+          count, result, (const void *[]){wide[0], wide[1], wide[2]}, uniform);
       assert_ok(belay_convert(result, ACL_INT64, count, dtype, expected));
       assert_memory_equal(actual, expected, sizeof actual);
     }
   }
 }
 
+static const char *const wrapping_names[] = {"add", "sub", "mul", "neg", "cube", "sub_scaled"};
+#define WRAPPING_RESULTS(a, b, c) \
+  { a + b, a - b, a *b, -a, a *a *a, b * -c + a }
+
+typedef union word {
+  uint64_t bits;
+  double real;
+} word;
+
+static word wrapping_result(size_t name, bool is_real, word a, word b, word c) {
+  const uint64_t integers[] = WRAPPING_RESULTS(a.bits, b.bits, c.bits);
+  const double reals[] = WRAPPING_RESULTS(a.real, b.real, c.real);
+  return is_real ? (word){.real = reals[name]} : (word){.bits = integers[name]};
+}
+
 // Random bits as int64, and as float64 a few values that include both zeros.
 static void vectors_of_64_bits_agree_with_scalars(void **state) {
   (void)state;
-  static const char *const names[] = {"add", "sub", "mul", "neg", "cube", "sub_scaled"};
   static const double reals[] = {0.0, -0.0, 0.1, -3, 1e100, 1e-310};
   enum { MOST = 20, ARITY = 3 };
-  for (size_t n = 0; n < 2 * BELAY_COUNT_OF(names); ++n) {
-    const belay_formula *formula = belay_formula_find(names[n / 2]);
+  for (size_t n = 0; n < 2 * BELAY_COUNT_OF(wrapping_names); ++n) {
     const bool is_real = n % 2;
-    belay_formula_loop *loop = (is_real ? BELAY_ISA_SELECT(belay_lane_wrapping_f64)
-                                        : BELAY_ISA_SELECT(belay_lane_wrapping_i64))
-                                   ->find(formula);
-    assert_non_null(loop);
+    belay_formula_loop *loop = belay_formula_loop_for(belay_formula_find(wrapping_names[n / 2]),
+                                                      is_real ? BELAY_LANE_F64 : BELAY_LANE_I64);
     for (int64_t round = 0; round < 8 * MOST; ++round) {
-      uint64_t x[ARITY][MOST], actual[MOST] = {0}, expected[MOST] = {0};
+      word x[ARITY][MOST], actual[MOST] = {0}, expected[MOST] = {0};
       for (int i = 0; i < ARITY * MOST; ++i) {
-        uint64_t *bits = &x[i / MOST][i % MOST];
-        *bits = test_random();
-        if (is_real) memcpy(bits, &reals[*bits % BELAY_COUNT_OF(reals)], sizeof *bits);
+        word *each = &x[i / MOST][i % MOST];
+        each->bits = test_random();
+        if (is_real) each->real = reals[each->bits % BELAY_COUNT_OF(reals)];
       }
-      const void *const inputs[] = {x[0], x[1], x[2]};
-      loop(round / 8, actual, inputs, round % 8);
-      formula->loops[is_real ? BELAY_LANE_F64 : BELAY_LANE_I64](round / 8, expected, inputs,
-                                                                round % 8);
+      const uint32_t uniform = round % 8;
+      loop(round / 8, actual, (const void *[]){x[0], x[1], x[2]}, uniform);
+      for (int64_t i = 0; i < round / 8; ++i)
+        expected[i] = wrapping_result(n / 2, is_real, x[0][uniform & 1 ? 0 : i],
+                                      x[1][uniform & 2 ? 0 : i], x[2][uniform & 4 ? 0 : i]);
       assert_memory_equal(actual, expected, sizeof actual);
     }
   }
+}
+
+// As a GPU's task is, if it is staged. The input is transposed, and spans several blocks.
+static void a_chain_with_no_schedule_still_runs(void **state) {
+  (void)state;
+  enum { ROWS = 70, COLUMNS = 90 };
+  static int32_t x[COLUMNS][ROWS];
+  static double y[ROWS][COLUMNS];
+  for (int i = 0; i < ROWS * COLUMNS; ++i) x[i / ROWS][i % ROWS] = i;
+  const int64_t dims[] = {ROWS, COLUMNS};
+  belay_view views[] = {{x, dims, (const int64_t[]){1, ROWS}, ROWS * COLUMNS, 2, ACL_INT32},
+                        {y, dims, (const int64_t[]){COLUMNS, 1}, ROWS * COLUMNS, 2, ACL_DOUBLE}};
+  const belay_link negate = {.formula = &belay_formula_neg, .dtype = ACL_DOUBLE};
+  belay_call call = {.inputs = views, .outputs = views + 1, .input_count = 1, .output_count = 1};
+  belay_arena arena = {0};
+  assert_ok(belay_map_describe(&(belay_chain){&negate, 1, 1}, views, &arena, &call.params));
+  assert_null(((const belay_map_schedule *)call.params)->steps);
+  assert_ok(belay_kernel_map.run(&call));
+  for (int i = 0; i < ROWS * COLUMNS; ++i) assert_true(y[i % ROWS][i / ROWS] == -i);
+  belay_arena_deinit(&arena);
 }
 
 int main(void) {
@@ -206,8 +236,9 @@ int main(void) {
       TEST_CASE(copies_between_any_layouts),
       TEST_CASE(long_chains_are_cut),
       TEST_CASE(large_outputs_pass_the_caches_by),
-      TEST_CASE(narrow_lanes_agree_with_the_wide_one),
+      TEST_CASE(shortcuts_agree_with_the_wide_lane),
       TEST_CASE(vectors_of_64_bits_agree_with_scalars),
+      TEST_CASE(a_chain_with_no_schedule_still_runs),
   };
   return TEST_MAIN(tests);
 }

@@ -38,7 +38,7 @@ static double ulps(float result, double exact) {
 }
 
 static void apply(const belay_formula *formula) {
-  formula->f32[belay_isa_current()](COUNT, results, (const void *const[]){x, y}, 0);
+  belay_formula_loop_for(formula, BELAY_LANE_F32)(COUNT, results, (const void *const[]){x, y}, 0);
 }
 
 static double sigmoid(double v) { return 1 / (1 + exp(-v)); }

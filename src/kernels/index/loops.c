@@ -4,7 +4,6 @@
 #include <math.h>
 
 #include "kernels/formulas/arithmetic.h"
-#include "kernels/map/map.h"
 
 // `step` sees the table's element as `a` and the plain one as `b`, and `store` writes one back.
 // Elements go through memcpy because clients' pointers need not be aligned.
@@ -90,7 +89,5 @@ const belay_formula *belay_combine_formula(belay_combine combine) {
 
 belay_formula_loop *belay_combine_rows_loop(belay_combine combine, aclDataType dtype) {
   const belay_formula *formula = belay_combine_formula(combine);
-  if (!formula) return NULL;
-  return dtype == ACL_FLOAT ? formula->f32[belay_isa_current()]
-                            : formula->loops[belay_lane_of(dtype)];
+  return formula ? belay_formula_loop_for(formula, belay_lane_of(dtype)) : NULL;
 }

@@ -17,14 +17,16 @@
 //   + - * / < == ...   C's operators. Integers wrap. Combine comparisons with &, | and m_not
 //   m_select(m, a, b)  a where m holds, else b. Both sides are evaluated
 //   m_number(m)        1 where m holds, else 0
-//   m_exp(x) ...       the functions in *_words.inc and lane_*.inc
-//   F(sigmoid)(x)      an earlier formula of the same file
+//   m_or_nan(a, x)     a, or a NaN where x is one
+//   m_exp(x) ...       the functions in kernels/lanes/
+//   F(sigmoid)(x)      an earlier BELAY_FORMULA of the same file
 #ifndef BELAY_KERNELS_MAP_FORMULA_H_
 #define BELAY_KERNELS_MAP_FORMULA_H_
 
 #include <stdint.h>
 
 #include "base/isa.h"
+#include "belay/dtype.h"
 
 #define BELAY_FORMULA_MAX_ARITY 8
 
@@ -33,8 +35,17 @@ typedef enum belay_lane {
   BELAY_LANE_F64,
   BELAY_LANE_I64,
   BELAY_LANE_C128,
+  // Shortcuts, which give what BELAY_LANE_I64 gives without widening the operands.
+  BELAY_LANE_I32,
+  BELAY_LANE_BOOL,
   BELAY_LANE_COUNT
 } belay_lane;
+
+// The lane that defines a result of type `dtype`. It is never a shortcut.
+belay_lane belay_lane_of(aclDataType dtype);
+
+// The type of a lane's elements.
+aclDataType belay_lane_dtype(belay_lane lane);
 
 // Computes `count` dense results. Input k is dense too, unless bit k of `uniform` is set: then it
 // is one value. `out` may be one of the dense inputs.
@@ -45,17 +56,26 @@ typedef struct belay_formula {
   const char *name;
   int arity;
   const char *parameters;                // "(T x)"
-  const char *bodies[BELAY_LANE_COUNT];  // null for a lane that it lacks
-  belay_formula_loop *f32[BELAY_ISA_COUNT];
-  belay_formula_loop *loops[BELAY_LANE_COUNT];  // for the other lanes
+  const char *bodies[BELAY_LANE_COUNT];  // null for a lane that it lacks, and for the shortcuts
+  belay_formula_loop *loops[BELAY_LANE_COUNT][BELAY_ISA_COUNT];
 } belay_formula;
+
+// The fastest loop for this machine. Null for a shortcut that the formula lacks; on another lane
+// it must have a body.
+static inline belay_formula_loop *belay_formula_loop_for(const belay_formula *formula,
+                                                         belay_lane lane) {
+  belay_formula_loop *vector = formula->loops[lane][belay_isa_current()];
+  return vector ? vector : formula->loops[lane][BELAY_ISA_SCALAR];
+}
 
 #define BELAY_FORMULA(name, arity, parameters, bodies) \
   extern const belay_formula belay_formula_##name;
 
-// Rows that the lanes of narrow.h compile too. In the first, the low bits of the result follow from
-// the low bits of the operands. The second gives 0 or 1.
+// A row that uses only C's operators and m_fma, so that the low bits of its result follow from the
+// low bits of its operands. It also gets vectors of double, int64 and int32.
 #define BELAY_WRAPPING_FORMULA BELAY_FORMULA
+
+// A row that uses only comparisons and m_number, and gives 0 or 1. It also gets vectors of bool.
 #define BELAY_TRUTH_FORMULA BELAY_FORMULA
 
 #endif  // BELAY_KERNELS_MAP_FORMULA_H_

@@ -1,10 +1,13 @@
 // Runs a scheduled chain.
 #include <stdalign.h>
+#include <string.h>
 
 #include "base/arith.h"
 #include "kernels/map/schedule.h"
 #include "kernels/prefetch.h"
 #include "kernels/walk.h"
+
+// ---- One block
 
 static void convert_rows(const belay_map_step *step, int64_t rows, int64_t columns, char *to,
                          const char *from) {
@@ -50,12 +53,14 @@ static void run_block(const belay_map_schedule *schedule, char *const *bases, in
   }
 }
 
+// ---- One block of a large output
+
 // One row, a strip at a time. `bases` is used up.
-static void run_strips(const belay_map_schedule *schedule, char **bases, int64_t columns,
-                       bool streams) {
+static void stream_strips(const belay_map_schedule *schedule, char **bases, int64_t columns,
+                          bool streams) {
   enum { COLUMNS_AHEAD = 1024 };
   const int output = schedule->operand_count - 1;
-  const int64_t size = schedule->steps[schedule->step_count - 1].to_strides.size_bytes;
+  const int64_t size = belay_map_output_size_bytes(schedule);
   int64_t strides[BELAY_MAP_MAX_OPERANDS];
   for (int k = 0; k < output; ++k)
     strides[k] =
@@ -80,17 +85,17 @@ static void run_strips(const belay_map_schedule *schedule, char **bases, int64_t
 }
 
 // A line more than a row, so that the rows of the buffer fall in different sets of the cache.
-static int64_t staged_pitch_bytes(const belay_map_schedule *schedule) {
+static int64_t buffer_pitch_bytes(const belay_map_schedule *schedule) {
   return belay_round_up(schedule->block_columns * schedule->steps->to_strides.size_bytes,
                         2 * BELAY_LINE_BYTES) +
          BELAY_LINE_BYTES;
 }
 
-static void run_staged(const belay_map_schedule *schedule, char *const *bases, int64_t rows,
-                       int64_t columns, char *buffer) {
+static void stream_transposed(const belay_map_schedule *schedule, char *const *bases, int64_t rows,
+                              int64_t columns, char *buffer) {
   enum { ROWS_AHEAD = 8 };
   const belay_map_step *step = schedule->steps;
-  const int64_t size = step->to_strides.size_bytes, pitch = staged_pitch_bytes(schedule);
+  const int64_t size = step->to_strides.size_bytes, pitch = buffer_pitch_bytes(schedule);
   belay_transpose_block(rows, columns, size, buffer, pitch / size, bases[step->from[0].base],
                         step->from_strides.column);
   const int64_t to_pitch = step->to_strides.row * size;
@@ -105,6 +110,8 @@ static void run_staged(const belay_map_schedule *schedule, char *const *bases, i
   }
 }
 
+// ---- All blocks
+
 static char *operand_data(const belay_call *call, int index) {
   return index < call->input_count ? call->inputs[index].data : call->outputs[0].data;
 }
@@ -118,8 +125,8 @@ static belay_status run_blocks(void *context, int64_t begin, int64_t end) {
   bases[schedule->operand_count] = registers;
 
   char *buffer = NULL;
-  if (schedule->route == BELAY_MAP_STAGED) {
-    buffer = belay_scratch_push((size_t)(schedule->block_rows * staged_pitch_bytes(schedule)));
+  if (schedule->route == BELAY_MAP_STREAMED_TRANSPOSE) {
+    buffer = belay_scratch_push((size_t)(schedule->block_rows * buffer_pitch_bytes(schedule)));
     if (!buffer) return BELAY_OUT_OF_MEMORY;
   }
   // In place, the output's lines have been read anyway.
@@ -141,10 +148,10 @@ static belay_status run_blocks(void *context, int64_t begin, int64_t end) {
         belay_min(schedule->block_columns,
                   schedule->columns - walk.index[rank - 1] * schedule->block_columns);
     const belay_map_step *first = schedule->steps;
-    if (schedule->route == BELAY_MAP_STAGED)
-      run_staged(schedule, bases, rows, columns, buffer);
+    if (schedule->route == BELAY_MAP_STREAMED_TRANSPOSE)
+      stream_transposed(schedule, bases, rows, columns, buffer);
     else if (schedule->route == BELAY_MAP_STREAMED_CHAIN)
-      run_strips(schedule, bases, columns, streams);
+      stream_strips(schedule, bases, columns, streams);
     else if (schedule->route == BELAY_MAP_STREAMED_COPY && streams)
       belay_copy_uncached(bases[first->to.base], bases[first->from[0].base],
                           columns * first->to_strides.size_bytes);
@@ -156,10 +163,29 @@ static belay_status run_blocks(void *context, int64_t begin, int64_t end) {
   return BELAY_OK;
 }
 
+static belay_status run_grid(const belay_call *call) {
+  const belay_map_schedule *schedule = call->params;
+  return belay_parallel_for(schedule->block_count, schedule->grain, run_blocks, (void *)call);
+}
+
+// For a task that was meant for another device.
+__attribute__((noinline)) static belay_status schedule_and_run(const belay_call *call) {
+  belay_view views[BELAY_MAP_MAX_OPERANDS];
+  memcpy(views, call->inputs, (size_t)call->input_count * sizeof *views);
+  views[call->input_count] = call->outputs[0];
+  belay_map_schedule schedule = *(const belay_map_schedule *)call->params;
+  belay_call scheduled = *call;
+  scheduled.params = &schedule;
+  belay_arena arena = {0};
+  belay_status status = belay_map_complete(&schedule, views, &arena);
+  if (status == BELAY_OK) status = run_grid(&scheduled);
+  belay_arena_deinit(&arena);
+  return status;
+}
+
 static belay_status run_map(const belay_call *call) {
   const belay_map_schedule *schedule = call->params;
-  if (schedule->block_count > 1)
-    return belay_parallel_for(schedule->block_count, schedule->grain, run_blocks, (void *)call);
+  if (schedule->block_count != 1) return schedule->steps ? run_grid(call) : schedule_and_run(call);
 
   alignas(64) char registers[BELAY_MAP_REGISTER_BYTES];
   char *bases[BELAY_MAP_MAX_OPERANDS + 1];

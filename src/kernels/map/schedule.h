@@ -11,7 +11,8 @@
 // All registers together. They lie on the stack, and leave half of L1 to the operands.
 #define BELAY_MAP_REGISTER_BYTES 16384
 
-#define BELAY_MAP_MAX_OPERANDS (BELAY_CHAIN_MAX_INPUTS + 1)
+// The largest block, for steps that need no register as large as one.
+#define BELAY_MAP_BLOCK_ELEMENTS 16384
 
 // An operand, or a register.
 typedef struct belay_map_place {
@@ -27,12 +28,13 @@ typedef struct belay_map_strides {
   bool dense;
 } belay_map_strides;
 
+// One inner loop over a block: a formula, or else a conversion, which also gathers and scatters.
 typedef struct belay_map_step {
   belay_formula_loop *loop;  // null for a conversion
   belay_convert_fn convert;
   bool single;  // its result is one value for the whole block
   int arity;
-  uint32_t uniform;
+  uint32_t uniform;  // a bit for each input of the loop that is one value
   belay_map_place to;
   belay_map_place from[BELAY_FORMULA_MAX_ARITY];
   belay_map_strides to_strides;  // of a conversion
@@ -40,12 +42,19 @@ typedef struct belay_map_step {
   bool transposes;
 } belay_map_step;
 
-// How a block reaches the output.
+// The rows of a block.
+typedef enum belay_map_tiling {
+  BELAY_MAP_ONE_ROW,
+  BELAY_MAP_SHORT_ROWS,  // several whole ones
+  BELAY_MAP_TRANSPOSED,  // a tile, since an input runs down the rows
+} belay_map_tiling;
+
+// How a block reaches the output. A large output is streamed: written past the caches.
 typedef enum belay_map_route {
   BELAY_MAP_DIRECT,
-  BELAY_MAP_STREAMED_COPY,   // of dense rows, past the caches
-  BELAY_MAP_STREAMED_CHAIN,  // the same through a small buffer, in place of the output
-  BELAY_MAP_STAGED,          // a transposition through a buffer, so that both sides see long runs
+  BELAY_MAP_STREAMED_COPY,       // straight from dense rows
+  BELAY_MAP_STREAMED_CHAIN,      // from a strip, which the steps write in place of the output
+  BELAY_MAP_STREAMED_TRANSPOSE,  // from a buffer, so that both sides see long runs
 } belay_map_route;
 
 // Short strips alternate reads and writes quickly enough for the two to overlap.
@@ -53,9 +62,10 @@ typedef enum belay_map_route {
 
 typedef struct belay_map_schedule {
   belay_chain chain;
-  const belay_map_step *steps;
+  const belay_map_step *steps;  // null after belay_map_describe, and the rest is then zero
   int step_count;
   int operand_count;
+  belay_map_tiling tiling;
   belay_map_route route;
 
   int64_t rows;  // of the last two dimensions
@@ -71,5 +81,26 @@ typedef struct belay_map_schedule {
   const int64_t *grid_dims;
   const int64_t *grid_strides;  // in bytes: grid_rank for each operand
 } belay_map_schedule;
+
+static inline int64_t belay_map_row_stride(const belay_view *arranged) {
+  return arranged->strides[arranged->rank - 2];
+}
+
+static inline int64_t belay_map_column_stride(const belay_view *arranged) {
+  return arranged->strides[arranged->rank - 1];
+}
+
+static inline int64_t belay_map_output_size_bytes(const belay_map_schedule *schedule) {
+  return schedule->steps[schedule->step_count - 1].to_strides.size_bytes;
+}
+
+// Completes a schedule that has only its chain. `views` have been arranged.
+belay_status belay_map_complete(belay_map_schedule *schedule, const belay_view *views,
+                                belay_arena *arena);
+
+// The part of that which sets the steps, once the tiling is known. Gives the most elements that a
+// block may have, for its registers to fit.
+belay_status belay_map_choose_steps(belay_map_schedule *schedule, const belay_view *views,
+                                    belay_arena *arena, int64_t *out_block_elements);
 
 #endif  // BELAY_KERNELS_MAP_SCHEDULE_H_

@@ -1,3 +1,3 @@
-// The files that have a BELAY_WRAPPING_FORMULA. Like them, this is included several times.
+// The files that have a BELAY_WRAPPING_FORMULA.
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/bitwise.h"

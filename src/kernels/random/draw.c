@@ -70,8 +70,7 @@ static belay_status draw_reals(void *context, int64_t begin, int64_t end) {
   const belay_formula *formula = distribution->formula;
   const aclDataType dtype = real_dtype(job->out);
   const int64_t size = reals_in_batch(job->out);
-  belay_formula_loop *transform =
-      dtype == ACL_DOUBLE ? formula->loops[BELAY_LANE_F64] : formula->f32[belay_isa_current()];
+  belay_formula_loop *transform = belay_formula_loop_for(formula, belay_lane_of(dtype));
 
   belay_philox_batch draws[2];
   float narrow[BELAY_COUNT_OF(distribution->parameters)];

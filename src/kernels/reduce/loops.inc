@@ -1,18 +1,11 @@
-// The loops of loops.h, written once for every accumulator. The including file supplies:
-//
-//   E, T, LANE_WIDTH         an element, and a group of that many elements
-//   lane_load, lane_store    of the first `count` elements of a group
-//   identity(reduction)      the result of reducing nothing
-//   step(reduction, a, x)    takes x into the partial result a
-//   matches(x, wanted)       whether any element of x equals `wanted` or is NaN
-//
-// and for groups wider than one element:
-//
-//   lane_merge(count, a, b)  the first `count` elements of a, and the rest of b
-//   lane_rotate(x, by)       with element i + by in place i
+// The loops of loops.h, for the lane that has been included. The including file names the
+// REDUCTIONS that its lane has, from reduce.h, and the TABLE that gets them.
 #include "base/arith.h"
+#include "kernels/reduce/loops.h"
 
-#define LOOP_INLINE static inline __attribute__((always_inline))
+#undef BELAY_FORMULA
+#define BELAY_FORMULA LANE_FUNCTION
+#include "kernels/formulas/reduction.h"
 
 enum { GROUPS = BELAY_REDUCE_WAYS / LANE_WIDTH };
 
@@ -21,11 +14,28 @@ enum { GROUPS = BELAY_REDUCE_WAYS / LANE_WIDTH };
 #define UNROLL_GROUPS _Pragma("GCC unroll 8")
 #else
 #define UNROLL_GROUPS
-#define lane_merge(count, a, b) (a)
-#define lane_rotate(x, by) (x)
 #endif
 
-LOOP_INLINE void reduce_block(belay_reduction reduction, int64_t count, const E *values,
+LANE_INLINE T identity(belay_reduction reduction) {
+  return _Generic((E)0, int64_t
+                  : K(belay_reduction_integer_identity(reduction)), default
+                  : K(belay_reduction_identity(reduction)));
+}
+
+// Takes `x` into a partial result. `reduction` is a constant wherever this is inlined.
+LANE_INLINE T step(belay_reduction reduction, T partial, T x) {
+#define TAKE(NAME, row) \
+  case BELAY_REDUCE_##NAME: return F(row)(partial, x);
+  switch (reduction) {
+    REDUCTIONS(TAKE)
+    default: __builtin_unreachable();
+  }
+}
+
+// Whether any element of `x` is an occurrence of the maximum or minimum `wanted`.
+LANE_INLINE bool matches(T x, E wanted) { return lane_any((x == wanted) | m_isnan(x)); }
+
+LANE_INLINE void reduce_block(belay_reduction reduction, int64_t count, const E *values,
                               E *out_result) {
   T partials[GROUPS];
   UNROLL_GROUPS
@@ -56,7 +66,7 @@ LOOP_INLINE void reduce_block(belay_reduction reduction, int64_t count, const E 
   lane_store(out_result, 1, result);
 }
 
-LOOP_INLINE void reduce_columns(belay_reduction reduction, int64_t first, int64_t count,
+LANE_INLINE void reduce_columns(belay_reduction reduction, int64_t first, int64_t count,
                                 E *partials, const void *const *rows, int row_count, bool fresh) {
   T partial = fresh ? identity(reduction) : lane_load(partials + first, count);
 #pragma GCC unroll 4
@@ -65,7 +75,7 @@ LOOP_INLINE void reduce_columns(belay_reduction reduction, int64_t first, int64_
   lane_store(partials + first, count, partial);
 }
 
-LOOP_INLINE void reduce_rows(belay_reduction reduction, int64_t width, E *partials,
+LANE_INLINE void reduce_rows(belay_reduction reduction, int64_t width, E *partials,
                              const void *const *rows, int row_count, bool fresh) {
   int64_t i = 0;
   if (row_count == BELAY_REDUCE_ROWS) {
@@ -101,7 +111,7 @@ static int64_t find(int64_t count, const void *values, const void *wanted) {
 }
 
 #if LANE_WIDTH == 1
-LOOP_INLINE void scan(belay_reduction reduction, int64_t count, E *values, int64_t *positions,
+LANE_INLINE void scan(belay_reduction reduction, int64_t count, E *values, int64_t *positions,
                       int64_t first, E *state, int64_t *state_position) {
   E result = first ? *state : identity(reduction);
   int64_t position = first ? *state_position : 0;
@@ -128,7 +138,7 @@ LOOP_INLINE void scan(belay_reduction reduction, int64_t count, E *values, int64
 #define SCAN_OF(name) NULL
 #endif
 
-#define DEFINE_LOOPS(name)                                                                    \
+#define DEFINE_LOOPS(name, row)                                                               \
   DEFINE_SCAN(name)                                                                           \
   static void blocks_##name(int64_t length, const void *values, int64_t pitch, int64_t count, \
                             void *out_results) {                                              \
@@ -140,11 +150,8 @@ LOOP_INLINE void scan(belay_reduction reduction, int64_t count, E *values, int64
                           bool fresh) {                                                       \
     reduce_rows(BELAY_REDUCE_##name, width, partials, rows, count, fresh);                    \
   }
-#define LIST_LOOPS(name) [BELAY_REDUCE_##name] = {blocks_##name, rows_##name, SCAN_OF(name)},
+#define LIST_LOOPS(name, row) [BELAY_REDUCE_##name] = {blocks_##name, rows_##name, SCAN_OF(name)},
 
-#define COMPLEX_REDUCTIONS(X) X(SUM) X(PRODUCT)
-#define INTEGER_REDUCTIONS(X) COMPLEX_REDUCTIONS(X) X(MAX) X(MIN)
-#define FLOAT_REDUCTIONS(X) INTEGER_REDUCTIONS(X) X(SUM_OF_SQUARES) X(SUM_OF_MAGNITUDES)
+REDUCTIONS(DEFINE_LOOPS)
 
-#define DEFINE_TABLE(name, reductions) \
-  reductions(DEFINE_LOOPS) const belay_reduce_table name = {{reductions(LIST_LOOPS)}, find}
+const belay_reduce_table TABLE = {{REDUCTIONS(LIST_LOOPS)}, find};

@@ -25,6 +25,14 @@ typedef enum belay_reduction {
   BELAY_REDUCTION_COUNT
 } belay_reduction;
 
+// Each reduction and its row in kernels/formulas/reduction.h, by the accumulators that have it.
+#define BELAY_COMPLEX_REDUCTIONS(X) X(SUM, reduce_sum) X(PRODUCT, reduce_product)
+#define BELAY_INTEGER_REDUCTIONS(X) \
+  BELAY_COMPLEX_REDUCTIONS(X) X(MAX, reduce_max) X(MIN, reduce_min)
+#define BELAY_FLOAT_REDUCTIONS(X) \
+  BELAY_INTEGER_REDUCTIONS(X)     \
+  X(SUM_OF_SQUARES, reduce_squares) X(SUM_OF_MAGNITUDES, reduce_magnitudes)
+
 // The reduction that joins partial results of `reduction`.
 static inline belay_reduction belay_reduction_joiner(belay_reduction reduction) {
   return reduction >= BELAY_REDUCE_SUM_OF_SQUARES ? BELAY_REDUCE_SUM : reduction;

@@ -13,7 +13,7 @@ struct belay_cell_step {
 };
 
 static void apply(const belay_formula *formula, int64_t count, const float *from, float *to) {
-  formula->f32[belay_isa_current()](count, to, (const void *[]){from}, 0);
+  belay_formula_loop_for(formula, BELAY_LANE_F32)(count, to, (const void *[]){from}, 0);
 }
 
 // The derivatives of the two activations, from their results.

@@ -7,17 +7,17 @@
 
 namespace f32 {
 typedef float T;
-#include "kernels/map/real_words.inc"
+#include "kernels/lanes/words_real.inc"
 static inline T m_fma(T a, T b, T c) { return fmaf(a, b, c); }
 }  // namespace f32
 
 namespace f64 {
 typedef double T;
-#include "kernels/map/real_words.inc"
+#include "kernels/lanes/words_real.inc"
 static inline T m_fma(T a, T b, T c) { return a * b + c; }
 }  // namespace f64
 
 namespace i64 {
 typedef int64_t T;
-#include "kernels/map/integer_words.inc"
+#include "kernels/lanes/words_integer.inc"
 }  // namespace i64

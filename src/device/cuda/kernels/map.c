@@ -5,7 +5,6 @@
 #include <string.h>
 
 enum {
-  MAX_OPERANDS = BELAY_CHAIN_MAX_INPUTS + 1,
   THREADS = 256,
   // Each thread of a large launch has this many accesses per operand in flight.
   UNROLL = 2,
@@ -21,8 +20,8 @@ static const char *const access_names[] = {"UNIFORM", "REPEATED", "PACKED", "STR
 typedef struct mapping {
   const belay_chain *chain;
   int count;  // of operands; the last is the output
-  belay_view views[MAX_OPERANDS];
-  access accesses[MAX_OPERANDS];
+  belay_view views[BELAY_MAP_MAX_OPERANDS];
+  access accesses[BELAY_MAP_MAX_OPERANDS];
 } mapping;
 
 // ---- The chain as source
@@ -160,7 +159,7 @@ static void launch_rows(belay_cuda_builder *b, mapping *m) {
   belay_cuda_launch(b, belay_cuda_grid_for(belay_ceil_div(count, unroll), THREADS));
 }
 
-// The views have been through belay_map_compile, which pads them to two dimensions.
+// The views have been through belay_map_arrange, which pads them to two dimensions.
 static void launch(belay_cuda_builder *b, mapping *m) {
   if (!only_moves(m) && !has_arithmetic(m)) belay_cuda_decline(b);
   for (belay_view *view = m->views; view < m->views + m->count; ++view) {
@@ -184,8 +183,7 @@ void belay_cuda_map(belay_cuda_builder *b, const belay_chain *chain, const belay
   memcpy(m.views, views, (size_t)m.count * sizeof *views);
   if (views[0].numel == 0 || !belay_cuda_check(b, BELAY_OK)) return;
   belay_arena arena = {0};
-  const void *schedule = NULL;
-  if (belay_cuda_check(b, belay_map_compile(chain, m.views, &arena, &schedule))) launch(b, &m);
+  if (belay_cuda_check(b, belay_map_arrange(m.views, m.count, &arena))) launch(b, &m);
   belay_arena_deinit(&arena);
 }
 

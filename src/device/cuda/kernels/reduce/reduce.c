@@ -3,7 +3,7 @@
 #include "device/cuda/kernels/reduce/reduce.h"
 
 #include "device/cuda/kernels/describe.h"
-#include "kernels/formulas/arithmetic.h"
+#include "kernels/formulas/reduction.h"
 
 enum {
   WAYS = BELAY_REDUCE_WAYS,
@@ -13,17 +13,12 @@ enum {
 enum { X, OUT };
 
 void belay_cuda_reduction_rule(belay_cuda_builder *b, const belay_reduce_params *params) {
-  static const belay_formula *const joiners[] = {[BELAY_REDUCE_SUM] = &belay_formula_add,
-                                                 [BELAY_REDUCE_PRODUCT] = &belay_formula_mul,
-                                                 [BELAY_REDUCE_MAX] = &belay_formula_maximum,
-                                                 [BELAY_REDUCE_MIN] = &belay_formula_minimum};
+#define LIST_FORMULA(NAME, row) [BELAY_REDUCE_##NAME] = &belay_formula_##row,
+  static const belay_formula *const formulas[] = {BELAY_FLOAT_REDUCTIONS(LIST_FORMULA)};
   const aclDataType dtype = params->accumulator;
   belay_cuda_type(b, "accumulator_t", dtype);
-  belay_cuda_name_formula(b, "JOIN", joiners[belay_reduction_joiner(params->reduction)], dtype);
-  if (params->reduction == BELAY_REDUCE_SUM_OF_SQUARES)
-    belay_cuda_name_formula(b, "ADD_SCALED", &belay_formula_add_scaled, dtype);
-  if (params->reduction == BELAY_REDUCE_SUM_OF_MAGNITUDES)
-    belay_cuda_name_formula(b, "MAGNITUDE", &belay_formula_abs, dtype);
+  belay_cuda_name_formula(b, "STEP", formulas[params->reduction], dtype);
+  belay_cuda_name_formula(b, "JOIN", formulas[belay_reduction_joiner(params->reduction)], dtype);
   if (dtype == ACL_INT64)
     belay_cuda_integer(b, "identity", belay_reduction_integer_identity(params->reduction));
   else

@@ -2,18 +2,12 @@
 #pragma once
 
 __forceinline__ accumulator_t join(accumulator_t partial, accumulator_t other) {
-  return JOIN(other, partial);
+  return JOIN(partial, other);
 }
 
 // Takes an element into a partial result.
 __forceinline__ accumulator_t step(accumulator_t partial, accumulator_t x) {
-#if defined(ADD_SCALED)
-  return ADD_SCALED(partial, x, x);
-#elif defined(MAGNITUDE)
-  return join(partial, MAGNITUDE(x));
-#else
-  return join(partial, x);
-#endif
+  return STEP(partial, x);
 }
 
 // Whether `x` is an occurrence of the maximum or minimum `extreme`.

@@ -1,9 +1,11 @@
-// How the CPU's lanes of one element load and store. T is defined.
-#include <stdbool.h>
-#include <stdint.h>
-#include <string.h>
+// What the lanes of one number share. E is defined.
+#include "kernels/lanes/lane.h"
 
+typedef E T;
 #define LANE_WIDTH 1
+#define lane_any(mask) (mask)
+#define lane_merge(count, a, b) (a)
+#define lane_rotate(x, by) (x)
 
 static inline T lane_load(const void *from, int64_t count) {
   T x;

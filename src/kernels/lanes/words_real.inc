@@ -1,11 +1,12 @@
 // The words of formula.h for one real number, but for m_fma. T is double or, on a GPU, where the
 // mathematical functions are overloaded, also float.
-#include "kernels/map/scalar_words.inc"
+#include "kernels/lanes/words_scalar.inc"
 
 // As on every lane, a NaN on either side of m_max or m_min gives b.
 static inline T m_max(T a, T b) { return a > b ? a : b; }
 static inline T m_min(T a, T b) { return a < b ? a : b; }
 static inline M m_isnan(T x) { return isnan(x); }
+static inline T m_or_nan(T x, T source) { return isnan(source) ? source : x; }
 static inline T m_sigmoid(T x) { return 1 / (1 + exp(-x)); }
 static inline T m_normal_cdf(T x) { return erfc(-x * K(M_SQRT1_2)) / 2; }
 

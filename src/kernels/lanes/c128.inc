@@ -1,12 +1,12 @@
-// Formulas on double complex. Functions with a real result give it with no imaginary part.
+// The lane of one double complex. Functions with a real result give it with no imaginary part.
 #include <complex.h>
 #include <math.h>
 
-typedef double complex T;
-#include "kernels/map/lane_scalar.inc"
-#include "kernels/map/scalar_words.inc"
+typedef double complex E;
+#include "kernels/lanes/scalar.inc"
+#include "kernels/lanes/words_scalar.inc"
 
-#define LANE_NAME(name) name##_c128
+#define LANE_NAME(name) BELAY_ISA_NAME(name##_c128)
 #define REAL LANE_DROP
 #define INTEGER LANE_DROP
 #define COMPLEX LANE_KEEP
@@ -57,5 +57,3 @@ static inline T m_pow(T base, T exponent) { return exponent == 0 ? 1 : cpow(base
 #define m_asinh casinh
 #define m_acosh cacosh
 #define m_atanh catanh
-
-#include "kernels/map/lane.inc"

@@ -1,11 +1,12 @@
 // The words of formula.h for one integer, on any device. T is int64_t.
-#include "kernels/map/scalar_words.inc"
+#include "kernels/lanes/words_scalar.inc"
 
 static inline T m_max(T a, T b) { return a > b ? a : b; }
 static inline T m_min(T a, T b) { return a < b ? a : b; }
 static inline T m_abs(T x) { return x < 0 ? -x : x; }
 static inline T m_fma(T a, T b, T c) { return a * b + c; }
 static inline M m_isnan(T x) { return (void)x, false; }
+static inline T m_or_nan(T x, T source) { return (void)source, x; }
 
 // C's / and %, which formulas must not use because they trap. Dividing by zero gives zero.
 static inline T m_quotient(T a, T b) { return b == 0 || b == -1 ? a * b : a / b; }

@@ -1,13 +1,15 @@
-// Formulas on vectors of floats.
+// The lane of a vector of floats.
 #include <math.h>
 
+#include "kernels/lanes/lane.h"
 #include "kernels/vector/math.h"
 
+typedef float E;
 typedef vf32 T;
 typedef vi32 M;
 
 #define LANE_WIDTH VF32_LANES
-#define LANE_NAME(name) BELAY_ISA_NAME(name)
+#define LANE_NAME(name) BELAY_ISA_NAME(name##_f32)
 #define REAL LANE_KEEP
 #define INTEGER LANE_DROP
 #define COMPLEX LANE_DROP
@@ -25,9 +27,20 @@ BELAY_INLINE void lane_store(void *to, int64_t count, T x) {
   vf32_store_as(ACL_FLOAT, to, 0, count, x);
 }
 
+#define lane_any vi32_any
+#define lane_merge(count, a, b) vf32_select(vi32_first(count), a, b)
+BELAY_INLINE T lane_rotate(T x, int by) {
+  T rotated = x;
+#pragma GCC unroll 16
+  for (int i = 0; i < VF32_LANES; ++i) rotated[i] = x[(i + by) % VF32_LANES];
+  return rotated;
+}
+
 BELAY_INLINE T m_number(M mask) { return (T)(mask & (M)K(1)); }
 BELAY_INLINE M m_not(M mask) { return ~mask; }
 BELAY_INLINE M m_isnan(T x) { return x != x; }  // NOLINT(misc-redundant-expression)
+// A mask of all ones is itself a NaN.
+BELAY_INLINE T m_or_nan(T x, T source) { return (T)((M)x | m_isnan(source)); }
 
 #define m_select vf32_select
 #define m_max vf32_max
@@ -68,5 +81,3 @@ BELAY_INLINE M m_isnan(T x) { return x != x; }  // NOLINT(misc-redundant-express
 #define m_atan2 vf32_atan2
 #define m_hypot vf32_hypot
 #define m_fmod vf32_fmod
-
-#include "kernels/map/lane.inc"
