@@ -1,7 +1,7 @@
 """Usage: fetch_dependencies.py FOLDER
 
-Puts pinned builds of SLEEF and xxHash in FOLDER, for a `pip install` on a machine that lacks them.
-PyPI has no package of SLEEF, so they come from conda-forge, through the client library rattler.
+Puts pinned builds of SLEEF, xxHash and jansson in FOLDER, for a `pip install` on a machine that
+lacks them. PyPI has no package of SLEEF, so they come from conda-forge, through its client rattler.
 """
 
 import asyncio
@@ -9,7 +9,7 @@ import sys
 
 import rattler
 
-PINS = {"sleef": "3.5.1", "xxhash": "0.8.3"}
+PINS = {"sleef": "3.5.1", "xxhash": "0.8.3", "jansson": "2.14.1"}
 
 
 async def fetch(folder: str) -> None:
@@ -27,4 +27,4 @@ if __name__ == "__main__":
     try:
         asyncio.run(fetch(sys.argv[1]))
     except Exception as error:  # rattler's errors have no common base
-        sys.exit(f"SLEEF and xxHash could not be taken from conda-forge: {error}")
+        sys.exit(f"SLEEF, xxHash and jansson could not be taken from conda-forge: {error}")

@@ -7,7 +7,7 @@
 set -euo pipefail
 
 root=$(realpath -m -- "${1:?the folder is missing}")
-packages=(libsleef-dev libxxhash-dev libcmocka-dev libdw1 liblapack3 libblas3)
+packages=(libsleef-dev libxxhash-dev libjansson-dev libcmocka-dev libdw1 liblapack3 libblas3)
 
 # shellcheck source=/dev/null
 . /etc/os-release

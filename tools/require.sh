@@ -12,7 +12,8 @@ case "${1:-}" in
   bench) needs=(libopenblas.so.0:libopenblas0-pthread) ;;
   build)
     needs=(cc:gcc c++:g++ stdio.h:libc6-dev readelf:binutils cmake:cmake ninja:ninja-build
-      python3:python3 sleef.h:libsleef-dev xxhash.h:libxxhash-dev cmocka.h:libcmocka-dev) ;;
+      python3:python3 sleef.h:libsleef-dev xxhash.h:libxxhash-dev jansson.h:libjansson-dev
+      cmocka.h:libcmocka-dev) ;;
   fuzz) needs=(clang:clang libclang_rt.fuzzer:libclang-rt-dev) ;;
   lint)
     needs=(git:git clang-format:clang-format run-clang-tidy:clang-tidy shellcheck:shellcheck

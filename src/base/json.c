@@ -1,35 +1,93 @@
 #include "base/json.h"
 
-#include <stdint.h>
+#include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
-size_t belay_utf8_sequence_length(const unsigned char *text) {
-  static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-  if (*text < 0xc0 || *text >= 0xf8) return 0;
-  const size_t length = *text >= 0xf0 ? 4 : *text >= 0xe0 ? 3 : 2;
-  uint32_t code = *text & (0x7fU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xc0) != 0x80) return 0;
-    code = code << 6 | (text[i] & 0x3f);
+#include "base/utf8.h"
+#include "belay/status.h"
+
+static const char spaces[] = " \t\r\n";
+
+belay_text_file_result belay_json_read(const char *name, const char *path, size_t max_bytes,
+                                       json_t **out_object) {
+  char *text = NULL;
+  *out_object = NULL;
+  const belay_text_file_result result = belay_text_file_read(name, path, max_bytes, &text);
+  if (result != BELAY_TEXT_FILE_READ) return result;
+  json_error_t error;
+  errno = 0;
+  json_t *value = json_loads(text[strspn(text, spaces)] ? text : "{}", JSON_DECODE_ANY, &error);
+  // jansson takes most failures to allocate for faults in the text, or drops a character.
+  const bool lacks_memory = errno == ENOMEM;
+  free(text);
+  if (json_is_object(value) && !lacks_memory) {
+    *out_object = value;
+    return BELAY_TEXT_FILE_READ;
   }
-  const int is_surrogate = code >= 0xd800 && code <= 0xdfff;
-  return code >= smallest[length] && code <= 0x10ffff && !is_surrogate ? length : 0;
+  if (lacks_memory)
+    belay_message_set("out of host memory for reading \"%.400s\"", path);
+  else if (value)
+    belay_message_set("%s names \"%.400s\", which holds %s, but must hold a JSON object", name,
+                      path, belay_json_describe(value).text);
+  else
+    belay_message_set("%s names \"%.400s\", but it is not JSON: on line %d, %s", name, path,
+                      error.line, error.text);
+  json_decref(value);
+  return lacks_memory ? BELAY_TEXT_FILE_NO_MEMORY : BELAY_TEXT_FILE_MALFORMED;
 }
 
-void belay_json_write_string(FILE *file, const char *text) {
-  flockfile(file);
-  putc_unlocked('"', file);
+bool belay_json_as_integer(const json_t *value, int64_t *out_integer) {
+  if (json_is_integer(value)) {
+    *out_integer = json_integer_value(value);
+    return true;
+  }
+  if (json_is_real(value)) {
+    const double real = json_real_value(value);
+    *out_integer = fabs(real) < 0x1p63 ? (int64_t)real : 0;
+    return (double)*out_integer == real;
+  }
+  const char *text = json_string_value(value);
+  if (!text) return false;
+  char *end = NULL;
+  errno = 0;
+  *out_integer = strtoll(text, &end, 10);
+  if (end != text && *end == '.') end += 1 + strspn(end + 1, "0");
+  return end != text && errno == 0 && !end[strspn(end, spaces)];
+}
+
+belay_json_quote belay_json_describe(const json_t *value) {
+  belay_json_quote quote = {""};
+  const size_t length =
+      value ? json_dumpb(value, quote.text, sizeof quote.text - 1, JSON_ENCODE_ANY) : 0;
+  if (length == 0 || length >= sizeof quote.text)
+    (void)snprintf(quote.text, sizeof quote.text, "%s",
+                   !value                  ? "missing"
+                   : json_is_string(value) ? "a long string"
+                   : json_is_array(value)  ? "a long array"
+                                           : "a long object");
+  return quote;
+}
+
+json_t *belay_json_text(const char *text) {
+  static const char replacement[] = "\xef\xbf\xbd";
+  char *mended = text ? malloc(strlen(replacement) * strlen(text) + 1) : NULL;
+  if (!mended) return NULL;
+  char *end = mended;
   for (const unsigned char *next = (const unsigned char *)text; *next;) {
-    const size_t length = belay_utf8_sequence_length(next);
-    if (length > 0) {
-      (void)fwrite(next, 1, length, file);
-    } else if (*next < 0x20 || *next >= 0x7f) {
-      (void)fprintf(file, "\\u%04x", *next > 0x7f ? 0xfffdU : *next);
-    } else {
-      if (*next == '"' || *next == '\\') putc_unlocked('\\', file);
-      putc_unlocked(*next, file);
-    }
+    const size_t length = *next < 0x80 ? 1 : belay_utf8_sequence_length(next);
+    end = length > 0 ? mempcpy(end, next, length) : stpcpy(end, replacement);
     next += length > 0 ? length : 1;
   }
-  putc_unlocked('"', file);
-  funlockfile(file);
+  json_t *string = json_stringn(mended, (size_t)(end - mended));
+  free(mended);
+  return string;
+}
+
+bool belay_json_write(FILE *file, json_t *value) {
+  if (!value) errno = ENOMEM;
+  const bool is_written = value && json_dumpf(value, file, JSON_ENCODE_ANY) == 0;
+  json_decref(value);
+  return is_written;
 }

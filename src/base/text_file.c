@@ -14,7 +14,7 @@ static belay_text_file_result read_into(FILE *file, char *text, size_t max_bytes
   if (size_bytes > max_bytes) return BELAY_TEXT_FILE_TOO_LARGE;
   // A program that writes its own file may write the terminator too.
   while (size_bytes > 0 && text[size_bytes - 1] == '\0') --size_bytes;
-  if (strlen(text) != size_bytes) return BELAY_TEXT_FILE_NOT_TEXT;
+  if (strlen(text) != size_bytes) return BELAY_TEXT_FILE_MALFORMED;
   if (strncmp(text, mark, strlen(mark)) == 0)
     memmove(text, text + strlen(mark), size_bytes - strlen(mark) + 1);
   return BELAY_TEXT_FILE_READ;
@@ -32,7 +32,7 @@ belay_text_file_result belay_text_file_read(const char *name, const char *path, 
   else if (result == BELAY_TEXT_FILE_TOO_LARGE)
     belay_message_set("%s names \"%.400s\", which must have at most %zu bytes", name, path,
                       max_bytes);
-  else if (result == BELAY_TEXT_FILE_NOT_TEXT)
+  else if (result == BELAY_TEXT_FILE_MALFORMED)
     belay_message_set("%s names \"%.400s\", which is not UTF-8 text", name, path);
   if (file) (void)fclose(file);
   *out_text = result == BELAY_TEXT_FILE_READ ? text : NULL;

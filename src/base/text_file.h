@@ -9,7 +9,7 @@ typedef enum belay_text_file_result {
   BELAY_TEXT_FILE_UNREADABLE,
   BELAY_TEXT_FILE_NO_MEMORY,
   BELAY_TEXT_FILE_TOO_LARGE,
-  BELAY_TEXT_FILE_NOT_TEXT,  // it has zeros before its end, as UTF-16 has
+  BELAY_TEXT_FILE_MALFORMED,  // such as with zeros before its end, as UTF-16 has
 } belay_text_file_result;
 
 // Gives the file's text without a byte-order mark, for the caller to free. Otherwise it gives null

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/library.h"
 #include "base/table.h"
 #include "belay/api.h"
 
@@ -22,6 +23,8 @@ typedef struct attribute {
 enum { TAG_INLINED = 0x1d, AT_COMP_DIR = 0x1b, AT_CALL_FILE = 0x58, AT_CALL_LINE = 0x59 };
 
 #define LIBDW_FUNCTIONS(X)                                                    \
+  X(int, dwfl_linux_proc_find_elf, (void))                                    \
+  X(int, dwfl_build_id_find_debuginfo, (void))                                \
   X(void *, dwfl_begin, (const void *))                                       \
   X(void, dwfl_report_begin, (void *))                                        \
   X(int, dwfl_linux_proc_report, (void *, pid_t))                             \
@@ -45,30 +48,21 @@ enum { TAG_INLINED = 0x1d, AT_COMP_DIR = 0x1b, AT_CALL_FILE = 0x58, AT_CALL_LINE
   X(int, dwarf_getsrcfiles, (die *, void **, size_t *))                       \
   X(const char *, dwarf_filesrc, (void *, size_t, void *, void *))
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
-#define DECLARE(result, name, parameters) result(*name) parameters;
-#define NAME(result, name, parameters) #name,
+static struct { LIBDW_FUNCTIONS(BELAY_LIBRARY_MEMBER) } dw;
 
-static struct { LIBDW_FUNCTIONS(DECLARE) } dw;
-
-static void *callbacks[4];
+static int (*callbacks[4])(void);
 static void *session;  // null without libdw, and until the first finding
 static char *(*demangle)(const char *name, char *buffer, size_t *length, int *status);
 static belay_table known;
 
 static void open_libdw(void) {
-  static const char *const names[] = {LIBDW_FUNCTIONS(NAME)};
-  void *functions[BELAY_COUNT_OF(names)];
-  void *library = dlopen("libdw.so.1", RTLD_NOW);
-  if (!library) return;
-  for (size_t i = 0; i < BELAY_COUNT_OF(names); ++i) {
-    functions[i] = dlsym(library, names[i]);
-    if (!functions[i]) return;
-  }
-  memcpy(&dw, functions, sizeof dw);
-  callbacks[0] = dlsym(library, "dwfl_linux_proc_find_elf");
-  // The standard search may ask a server for debug files.
-  callbacks[1] = dlsym(library, "dwfl_build_id_find_debuginfo");
+  belay_library library = {
+      .files = (const char *const[]){"libdw.so.1", NULL},
+      .symbols = (const char *const[]){LIBDW_FUNCTIONS(BELAY_LIBRARY_SYMBOL) NULL},
+      .table = &dw};
+  if (belay_library_load(&library, NULL, NULL) != BELAY_OK) return;
+  callbacks[0] = dw.dwfl_linux_proc_find_elf;
+  callbacks[1] = dw.dwfl_build_id_find_debuginfo;  // the standard search may ask a server
 }
 
 void belay_symbols_start(void) {
@@ -202,7 +196,7 @@ static const belay_frame *look_up(uintptr_t return_address) {
   place at = {.end = &first};
   // Not at the start: a libdw that is short of memory can end the process, in the C library's setup
   // of its thread-local error code, and a correct program should not run that risk.
-  if (!session && callbacks[0] && callbacks[1]) session = dw.dwfl_begin(callbacks);
+  if (!session && callbacks[0]) session = dw.dwfl_begin((const void *)callbacks);
   if (!session || !look_up_in_libdw(address, &at)) {
     Dl_info info;
     if (!dladdr((void *)address, &info)) info = (Dl_info){0};

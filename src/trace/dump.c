@@ -77,24 +77,28 @@ static belay_status write_arguments(const belay_launch *launch, bool outputs) {
   return BELAY_OK;
 }
 
-static belay_status begin_launch(const belay_launch *launch) {
+static belay_status begin_launch(const belay_launch *launch, bool has_failed) {
   const belay_dump_rules *rules = current_rules();
   const belay_program *program = launch->program;
-  if (!rules || program->argument_count == 0 || !belay_dump_rules_match(rules, program->name))
+  if (!rules || program->argument_count == 0 ||
+      !(has_failed ? rules->wants_faults_only : rules->has_inputs || rules->has_outputs) ||
+      !belay_dump_rules_match(rules, program->name))
     return BELAY_OK;
   running.call = malloc(sizeof *running.call);
   if (!running.call) return belay_fail(BELAY_OUT_OF_MEMORY, "out of host memory");
   running.has_outputs = false;
   BELAY_TRY(belay_dump_call_begin(rules->folder, program->name, NULL, running.call));
   running.has_outputs = rules->has_outputs;
-  return rules->has_inputs ? write_arguments(launch, false) : BELAY_OK;
+  return rules->has_inputs || has_failed ? write_arguments(launch, false) : BELAY_OK;
 }
 
-// The outputs of an operator that failed mean nothing, and the thread's message is about to be
-// read.
+// The outputs of an operator that failed mean nothing.
 static belay_status end_launch(const belay_launch *launch, belay_status outcome) {
-  const bool writes = running.call && running.has_outputs && outcome == BELAY_OK;
-  const belay_status status = writes ? write_arguments(launch, true) : BELAY_OK;
+  belay_status status = BELAY_OK;
+  if (outcome != BELAY_OK && !running.call)
+    status = begin_launch(launch, true);
+  else if (outcome == BELAY_OK && running.call && running.has_outputs)
+    status = write_arguments(launch, true);
   free(running.call);
   running.call = NULL;
   return status;
@@ -103,10 +107,13 @@ static belay_status end_launch(const belay_launch *launch, belay_status outcome)
 static belay_status observe_running(const belay_activity *activity) {
   if (activity->command->kind != BELAY_COMMAND_LAUNCH) return BELAY_OK;
   const belay_launch *launch = activity->command->launch;
+  char fault[BELAY_MESSAGE_CAPACITY];  // the thread's message is about to be read
+  if (activity->status != BELAY_OK) (void)snprintf(fault, sizeof fault, "%s", belay_message());
   const belay_status status = activity->kind == BELAY_ACTIVITY_COMMAND_BEGIN
-                                  ? begin_launch(launch)
+                                  ? begin_launch(launch, false)
                                   : end_launch(launch, activity->status);
   if (status != BELAY_OK) belay_output_warn_once("dump", &dump.has_warned);
+  if (status != BELAY_OK && activity->status != BELAY_OK) belay_message_set("%s", fault);
   return BELAY_OK;
 }
 
@@ -126,10 +133,11 @@ static belay_status switch_rules(const belay_dump_rules *rules) {
   return BELAY_OK;
 }
 
-static belay_status configure(const char *name, const char *path, const char *document) {
+static belay_status configure(const char *name, const char *path, const json_t *config) {
   kept_rules *added = malloc(sizeof *added);
   if (!added) return belay_fail(BELAY_OUT_OF_MEMORY, "out of host memory for the rules of a dump");
-  const belay_status status = belay_dump_rules_from_json(document, &added->rules);
+  const belay_status status =
+      belay_dump_rules_from_json(json_object_get(config, "dump"), &added->rules);
   if (status != BELAY_OK) {
     free(added);
     if (status == BELAY_OUT_OF_MEMORY) return status;
@@ -160,11 +168,11 @@ aclError aclmdlInitDump(void) {
 aclError aclmdlSetDump(const char *dumpCfgPath) {
   BELAY_API_TRY(BELAY_NOT_NULL(dumpCfgPath));
   BELAY_API_TRY(check_initialized());
-  char *document = NULL;
+  json_t *config = NULL;
   BELAY_API_TRY((belay_status)belay_config_read("dumpCfgPath", dumpCfgPath,
-                                                ACL_ERROR_INVALID_DUMP_CONFIG, &document));
-  const belay_status status = configure("dumpCfgPath", dumpCfgPath, document);
-  free(document);
+                                                ACL_ERROR_INVALID_DUMP_CONFIG, &config));
+  const belay_status status = configure("dumpCfgPath", dumpCfgPath, config);
+  json_decref(config);
   return BELAY_API_RESULT(status);
 }
 
@@ -178,7 +186,7 @@ aclError aclmdlFinalizeDump(void) {
 static belay_status observe(const belay_activity *activity) {
   if (activity->kind != BELAY_ACTIVITY_CONFIGURE) return observe_running(activity);
   // Clients' files have a "dump" object with no folder, for the vendor's reports of faults.
-  if (!strstr(activity->object, "\"dump_path\"")) return BELAY_OK;
+  if (!json_object_get(json_object_get(activity->object, "dump"), "dump_path")) return BELAY_OK;
   return configure("configPath", activity->name, activity->object);
 }
 
@@ -246,7 +254,8 @@ static belay_status dump_tensors(const char *type, const char *name, aclTensor *
   BELAY_TRY(belay_pointer_check(name, "opName"));
   BELAY_TRY(check_tensors(tensors, input_count, output_count));
   const belay_dump_rules *rules = current_rules();
-  if (!rules || !(belay_dump_rules_match(rules, type) || belay_dump_rules_match(rules, name)))
+  if (!rules || !(rules->has_inputs || rules->has_outputs) ||
+      !(belay_dump_rules_match(rules, type) || belay_dump_rules_match(rules, name)))
     return BELAY_OK;
 
   belay_executor_state *state = belay_state_create("aclDumpOpTensors");

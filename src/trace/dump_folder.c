@@ -87,16 +87,14 @@ static const char *find_obstacle(const char *folder, const belay_view *view) {
   return NULL;
 }
 
-static void put_text(FILE *index, const char *key, const char *text) {
-  if (!text) return;
-  (void)fprintf(index, ", \"%s\": ", key);
-  belay_json_write_string(index, text);
-}
-
-static void put_numbers(FILE *index, const char *key, const int64_t *numbers, int32_t count) {
-  (void)fprintf(index, ", \"%s\": [", key);
-  for (int32_t i = 0; i < count; ++i) (void)fprintf(index, "%s%" PRId64, i ? ", " : "", numbers[i]);
-  (void)fputc(']', index);
+static json_t *numbers(const int64_t *values, int32_t count) {
+  json_t *array = json_array();
+  for (int32_t i = 0; i < count; ++i) {
+    if (json_array_append_new(array, json_integer(values[i])) == 0) continue;
+    json_decref(array);
+    return NULL;
+  }
+  return array;
 }
 
 static belay_status write_file(const char *folder, const char *name, belay_view view,
@@ -127,21 +125,18 @@ belay_status belay_dump_call_write(const belay_dump_call *call, bool is_output, 
 
   char path[sizeof call->folder + sizeof "/index.jsonl"];
   (void)snprintf(path, sizeof path, "%s/index.jsonl", call->folder);
+  json_t *line = json_pack(
+      "{sI so so* ss so* ss so so ss}", "call", (json_int_t)call->number, "operator",
+      belay_json_text(call->operator_name), "name", belay_json_text(call->instance_name), "role",
+      role, "argument", belay_json_text(argument_name), "dtype", belay_dtype_name(view->dtype),
+      "shape", numbers(view->dims, view->rank), "strides", numbers(view->strides, view->rank),
+      obstacle ? "skipped" : "file", obstacle ? obstacle : name.text);
   lock();
   FILE *index = fopen(path, "ae");
-  if (index) {
-    (void)fprintf(index, "{\"call\": %" PRIu64, call->number);
-    put_text(index, "operator", call->operator_name);
-    put_text(index, "name", call->instance_name);
-    put_text(index, "role", role);
-    put_text(index, "argument", argument_name);
-    put_text(index, "dtype", belay_dtype_name(view->dtype));
-    put_numbers(index, "shape", view->dims, view->rank);
-    put_numbers(index, "strides", view->strides, view->rank);
-    put_text(index, obstacle ? "skipped" : "file", obstacle ? obstacle : name.text);
-    (void)fputs("}\n", index);
-  }
-  const belay_status status = index && fclose(index) == 0 ? BELAY_OK : belay_output_refused(path);
+  if (!index) json_decref(line);
+  const bool is_written = index && belay_json_write(index, line) && fputc('\n', index) != EOF;
+  const belay_status status =
+      index && fclose(index) == 0 && is_written ? BELAY_OK : belay_output_refused(path);
   unlock();
   return status;
 }

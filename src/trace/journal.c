@@ -122,13 +122,14 @@ static inline char *put_place(char *at, int32_t track, fragment *place) {
 __attribute__((cold)) static char *put_escaped(char *at, const char *text) {
   char cut[MAX_TEXT_BYTES + 1] = "";
   memcpy(cut, text, strnlen(text, MAX_TEXT_BYTES));
-  FILE *memory = fmemopen(at, MAX_QUOTED_BYTES, "w");
-  if (!memory) return PUT(at, "\"?\"");
-  belay_json_write_string(memory, cut);
-  (void)fclose(memory);
-  return at + strlen(at);
+  json_t *string = belay_json_text(cut);
+  const size_t length = string ? json_dumpb(string, at, MAX_QUOTED_BYTES, JSON_ENCODE_ANY) : 0;
+  json_decref(string);
+  return length > 0 ? at + length : PUT(at, "\"?\"");
 }
 
+// Nearly every name is plain ASCII, and is copied. Building and writing a value for each event
+// would cost more than most launches do.
 static char *put_text(char *at, const char *text) {
   typedef int8_t bytes __attribute__((vector_size(16)));
   typedef uint64_t words __attribute__((vector_size(16)));

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/json.h"
+#include "base/utf8.h"
 #include "belay/operator.h"
 
 // U+0080 to U+009F steer terminals, and XML forbids U+FFFE and U+FFFF.

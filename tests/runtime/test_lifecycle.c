@@ -112,6 +112,29 @@ static void test_the_config_file_names_a_default_device(void **state) {
   assert_fails(aclInit("/nonexistent/acl.json"), 100003, "cannot be read");
 }
 
+static void test_the_config_file_is_read_as_json(void **state) {
+  (void)state;
+  static const struct {
+    const char *text;
+    int32_t device_id;
+  } cases[] = {
+      {"{\"note\": \"default_device\"}", -1},
+      {"{\"note\": {\"default_device\": 1}}", -1},
+      {"{\"old\": [{\"default_device\": 1}], \"defaultDevice\": {\"default_device\": 2}}", 2},
+      {"{\"defaultDevice\": {\"default\\u005fdevice\": 3e0}}", 3},
+      {"{\"note\": \"dump_path\"}", -1},
+      {"\xef\xbb\xbf{\r\n\"default_device\": \"1\"\r\n}\r\n", 1},
+      {" \n", -1},
+  };
+  for (size_t i = 0; i < BELAY_COUNT_OF(cases); ++i) {
+    assert_ok(restart_with_file(cases[i].text));
+    assert_int_equal(current_device(), cases[i].device_id);
+  }
+  assert_fails(restart_with_file("{\n\"default_device\": 1,\n}"), 100006, "on line 3");
+  assert_fails(restart_with_file("[1]"), 100006, "holds [1], but must hold a JSON object");
+  assert_fails(restart_with_file("{\"defaultDevice\": 1}"), 100006, "is 1, but must be like");
+}
+
 static void test_reset_leaves_everything_usable(void **state) {
   (void)state;
   uint64_t *number = new_memory(8);
@@ -202,6 +225,7 @@ int main(void) {
       runtime_test(test_wrong_settings_are_named),
       runtime_test(test_settings_choose_the_chip_and_the_devices),
       runtime_test(test_the_config_file_names_a_default_device),
+      runtime_test(test_the_config_file_is_read_as_json),
       runtime_test(test_reset_leaves_everything_usable),
       runtime_test(test_a_context_owns_its_streams_and_options),
       runtime_test(test_the_log_follows_its_settings),

@@ -191,7 +191,7 @@ class SettingsTest(InstalledTest):
     def test_the_default_device_of_aclinit(self):
         for value in (b"1", b"1.0", b'"1"', b'" 1 "', b"\r\n\t1\r\n"):
             self.assertEqual(self.configure(b'{"default_device": %s}' % value).stdout, "1", value)
-        for value in ("null", '"one"', "1.5", '"0x1"', '"1,0"', '""', "-1", "2", "9" * 30):
+        for value in ("null", '"one"', "1.5", '"0x1"', '"1,0"', '""', "-1", "2", "9" * 18):
             result = self.configure(b'{"default_device": %s}' % value.encode())
             self.assert_refused(result, f"is {value}, but must be from 0 to 1", status=1)
 

@@ -40,6 +40,20 @@ class DumpFilesTest(RecordedTest):
         self.assertEqual(files, [f"00000{n}-aclnnSoftmax-input0.npy" for n in (1, 2, 3)])
         self.assertFalse((self.folder / "dump").exists())
 
+    def dumped_by(self, scenario, **rules):
+        (self.folder / "acl.json").write_text(json.dumps({"dump": {"dump_path": "own"} | rules}))
+        self.assertEqual(self.record("", scenario), "")
+        return sorted(path.name.rsplit("-", 1)[1] for path in self.folder.glob("own/*/*.npy"))
+
+    def test_exception_dumps_hold_the_inputs_of_what_fails_and_no_more(self):
+        self.assertEqual(self.dumped_by("pipeline", dump_scene="aic_err_brief_dump"), [])
+        files = self.dumped_by("fault", dump_scene="lite_exception")
+        self.assertEqual(files, ["input0.npy", "input1.npy"])
+
+    def test_single_operators_can_be_switched_off(self):
+        self.assertEqual(self.dumped_by("pipeline", dump_op_switch="off"), [])
+        self.assertIn("output0.npy", self.dumped_by("pipeline", dump_op_switch="on"))
+
     def test_an_operator_that_fails_leaves_its_inputs(self):
         [index] = self.dump("", "fault")
         self.assertEqual([line["argument"] for line in index], ["self", "index"])

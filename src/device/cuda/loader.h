@@ -6,22 +6,13 @@
 #ifndef BELAY_DEVICE_CUDA_LOADER_H_
 #define BELAY_DEVICE_CUDA_LOADER_H_
 
-#include <stdbool.h>
-
-#include "belay/status.h"
+#include "base/library.h"
 
 #define BELAY_CUDA_ENUMERATOR(name, value) name = (value),
-#define BELAY_CUDA_MEMBER(result, name, parameters) result(*name) parameters;
-#define BELAY_CUDA_SYMBOL(result, name, parameters) #name,
-
-typedef struct belay_cuda_library {
-  const char *title;           // for messages
-  const char *remedy;          // what to do if it is missing
-  const char *const *files;    // sonames, best first; ends with null
-  const char *const *symbols;  // ends with null
-  void *table;                 // a struct with one function pointer for each symbol
-  _Atomic bool is_loaded;
-} belay_cuda_library;
+#define BELAY_CUDA_MEMBER BELAY_LIBRARY_MEMBER
+#define BELAY_CUDA_SYMBOL BELAY_LIBRARY_SYMBOL
+#define belay_cuda_load_beside belay_library_load_beside
+typedef belay_library belay_cuda_library;
 
 // Of the sonames for CUDA 13 and then 12, those that suit a driver, by its cuDriverGetVersion. It
 // does not run the code of a later major version.
@@ -33,9 +24,6 @@ static inline const char *const *belay_cuda_files_for(int driver_version,
 // Fills in the table, unless that has been done. It looks where the dynamic linker does, and then
 // in $CUDA_HOME/lib64 and /usr/local/cuda/lib64. A failure names the library and the remedy.
 // Thread-safe.
-belay_status belay_cuda_load(belay_cuda_library *library);
-
-// Loads `file`, if it is in the folder of the library that has `function`. Thread-safe.
-void belay_cuda_load_beside(void (*function)(void), const char *file);
+belay_status belay_cuda_load(belay_library *library);
 
 #endif  // BELAY_DEVICE_CUDA_LOADER_H_

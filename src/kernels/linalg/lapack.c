@@ -6,25 +6,17 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/fork.h"
+#include "base/library.h"
 #include "base/settings.h"
 
-#include "base/fork.h"
-
-static const struct {
-  size_t offset;
-  const char *names[2];
-} routines[] = {
-    {offsetof(belay_lapack, getrf), {"dgetrf_", "zgetrf_"}},
-    {offsetof(belay_lapack, gesv), {"dgesv_", "zgesv_"}},
-    {offsetof(belay_lapack, potrf), {"dpotrf_", "zpotrf_"}},
-    {offsetof(belay_lapack, geqrf), {"dgeqrf_", "zgeqrf_"}},
-    {offsetof(belay_lapack, orgqr), {"dorgqr_", "zungqr_"}},
-    {offsetof(belay_lapack, gesdd), {"dgesdd_", NULL}},
-};
-
 static belay_lapack tables[2];  // real, complex
-static bool is_loaded;
-static char first_failure[256];
+
+// In the order of the tables' members. The last of the complex table stays null.
+static const char *const symbols[] = {"dgetrf_", "dgesv_",  "dpotrf_", "dgeqrf_",
+                                      "dorgqr_", "dgesdd_", "zgetrf_", "zgesv_",
+                                      "zpotrf_", "zgeqrf_", "zungqr_", NULL};
+_Static_assert(sizeof symbols == sizeof tables, "each routine has a symbol");
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static bool is_closed;
@@ -63,46 +55,53 @@ static int binding(void) {
   return 0;
 }
 
-static bool bind_routines(void *library) {
-  for (size_t i = 0; i < BELAY_COUNT_OF(routines); ++i) {
-    for (size_t type = 0; type < 2 && routines[i].names[type]; ++type) {
-      void *function = dlsym(library, routines[i].names[type]);
-      if (!function) return false;
-      memcpy((char *)&tables[type] + routines[i].offset, &function, sizeof function);
-    }
-  }
-  return true;
+// An ILP64 build has the same names. These arguments suit both kinds, and `info` shows how many
+// bytes the library writes.
+static const char *find_flaw(const void *table) {
+  belay_lapack real;
+  memcpy(&real, table, sizeof real);
+  const int one[2] = {1, 0};
+  int pivot[2] = {0};
+  int info[2] = {-1, -1};
+  double matrix = 1;
+  lock();
+  real.getrf(one, one, &matrix, one, pivot, info);
+  belay_lapack_leave();
+  return info[1] == -1 ? NULL : "has 64-bit integers (ILP64), but must have 32-bit ones";
 }
 
-static bool try_library(const char *name) {
-  void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL | binding());
-  if (library && bind_routines(library)) return true;
-  if (!first_failure[0]) snprintf(first_failure, sizeof first_failure, "%s", dlerror());
-  return false;
-}
+static bool is_loaded;
+static char failure[BELAY_MESSAGE_CAPACITY];
 
 static void load(void) {
   size_t length = 0;
   const char *setting = belay_trim(getenv("BELAY_LAPACK"), &length);
   char chosen[PATH_MAX];
   (void)snprintf(chosen, sizeof chosen, "%.*s", (int)length, setting);
-  is_loaded = length > 0 ? try_library(chosen)
-                         : try_library("liblapack.so.3") || try_library("libopenblas.so.0");
+  belay_library library = {
+      .title = "LAPACK",
+      .remedy =
+          "Install it, on Debian or Ubuntu with `apt install liblapack3`, or set "
+          "BELAY_LAPACK to its path",
+      .files = length > 0 ? (const char *const[]){chosen, NULL}
+                          : (const char *const[]){"liblapack.so.3", "libopenblas.so.0", NULL},
+      .symbols = symbols,
+      .table = tables,
+      .flags = binding(),
+      .find_flaw = find_flaw};
+  is_loaded = belay_library_load(&library, "this operator", NULL) == BELAY_OK;
   // OpenBLAS stops its threads before a fork, which would strand a call in progress. A handler that
   // is registered after its own runs before it.
-  if (is_loaded) (void)pthread_atfork(lock, belay_lapack_leave, NULL);
+  if (is_loaded)
+    (void)pthread_atfork(lock, belay_lapack_leave, NULL);
+  else
+    (void)snprintf(failure, sizeof failure, "%s", belay_message());
 }
 
 belay_status belay_lapack_load(aclDataType dtype, const belay_lapack **out_lapack) {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, load);
-  if (!is_loaded) {
-    return belay_fail(
-        BELAY_KERNEL_NOT_FOUND,
-        "this operator needs LAPACK, which did not load (%s). Install it, on Debian or "
-        "Ubuntu with `apt install liblapack3`, or set BELAY_LAPACK to its path",
-        first_failure);
-  }
+  if (!is_loaded) return belay_fail(BELAY_KERNEL_NOT_FOUND, "%s", failure);
   *out_lapack = &tables[dtype == ACL_COMPLEX128];
   return BELAY_OK;
 }

@@ -150,13 +150,14 @@ def test_views_that_cannot_be_written_are_listed_with_the_reason(dump):
             '\ufeff{"dump":\r\n {"dump_mode": "\\ud83d\\ude00\\/"}}',
             '"\U0001f600/", but must be one of input',
         ),
-        ('{"dump":\n\n {"dump_path" "."}}', "a colon on line 3"),
-        ('{"dump": {"dump_path": "\\u0000"}}', "the escape of a character"),
-        ('{"dump": {"dump_path": ".', "a closing quote"),
-        ("[" * 1000, "nests no deeper"),
-        ("{} {}", "the end"),
+        ('{"dump": {"dump_path": ".", "dump_data": "stats"}}', "dump_data is"),
+        ('{"dump":\n\n {"dump_path" "."}}', "not JSON: on line 3"),
+        ('{"dump": {"dump_path": "\\u0000"}}', "not JSON"),
+        ('{"dump": {"dump_path": ".', "not JSON"),
+        ("[" * 10000, "not JSON"),
+        ("{} {}", "not JSON"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_wrong_file_is_refused_by_both_calls(tmp_path, text, reason):
     path = tmp_path / "acl.json"
@@ -165,7 +166,9 @@ def test_a_wrong_file_is_refused_by_both_calls(tmp_path, text, reason):
     assert call("aclmdlSetDump", bytes(path)) == 100009
     assert reason in message() and str(path) in message()
     assert call("aclmdlFinalizeDump") == 0
-    if "dump_path" in text:
+    if "not JSON" in reason:
+        assert call("aclInit", bytes(path)) == 100006 and reason in message()
+    elif '{"dump": {"dump_path"' in text:
         assert call("aclInit", bytes(path)) == 100009 and reason in message()
 
 
