@@ -7,7 +7,7 @@ import textwrap
 from itertools import groupby
 
 from .model import TYPE_SETS, Block, Declarations, Operator, Param, declare
-from .parse import ROOT
+from .parse import ROOT, full_name
 
 NOTICE = "// Generated from the operator declarations. Do not edit.\n"
 
@@ -32,6 +32,12 @@ def signatures(operator: Operator) -> tuple[str, str]:
     )
 
 
+def bounding_signatures(operator: Operator) -> list[str]:
+    """No workspace follows the values of slots, so phase one itself gives the largest."""
+    first = signatures(operator)[0].replace("GetWorkspaceSize", "GetMaxWorkspaceSize")
+    return [first] if operator.name in map(full_name, operator.block.bounds) else []
+
+
 def header(name: str, operators: list[Operator]) -> str:
     guard = f"ACLNNOP_ACLNN_{name.upper()}_H_"
     lines = [f"{NOTICE}#ifndef {guard}\n#define {guard}\n", '#include "aclnn/aclnn_base.h"\n']
@@ -41,7 +47,8 @@ def header(name: str, operators: list[Operator]) -> str:
         comments = [operator.block.doc, f"Types: {operator.types_text}.", *operator.notes]
         comments += [f"May be null: {', '.join(optional)}."] * bool(optional)
         lines += [wrap(comment, "// ", "// ") for comment in comments]
-        lines += [wrap(f"{signature};") for signature in signatures(operator)] + [""]
+        prototypes = [*signatures(operator), *bounding_signatures(operator)]
+        lines += [wrap(f"{signature};") for signature in prototypes] + [""]
     lines += [f"{text}\n" for text in dict.fromkeys(op.block.declares for op in operators) if text]
     lines.append(f"#ifdef __cplusplus\n}}\n#endif\n\n#endif  // {guard}\n")
     return "\n".join(lines)
@@ -75,6 +82,7 @@ def plan_function(operator: Operator) -> str:
             lines.append(
                 f"  {declare(param.plan_type, param.name)} = {cast}v_[{index}].{param.member};"
             )
+    lines += [f"  {declare(param.plan_type, param.name)} = {{0}};" for param in operator.lacking]
     updated = [param for param in operator.params if len(param.kind.access) == 2]
     if updated and "out" not in names:
         alias = declare(updated[0].plan_type, "out")
@@ -106,6 +114,10 @@ def check_function(operator: Operator) -> str:
         else:
             continue
         lines.append(f"  __attribute__((unused)) {declare(kind.plan_type, param.name)} = {value};")
+    lines += [
+        f"  __attribute__((unused)) {declare(param.kind.plan_type, param.name)} = {{0}};"
+        for param in operator.lacking
+    ]
     return "\n".join([*lines, body(block, block.check, block.check_line)])
 
 
@@ -113,6 +125,16 @@ def argument(param: Param) -> str:
     if param.kind.enum == "INTEGER":
         return f"{{.integer = (int64_t){param.name}}}"
     return f"{{.{'real' if param.kind.enum == 'REAL' else 'handle'} = {param.name}}}"
+
+
+def phase_one(operator: Operator, signature: str) -> str:
+    row = f"belay_operator_{operator.name}"
+    return f"""{signature};
+{signature} {{
+  const belay_argument arguments_[] = {{{", ".join(map(argument, operator.params))}}};
+  return belay_operator_prepare(&{row}, arguments_, workspaceSize, executor);
+}}
+"""
 
 
 def definition(operator: Operator) -> str:
@@ -134,12 +156,7 @@ const belay_operator belay_operator_{name} = {{
     .summary = {quote(operator.block.doc)}, .types = {quote(operator.types_text)},
     .staged = {quote(operator.block.staged) if operator.block.staged else "NULL"}}};
 
-{first};
-{first} {{
-  const belay_argument arguments_[] = {{{", ".join(map(argument, operator.params))}}};
-  return belay_operator_prepare(&belay_operator_{name}, arguments_, workspaceSize, executor);
-}}
-
+{"".join(phase_one(operator, each) for each in [first, *bounding_signatures(operator)])}
 {second};
 {second} {{
   return belay_operator_launch(&belay_operator_{name}, workspace, workspaceSize, executor, stream);

@@ -127,6 +127,8 @@ class Block:
     types: dict[str, list[str]] = field(default_factory=dict)  # by parameter; "" for the rest
     formats: dict[str, list[str]] = field(default_factory=dict)  # the tiled ones, by parameter
     ignores: list[str] = field(default_factory=list)
+    lacks: list[str] = field(default_factory=list)  # parameters that only some operators have
+    bounds: list[str] = field(default_factory=list)  # operators with a GetMaxWorkspaceSize
     staged: str = ""
     doc: str = ""
     check: str = ""
@@ -143,6 +145,13 @@ class Operator:
 
     def types_of(self, param: Param) -> list[str]:
         return self.block.types.get(param.name, self.block.types[""])
+
+    @property
+    def lacking(self) -> list[Param]:
+        """The parameters of its block's other operators that it sees as absent."""
+        theirs = {param.name: param for other in self.block.operators for param in other.params}
+        own = {param.name for param in self.params}
+        return [theirs[name] for name in self.block.lacks if name not in own]
 
     @property
     def types_text(self) -> str:

@@ -12,7 +12,9 @@ ROOT = Path(__file__).resolve().parents[2]
 SOURCE = ROOT / "src"
 
 PARAM = re.compile(r"((?:(?:keyed|slot|refused|const) )*)(\S+?)(\?)? (\w+)(?: ?= ?(-?\d+))?")
-FIELD = re.compile(r"  (header|declares|types|formats|ignores|staged|doc|check|plan): ?(.*)")
+FIELD = re.compile(
+    r"  (header|declares|types|formats|ignores|lacks|bounds|staged|doc|check|plan): ?(.*)"
+)
 
 
 class DeclarationError(Exception):
@@ -77,8 +79,8 @@ def set_field(block: Block, name: str, text: str, line: int) -> None:
         block.formats = {key: tiled.split() for keys, _, tiled in clauses for key in keys.split()}
     elif name == "check":
         block.check, block.check_line = text, line
-    elif name == "ignores":
-        block.ignores = text.split()
+    elif name in ("ignores", "lacks", "bounds"):
+        setattr(block, name, text.split())
     elif name == "staged":
         block.staged = " ".join(text.split())
     elif name == "doc":
@@ -92,9 +94,11 @@ def finish(block: Block) -> None:
     if not (block.plan and block.doc and block.types.get("")):
         raise DeclarationError(f"{first} needs types, doc and plan")
     known = {"", *(param.name for operator in block.operators for param in operator.params)}
-    for name in [*block.types, *block.formats, *block.ignores]:
+    for name in [*block.types, *block.formats, *block.ignores, *block.lacks]:
         if name not in known:
             raise DeclarationError(f"{first} has no parameter {name}")
+    if strangers := set(map(full_name, block.bounds)) - {op.name for op in block.operators}:
+        raise DeclarationError(f"{min(strangers)} is not declared with {first}")
     block.headers = block.headers or [snake_case(re.sub("^aclnn(Inplace)?", "", first))]
 
 
