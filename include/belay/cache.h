@@ -1,5 +1,5 @@
-// The plan cache, which every operator shares. It holds ACLNN_CACHE_LIMIT plans (default 10,000),
-// and drops the one that was used longest ago. Thread-safe.
+// The plan cache, which every operator shares. It holds ACLNN_CACHE_LIMIT plans (default 10,000)
+// in BELAY_PLAN_MEMORY bytes (default 32 MiB), and drops those used longest ago. Thread-safe.
 #ifndef BELAY_CACHE_H_
 #define BELAY_CACHE_H_
 
@@ -13,13 +13,14 @@ typedef struct belay_cache_counts {
   uint64_t hits;
   uint64_t misses;
   uint64_t evictions;
-  uint64_t plans;  // held now
-  uint64_t reserved[4];
+  uint64_t plans;       // held now
+  uint64_t size_bytes;  // that those take
+  uint64_t reserved[3];
 } belay_cache_counts;
 
 BELAY_API belay_cache_counts belay_cache_read_counts(void);
 
-// Drops every plan, and reads ACLNN_CACHE_LIMIT and BELAY_FUSE again at the next miss. Executors
+// Drops every plan, and reads its limits and BELAY_FUSE again at the next miss. Executors
 // and queued work keep the plans that they hold.
 BELAY_API void belay_cache_clear(void);
 

@@ -37,7 +37,9 @@ BELAY_API belay_status belay_executor_release(belay_executor *executor,
 typedef struct belay_phase_one {
   struct belay_phase_one *outer;
   belay_executor *prepared;
-  uint64_t reserved[4];
+  const belay_operator *op;
+  belay_status status;
+  uint32_t reserved[5];
 } belay_phase_one;
 
 // Binds `arguments` and looks for a plan. If `*out_is_done` is set on return, the outputs are too,
@@ -53,6 +55,11 @@ BELAY_API belay_status belay_phase_one_begin(belay_phase_one *phase, const belay
 BELAY_API void belay_phase_one_end(belay_phase_one *phase);
 
 // ---- Objects that live as long as the executor. A failure gives null, and does not stick.
+
+// Why the last of these calls, or of those in belay/steps.h, gave null: its code, with its message
+// as the thread's. BELAY_OK if none has. If that null is passed on as an operand, this failure is
+// the one that sticks.
+BELAY_API belay_status belay_executor_last_failure(const belay_executor *executor);
 
 // A dense temporary, or a zeroed host tensor. Null shapes mean rank 0, to be set later.
 BELAY_API belay_tensor *belay_executor_alloc_tensor(belay_executor *executor,

@@ -23,29 +23,45 @@ belay_tensor *belay_executor_alloc_tensor(belay_executor *executor, belay_placem
                                             storage_format, origin_format));
 }
 
+static belay_tensor *new_values(belay_executor *executor, const void *values,
+                                aclDataType values_dtype, uint64_t count, aclDataType dtype) {
+  belay_tensor *tensor = belay_executor_new_tensor(executor);
+  if (!tensor) return NULL;
+  return belay_executor_own(
+      executor, tensor, belay_tensor_describe_values(tensor, values, values_dtype, count, dtype));
+}
+
 belay_tensor *belay_executor_alloc_values(belay_executor *executor, const void *values,
                                           aclDataType values_dtype, uint64_t count,
                                           aclDataType dtype) {
-  belay_tensor *tensor = BELAY_ATTEMPT(executor, belay_executor_new_tensor(executor));
+  return BELAY_ATTEMPT(executor, new_values(executor, values, values_dtype, count, dtype));
+}
+
+static belay_tensor *new_converted(belay_executor *executor, const void *handle,
+                                   aclDataType dtype) {
+  belay_tensor *tensor = belay_executor_new_tensor(executor);
   if (!tensor) return NULL;
-  const belay_status status =
-      belay_tensor_describe_values(tensor, values, values_dtype, count, dtype);
-  return belay_attempt_end(executor, belay_executor_own(executor, tensor, status));
+  return belay_executor_own(executor, tensor, belay_tensor_describe_handle(tensor, handle, dtype));
 }
 
 belay_tensor *belay_executor_convert(belay_executor *executor, const void *handle,
                                      aclDataType dtype) {
-  belay_tensor *tensor = BELAY_ATTEMPT(executor, belay_executor_new_tensor(executor));
-  if (!tensor) return NULL;
-  const belay_status status = belay_tensor_describe_handle(tensor, handle, dtype);
-  return belay_attempt_end(executor, belay_executor_own(executor, tensor, status));
+  return BELAY_ATTEMPT(executor, new_converted(executor, handle, dtype));
+}
+
+static belay_tensor *new_view(belay_executor *executor, const belay_tensor *tensor,
+                              const belay_shape *shape, int64_t offset) {
+  belay_tensor *view = belay_executor_new_tensor(executor);
+  return view && belay_executor_holds(executor, belay_pointer_check(shape, "shape")) &&
+                 belay_executor_holds(executor,
+                                      belay_tensor_describe_view(view, tensor, shape, offset))
+             ? view
+             : NULL;
 }
 
 belay_tensor *belay_executor_alloc_view(belay_executor *executor, const belay_tensor *tensor,
                                         const belay_shape *shape, int64_t offset) {
-  belay_tensor *view = BELAY_ATTEMPT(executor, belay_executor_new_tensor(executor));
-  if (!view || belay_pointer_check(shape, "shape") != BELAY_OK) return NULL;
-  return belay_tensor_describe_view(view, tensor, shape, offset) == BELAY_OK ? view : NULL;
+  return BELAY_ATTEMPT(executor, new_view(executor, tensor, shape, offset));
 }
 
 static void *allocate(belay_executor *executor, size_t size_bytes) {
@@ -55,9 +71,11 @@ static void *allocate(belay_executor *executor, size_t size_bytes) {
 // Gives an object that `status` says was initialised, once its end is arranged.
 static void *keep(belay_executor *executor, void *object, void (*end)(void *),
                   belay_status status) {
-  if (status != BELAY_OK) return NULL;
-  ((belay_object *)object)->owner = BELAY_OWNER_EXECUTOR;
-  return belay_graph_defer(&executor->state->graph, end, object) == BELAY_OK ? object : NULL;
+  if (status == BELAY_OK) {
+    ((belay_object *)object)->owner = BELAY_OWNER_EXECUTOR;
+    status = belay_graph_defer(&executor->state->graph, end, object);
+  }
+  return BELAY_ATTEMPT(executor, belay_executor_holds(executor, status) ? object : NULL);
 }
 
 static void end_scalar(void *scalar) { belay_scalar_deinit(scalar); }

@@ -141,6 +141,7 @@ belay_status belay_executor_update_addresses(belay_executor *executor) {
 belay_status belay_executor_infer_arguments(belay_executor *executor) {
   belay_executor_state *state = NULL;
   BELAY_TRY(belay_state_of(executor, &state));
+  state->directory.size = 0;
   for (int32_t i = 0; i < belay_graph_node_count(&state->graph); ++i) {
     const belay_graph_node *node = belay_graph_node_at(&state->graph, i);
     for (int32_t k = 0; k < belay_node_operand_count(node); ++k) {
@@ -190,7 +191,8 @@ belay_status belay_executor_add_to_cache(belay_executor *executor) {
       "it has a task that runs once, memory that is no argument, offsets of its own, "
       "or was abandoned";
   if (state->key.size == 0) reason = "its arguments were never declared";
-  if (belay_state_is_cacheable(state)) reason = "ACLNN_CACHE_LIMIT is 0, or memory is exhausted";
+  if (belay_state_is_cacheable(state))
+    reason = "the cache's limits leave no room for it, or it breaks a chip's rule";
   return belay_fail(BELAY_INVALID_ARGUMENT, "executor cannot be cached, because %s", reason);
 }
 

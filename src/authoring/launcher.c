@@ -156,15 +156,18 @@ static belay_status record_copies(belay_executor *executor, const belay_node *no
 }
 
 // An output that is also an input keeps whatever the kernel leaves alone.
-static void allow_updates(belay_kernel *kernel, const belay_node *node) {
-  for (int64_t o = 0; o < node->outputs.count; ++o) {
-    for (int64_t i = 0; node->outputs.items[o] && i < node->inputs.count; ++i) {
-      if (!node->inputs.items[i] ||
-          node->inputs.items[i]->storage != node->outputs.items[o]->storage)
-        continue;
-      kernel->updates |= BELAY_OUTPUT(o);
-    }
-  }
+static belay_status allow_updates(belay_kernel *kernel, const belay_node *node) {
+  belay_table inputs = {0};
+  belay_status status = BELAY_OK;
+  for (int64_t i = 0; status == BELAY_OK && i < node->inputs.count; ++i)
+    if (node->inputs.items[i])
+      status = belay_table_put_index(&inputs, (uintptr_t)node->inputs.items[i]->storage, i);
+  for (int64_t i = 0; i < node->outputs.count; ++i)
+    if (node->outputs.items[i] &&
+        belay_table_get_index(&inputs, (uintptr_t)node->outputs.items[i]->storage) >= 0)
+      kernel->updates |= BELAY_OUTPUT(i);
+  belay_table_deinit(&inputs, NULL);
+  return status;
 }
 
 static belay_status record_blocks(belay_executor *executor, belay_block_task *task,
@@ -188,7 +191,7 @@ static belay_status record_blocks(belay_executor *executor, belay_block_task *ta
   task->kernel.kind = launcher->kind;
   task->kernel.flags =
       BELAY_KERNEL_HAS_EFFECTS | (launcher->runs_once ? BELAY_KERNEL_RUNS_ONCE : 0);
-  allow_updates(&task->kernel, node);
+  BELAY_TRY(allow_updates(&task->kernel, node));
   task->has_shape = args->shape != NULL;
   if (args->shape) {
     BELAY_TRY(belay_expect_range("the shaped output's index", args->shaped_output, 0,

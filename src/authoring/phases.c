@@ -3,7 +3,6 @@
 
 #include "base/log.h"
 #include "belay/text.h"
-#include "executor/cache.h"
 #include "executor/handle.h"
 #include "executor/state.h"
 
@@ -59,7 +58,9 @@ belay_status belay_executor_release(belay_executor *executor, aclOpExecutor **ou
   belay_executor_state *state = NULL;
   BELAY_TRY(belay_state_of(executor, &state));
   BELAY_TRY(belay_pointer_check(out_executor, "executor"));
-  if (belay_state_seal(state) == BELAY_OK) belay_state_cache(state);
+  const belay_status status = belay_state_seal(state);
+  if (status == BELAY_OK) belay_state_cache(state);
+  if (current.phase) current.phase->status = status;
   current.left_unreleased = false;
   *out_executor = (aclOpExecutor *)executor;
   return BELAY_OK;
@@ -83,41 +84,30 @@ static void log_arguments(const belay_operator *op, const belay_argument *argume
   }
 }
 
-static belay_status begin(belay_phase_one *phase, const belay_operator *op,
-                          const belay_argument *arguments, uint64_t *out_workspace_size,
-                          aclOpExecutor **out_executor, bool *out_is_done) {
-  belay_enter_phase_one(op->name, out_executor);
-  if (belay_log_enabled(ACL_DEBUG)) log_arguments(op, arguments);
-  BELAY_TRY(belay_pointer_check(out_workspace_size, "workspaceSize"));
-  BELAY_TRY(belay_pointer_check(out_executor, "executor"));
-  belay_executor_state *state = belay_state_create(op->name);
-  if (!state) return BELAY_EXECUTOR_NOT_CREATED;
-  phase->prepared = &state->handle;
-  BELAY_TRY(belay_state_bind_arguments(state, op, arguments, true));
-  belay_plan *plan = belay_cache_find(&state->key);
-  if (!plan) return BELAY_OK;
-  BELAY_TRY(belay_state_adopt_plan(state, plan, false));
-  phase->prepared = NULL;
-  *out_workspace_size = belay_state_asked_bytes(state);
-  *out_executor = (aclOpExecutor *)&state->handle;
-  *out_is_done = true;
-  return BELAY_OK;
-}
-
 belay_status belay_phase_one_begin(belay_phase_one *phase, const belay_operator *op,
                                    const belay_argument *arguments, uint64_t *out_workspace_size,
                                    aclOpExecutor **out_executor, bool *out_is_done) {
-  *phase = (belay_phase_one){.outer = current.phase};
+  *phase = (belay_phase_one){.outer = current.phase, .op = op};
   current.phase = phase;
-  *out_is_done = false;
-  BELAY_OBSERVE(BELAY_ACTIVITY_PHASE_ONE_BEGIN, .op = op, .arguments = arguments);
-  return (belay_status)belay_conclude(
-      op->name, begin(phase, op, arguments, out_workspace_size, out_executor, out_is_done));
+  belay_enter_phase_one(op->name, out_executor);
+  if (belay_log_enabled(ACL_DEBUG)) log_arguments(op, arguments);
+  belay_executor_state *state = NULL;
+  phase->status =
+      belay_phase_one_open(op, arguments, true, out_workspace_size, out_executor, &state);
+  *out_is_done = state && state->plan;
+  if (*out_is_done) {
+    belay_phase_one_deliver(state, out_workspace_size, out_executor);
+  } else if (state) {
+    phase->prepared = &state->handle;
+    phase->status = BELAY_EXECUTOR_NOT_RELEASED;
+    return BELAY_OK;
+  }
+  return (belay_status)belay_conclude(op->name, phase->status);
 }
 
 void belay_phase_one_end(belay_phase_one *phase) {
   if (phase->prepared) belay_state_destroy(phase->prepared->state);
-  BELAY_OBSERVE(BELAY_ACTIVITY_PHASE_ONE_END, .status = BELAY_OK);
+  belay_phase_one_close(phase->op, phase->status);
   current.phase = phase->outer;
   current.name = NULL;
 }
@@ -136,9 +126,9 @@ void belay_enter_phase_two(const char *name, belay_executor *executor) {
   if (!belay_handle_is(executor, BELAY_MAGIC_EXECUTOR)) return;
   // An executor that came from the cache has no log info until somebody asks for it.
   if (name) executor->state->name = name;
-  if (!executor->state->notes) return;
-  executor->state->notes->log.l2ApiName = executor->state->name;
-  executor->state->notes->log.phase = 2;
+  if (!executor->state->authored) return;
+  executor->state->authored->log.l2ApiName = executor->state->name;
+  executor->state->authored->log.phase = 2;
 }
 
 void belay_enter_step(const char *name, belay_executor *executor) {
@@ -155,23 +145,23 @@ belay_status belay_phase_two(void *workspace, uint64_t workspace_size, belay_exe
   return belay_operator_launch(NULL, workspace, workspace_size, (aclOpExecutor *)executor, stream);
 }
 
-static belay_notes *notes_of(belay_executor *executor) {
+static belay_authored *authored_of(belay_executor *executor) {
   belay_executor_state *state = NULL;
   if (belay_state_of(executor, &state) != BELAY_OK) return NULL;
-  if (!state->notes) {
+  if (!state->authored) {
     state->has_graph = true;
-    state->notes = belay_arena_allocate(&state->graph.arena, 1, sizeof *state->notes);
-    if (state->notes) state->notes->log.l2ApiName = state->name;
+    state->authored = belay_arena_allocate(&state->graph.arena, 1, sizeof *state->authored);
+    if (state->authored) state->authored->log.l2ApiName = state->name;
   }
-  return state->notes;
+  return state->authored;
 }
 
 belay_log_info *belay_executor_log_info(belay_executor *executor) {
-  belay_notes *notes = notes_of(executor);
-  return notes ? &notes->log : NULL;
+  belay_authored *authored = authored_of(executor);
+  return authored ? &authored->log : NULL;
 }
 
 belay_op_config *belay_executor_config(belay_executor *executor) {
-  belay_notes *notes = notes_of(executor);
-  return notes ? &notes->config : NULL;
+  belay_authored *authored = authored_of(executor);
+  return authored ? &authored->config : NULL;
 }

@@ -148,32 +148,41 @@ const belay_tensor *belay_step_slice(belay_executor *executor, const belay_tenso
   return BELAY_ATTEMPT(executor, slice(executor, x, y, offsets, sizes));
 }
 
-static belay_status check_upload(belay_executor *executor, const belay_tensor *x) {
-  BELAY_TRY(belay_handle_check(x, BELAY_MAGIC_TENSOR, "src"));
-  if (x->storage->placement != BELAY_ON_HOST)
-    return belay_fail(BELAY_INVALID_ARGUMENT, "src is on the device, but must be on the host");
-  return belay_executor_abandon_cache(executor, true);
+static bool can_upload(belay_executor *executor, const belay_tensor *x) {
+  if (!belay_executor_holds(executor, belay_handle_check(x, BELAY_MAGIC_TENSOR, "src")))
+    return false;
+  return belay_executor_holds(
+      executor,
+      x->storage->placement == BELAY_ON_HOST
+          ? belay_executor_abandon_cache(executor, true)
+          : belay_fail(BELAY_INVALID_ARGUMENT, "src is on the device, but must be on the host"));
 }
 
 const belay_tensor *belay_step_upload(belay_executor *executor, const belay_tensor *x) {
-  if (check_upload(executor, x) != BELAY_OK) return NULL;
-  return BELAY_ATTEMPT(executor, belay_clone(executor, x, x->dtype));
+  return BELAY_ATTEMPT(executor,
+                       can_upload(executor, x) ? belay_clone(executor, x, x->dtype) : NULL);
+}
+
+static const belay_tensor *upload_now(belay_executor *executor, const belay_tensor *x) {
+  belay_tensor *y = can_upload(executor, x) ? belay_executor_new_tensor(executor) : NULL;
+  if (!y) return NULL;
+  const size_t size = (size_t)x->storage->size_bytes;
+  void *memory = NULL;
+  belay_status status =
+      (belay_status)aclrtMalloc(&memory, size ? size : 1, ACL_MEM_MALLOC_HUGE_FIRST);
+  if (status == BELAY_OK)
+    status = (belay_status)aclrtMemcpy(memory, size, x->storage->address, size,
+                                       ACL_MEMCPY_HOST_TO_DEVICE);
+  if (status == BELAY_OK)
+    status = belay_tensor_describe(y, x->shape.dims, (uint64_t)x->shape.rank, x->dtype, x->strides,
+                                   x->offset, x->format, NULL, 0, memory);
+  if (belay_executor_holds(executor, status)) return y;
+  if (memory) (void)aclrtFree(memory);
+  return NULL;
 }
 
 const belay_tensor *belay_step_upload_now(belay_executor *executor, const belay_tensor *x) {
-  if (check_upload(executor, x) != BELAY_OK) return NULL;
-  belay_tensor *y = BELAY_ATTEMPT(executor, belay_executor_new_tensor(executor));
-  const size_t size = (size_t)x->storage->size_bytes;
-  void *memory = NULL;
-  if (!y || aclrtMalloc(&memory, size ? size : 1, ACL_MEM_MALLOC_HUGE_FIRST) != ACL_SUCCESS)
-    return NULL;
-  if (aclrtMemcpy(memory, size, x->storage->address, size, ACL_MEMCPY_HOST_TO_DEVICE) ==
-          ACL_SUCCESS &&
-      belay_tensor_describe(y, x->shape.dims, (uint64_t)x->shape.rank, x->dtype, x->strides,
-                            x->offset, x->format, NULL, 0, memory) == BELAY_OK)
-    return y;
-  (void)aclrtFree(memory);
-  return NULL;
+  return BELAY_ATTEMPT(executor, upload_now(executor, x));
 }
 
 // The first `size_bytes` bytes of a dense tensor.

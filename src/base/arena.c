@@ -41,7 +41,7 @@ void *belay_arena_allocate(belay_arena *arena, size_t count, size_t size_bytes) 
     belay_poison(block->bytes, capacity);
     block->previous = arena->block;
     block->capacity_bytes = capacity;
-    *arena = (belay_arena){.block = block};
+    *arena = (belay_arena){.block = block, .capacity_bytes = arena->capacity_bytes + capacity};
   }
   void *memory = block->bytes + arena->used_bytes;
   arena->used_bytes += total;
@@ -61,5 +61,5 @@ void belay_arena_deinit(belay_arena *arena) {
     free(arena->block);
     arena->block = previous;
   }
-  arena->used_bytes = 0;
+  *arena = (belay_arena){0};
 }

@@ -8,7 +8,8 @@ typedef struct belay_arena_block belay_arena_block;
 
 typedef struct belay_arena {
   belay_arena_block *block;
-  size_t used_bytes;
+  size_t used_bytes;      // of the last block
+  size_t capacity_bytes;  // of all blocks
 } belay_arena;
 
 // Zeroed memory for `count` objects, aligned for any type. Null, with the thread's message set, if

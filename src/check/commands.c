@@ -109,7 +109,7 @@ static belay_side side_of(const belay_command *command, int32_t access) {
 // A tensor's own address names its allocation, even if its offset leads into the next one.
 static uintptr_t base_of(const belay_command *command, const belay_access *access) {
   const belay_executor_state *executor = phase_two.executor;
-  if (!access->tensor || !executor || executor->stages.size > 0) return access->range.begin;
+  if (!access->tensor || !executor || executor->spills.size > 0) return access->range.begin;
   return (uintptr_t)command->launch->buffers[access->buffer] -
          (uintptr_t)belay_slot_at(executor, access->buffer - BELAY_BUFFER_FIRST_BOUND)
              ->offset_bytes;

@@ -1,5 +1,5 @@
 // Callers may pass an output that overlaps an input, and the plan was made without knowing. Where
-// a task would read bytes that it or an earlier one has overwritten, that input is staged: copied
+// a task would read bytes that it or an earlier one has overwritten, that input is spilled: copied
 // to the end of the workspace first. The plan itself stays the same.
 #include <stdlib.h>
 
@@ -54,7 +54,7 @@ static int compare_spans(const void *left, const void *right) {
 }
 
 // `outputs` is sorted by address, so that long lists cost no more than their length.
-static bool needs_stage(const belay_executor_state *state, span input, const span *outputs,
+static bool needs_spill(const belay_executor_state *state, span input, const span *outputs,
                         int32_t count) {
   int32_t low = 0;
   for (int32_t high = count; low < high;) {
@@ -69,7 +69,7 @@ static bool needs_stage(const belay_executor_state *state, span input, const spa
   return false;
 }
 
-static belay_status find_stages(belay_executor_state *state, span *outputs, int64_t *size_bytes) {
+static belay_status find_spills(belay_executor_state *state, span *outputs, int64_t *size_bytes) {
   const belay_plan *plan = state->plan;
   for (int32_t i = 0; i < plan->written_count; ++i) outputs[i] = span_of(state, &plan->uses[i]);
   if (plan->written_count > 1)
@@ -80,10 +80,10 @@ static belay_status find_stages(belay_executor_state *state, span *outputs, int6
 
   for (int32_t i = plan->written_count; i < plan->use_count; ++i) {
     const span input = span_of(state, &plan->uses[i]);
-    if (BELAY_LIKELY(!needs_stage(state, input, outputs, plan->written_count))) continue;
-    belay_stage *stage = belay_bytes_extend(&state->stages, sizeof *stage);
-    if (!stage) return BELAY_OUT_OF_MEMORY;
-    *stage = (belay_stage){.use = input.use, .offset_bytes = *size_bytes};
+    if (BELAY_LIKELY(!needs_spill(state, input, outputs, plan->written_count))) continue;
+    belay_spill *spill = belay_bytes_extend(&state->spills, sizeof *spill);
+    if (!spill) return BELAY_OUT_OF_MEMORY;
+    *spill = (belay_spill){.use = input.use, .offset_bytes = *size_bytes};
     const int64_t size = (int64_t)(input.end - input.begin);
     if (!belay_checked_add(*size_bytes, belay_round_up(size, BELAY_WORKSPACE_ALIGNMENT),
                            size_bytes))
@@ -92,15 +92,15 @@ static belay_status find_stages(belay_executor_state *state, span *outputs, int6
   return BELAY_OK;
 }
 
-belay_status belay_state_find_stages(belay_executor_state *state, int64_t *out_workspace_bytes) {
+belay_status belay_state_find_spills(belay_executor_state *state) {
   enum { FEW = 8 };
   const int32_t count = state->plan->written_count;
   span few[FEW];
   span *outputs = count <= FEW ? few : belay_scratch_push((size_t)count * sizeof *outputs);
   if (!outputs) return BELAY_OUT_OF_MEMORY;
-  state->stages.size = 0;
-  *out_workspace_bytes = state->plan->program.workspace_size_bytes;
-  const belay_status status = find_stages(state, outputs, out_workspace_bytes);
+  state->spills.size = 0;
+  state->spills_end_bytes = state->plan->program.workspace_size_bytes;
+  const belay_status status = find_spills(state, outputs, &state->spills_end_bytes);
   if (outputs != few) belay_scratch_pop(outputs);
   return status;
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/chip.h"
 #include "executor/format.h"
 #include "executor/handle.h"
 #include "executor/layout.h"
@@ -99,15 +100,28 @@ static inline belay_status add_slot(belay_executor_state *state, const belay_ten
 
 belay_status belay_state_add_slot(belay_executor_state *state, const belay_tensor *tensor,
                                   belay_slot slot) {
+  state->directory.size = 0;
   return add_slot(state, tensor, slot);
+}
+
+// This many slots are searched, so that a short call needs no table and no allocation.
+enum { FIRST_SLOTS = 16 };
+
+int32_t belay_state_slot_of(const belay_executor_state *state, const belay_storage *storage) {
+  for (int32_t i = 0; i < belay_min(FIRST_SLOTS, belay_slot_count(state)); ++i) {
+    const belay_slot *slot = belay_slot_at(state, i);
+    if (slot->param >= 0 && slot->handle && slot->handle->storage == storage) return i;
+  }
+  return (int32_t)belay_table_get_index(&state->later_slots, (uintptr_t)storage);
 }
 
 static belay_status add_exact_details(belay_executor_state *state, const belay_tensor *tensor) {
   // Authors name their tensors by handle, so two that share a storage become one buffer.
-  int32_t twin = 0;
-  while (!belay_slot_at(state, twin)->handle ||
-         belay_slot_at(state, twin)->handle->storage != tensor->storage)
-    ++twin;
+  int32_t twin = belay_state_slot_of(state, tensor->storage);
+  if (twin < 0) {
+    twin = belay_slot_count(state) - 1;
+    BELAY_TRY(belay_table_put_index(&state->later_slots, (uintptr_t)tensor->storage, twin));
+  }
   const int64_t words[] = {twin,
                            tensor->offset,
                            tensor->storage->offset_elems,
@@ -224,7 +238,10 @@ belay_status belay_state_bind_arguments(belay_executor_state *state, const belay
                                         const belay_argument *arguments, bool exact) {
   binder b = {.state = state, .exact = exact};
   state->op = op;
-  BELAY_TRY(add_word(state, (uintptr_t)op));
+  uint64_t *words = belay_bytes_extend(&state->key, 2 * sizeof *words);
+  if (!words) return BELAY_OUT_OF_MEMORY;
+  words[0] = (uintptr_t)op;
+  words[1] = belay_chip_key();
   for (int32_t i = 0; i < op->param_count; ++i) {
     b.param = &op->params[i];
     BELAY_TRY(bind_argument(&b, arguments[i]));

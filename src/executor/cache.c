@@ -11,6 +11,9 @@
 
 enum { DEFAULT_LIMIT = 10000, LARGEST_LIMIT = 10000000 };
 
+// A plan of one task takes about 3 KiB, so the two defaults bind at about the same point.
+#define DEFAULT_LIMIT_BYTES (INT64_C(32) << 20)
+
 static struct {
   belay_spinlock lock;
   bool has_settings;
@@ -30,6 +33,9 @@ belay_status belay_plan_settings_read(belay_plan_settings *out_settings) {
   if (!cache.has_settings) {
     status = belay_setting_integer("ACLNN_CACHE_LIMIT", 0, LARGEST_LIMIT, DEFAULT_LIMIT,
                                    &cache.settings.cache_limit);
+    if (status == BELAY_OK)
+      status = belay_setting_size("BELAY_PLAN_MEMORY", DEFAULT_LIMIT_BYTES,
+                                  &cache.settings.cache_limit_bytes);
     if (status == BELAY_OK) status = belay_setting_flag("BELAY_FUSE", true, &cache.settings.fuse);
     cache.has_settings = status == BELAY_OK;
   }
@@ -59,6 +65,10 @@ static void link_newest(belay_plan *plan) {
   cache.newest = plan;
 }
 
+static uint64_t size_of(const belay_plan *plan, size_t key_size_bytes) {
+  return sizeof *plan + plan->arena.capacity_bytes + key_size_bytes;
+}
+
 // Passes the cache's reference to the caller, who releases it outside the lock.
 static belay_plan *take_out(belay_plan *plan) {
   if (!plan) return NULL;
@@ -67,6 +77,7 @@ static belay_plan *take_out(belay_plan *plan) {
   free((void *)plan->key);
   plan->key = NULL;
   --cache.counts.plans;
+  cache.counts.size_bytes -= size_of(plan, plan->key_size_bytes);
   return plan;
 }
 
@@ -96,15 +107,30 @@ static bool make_buckets(void) {
   return cache.buckets != NULL;
 }
 
+// One plan at a time, because releasing one may run an author's code.
+static void trim(void) {
+  for (bool is_over = true; is_over;) {
+    belay_spinlock_acquire(&cache.lock);
+    is_over = cache.counts.plans > (uint64_t)cache.settings.cache_limit ||
+              cache.counts.size_bytes > (uint64_t)cache.settings.cache_limit_bytes;
+    cache.counts.evictions += is_over;
+    belay_plan *evicted = is_over ? take_out(cache.oldest) : NULL;
+    belay_spinlock_release(&cache.lock);
+    belay_plan_release(evicted);
+  }
+}
+
 bool belay_cache_insert(belay_plan *plan, const belay_bytes *key) {
   const uint64_t hash = XXH3_64bits(key->data, key->size);
+  const uint64_t size_bytes = size_of(plan, key->size);
   void *copy = malloc(key->size);
   if (!copy) return false;
   memcpy(copy, key->data, key->size);
 
-  belay_plan *evicted = NULL;
   belay_spinlock_acquire(&cache.lock);
-  belay_plan **link = make_buckets() ? find_link(key->data, key->size, hash) : NULL;
+  // A plan that would empty the cache and still not fit is left out.
+  const bool fits = make_buckets() && size_bytes <= (uint64_t)cache.settings.cache_limit_bytes;
+  belay_plan **link = fits ? find_link(key->data, key->size, hash) : NULL;
   if (link && !*link) {
     belay_ref_retain(&plan->program.ref);
     plan->key = copy;
@@ -114,15 +140,13 @@ bool belay_cache_insert(belay_plan *plan, const belay_bytes *key) {
     *link = plan;
     link_newest(plan);
     copy = NULL;
-    if (++cache.counts.plans > (uint64_t)cache.settings.cache_limit) {
-      evicted = take_out(cache.oldest);
-      ++cache.counts.evictions;
-    }
+    ++cache.counts.plans;
+    cache.counts.size_bytes += size_bytes;
   }
   belay_spinlock_release(&cache.lock);
   free(copy);
-  belay_plan_release(evicted);
-  return link != NULL;
+  trim();
+  return fits;
 }
 
 void belay_cache_remove(const belay_bytes *key) {
@@ -141,7 +165,6 @@ belay_cache_counts belay_cache_read_counts(void) {
 }
 
 void belay_cache_clear(void) {
-  // One plan at a time, because releasing one may run an author's code.
   for (bool empty = false; !empty;) {
     belay_spinlock_acquire(&cache.lock);
     belay_plan *plan = take_out(cache.oldest);

@@ -1,9 +1,11 @@
 // An executor's life: creation, sealing and launch.
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "acl/acl.h"
+#include "base/chip.h"
 #include "base/slab.h"
 #include "executor/cache.h"
 #include "executor/cell.h"
@@ -36,7 +38,8 @@ void belay_state_destroy(belay_executor_state *state) {
   BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .name = "executor", .object = &state->handle);
   state->handle.object.magic = BELAY_MAGIC_DEAD;
   if (state->has_graph) belay_graph_deinit(&state->graph);
-  if (state->message) free(state->message);
+  if (state->failure.message) free(state->failure.message);
+  if (state->passed_failure.message) free(state->passed_failure.message);
   for (size_t i = 0; i < state->cells.size / sizeof(belay_ref *); ++i)
     belay_ref_release(((belay_ref **)state->cells.data)[i]);
   belay_plan_release(state->plan);
@@ -44,8 +47,10 @@ void belay_state_destroy(belay_executor_state *state) {
   empty(&state->slots);
   empty(&state->buffers);
   empty(&state->values);
-  empty(&state->stages);
+  empty(&state->spills);
   empty(&state->cells);
+  empty(&state->directory);
+  if (BELAY_UNLIKELY(state->later_slots.entries)) belay_table_deinit(&state->later_slots, NULL);
   memset(&state->op, 0, offsetof(belay_executor_state, graph) - offsetof(belay_executor_state, op));
   belay_slab_free(&states, state);
 }
@@ -59,15 +64,20 @@ belay_status belay_state_of(const belay_executor *executor, belay_executor_state
 belay_status belay_executor_status(const belay_executor *executor) {
   belay_executor_state *state = NULL;
   BELAY_TRY(belay_state_of(executor, &state));
-  if (state->message) belay_message_set("%s", state->message);
-  return state->status;
+  return belay_failure_recall(&state->failure);
 }
 
 belay_status belay_executor_note(belay_executor *executor, belay_status status) {
   if (status != BELAY_OK && belay_handle_is(executor, BELAY_MAGIC_EXECUTOR) &&
-      executor->state->status == BELAY_OK) {
-    executor->state->status = status;
-    executor->state->message = strdup(belay_message());
+      executor->state->failure.status == BELAY_OK) {
+    // A null operand is most likely what a failed step gave, and that failure says more.
+    const belay_failure *cause = &executor->state->passed_failure;
+    if (status == BELAY_NULL_ARGUMENT && cause->message) {
+      char effect[BELAY_MESSAGE_CAPACITY];
+      (void)snprintf(effect, sizeof effect, "%s", belay_message());
+      status = belay_fail(cause->status, "%s; after that, %s", cause->message, effect);
+    }
+    executor->state->failure = (belay_failure){status, strdup(belay_message())};
   }
   return belay_executor_status(executor);
 }
@@ -117,7 +127,8 @@ belay_status belay_state_adopt_plan(belay_executor_state *state, belay_plan *pla
   if (BELAY_UNLIKELY(plan->cell_count > 0)) BELAY_TRY(attach_cells(state));
   // Addresses may still be null here, to be set before the launch.
   state->unchecked = find_null_slot(state) != NULL;
-  BELAY_TRY(belay_state_find_stages(state, &state->workspace_size_bytes));
+  BELAY_TRY(belay_state_find_spills(state));
+  state->workspace_size_bytes = state->spills_end_bytes;
   BELAY_OBSERVE(BELAY_ACTIVITY_PLAN, .executor = state, .is_new = is_new);
   return BELAY_OK;
 }
@@ -127,7 +138,8 @@ static belay_status plan_graph(belay_executor_state *state) {
   BELAY_TRY(belay_plan_settings_read(&settings));
   state->has_graph = true;
   BELAY_TRY(belay_state_resolve_buffers(state));
-  if (state->notes && state->notes->log.l2ApiName) state->name = state->notes->log.l2ApiName;
+  if (state->authored && state->authored->log.l2ApiName)
+    state->name = state->authored->log.l2ApiName;
   if (settings.fuse) BELAY_TRY(belay_graph_fuse(&state->graph));
   belay_plan *plan = NULL;
   BELAY_TRY(belay_plan_create(&state->graph, state->name, belay_slot_count(state), &plan));
@@ -143,7 +155,9 @@ belay_status belay_state_seal(belay_executor_state *state) {
 }
 
 bool belay_state_cache(belay_executor_state *state) {
-  return belay_state_is_cacheable(state) && belay_cache_insert(state->plan, &state->key);
+  // Each call that breaks a chip's rule is a finding of its own, so it must be planned again.
+  return belay_state_is_cacheable(state) && state->chip_findings == belay_chip_finding_count() &&
+         belay_cache_insert(state->plan, &state->key);
 }
 
 static const char *slot_name(const belay_executor_state *state, const belay_slot_use *use) {
@@ -155,18 +169,24 @@ static belay_status check_addresses(belay_executor_state *state) {
   if (missing)
     return belay_fail(BELAY_NULL_ARGUMENT, "%s has a null address, but is not empty",
                       slot_name(state, missing));
-  int64_t needed = 0;
-  BELAY_TRY(belay_state_find_stages(state, &needed));
-  if (needed > state->workspace_size_bytes) {
-    const belay_stage *last = (belay_stage *)((char *)state->stages.data + state->stages.size) - 1;
-    return belay_fail(
-        BELAY_INVALID_ARGUMENT,
-        "at its new address %s overlaps an output, which needs a workspace of %" PRId64
-        " bytes, but phase one reported %" PRId64,
-        slot_name(state, last->use), needed, state->workspace_size_bytes);
-  }
+  BELAY_TRY(belay_state_find_spills(state));
   state->unchecked = false;
   return BELAY_OK;
+}
+
+// New addresses may need more than phase one reported, and the caller may have given more.
+static belay_status check_room_for_spills(const belay_executor_state *state) {
+  // What an observer has added to the reported size is not there in an ordinary run.
+  const bool is_spare =
+      state->workspace && state->workspace_capacity > belay_state_asked_bytes(state);
+  const uint64_t room =
+      is_spare ? state->workspace_capacity : (uint64_t)state->workspace_size_bytes;
+  if ((uint64_t)state->spills_end_bytes <= room) return BELAY_OK;
+  const belay_spill *last = (belay_spill *)((char *)state->spills.data + state->spills.size) - 1;
+  return belay_fail(BELAY_INVALID_ARGUMENT,
+                    "at its new address %s overlaps an output, which needs a workspace of %" PRId64
+                    " bytes, but this one has %" PRIu64,
+                    slot_name(state, last->use), state->spills_end_bytes, room);
 }
 
 static belay_status submit(belay_executor_state *state, void *workspace, aclrtStream stream) {
@@ -181,25 +201,26 @@ static belay_status submit(belay_executor_state *state, void *workspace, aclrtSt
                                                      .retained_count = state->plan->cell_count});
 }
 
-static belay_status submit_staged(belay_executor_state *state, char *workspace,
-                                  aclrtStream stream) {
-  belay_stage *stages = state->stages.data;
-  const size_t count = state->stages.size / sizeof *stages;
+static belay_status submit_spilled(belay_executor_state *state, char *workspace,
+                                   aclrtStream stream) {
+  BELAY_TRY(check_room_for_spills(state));
+  belay_spill *spills = state->spills.data;
+  const size_t count = state->spills.size / sizeof *spills;
   belay_status status = BELAY_OK;
-  for (belay_stage *stage = stages; stage < stages + count; ++stage) {
-    void **address = belay_slot_address(state, stage->use->slot);
-    const belay_extent extent = stage->use->extent;
+  for (belay_spill *spill = spills; spill < spills + count; ++spill) {
+    void **address = belay_slot_address(state, spill->use->slot);
+    const belay_extent extent = spill->use->extent;
     const size_t size = (size_t)(extent.end - extent.begin);
-    stage->address = *address;
-    *address = workspace + stage->offset_bytes - extent.begin;
+    spill->address = *address;
+    *address = workspace + spill->offset_bytes - extent.begin;
     if (status == BELAY_OK)
-      status = (belay_status)aclrtMemcpyAsync(workspace + stage->offset_bytes, size,
-                                              (char *)stage->address + extent.begin, size,
+      status = (belay_status)aclrtMemcpyAsync(workspace + spill->offset_bytes, size,
+                                              (char *)spill->address + extent.begin, size,
                                               ACL_MEMCPY_DEVICE_TO_DEVICE, stream);
   }
   if (status == BELAY_OK) status = submit(state, workspace, stream);
-  for (belay_stage *stage = stages; stage < stages + count; ++stage)
-    *belay_slot_address(state, stage->use->slot) = stage->address;
+  for (belay_spill *spill = spills; spill < spills + count; ++spill)
+    *belay_slot_address(state, spill->use->slot) = spill->address;
   return status;
 }
 
@@ -222,12 +243,13 @@ static inline __attribute__((always_inline)) belay_status launch(belay_executor_
                                                                  void *workspace,
                                                                  uint64_t workspace_size,
                                                                  aclrtStream stream) {
-  if (BELAY_UNLIKELY(!state->plan || state->status != BELAY_OK)) BELAY_TRY(belay_state_seal(state));
+  if (BELAY_UNLIKELY(!state->plan || state->failure.status != BELAY_OK))
+    BELAY_TRY(belay_state_seal(state));
   BELAY_TRY(belay_state_set_workspace(state, workspace, workspace_size));
   state->stream = stream;
   if (state->unchecked) BELAY_TRY(check_addresses(state));
-  return state->stages.size == 0 ? submit(state, workspace, stream)
-                                 : submit_staged(state, workspace, stream);
+  return state->spills.size == 0 ? submit(state, workspace, stream)
+                                 : submit_spilled(state, workspace, stream);
 }
 
 __attribute__((noinline)) static belay_status launch_observed(belay_executor_state *state,

@@ -37,6 +37,7 @@ void belay_graph_deinit(belay_graph *graph) {
   belay_cleanups_run(graph->plan_cleanups);
   belay_bytes_deinit(&graph->nodes);
   belay_bytes_deinit(&graph->buffers);
+  belay_table_deinit(&graph->by_storage, NULL);
   belay_arena_deinit(&graph->arena);
   *graph = (belay_graph){0};
 }

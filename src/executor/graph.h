@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/bytes.h"
+#include "base/index_table.h"
 #include "belay/compose.h"
 #include "kernels/map/map.h"
 
@@ -24,8 +25,9 @@ typedef struct belay_buffer {
   int64_t origin_bytes;  // where the buffer starts in its storage
   int64_t size_bytes;    // of a temporary, at least
   int64_t shift_bytes;
-  bool is_target;  // of an alias
-  bool is_placed;  // it has become temporary `position` of the plan
+  int32_t earlier_twin;  // once indexed: the buffer before it with the same storage, or -1
+  bool is_target;        // of an alias
+  bool is_placed;        // it has become temporary `position` of the plan
 } belay_buffer;
 
 typedef struct belay_operand {
@@ -60,8 +62,10 @@ typedef struct belay_cleanup {
 
 typedef struct belay_graph {
   belay_arena arena;
-  belay_bytes nodes;    // of belay_graph_node
-  belay_bytes buffers;  // of belay_buffer
+  belay_bytes nodes;       // of belay_graph_node
+  belay_bytes buffers;     // of belay_buffer
+  belay_table by_storage;  // the last of the first `indexed_count` buffers to have each storage
+  int32_t indexed_count;
   belay_cleanup *cleanups;
   belay_cleanup *plan_cleanups;  // for what queued work uses
 } belay_graph;

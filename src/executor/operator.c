@@ -1,4 +1,5 @@
 // The two phases of a declared operator.
+#include "base/chip.h"
 #include "executor/cache.h"
 #include "executor/handle.h"
 #include "executor/present.h"
@@ -34,12 +35,24 @@ static belay_status compose(belay_executor_state *state, const belay_argument *a
   // An executor may wait long in a client's queue, and needs only its plan now.
   belay_graph_deinit(&state->graph);
   state->has_graph = false;
-  state->notes = NULL;
+  state->authored = NULL;
   return BELAY_OK;
 }
 
-static belay_status prepare(const belay_operator *op, const belay_argument *arguments,
-                            uint64_t *out_workspace_size, aclOpExecutor **out_executor) {
+static inline belay_status look_up(belay_executor_state *state, const belay_operator *op,
+                                   const belay_argument *arguments, bool exact) {
+  BELAY_TRY(belay_state_bind_arguments(state, op, arguments, exact));
+  belay_plan *plan = belay_cache_find(&state->key);
+  if (plan) return belay_state_adopt_plan(state, plan, false);
+  state->chip_findings = belay_chip_finding_count();
+  return BELAY_OK;
+}
+
+belay_status belay_phase_one_open(const belay_operator *op, const belay_argument *arguments,
+                                  bool exact, uint64_t *out_workspace_size,
+                                  aclOpExecutor **out_executor, belay_executor_state **out_state) {
+  *out_state = NULL;
+  BELAY_OBSERVE(BELAY_ACTIVITY_PHASE_ONE_BEGIN, .op = op, .arguments = arguments);
   // Not an atomic increment, which every call would pay for.
   if (op->call_count)
     __atomic_store_n(op->call_count, __atomic_load_n(op->call_count, __ATOMIC_RELAXED) + 1,
@@ -48,27 +61,29 @@ static belay_status prepare(const belay_operator *op, const belay_argument *argu
   BELAY_TRY(belay_pointer_check(out_executor, "executor"));
   belay_executor_state *state = belay_state_create(op->name);
   if (!state) return BELAY_OUT_OF_MEMORY;
-  belay_status status = belay_state_bind_arguments(state, op, arguments, false);
-  if (status == BELAY_OK) {
-    belay_plan *plan = belay_cache_find(&state->key);
-    status = plan ? belay_state_adopt_plan(state, plan, false) : compose(state, arguments);
-  }
-  if (BELAY_UNLIKELY(op->check) && status == BELAY_OK) status = op->check(arguments);
-  if (status != BELAY_OK) {
+  const belay_status status = look_up(state, op, arguments, exact);
+  if (status == BELAY_OK)
+    *out_state = state;
+  else
     belay_state_destroy(state);
-    return status;
-  }
-  *out_workspace_size = belay_state_asked_bytes(state);
-  *out_executor = (aclOpExecutor *)&state->handle;
-  return BELAY_OK;
+  return status;
 }
 
 belay_status belay_operator_prepare(const belay_operator *op, const belay_argument *arguments,
                                     uint64_t *out_workspace_size, aclOpExecutor **out_executor) {
   BELAY_TRY(belay_pointer_check(op, "op"));
-  BELAY_OBSERVE(BELAY_ACTIVITY_PHASE_ONE_BEGIN, .op = op, .arguments = arguments);
-  const belay_status status = prepare(op, arguments, out_workspace_size, out_executor);
-  BELAY_OBSERVE(BELAY_ACTIVITY_PHASE_ONE_END, .op = op, .status = status);
+  belay_executor_state *state = NULL;
+  belay_status status =
+      belay_phase_one_open(op, arguments, false, out_workspace_size, out_executor, &state);
+  if (state) {
+    if (!state->plan) status = compose(state, arguments);
+    if (BELAY_UNLIKELY(op->check) && status == BELAY_OK) status = op->check(arguments);
+    if (status == BELAY_OK)
+      belay_phase_one_deliver(state, out_workspace_size, out_executor);
+    else
+      belay_state_destroy(state);
+  }
+  belay_phase_one_close(op, status);
   return (belay_status)belay_conclude(op->name, status);
 }
 

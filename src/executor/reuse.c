@@ -49,16 +49,64 @@ static const char *side_name(side sides) {
   return sides == BOTH ? "input and output" : sides == INPUTS ? "input" : "output";
 }
 
+// What lets a call find its slot at once, however long the lists are. There is one for each slot.
+typedef struct entry {
+  int32_t next_twin;  // in a ring of the slots that have the same handle
+  int32_t input;      // the slot of the input tensor that has this entry's position, or -1
+  int32_t output;
+} entry;
+
+static belay_status link_twins(const belay_executor_state *state, entry *entries) {
+  belay_table first_slots = {0};
+  belay_status status = BELAY_OK;
+  for (int32_t i = 0; status == BELAY_OK && i < belay_slot_count(state); ++i) {
+    const uint64_t key = (uintptr_t)belay_slot_at(state, i)->handle;
+    const int64_t first = belay_table_get_index(&first_slots, key);
+    if (first < 0) {
+      status = belay_table_put_index(&first_slots, key, i);
+    } else {
+      entries[i].next_twin = entries[first].next_twin;
+      entries[first].next_twin = i;
+    }
+  }
+  belay_table_deinit(&first_slots, NULL);
+  return status;
+}
+
+// The entries are followed by one that holds how many inputs and outputs there are.
+static belay_status open_directory(belay_executor_state *state, const entry **out_entries) {
+  const int32_t count = belay_slot_count(state);
+  if (state->directory.size == 0) {
+    entry *entries = belay_bytes_extend(&state->directory, ((size_t)count + 1) * sizeof *entries);
+    if (!entries) return BELAY_OUT_OF_MEMORY;
+    entry *totals = &entries[count];
+    *totals = (entry){0};
+    for (int32_t i = 0; i < count; ++i) {
+      entries[i] = (entry){i, -1, -1};
+      if (belay_slot_at(state, i)->access & INPUTS) entries[totals->input++].input = i;
+      if (belay_slot_at(state, i)->access & OUTPUTS) entries[totals->output++].output = i;
+    }
+    const belay_status status = link_twins(state, entries);
+    if (status != BELAY_OK) state->directory.size = 0;
+    BELAY_TRY(status);
+  }
+  *out_entries = state->directory.data;
+  return BELAY_OK;
+}
+
 static belay_status rebind(belay_executor_state *state, int32_t index, belay_tensor *tensor,
                            void *address) {
   const belay_slot *slot = belay_slot_at(state, index);
   if (!slot->handle || slot->on_host)
     return belay_fail(BELAY_INVALID_ARGUMENT, "the index names %s, which was %s in phase one",
                       belay_slot_name(state, index), slot->handle ? "on the host" : "null");
+  const entry *entries = NULL;
+  BELAY_TRY(open_directory(state, &entries));
   BELAY_TRY(belay_tensor_set_address(tensor, address));
+  belay_slot_bind(state, index, address);
   // One handle may have been passed several times, and has one address.
-  for (int32_t i = 0; i < belay_slot_count(state); ++i)
-    if (i == index || (slot->handle == tensor && belay_slot_at(state, i)->handle == tensor))
+  if (slot->handle == tensor)
+    for (int32_t i = entries[index].next_twin; i != index; i = entries[i].next_twin)
       belay_slot_bind(state, i, address);
   return BELAY_OK;
 }
@@ -68,13 +116,31 @@ static belay_status set_address(aclOpExecutor *executor, side sides, size_t inde
   BELAY_TRY(check(executor, BELAY_MAGIC_EXECUTOR, "executor"));
   BELAY_TRY(check(tensor, BELAY_MAGIC_TENSOR, "tensor"));
   belay_executor_state *state = ((belay_executor *)executor)->state;
-  size_t count = 0;
-  for (uint32_t access = INPUTS; access <= OUTPUTS; access <<= 1)
-    for (int32_t i = 0; (sides & access) && i < belay_slot_count(state); ++i)
-      if ((belay_slot_at(state, i)->access & access) && count++ == index)
-        return rebind(state, i, (belay_tensor *)tensor, address);
-  return belay_fail(BELAY_INVALID_ARGUMENT, "index is %zu, but %s has %zu %s tensors", index,
-                    state->name, count, side_name(sides));
+  const entry *entries = NULL;
+  BELAY_TRY(open_directory(state, &entries));
+  const entry *totals = &entries[belay_slot_count(state)];
+  const size_t inputs = sides & INPUTS ? (size_t)totals->input : 0;
+  const size_t count = inputs + (sides & OUTPUTS ? (size_t)totals->output : 0);
+  if (index >= count)
+    return belay_fail(BELAY_INVALID_ARGUMENT, "index is %zu, but %s has %zu %s tensors", index,
+                      state->name, count, side_name(sides));
+  return rebind(state, index < inputs ? entries[index].input : entries[index - inputs].output,
+                (belay_tensor *)tensor, address);
+}
+
+// The first slot of tensor parameter `param` or a later one. Slots that were never declared come
+// last.
+static int32_t first_slot(const belay_executor_state *state, int32_t param) {
+  int32_t low = 0;
+  for (int32_t high = belay_slot_count(state); low < high;) {
+    const int32_t middle = low + (high - low) / 2;
+    const int32_t found = belay_slot_at(state, middle)->param;
+    if (found >= 0 && found < param)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
 }
 
 // Finds tensor parameter `index` of a side, and gives its number among all tensor parameters.
@@ -102,13 +168,11 @@ static belay_status set_member_address(aclOpExecutor *executor, side sides, size
   const belay_list *list = (const belay_list *)tensors;
   int32_t param = 0;
   BELAY_TRY(find_param(state, sides, index, &param));
-  size_t length = 0;
-  for (int32_t i = 0; i < belay_slot_count(state); ++i) {
-    const belay_slot *slot = belay_slot_at(state, i);
-    if (slot->param == param && slot->member >= 0 && length++ == member &&
-        member < (size_t)list->count)
-      return rebind(state, i, (belay_tensor *)list->items[member], address);
-  }
+  const int32_t first = first_slot(state, param);
+  size_t length = (size_t)(first_slot(state, param + 1) - first);
+  if (length > 0 && belay_slot_at(state, first)->member < 0) length = 0;
+  if (member < length && member < (size_t)list->count)
+    return rebind(state, first + (int32_t)member, (belay_tensor *)list->items[member], address);
   return belay_fail(
       BELAY_INVALID_ARGUMENT,
       "relativeIndex is %zu, but argument %zu was a list of %zu tensors in phase one, "

@@ -20,16 +20,28 @@ typedef struct belay_slot {
 } belay_slot;
 
 // An input that is copied into the workspace first, because an output would overwrite it.
-typedef struct belay_stage {
+typedef struct belay_spill {
   const belay_slot_use *use;
   int64_t offset_bytes;
   void *address;  // the caller's, while the slot points at the copy
-} belay_stage;
+} belay_spill;
 
-typedef struct belay_notes {
+// What the author of a hand-written operator may write to.
+typedef struct belay_authored {
   belay_log_info log;
   belay_op_config config;
-} belay_notes;
+} belay_authored;
+
+typedef struct belay_failure {
+  belay_status status;
+  char *message;  // owned; null if there is no failure, or was no memory for it
+} belay_failure;
+
+// Gives the status, and makes the message the thread's again.
+static inline belay_status belay_failure_recall(const belay_failure *failure) {
+  if (failure->message) belay_message_set("%s", failure->message);
+  return failure->status;
+}
 
 typedef struct belay_executor_state {
   belay_executor handle;  // what create gives out
@@ -39,25 +51,29 @@ typedef struct belay_executor_state {
   belay_bytes slots;    // of belay_slot
   belay_bytes buffers;  // the launch's addresses
   belay_bytes values;
-  belay_bytes stages;  // of belay_stage
-  belay_bytes cells;   // of belay_ref pointers
+  belay_bytes spills;     // of belay_spill
+  belay_bytes cells;      // of belay_ref pointers
+  belay_bytes directory;  // reuse.c's index of the slots; to be emptied when they change
 
   const belay_operator *op;
   const char *name;
-  belay_plan *plan;  // once sealed
-  int64_t workspace_size_bytes;
-  void *workspace;  // as last set or launched with
+  belay_plan *plan;              // once sealed
+  int64_t workspace_size_bytes;  // as phase one found it
+  int64_t spills_end_bytes;      // what the addresses bound now need
+  void *workspace;               // as last set or launched with
   uint64_t workspace_capacity;
   aclrtStream stream;
-  belay_notes *notes;  // in the graph's arena, once an author has asked for them
-  belay_status status;
+  belay_authored *authored;      // in the graph's arena, once an author has asked for it
+  belay_failure failure;         // the one that has stuck
+  belay_failure passed_failure;  // the last that was left to the author
+  belay_table later_slots;       // arguments.c's index of long argument lists
+  uint64_t chip_findings;        // this thread's count when planning began
   bool has_run;
   bool has_graph;
   bool uncacheable;
   bool unrepeatable;
   bool repeatable;
   bool unchecked;  // an address has changed since aliasing was last checked
-  char *message;   // of the failure that has stuck
   belay_graph graph;
 } belay_executor_state;
 
@@ -128,6 +144,27 @@ belay_status belay_state_launch(belay_executor_state *state, void *workspace,
 // Launches belay's own work, which needs no workspace and is no phase two of the program's.
 belay_status belay_state_launch_own(belay_executor_state *state, aclrtStream stream);
 
+// ---- operator.c. Every phase one, declared or hand-written, is these three in order.
+
+// Makes an executor, binds `arguments` to it and gives it the cache's plan, if there is one.
+// `exact` is as for belay_state_bind_arguments. `*out_state` is null after a failure.
+belay_status belay_phase_one_open(const belay_operator *op, const belay_argument *arguments,
+                                  bool exact, uint64_t *out_workspace_size,
+                                  aclOpExecutor **out_executor, belay_executor_state **out_state);
+
+// Gives a sealed executor to the caller of phase one.
+static inline void belay_phase_one_deliver(belay_executor_state *state,
+                                           uint64_t *out_workspace_size,
+                                           aclOpExecutor **out_executor) {
+  *out_workspace_size = belay_state_asked_bytes(state);
+  *out_executor = (aclOpExecutor *)&state->handle;
+}
+
+// Tells the observers how it ended.
+static inline void belay_phase_one_close(const belay_operator *op, belay_status status) {
+  BELAY_OBSERVE(BELAY_ACTIVITY_PHASE_ONE_END, .op = op, .status = status);
+}
+
 // ---- arguments.c
 
 // Bytes from the address of a tensor's storage to its first element.
@@ -142,6 +179,9 @@ belay_status belay_state_add_slot(belay_executor_state *state, const belay_tenso
 belay_status belay_state_bind_arguments(belay_executor_state *state, const belay_operator *op,
                                         const belay_argument *arguments, bool exact);
 
+// The first slot that was bound `exact`ly to a tensor in `storage`, or -1.
+int32_t belay_state_slot_of(const belay_executor_state *state, const belay_storage *storage);
+
 // The name of the parameter that a slot belongs to.
 const char *belay_slot_name(const belay_executor_state *state, int32_t slot);
 
@@ -150,21 +190,23 @@ belay_status belay_state_describe_arguments(const belay_executor_state *state, b
 
 // ---- aliasing.c
 
-// Finds the inputs that must be staged, and the workspace that the plan then needs.
-belay_status belay_state_find_stages(belay_executor_state *state, int64_t *out_workspace_bytes);
+// Finds the inputs that must be spilled at the addresses bound now, and where their copies end.
+belay_status belay_state_find_spills(belay_executor_state *state);
 
 // ---- relations.c
 
 belay_status belay_state_resolve_buffers(belay_executor_state *state);
 
-// ---- record.c
-
-// A blank tensor that lives as long as the executor. Null once a failure has stuck.
-belay_tensor *belay_executor_new_tensor(belay_executor *executor);
+// ---- buffers.c
 
 // The graph's buffer for the storage of `tensor`, which is added if this is its first use.
 belay_status belay_state_find_buffer(belay_executor_state *state, const belay_tensor *tensor,
                                      int32_t *out_number);
+
+// ---- record.c
+
+// A blank tensor that lives as long as the executor. Null once a failure has stuck.
+belay_tensor *belay_executor_new_tensor(belay_executor *executor);
 
 // Whether the executor can record and `x` is a live tensor. If not, the reason has stuck.
 bool belay_executor_can_use(belay_executor *executor, const belay_tensor *x);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "aclnnop/aclnn_add.h"
+#include "aclnnop/aclnn_cat.h"
 #include "aclnnop/aclnn_copy.h"
 #include "belay/cache.h"
 #include "kernels/formulas/arithmetic.h"
@@ -77,6 +78,31 @@ static void the_cache_drops_the_plan_used_longest_ago(void **state) {
   assert_fails(prepare_add(vector(1), vector(1), 1, vector(1)), 107000,
                "ACLNN_CACHE_LIMIT is \"many\"");
   set_limit("");
+}
+
+static void the_cache_is_bounded_by_bytes(void **state) {
+  (void)state;
+  enum { LIMIT = 256 << 10, LONGEST = 1500 };
+  test_tensor *members[LONGEST];
+  for (int i = 0; i < LONGEST; ++i) members[i] = i == 0 ? vector(1) : members[0];
+  setenv("BELAY_PLAN_MEMORY", "256K", 1);
+  belay_cache_clear();
+  (void)add_hits(3, 1);
+  // The last plans are each larger than the whole cache.
+  for (int count = 50; count <= LONGEST; count += 50) {
+    test_tensor *out = test_output(ACL_FLOAT, DIMS(count), TEST_DENSE);
+    assert_ok(TEST_RUN(aclnnCat, test_list(members, (size_t)count), 0, out->handle));
+    assert_in_range(belay_cache_read_counts().size_bytes, 1, LIMIT);
+    if (count < 200 || count == LONGEST) assert_true(add_hits(3, 1));
+    (void)add_hits(3, 1);
+  }
+  assert_in_range(belay_cache_read_counts().plans, 1, 5);
+  setenv("BELAY_PLAN_MEMORY", "much", 1);
+  belay_cache_clear();
+  assert_int_equal(belay_cache_read_counts().size_bytes, 0);
+  assert_fails(prepare_add(vector(1), vector(1), 1, vector(1)), 107000,
+               "BELAY_PLAN_MEMORY is \"much\"");
+  unsetenv("BELAY_PLAN_MEMORY");
 }
 
 static void rebinding_affects_only_later_launches(void **state) {
@@ -251,6 +277,46 @@ static void rebinding_onto_an_overlap_is_refused(void **state) {
   test_check(x, 0);
 }
 
+static void rebinding_onto_an_overlap_uses_a_larger_workspace(void **state) {
+  (void)state;
+  test_tensor *x = vector(9);
+  test_tensor *y = vector(8);
+  void *workspace = test_allocate_device(4096);
+  assert_ok(aclnnInplaceCopyGetWorkspaceSize(y->handle, part(x, 0, 8, 1), &test_workspace_size,
+                                             &test_executor));
+  assert_ok(aclSetAclOpExecutorRepeatable(test_executor));
+  assert_ok(aclSetOutputTensorAddr(test_executor, 0, y->handle, (float *)x->device + 1));
+  assert_ok(aclnnInplaceCopy(workspace, 4096, test_executor, test_stream()));
+  assert_fails(aclnnInplaceCopy(workspace, 16, test_executor, test_stream()), 161002,
+               "src overlaps an output");
+  assert_fails(aclnnInplaceCopy(NULL, 4096, test_executor, test_stream()), 161002,
+               "src overlaps an output");
+  assert_ok(aclDestroyAclOpExecutor(test_executor));
+  for (int64_t i = 8; i > 0; --i) x->values[i] = x->values[i - 1];
+  test_check(x, 0);
+}
+
+static void every_member_of_a_long_list_can_be_rebound(void **state) {
+  (void)state;
+  enum { COUNT = 20000 };
+  test_tensor *x = vector(COUNT);
+  test_tensor *y = test_output(ACL_FLOAT, DIMS(COUNT), TEST_DENSE);
+  aclTensor **members = test_allocate(COUNT, sizeof(aclTensor *));
+  for (int64_t i = 0; i < COUNT; ++i)
+    members[i] = aclCreateTensor(DIMS(1).dims, 1, ACL_FLOAT, NULL, 0, ACL_FORMAT_ND, NULL, 0, NULL);
+  aclTensorList *list = aclCreateTensorList((const aclTensor *const *)members, COUNT);
+  assert_ok(aclnnCatGetWorkspaceSize(list, 0, y->handle, &test_workspace_size, &test_executor));
+  for (size_t i = 0; i < COUNT; ++i) {
+    float *address = (float *)x->device + (COUNT - 1 - i);
+    assert_ok(i % 2 ? aclSetDynamicInputTensorAddr(test_executor, 0, i, list, address)
+                    : aclSetInputTensorAddr(test_executor, i, members[i], address));
+    y->values[i] = x->values[COUNT - 1 - i];
+  }
+  assert_ok(test_launch());
+  test_check(y, 0);
+  assert_ok(aclDestroyTensorList(list));
+}
+
 static void a_captured_operator_runs_only_when_replayed(void **state) {
   (void)state;
   test_tensor *a = vector(4);
@@ -312,6 +378,7 @@ int main(void) {
       TEST_CASE(a_mixed_strided_add_is_one_task_with_no_workspace),
       TEST_CASE(new_addresses_and_scalars_hit_the_cache),
       TEST_CASE(the_cache_drops_the_plan_used_longest_ago),
+      TEST_CASE(the_cache_is_bounded_by_bytes),
       TEST_CASE(rebinding_affects_only_later_launches),
       TEST_CASE(members_of_lists_can_be_rebound),
       TEST_CASE(the_executor_calls_have_their_codes),
@@ -319,6 +386,8 @@ int main(void) {
       TEST_CASE(an_overlapped_input_is_read_as_it_was),
       TEST_CASE(long_lists_may_be_passed_round),
       TEST_CASE(rebinding_onto_an_overlap_is_refused),
+      TEST_CASE(rebinding_onto_an_overlap_uses_a_larger_workspace),
+      TEST_CASE(every_member_of_a_long_list_can_be_rebound),
       TEST_CASE(a_captured_operator_runs_only_when_replayed),
       TEST_CASE(threads_share_a_cache_that_is_too_small),
   };
