@@ -1,7 +1,7 @@
 # SLEEF, jansson and xxHash. Defines SLEEF_LIBRARY, JANSSON_LIBRARY and each one's *_INCLUDE_DIR.
 
 option(BELAY_FETCH_DEPENDENCIES "Take the libraries that are missing from conda-forge" OFF)
-option(BELAY_BUNDLE_SLEEF "Put private copies of SLEEF and jansson in the toolkit; needs patchelf" OFF)
+option(BELAY_BUNDLE_LIBRARIES "Put private copies of SLEEF and jansson in the toolkit; needs patchelf" OFF)
 
 find_path(XXHASH_INCLUDE_DIR xxhash.h)
 find_path(SLEEF_INCLUDE_DIR sleef.h)
@@ -50,11 +50,7 @@ function(belay_bundle name variable)
   install(FILES ${bundled} DESTINATION lib64)
 endfunction()
 
-if(BELAY_BUNDLE_SLEEF)
+if(BELAY_BUNDLE_LIBRARIES)
   belay_bundle(sleef SLEEF_LIBRARY)
   belay_bundle(jansson JANSSON_LIBRARY)
 endif()
-
-cmake_language(DEFER CALL target_link_libraries belay_objects PUBLIC ${JANSSON_LIBRARY})
-cmake_language(DEFER CALL target_link_libraries belay_command PRIVATE ${JANSSON_LIBRARY})
-cmake_language(DEFER CALL target_sources belay_command PRIVATE src/base/text_file.c src/base/utf8.c)

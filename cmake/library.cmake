@@ -5,7 +5,7 @@ list(FILTER library_sources EXCLUDE REGEX "\\.isa\\.c$|/src/cli/")
 
 add_library(belay_objects OBJECT
   ${library_sources} ${BELAY_VARIANT_SOURCES} ${BELAY_OPERATOR_SOURCES})
-target_link_libraries(belay_objects PUBLIC belay_options ${SLEEF_LIBRARY})
+target_link_libraries(belay_objects PUBLIC belay_options ${SLEEF_LIBRARY} ${JANSSON_LIBRARY})
 target_compile_definitions(belay_objects PRIVATE BELAY_VERSION="${PROJECT_VERSION}")
 
 add_library(belay SHARED)
@@ -14,7 +14,7 @@ target_link_options(belay PRIVATE
   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map LINKER:-Bsymbolic-functions)
 # Workers outlive dlclose, so their code must stay mapped.
 target_link_options(belay PRIVATE LINKER:-z,nodelete)
-if(BELAY_BUNDLE_SLEEF)
+if(BELAY_BUNDLE_LIBRARIES)
   set_target_properties(belay PROPERTIES INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTALL_RPATH ON)
 endif()
 if(NOT BELAY_SANITIZE)

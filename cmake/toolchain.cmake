@@ -19,7 +19,7 @@ add_library(belay_options INTERFACE)
 target_include_directories(belay_options INTERFACE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src ${BELAY_GENERATED_DIR}/include)
 target_include_directories(belay_options SYSTEM INTERFACE
-  ${XXHASH_INCLUDE_DIR} ${SLEEF_INCLUDE_DIR})
+  ${XXHASH_INCLUDE_DIR} ${SLEEF_INCLUDE_DIR} ${JANSSON_INCLUDE_DIR})
 target_compile_definitions(belay_options INTERFACE _GNU_SOURCE)
 # Contraction is off so that fusing, or a different compiler, changes no bit; FMA is written out.
 target_compile_options(belay_options INTERFACE

@@ -10,8 +10,9 @@ set_property(SOURCE src/runtime/api.c APPEND PROPERTY COMPILE_DEFINITIONS
 # The command has its own copy of the few internals that it uses, so the library exports none.
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 add_executable(belay_command ${cli_sources}
-  src/base/bytes.c src/base/json.c src/base/settings.c src/check/rules.c src/check/sarif.c)
-target_link_libraries(belay_command PRIVATE belay_options belay)
+  src/base/bytes.c src/base/json.c src/base/settings.c src/base/text_file.c src/base/utf8.c
+  src/check/rules.c src/check/sarif.c)
+target_link_libraries(belay_command PRIVATE belay_options belay ${JANSSON_LIBRARY})
 set_target_properties(belay_command PROPERTIES
   OUTPUT_NAME belay RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
   INSTALL_RPATH "$ORIGIN/../lib64" BUILD_WITH_INSTALL_RPATH ON)

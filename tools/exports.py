@@ -14,6 +14,7 @@ from tools.thin_libraries import ALIAS_PREFIX, declared_names
 
 LISTS = Path(__file__).resolve().parents[1] / "abi"
 CORE = "libbelay"
+PRIVATE = "belay_private_"  # for belay's own programs, and free to change
 
 
 def exported(readelf: str, library: Path) -> set[str]:
@@ -46,7 +47,8 @@ def main() -> None:
     headers = [h for part in (args.toolkit / "include").iterdir() for h in part.glob("**/*.h")]
     public = {name for header in headers for name in declared_names(header)}
     libraries = {path.stem: path for path in (args.toolkit / "lib64").glob("*.so")}
-    libraries.pop(f"{CORE}_sleef", None)  # not belay's code
+    for bundled in ("sleef", "jansson"):  # not belay's code
+        libraries.pop(f"{CORE}_{bundled}", None)
 
     faults = []
     functions: set[str] = set()
@@ -67,7 +69,10 @@ def main() -> None:
 
     # The core has each function of the others, under its own name and the one that they jump to.
     expected = functions | {ALIAS_PREFIX + name for name in functions}
-    faults += compare(CORE, expected, exported(args.readelf, libraries[CORE]), set())
+    found = {
+        name for name in exported(args.readelf, libraries[CORE]) if not name.startswith(PRIVATE)
+    }
+    faults += compare(CORE, expected, found, set())
     if faults:
         sys.exit("\n".join(faults))
     print(f"{len(functions)} functions in {len(libraries)} libraries are as listed")

@@ -32,8 +32,3 @@ belay_status belay_array_check(const void *handle, aclDataType dtype, const char
   return belay_fail(BELAY_INVALID_ARGUMENT, "%s is an array of %s, but must be one of %s", name,
                     belay_dtype_name(array->dtype), belay_dtype_name(dtype));
 }
-
-void belay_conclude_failure(const char *function, belay_status status) {
-  belay_message_prefix(function);
-  BELAY_OBSERVE(BELAY_ACTIVITY_FAILURE, .name = function, .status = status);
-}

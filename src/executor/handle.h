@@ -4,6 +4,7 @@
 
 #include "base/arith.h"
 #include "belay/values.h"
+#include "runtime/api.h"
 
 static inline bool belay_handle_is(const void *handle, belay_magic magic) {
   return handle && ((const belay_object *)handle)->magic == (uint32_t)magic;
@@ -28,11 +29,9 @@ static inline belay_status belay_pointer_check(const void *pointer, const char *
   return pointer ? BELAY_OK : belay_fail(BELAY_NULL_ARGUMENT, "%s is null", name);
 }
 
-void belay_conclude_failure(const char *function, belay_status status) __attribute__((cold));
-
-// Ends a public call: on failure, puts the call's name in front of the message.
+// Ends a public call: on failure, puts the call's name in front of the message, and logs it.
 static inline aclnnStatus belay_conclude(const char *function, belay_status status) {
-  if (BELAY_UNLIKELY(status != BELAY_OK)) belay_conclude_failure(function, status);
+  if (BELAY_UNLIKELY(status != BELAY_OK)) (void)belay_api_failed(function, status);
   return status;
 }
 
