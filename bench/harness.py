@@ -97,7 +97,8 @@ class Harness:
         if key not in self.workers or self.workers[key].process.poll() is not None:
             names = ("BELAY_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
             threads = dict.fromkeys(names, str(self.threads))
-            self.workers[key] = Worker({**os.environ, **threads, **env}, self.clock)
+            limits = {"BELAY_CHIP_LIMITS": "off"}  # some rows time types that no chip takes
+            self.workers[key] = Worker({**limits, **os.environ, **threads, **env}, self.clock)
         return self.workers[key]
 
     def turn_of(self, side: Side, turn_s: float) -> Callable[[], float]:

@@ -2,7 +2,7 @@
 # Defines BELAY_OPERATOR_SOURCES.
 
 file(GLOB_RECURSE declarations CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src src/ops/*.ops)
-file(GLOB generator CONFIGURE_DEPENDS tools/opgen/*.py include/aclnnop/*.h)
+file(GLOB generator CONFIGURE_DEPENDS tools/opgen/*.py include/aclnnop/*.h src/ops/chips/*.chips)
 
 set(BELAY_OPERATOR_SOURCES ${BELAY_GENERATED_DIR}/ops/table.c)
 foreach(declaration IN LISTS declarations)

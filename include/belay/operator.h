@@ -91,7 +91,8 @@ typedef struct belay_operator {
   // once the plan has accepted the rest.
   belay_status (*check)(const belay_argument *arguments);
 
-  const void *reserved[6];
+  const struct belay_chip_limits *chip_limits;  // belay's own; leave it null
+  const void *reserved[5];
 } belay_operator;
 
 // The values of a live aclIntArray, or of none.

@@ -80,10 +80,10 @@ static belay_status find_soc(const char *name, const char *text, int *out_index)
   return belay_choice_find(name, text, words, out_index);
 }
 
-belay_status belay_chip_find(const char *name, const char *text, belay_chip *out_chip) {
+belay_status belay_private_chips_find(const char *name, const char *text, belay_chips *out_chips) {
   int index = 0;
   BELAY_TRY(find_soc(name, text, &index));
-  *out_chip = socs[index].chip;
+  *out_chips = index == SOC_ALL ? SURVEYED_CHIPS : 1U << socs[index].chip;
   return BELAY_OK;
 }
 

@@ -49,11 +49,9 @@ typedef enum belay_chip_fact {
   BELAY_FACT_STREAMS,          // on one device, with the default ones
   BELAY_FACT_CONTEXT_STREAMS,  // how many of those a context holds
   BELAY_FACT_SYNC_EVENTS,      // on one device
-  BELAY_FACT_RANK,             // of a tensor
   // These are 0 or 1.
   BELAY_FACT_INF_NAN,  // overflow gives infinity; otherwise it saturates
   BELAY_FACT_BFLOAT16,
-  BELAY_FACT_CUBE_FLOAT32,  // matrix products can keep float32 (cubeMathType 0)
   BELAY_FACT_CAPTURE,
   BELAY_FACT_STREAM_ABORT,
   BELAY_FACT_JIT_COMPILE,       // is on by default
@@ -79,8 +77,9 @@ extern const belay_fact belay_chip_facts[BELAY_FACT_COUNT];
 // "A2".
 const char *belay_chip_name(belay_chip chip);
 
-// The chip that a value of BELAY_SOC stands for. `name` is for the message.
-belay_status belay_chip_find(const char *name, const char *text, belay_chip *out_chip);
+// The chips that a value of BELAY_SOC stands for. `name` is for the message.
+BELAY_API belay_status belay_private_chips_find(const char *name, const char *text,
+                                                belay_chips *out_chips);
 
 // The current chip.
 

@@ -10,6 +10,7 @@
 #include "belay/parallel.h"
 #include "cli/command.h"
 #include "cli/environment.h"
+#include "executor/chip_check.h"
 
 enum { MIB = 1 << 20 };
 
@@ -64,16 +65,34 @@ static bool contains_any(const char *name, char **words) {
   return false;
 }
 
+static bool has_chip_option;
+
+static const cli_option ops_options[] = {
+    {"--chip", "NAME", "show what 910A, 310P, A2, A3 or all of them take", .variable = "BELAY_SOC",
+     .flag = &has_chip_option},
+    {0},
+};
+
+static void print_operator(const belay_operator *op, belay_chips chips) {
+  for (int chip = 0; chip < BELAY_CHIP_COUNT; ++chip)
+    if (chips >> chip & 1) printf("%-39s %s\n", op->name, op->chip_limits->texts[chip]);
+  if (chips) return;
+  printf("%-39s %s", op->name, op->summary ? op->summary : "");
+  if (op->types && *op->types) printf(" [%s]", op->types);
+  if (op->staged) printf(" [staged on a GPU: %s]", op->staged);
+  printf("\n");
+}
+
 static int print_operators(char **words) {
+  belay_chips chips = 0;
+  if (has_chip_option && belay_private_chips_find("--chip", getenv("BELAY_SOC"), &chips))
+    return cli_fail("%s", belay_message());
   size_t count = 0, printed = 0;
   const belay_operator *const *operators = belay_operators(&count);
   for (size_t i = 0; i < count; ++i) {
     const belay_operator *op = operators[i];
     if (*words && !contains_any(op->name, words)) continue;
-    printf("%-39s %s", op->name, op->summary ? op->summary : "");
-    if (op->types && *op->types) printf(" [%s]", op->types);
-    if (op->staged) printf(" [staged on a GPU: %s]", op->staged);
-    printf("\n");
+    print_operator(op, chips);
     ++printed;
   }
   if (printed > 0 || !*words) return EXIT_SUCCESS;
@@ -87,7 +106,9 @@ const cli_command cli_ops = {
     .summary = "List the operators, or those whose names contain a word",
     .details =
         "Letter case does not matter. The exit status is 1 if none is found. Those that a GPU\n"
-        "leaves to the CPU are marked as staged.",
+        "leaves to the CPU are marked as staged. With --chip, (?) marks weak evidence. Besides\n"
+        "what is shown, chips take at most 8 dimensions, and the 910A and 310P no bfloat16.",
+    .options = ops_options,
     .run = print_operators,
 };
 

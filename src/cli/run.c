@@ -17,6 +17,7 @@
 enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127 };
 
 static bool implies_check;
+static bool has_chip_option;
 static bool has_trace_option;
 
 static const cli_option options[] = {
@@ -27,10 +28,14 @@ static const cli_option options[] = {
      .repeats = true},
     {"--sarif", "FILE", "check, and write the findings there too", .variable = "BELAY_CHECK_SARIF",
      .flag = &implies_check, .is_path = true},
+    {"--chip", "NAME", "910A, 310P, A2, A3, a SoC's name, or all, which checks",
+     .variable = "BELAY_SOC", .flag = &has_chip_option},
+    {"--chip-limits", "SWITCH", "off takes all that belay can compute",
+     .variable = "BELAY_CHIP_LIMITS"},
     {"--device", "NAME", "what runs the kernels: cpu or cuda", .variable = "BELAY_DEVICE"},
     {"--devices", "COUNT", "how many devices there are", .variable = "BELAY_DEVICE_COUNT"},
     {"--isa", "NAME", "the widest instruction set to use", .variable = "BELAY_ISA"},
-    {"--soc", "NAME", "the chip to report", .variable = "BELAY_SOC"},
+    {"--soc", "NAME", "the same as --chip", .flag = &has_chip_option, .variable = "BELAY_SOC"},
     {"--threads", "COUNT", "how many threads run kernels", .variable = "BELAY_THREADS"},
     {"--trace", "FILE", "write a timeline for Perfetto", .variable = "BELAY_TRACE",
      .flag = &has_trace_option, .is_path = true},
@@ -67,6 +72,9 @@ static int execute(char **operands) {
 }
 
 static int run_program(char **operands) {
+  size_t length = 0;
+  const char *chip = belay_trim(getenv("BELAY_SOC"), &length);
+  implies_check |= has_chip_option && belay_is_word(chip, length, "all");
   const bool has_switches = belay_setting_is_set("BELAY_CHECK");
   if (implies_check && !has_switches && setenv("BELAY_CHECK", "1", 1) != 0)
     return cli_fail("cannot set BELAY_CHECK: %s", strerror(errno));

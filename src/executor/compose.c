@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "belay/expect.h"
+#include "executor/chip_check.h"
 #include "executor/handle.h"
 #include "executor/state.h"
 #include "kernels/convert.h"
@@ -101,6 +102,7 @@ belay_status belay_assign(belay_executor *executor, const belay_tensor *out,
   if (!out || !belay_executor_can_use(executor, out) || !belay_executor_can_use(executor, result))
     return belay_executor_status(executor);
   BELAY_TRY(belay_executor_note(executor, belay_expect_output_shape(out, &result->shape)));
+  BELAY_TRY(belay_executor_note(executor, belay_chip_check_output(executor, out, &result->shape)));
   return belay_copy(executor, out, belay_reshape(executor, result, &out->shape));
 }
 

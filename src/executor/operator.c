@@ -1,6 +1,7 @@
 // The two phases of a declared operator.
 #include "base/chip.h"
 #include "executor/cache.h"
+#include "executor/chip_check.h"
 #include "executor/handle.h"
 #include "executor/present.h"
 
@@ -26,6 +27,7 @@ static bool is_futile(const belay_executor_state *state) {
 }
 
 static belay_status compose(belay_executor_state *state, const belay_argument *arguments) {
+  BELAY_TRY(belay_chip_check(state->op, arguments));
   const belay_value *values = NULL;
   BELAY_TRY(belay_state_present(state, arguments, &values));
   BELAY_TRY(belay_executor_note(&state->handle, state->op->plan(&state->handle, values)));

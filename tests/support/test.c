@@ -6,6 +6,11 @@
 
 #include "belay/status.h"
 
+// Tests cover all that belay can compute. Those of a chip's limits turn them on.
+__attribute__((constructor)) static void lift_chip_limits(void) {
+  setenv("BELAY_CHIP_LIMITS", "off", 0);
+}
+
 // SplitMix64.
 uint64_t test_random_next(uint64_t *state) {
   uint64_t z = *state += UINT64_C(0x9e3779b97f4a7c15);

@@ -8,6 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from . import emit
+from .chips import Limits, read_limits
 from .model import Declarations, Operator
 from .parse import ROOT, SOURCE, DeclarationError, operators_of, parse_all
 
@@ -25,11 +26,11 @@ def write(path: Path, text: str) -> None:
         path.write_text(text, encoding="utf-8")
 
 
-def write_sources(files: list[Declarations], directory: Path) -> None:
+def write_sources(files: list[Declarations], limits: Limits, directory: Path) -> None:
     operators = operators_of(files)
     write(directory / "ops" / "table.c", emit.table(operators))
     for file in files:
-        write(directory / f"{file.path.relative_to(SOURCE)}.c", emit.source(file))
+        write(directory / f"{file.path.relative_to(SOURCE)}.c", emit.source(file, limits))
 
     by_header: dict[str, list[Operator]] = defaultdict(list)
     for operator in operators:
@@ -57,11 +58,12 @@ def main() -> int:
     options = parser.parse_args()
     try:
         files = parse_all()
+        limits = read_limits(operators_of(files))
         if options.command == "sources":
-            write_sources(files, options.directory)
+            write_sources(files, limits, options.directory)
         elif not options.check:
-            write(DOCS_PAGE, emit.docs(files))
-        elif not is_current(DOCS_PAGE, emit.docs(files)):
+            write(DOCS_PAGE, emit.docs(files, limits))
+        elif not is_current(DOCS_PAGE, emit.docs(files, limits)):
             raise DeclarationError(f"{DOCS_PAGE} is out of date: run python3 -m tools.opgen docs")
     except DeclarationError as error:
         print(error, file=sys.stderr)

@@ -6,7 +6,9 @@ import json
 import textwrap
 from itertools import groupby
 
-from .model import TYPE_SETS, Block, Declarations, Operator, Param, declare
+from . import emit_chips
+from .chips import Limit, Limits
+from .model import TYPE_GROUPS, TYPE_SETS, Block, Declarations, Operator, Param, declare
 from .parse import ROOT, full_name
 
 NOTICE = "// Generated from the operator declarations. Do not edit.\n"
@@ -137,7 +139,7 @@ def phase_one(operator: Operator, signature: str) -> str:
 """
 
 
-def definition(operator: Operator) -> str:
+def definition(operator: Operator, limits: list[Limit]) -> str:
     name = operator.name
     first, second = signatures(operator)
     rows = "\n".join(param_row(operator, param) for param in operator.params)
@@ -148,10 +150,11 @@ def definition(operator: Operator) -> str:
 static const belay_param params_{name}[] = {{
 {rows}
 }};
+{emit_chips.table(operator, limits)}
 static uint64_t calls_{name};
 const belay_operator belay_operator_{name} = {{
     .name = "{name}", .params = params_{name}, .param_count = {len(operator.params)},
-    .plan = plan_{name}, .call_count = &calls_{name},
+    .plan = plan_{name}, .call_count = &calls_{name}, .chip_limits = &limits_{name},
     .check = {f"check_{name}" if operator.block.check else "NULL"},
     .summary = {quote(operator.block.doc)}, .types = {quote(operator.types_text)},
     .staged = {quote(operator.block.staged) if operator.block.staged else "NULL"}}};
@@ -164,12 +167,12 @@ const belay_operator belay_operator_{name} = {{
 """
 
 
-def source(file: Declarations) -> str:
-    includes = ["aclnn/aclnn_base.h", "belay/expect.h", "belay/operator.h", *file.includes]
+def source(file: Declarations, limits: Limits) -> str:
+    includes = ["aclnn/aclnn_base.h", "belay/expect.h", "executor/chip_check.h", *file.includes]
     return "".join(
         [NOTICE, "#include <inttypes.h>\n#include <math.h>\n"]
         + [f'#include "{include}"\n' for include in includes]
-        + [definition(operator) for block in file.blocks for operator in block.operators]
+        + [definition(op, limits[op.name]) for block in file.blocks for op in block.operators]
     )
 
 
@@ -197,21 +200,15 @@ empty, or have the value shown; anything else gives 161002 and a message that na
 
 | Word | Types |
 |---|---|
-| halves | float16, bfloat16 |
-| floats | halves, float32, float64 |
-| indices | int32, int64 |
-| integers | indices, int8, uint8, int16 |
-| reals | floats, integers, bool |
-| complexes | complex64, complex128 |
-| numbers | reals, complexes |
-| convertible | numbers, uint16, uint32, uint64 |
+{groups}
 | any | every type of whole bytes |
 """
 
 
-def docs(files: list[Declarations]) -> str:
+def docs(files: list[Declarations], limits: Limits) -> str:
     blocks = [block for file in files for block in file.blocks]
-    lines = [DOCS_HEAD.format(count=sum(len(block.operators) for block in blocks))]
+    groups = "\n".join(f"| {word} | {', '.join(parts)} |" for word, parts in TYPE_GROUPS.items())
+    lines = [DOCS_HEAD.format(count=len(limits), groups=groups)]
     for family, members in groupby(blocks, lambda block: block.path.parent.name):
         lines += [f"## {family.capitalize()}\n", "| Operators | Header | Types | Result |"]
         lines.append("|---|---|---|---|")
@@ -225,4 +222,4 @@ def docs(files: list[Declarations]) -> str:
             ]
             lines.append("| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |")
         lines.append("")
-    return "\n".join(lines)
+    return "\n".join([*lines, emit_chips.docs(limits)])

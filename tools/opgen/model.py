@@ -51,42 +51,44 @@ KINDS = {
     **{name: Kind(name, "REAL", "real", name) for name in ("float", "double")},
 }
 
+# Each has a macro in belay/dtype.h.
+TYPE_GROUPS = {
+    "halves": ["float16", "bfloat16"],
+    "floats": ["halves", "float32", "float64"],
+    "indices": ["int32", "int64"],
+    "integers": ["indices", "int8", "uint8", "int16"],
+    "reals": ["floats", "integers", "bool"],
+    "complexes": ["complex64", "complex128"],
+    "numbers": ["reals", "complexes"],
+    "convertible": ["numbers", "uint16", "uint32", "uint64"],
+}
+ENUMERATORS = {"bfloat16": "BF16", "float32": "FLOAT", "float64": "DOUBLE"}
+TYPES = [
+    *("float16", "bfloat16", "float32", "float64", "int4", "int8", "uint8", "int16", "uint16"),
+    *("int32", "uint32", "int64", "uint64", "bool", "complex64", "complex128"),
+    *("hifloat8", "float8_e5m2", "float8_e4m3fn", "float8_e8m0"),
+]
 TYPE_SETS = {
     "any": "0",
-    **{
-        name: f"BELAY_{name.upper()}"
-        for name in [
-            "halves",
-            "floats",
-            "indices",
-            "integers",
-            "complexes",
-            "reals",
-            "numbers",
-            "convertible",
-        ]
-    },
-    **{
-        name: f"BELAY_DTYPE(ACL_{name.upper()})"
-        for name in [
-            "bool",
-            "int4",
-            "int8",
-            "uint8",
-            "int16",
-            "uint16",
-            "int32",
-            "uint32",
-            "int64",
-            "uint64",
-            "float16",
-        ]
-        + ["complex64", "complex128"]
-    },
-    "float32": "BELAY_DTYPE(ACL_FLOAT)",
-    "float64": "BELAY_DTYPE(ACL_DOUBLE)",
-    "bfloat16": "BELAY_DTYPE(ACL_BF16)",
+    **{name: f"BELAY_{name.upper()}" for name in TYPE_GROUPS},
+    **{name: f"BELAY_DTYPE(ACL_{ENUMERATORS.get(name, name.upper())})" for name in TYPES},
 }
+
+
+def members_of(words: list[str]) -> frozenset[str]:
+    """The single types that `words` stand for. Raises KeyError for one that is unknown."""
+    groups = {name: [] for name in TYPES} | TYPE_GROUPS
+    return frozenset().union(*(members_of(groups[word]) or [word] for word in words))
+
+
+def words_for(types: frozenset[str]) -> list[str]:
+    """The fewest words that stand for `types`."""
+    words = []
+    for word in [*reversed(TYPE_GROUPS), *TYPES]:
+        if (members := members_of([word])) <= types:
+            words.append(word)
+            types -= members
+    return sorted(words, key=lambda word: min(map(TYPES.index, members_of([word]))))
 
 
 @dataclass(frozen=True)
