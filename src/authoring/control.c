@@ -186,7 +186,7 @@ const belay_plan *belay_executor_cached_plan(const belay_executor *executor) {
 belay_status belay_executor_add_to_cache(belay_executor *executor) {
   belay_executor_state *state = NULL;
   BELAY_TRY(sealed(executor, &state));
-  if (belay_state_cache(state)) return BELAY_OK;
+  if (belay_state_cache(state, true)) return BELAY_OK;
   const char *reason =
       "it has a task that runs once, memory that is no argument, offsets of its own, "
       "or was abandoned";

@@ -59,7 +59,7 @@ belay_status belay_executor_release(belay_executor *executor, aclOpExecutor **ou
   BELAY_TRY(belay_state_of(executor, &state));
   BELAY_TRY(belay_pointer_check(out_executor, "executor"));
   const belay_status status = belay_state_seal(state);
-  if (status == BELAY_OK) belay_state_cache(state);
+  if (status == BELAY_OK) belay_state_cache(state, false);
   if (current.phase) current.phase->status = status;
   current.left_unreleased = false;
   *out_executor = (aclOpExecutor *)executor;

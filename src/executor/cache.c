@@ -14,6 +14,10 @@ enum { DEFAULT_LIMIT = 10000, LARGEST_LIMIT = 10000000 };
 // A plan of one task takes about 3 KiB, so the two defaults bind at about the same point.
 #define DEFAULT_LIMIT_BYTES (INT64_C(32) << 20)
 
+// A plan this large comes from a long list, and a list that grows never has the same length twice.
+// So it is kept only when it is made again. As many are remembered as the default limit could hold.
+enum { LARGE_PLAN_BYTES = 32 << 10, REMEMBERED_COUNT = DEFAULT_LIMIT_BYTES / LARGE_PLAN_BYTES };
+
 static struct {
   belay_spinlock lock;
   bool has_settings;
@@ -23,6 +27,8 @@ static struct {
   belay_plan *newest;
   belay_plan *oldest;
   belay_cache_counts counts;
+  uint64_t remembered[REMEMBERED_COUNT];  // a ring of the hashes of large plans
+  uint64_t remembered_count;
 } cache;
 
 BELAY_HOLD_OVER_FORK(BELAY_RANK_LEAF, cache, &cache.lock)
@@ -107,6 +113,13 @@ static bool make_buckets(void) {
   return cache.buckets != NULL;
 }
 
+static bool was_made_before(uint64_t hash) {
+  for (uint64_t i = 0; i < REMEMBERED_COUNT && i < cache.remembered_count; ++i)
+    if (cache.remembered[i] == hash) return true;
+  cache.remembered[cache.remembered_count++ % REMEMBERED_COUNT] = hash;
+  return false;
+}
+
 // One plan at a time, because releasing one may run an author's code.
 static void trim(void) {
   for (bool is_over = true; is_over;) {
@@ -120,7 +133,7 @@ static void trim(void) {
   }
 }
 
-bool belay_cache_insert(belay_plan *plan, const belay_bytes *key) {
+bool belay_cache_insert(belay_plan *plan, const belay_bytes *key, bool insists) {
   const uint64_t hash = XXH3_64bits(key->data, key->size);
   const uint64_t size_bytes = size_of(plan, key->size);
   void *copy = malloc(key->size);
@@ -129,8 +142,9 @@ bool belay_cache_insert(belay_plan *plan, const belay_bytes *key) {
 
   belay_spinlock_acquire(&cache.lock);
   // A plan that would empty the cache and still not fit is left out.
-  const bool fits = make_buckets() && size_bytes <= (uint64_t)cache.settings.cache_limit_bytes;
-  belay_plan **link = fits ? find_link(key->data, key->size, hash) : NULL;
+  const bool is_kept = make_buckets() && size_bytes <= (uint64_t)cache.settings.cache_limit_bytes &&
+                       (insists || size_bytes < LARGE_PLAN_BYTES || was_made_before(hash));
+  belay_plan **link = is_kept ? find_link(key->data, key->size, hash) : NULL;
   if (link && !*link) {
     belay_ref_retain(&plan->program.ref);
     plan->key = copy;
@@ -146,7 +160,7 @@ bool belay_cache_insert(belay_plan *plan, const belay_bytes *key) {
   belay_spinlock_release(&cache.lock);
   free(copy);
   trim();
-  return fits;
+  return is_kept;
 }
 
 void belay_cache_remove(const belay_bytes *key) {
@@ -173,6 +187,7 @@ void belay_cache_clear(void) {
       free(cache.buckets);
       cache.buckets = NULL;
       cache.has_settings = false;
+      cache.remembered_count = 0;
     }
     belay_spinlock_release(&cache.lock);
     belay_plan_release(plan);

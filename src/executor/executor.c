@@ -154,10 +154,10 @@ belay_status belay_state_seal(belay_executor_state *state) {
   return state->plan ? BELAY_OK : belay_executor_note(&state->handle, plan_graph(state));
 }
 
-bool belay_state_cache(belay_executor_state *state) {
+bool belay_state_cache(belay_executor_state *state, bool insists) {
   // Each call that breaks a chip's rule is a finding of its own, so it must be planned again.
   return belay_state_is_cacheable(state) && state->chip_findings == belay_chip_finding_count() &&
-         belay_cache_insert(state->plan, &state->key);
+         belay_cache_insert(state->plan, &state->key, insists);
 }
 
 static const char *slot_name(const belay_executor_state *state, const belay_slot_use *use) {

@@ -33,7 +33,7 @@ static belay_status compose(belay_executor_state *state, const belay_argument *a
   BELAY_TRY(belay_executor_note(&state->handle, state->op->plan(&state->handle, values)));
   if (!state->plan && is_futile(state)) state->graph.nodes.size = 0;
   BELAY_TRY(belay_state_seal(state));
-  belay_state_cache(state);
+  belay_state_cache(state, false);
   // An executor may wait long in a client's queue, and needs only its plan now.
   belay_graph_deinit(&state->graph);
   state->has_graph = false;

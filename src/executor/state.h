@@ -131,8 +131,8 @@ static inline bool belay_state_is_cacheable(const belay_executor_state *state) {
   return state->plan && state->key.size > 0 && !state->uncacheable && !state->plan->runs_once;
 }
 
-// Offers the plan to the cache, and says whether the cache has it.
-bool belay_state_cache(belay_executor_state *state);
+// Offers the plan to belay_cache_insert, and says whether the cache has it.
+bool belay_state_cache(belay_executor_state *state, bool insists);
 
 // Refuses one that is smaller than the sealed executor needs.
 belay_status belay_state_set_workspace(belay_executor_state *state, void *workspace,

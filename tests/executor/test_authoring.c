@@ -173,7 +173,7 @@ static bool prepare_mirror(const aclTensorList *inputs, const aclTensorList *out
 static void a_hand_written_operator_takes_long_lists(void **state) {
   (void)state;
   enum { COUNT = 100 };
-  for (int round = 0; round < 2; ++round) {
+  for (int round = 0; round < 3; ++round) {
     test_tensor *x[COUNT];
     test_tensor *y[COUNT];
     for (int i = 0; i < COUNT; ++i) {
@@ -181,7 +181,8 @@ static void a_hand_written_operator_takes_long_lists(void **state) {
       x[i] = i % 30 == 29 ? x[i - 20] : test_input(ACL_FLOAT, DIMS(1), TEST_DENSE, -9, 9);
       y[i] = test_output(ACL_FLOAT, DIMS(1), TEST_DENSE);
     }
-    assert_int_equal(prepare_mirror(test_list(x, COUNT), test_list(y, COUNT)), round);
+    // A plan this large is kept only when it is made again.
+    assert_int_equal(prepare_mirror(test_list(x, COUNT), test_list(y, COUNT)), round == 2);
     assert_ok(test_launch());
     for (int i = 0; i < COUNT; ++i) {
       y[i]->values[0] = x[COUNT - 1 - i]->values[0];

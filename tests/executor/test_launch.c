@@ -91,10 +91,11 @@ static void the_cache_is_bounded_by_bytes(void **state) {
   // The last plans are each larger than the whole cache.
   for (int count = 50; count <= LONGEST; count += 50) {
     test_tensor *out = test_output(ACL_FLOAT, DIMS(count), TEST_DENSE);
-    assert_ok(TEST_RUN(aclnnCat, test_list(members, (size_t)count), 0, out->handle));
+    for (int again = 0; again < 2; ++again)
+      assert_ok(TEST_RUN(aclnnCat, test_list(members, (size_t)count), 0, out->handle));
     assert_in_range(belay_cache_read_counts().size_bytes, 1, LIMIT);
-    if (count < 200 || count == LONGEST) assert_true(add_hits(3, 1));
-    (void)add_hits(3, 1);
+    const bool is_small_plan_kept = add_hits(3, 1);
+    if (count < 200 || count == LONGEST) assert_true(is_small_plan_kept);
   }
   assert_in_range(belay_cache_read_counts().plans, 1, 5);
   setenv("BELAY_PLAN_MEMORY", "much", 1);
@@ -103,6 +104,19 @@ static void the_cache_is_bounded_by_bytes(void **state) {
   assert_fails(prepare_add(vector(1), vector(1), 1, vector(1)), 107000,
                "BELAY_PLAN_MEMORY is \"much\"");
   unsetenv("BELAY_PLAN_MEMORY");
+}
+
+static void a_growing_list_does_not_fill_the_cache(void **state) {
+  (void)state;
+  enum { LONGEST = 600 };
+  test_tensor *members[LONGEST];
+  for (int i = 0; i < LONGEST; ++i) members[i] = i == 0 ? vector(1) : members[0];
+  belay_cache_clear();
+  for (int count = 1; count <= LONGEST; ++count) {
+    test_tensor *out = test_output(ACL_FLOAT, DIMS(count), TEST_DENSE);
+    assert_ok(TEST_RUN(aclnnCat, test_list(members, (size_t)count), 0, out->handle));
+  }
+  assert_in_range(belay_cache_read_counts().size_bytes, 1, 4 << 20);
 }
 
 static void rebinding_affects_only_later_launches(void **state) {
@@ -379,6 +393,7 @@ int main(void) {
       TEST_CASE(new_addresses_and_scalars_hit_the_cache),
       TEST_CASE(the_cache_drops_the_plan_used_longest_ago),
       TEST_CASE(the_cache_is_bounded_by_bytes),
+      TEST_CASE(a_growing_list_does_not_fill_the_cache),
       TEST_CASE(rebinding_affects_only_later_launches),
       TEST_CASE(members_of_lists_can_be_rebound),
       TEST_CASE(the_executor_calls_have_their_codes),
