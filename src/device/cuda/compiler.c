@@ -13,14 +13,14 @@
 
 enum { MAX_ARCHITECTURES = 64, FIRST_WITH_MINIMAL = 1204 };
 
-static struct { BELAY_NVRTC_FUNCTIONS(BELAY_CUDA_MEMBER) } nvrtc;
+static struct { BELAY_NVRTC_FUNCTIONS(BELAY_LIBRARY_MEMBER) } nvrtc;
 
 static const char *const files[] = {"libnvrtc.so.13", "libnvrtc.so.12", NULL};
 
-static belay_cuda_library library = {
+static belay_library library = {
     .title = "NVRTC",
     .remedy = "Install the CUDA toolkit, 12.0 or later, and set CUDA_HOME or LD_LIBRARY_PATH",
-    .symbols = (const char *const[]){BELAY_NVRTC_FUNCTIONS(BELAY_CUDA_SYMBOL) NULL},
+    .symbols = (const char *const[]){BELAY_NVRTC_FUNCTIONS(BELAY_LIBRARY_SYMBOL) NULL},
     .table = &nvrtc,
 };
 
@@ -43,7 +43,7 @@ belay_status belay_cuda_compiler_load(int driver_version) {
   // NVRTC 13 asks for this by name alone, and would miss it outside the dynamic linker's path.
   char builtins[64];
   (void)snprintf(builtins, sizeof builtins, "libnvrtc-builtins.so.%d.%d", major, minor);
-  belay_cuda_load_beside((void (*)(void))nvrtc.nvrtcVersion, builtins);
+  belay_library_load_beside((void (*)(void))nvrtc.nvrtcVersion, builtins);
   BELAY_TRY(check(nvrtc.nvrtcGetNumSupportedArchs(&architecture_count)));
   if (architecture_count > MAX_ARCHITECTURES)
     return belay_fail(BELAY_RT_INTERNAL, "NVRTC lists %d architectures, but belay has room for %d",

@@ -8,10 +8,10 @@ belay_cublaslt_table belay_cublaslt;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
-static belay_cuda_library library = {
+static belay_library library = {
     .title = "cuBLASLt",
     .remedy = "Install cuBLAS for CUDA 12 or 13, and put its folder in LD_LIBRARY_PATH",
-    .symbols = (const char *const[]){BELAY_CUBLASLT_FUNCTIONS(BELAY_CUDA_SYMBOL) NULL},
+    .symbols = (const char *const[]){BELAY_CUBLASLT_FUNCTIONS(BELAY_LIBRARY_SYMBOL) NULL},
     .table = &belay_cublaslt,
 };
 

@@ -84,7 +84,7 @@ typedef struct cublasLtMatmulHeuristicResult_t {
 // clang-format on
 
 typedef struct belay_cublaslt_table {
-  BELAY_CUBLASLT_FUNCTIONS(BELAY_CUDA_MEMBER)
+  BELAY_CUBLASLT_FUNCTIONS(BELAY_LIBRARY_MEMBER)
 } belay_cublaslt_table;
 
 // Filled in by belay_cublaslt_load.

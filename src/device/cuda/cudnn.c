@@ -7,13 +7,13 @@
 
 belay_cudnn_table belay_cudnn;
 
-static belay_cuda_library library = {
+static belay_library library = {
     .title = "cuDNN 9",
     .remedy =
         "Convolution needs it: install cuDNN 9 for your version of CUDA, and put its folder in "
         "LD_LIBRARY_PATH",
     .files = (const char *const[]){"libcudnn.so.9", NULL},
-    .symbols = (const char *const[]){BELAY_CUDNN_FUNCTIONS(BELAY_CUDA_SYMBOL) NULL},
+    .symbols = (const char *const[]){BELAY_CUDNN_FUNCTIONS(BELAY_LIBRARY_SYMBOL) NULL},
     .table = &belay_cudnn,
 };
 

@@ -74,7 +74,7 @@ typedef struct cudnnConvolutionStruct *cudnnConvolutionDescriptor_t;
 // clang-format on
 
 typedef struct belay_cudnn_table {
-  BELAY_CUDNN_FUNCTIONS(BELAY_CUDA_MEMBER)
+  BELAY_CUDNN_FUNCTIONS(BELAY_LIBRARY_MEMBER)
 } belay_cudnn_table;
 
 // Filled in by belay_cudnn_open.

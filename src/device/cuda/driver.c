@@ -2,11 +2,11 @@
 
 belay_driver_table belay_driver;
 
-static belay_cuda_library library = {
+static belay_library library = {
     .title = "the NVIDIA driver",
     .remedy = "Install a driver for CUDA 12 or later, or unset BELAY_DEVICE to use the CPU",
     .files = (const char *const[]){"libcuda.so.1", NULL},
-    .symbols = (const char *const[]){BELAY_DRIVER_FUNCTIONS(BELAY_CUDA_SYMBOL) NULL},
+    .symbols = (const char *const[]){BELAY_DRIVER_FUNCTIONS(BELAY_LIBRARY_SYMBOL) NULL},
     .table = &belay_driver,
 };
 

@@ -149,7 +149,7 @@ _Static_assert(sizeof(CUmemAllocationProp) == 32 && sizeof(CUmemAccessDesc) == 1
 // clang-format on
 
 typedef struct belay_driver_table {
-  BELAY_DRIVER_FUNCTIONS(BELAY_CUDA_MEMBER)
+  BELAY_DRIVER_FUNCTIONS(BELAY_LIBRARY_MEMBER)
 } belay_driver_table;
 
 // Filled in by belay_driver_load.

@@ -9,10 +9,6 @@
 #include "base/library.h"
 
 #define BELAY_CUDA_ENUMERATOR(name, value) name = (value),
-#define BELAY_CUDA_MEMBER BELAY_LIBRARY_MEMBER
-#define BELAY_CUDA_SYMBOL BELAY_LIBRARY_SYMBOL
-#define belay_cuda_load_beside belay_library_load_beside
-typedef belay_library belay_cuda_library;
 
 // Of the sonames for CUDA 13 and then 12, those that suit a driver, by its cuDriverGetVersion. It
 // does not run the code of a later major version.
