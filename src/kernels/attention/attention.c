@@ -1,31 +1,7 @@
+#include <string.h>
+
 #include "kernels/attention/head.h"
 #include "kernels/convert.h"
-
-attention_sizes attention_sizes_of_operands(const belay_call *call) {
-  const int64_t *query = call->inputs[BELAY_ATTENTION_QUERY].dims;
-  const int64_t *value = call->inputs[BELAY_ATTENTION_VALUE].dims;
-  return (attention_sizes){.sequences = query[AXIS_BATCH],
-                           .key_heads = value[AXIS_HEAD],
-                           .group = query[AXIS_HEAD] / value[AXIS_HEAD],
-                           .rows = query[AXIS_TOKEN],
-                           .keys = value[AXIS_TOKEN],
-                           .depth = query[AXIS_ELEMENT],
-                           .value_depth = value[AXIS_ELEMENT]};
-}
-
-attention_sizes attention_sizes_of(const belay_call *call) {
-  attention_sizes sizes = attention_sizes_of_operands(call);
-  const belay_view *table = &call->inputs[BELAY_ATTENTION_SPANS];
-  if (!belay_view_present(table)) return sizes;
-  const belay_attention_span *spans = table->data;
-  sizes.sequences = table->dims[0];
-  sizes.rows = sizes.keys = 0;
-  for (int64_t i = 0; i < sizes.sequences; ++i) {
-    sizes.rows = belay_max(sizes.rows, spans[i].rows);
-    sizes.keys = belay_max(sizes.keys, spans[i].keys);
-  }
-  return sizes;
-}
 
 // Inlined, since a copy through memory would cost generation more than the rest of the set-up.
 static inline __attribute__((always_inline)) belay_matrix matrix_of(const belay_view *view,
@@ -44,34 +20,41 @@ static inline __attribute__((always_inline)) belay_matrix matrix_of(const belay_
 }
 
 belay_matrix attention_rows_of(const attention_head *head, const belay_view *view) {
-  return matrix_of(view, head->batch, head->index, head->span.first_query);
+  return matrix_of(view, head->batch, head->index, head->span->queries.first);
 }
 
-void attention_head_init(attention_head *head, const belay_call *call, int64_t sequence,
-                         int64_t index) {
-  const belay_view *query = &call->inputs[BELAY_ATTENTION_QUERY];
-  const belay_view *key = &call->inputs[BELAY_ATTENTION_KEY];
-  const belay_view *table = &call->inputs[BELAY_ATTENTION_SPANS];
+static inline __attribute__((always_inline)) void cache_init(attention_cache *cache,
+                                                             const attention_head *head, int input,
+                                                             int64_t key_head) {
+  const belay_view *view = &head->call->inputs[input];
+  const belay_view *table = &head->call->inputs[BELAY_ATTENTION_PAGES];
+  const bool is_paged = belay_view_present(table) && view->numel > 0;
+  cache->rows = matrix_of(view, is_paged ? 0 : head->batch, key_head, head->span->keys.first);
+  cache->depth = view->numel > 0 ? view->dims[AXIS_ELEMENT] : 0;
+  cache->pages = NULL;
+  if (!is_paged) return;
+  cache->pages = (const int32_t *)table->data +
+                 head->span->sequence * table->dims[1];
+  cache->page_keys = view->dims[AXIS_TOKEN];
+  cache->page_stride_bytes = view->strides[AXIS_BATCH] * gemm_type_size(view->dtype);
+}
+
+void attention_head_init(attention_head *head, const belay_call *call, const attention_sizes *sizes,
+                         int64_t sequence, int64_t index) {
   head->call = call;
   head->params = call->params;
-  head->batch = query->dims[AXIS_BATCH] == 1 ? 0 : sequence;
+  head->span = &sizes->spans[sizes->spans_differ ? sequence : 0];
+  head->batch = head->params->packed ? 0 : sizes->spans_differ ? head->span->sequence : sequence;
   head->index = index;
-  head->span = belay_view_present(table)
-                   ? ((const belay_attention_span *)table->data)[sequence]
-                   : (belay_attention_span){.rows = query->dims[AXIS_TOKEN],
-                                            .queries = query->dims[AXIS_TOKEN],
-                                            .keys = key->dims[AXIS_TOKEN]};
-  const int64_t shift = head->params->ends_align ? head->span.keys - head->span.queries : 0;
-  head->low = shift - head->params->before;
-  head->high = shift + head->params->after + 1;
-  const int64_t key_head = index / (query->dims[AXIS_HEAD] / key->dims[AXIS_HEAD]);
-  const int64_t first = head->span.first_query;
-  head->query = matrix_of(query, head->batch, index, first);
-  head->key = matrix_of(key, head->batch, key_head, head->span.first_key);
-  head->value =
-      matrix_of(&call->inputs[BELAY_ATTENTION_VALUE], head->batch, key_head, head->span.first_key);
-  head->bias = matrix_of(&call->inputs[BELAY_ATTENTION_BIAS], head->batch, index, first);
-  head->mask = matrix_of(&call->inputs[BELAY_ATTENTION_MASK], head->batch, index, first);
+  head->triangle = sizes->triangle;
+  const int64_t key_head = index / sizes->group;
+  cache_init(&head->key, head, BELAY_ATTENTION_KEY, key_head);
+  cache_init(&head->key_tail, head, BELAY_ATTENTION_KEY_TAIL, key_head);
+  cache_init(&head->value, head, BELAY_ATTENTION_VALUE, key_head);
+  head->query = matrix_of(&call->inputs[BELAY_ATTENTION_QUERY], head->batch, index,
+                          head->span->queries.first);
+  head->bias = matrix_of(&call->inputs[BELAY_ATTENTION_BIAS], head->batch, index, 0);
+  head->mask = matrix_of(&call->inputs[BELAY_ATTENTION_MASK], head->batch, index, 0);
 }
 
 void attention_store_statistics(const attention_head *head, int64_t query, int64_t count,
@@ -85,38 +68,51 @@ void attention_store_statistics(const attention_head *head, int64_t query, int64
   }
 }
 
-static belay_status run_forward(const belay_call *call) {
-  const attention_sizes sizes = attention_sizes_of(call);
-  const attention_method *method = BELAY_ISA_SELECT(belay_attention_thin);
-  if (sizes.rows > method->max_queries || belay_view_present(&call->inputs[BELAY_ATTENTION_KEEP]))
-    method = BELAY_ISA_SELECT(belay_attention_packed);
-  return method->run(call, &sizes);
+// A server puts prompts and steps of generation in one call, so each sequence gets its own method.
+static belay_status attend(const belay_call *call, attention_sizes sizes) {
+  const attention_method *thin = BELAY_ISA_SELECT(belay_attention_thin);
+  const bool drops = belay_view_present(&call->inputs[BELAY_ATTENTION_KEEP]);
+  const attention_sizes few = attention_sizes_take_short(&sizes, drops ? 0 : thin->max_queries);
+  if (few.sequences > 0) BELAY_TRY(thin->run(call, &few));
+  return sizes.sequences > 0 ? BELAY_ISA_SELECT(belay_attention_packed)->run(call, &sizes)
+                             : BELAY_OK;
 }
 
-static belay_status run_backward(const belay_call *call) {
-  const attention_sizes sizes = attention_sizes_of(call);
-  return BELAY_ISA_SELECT(belay_attention_backward)->run(call, &sizes);
+static belay_status run(const belay_call *call) {
+  attention_sizes sizes;
+  belay_status status = attention_sizes_push(call, &sizes);
+  if (status == BELAY_OK)
+    status = call->input_count > BELAY_ATTENTION_GRADIENT
+                 ? BELAY_ISA_SELECT(belay_attention_backward)->run(call, &sizes)
+                 : attend(call, sizes);
+  belay_scratch_pop(sizes.spans);
+  return status;
 }
 
-// As if nothing were masked, with each score in so many products of each depth.
+// As if nothing were masked and packed sequences were equally long, with each score in so many
+// products of each depth.
 static double flops(const belay_call *call, double key_products, double value_products) {
-  const int64_t *query = call->inputs[BELAY_ATTENTION_QUERY].dims;
-  const int64_t *value = call->inputs[BELAY_ATTENTION_VALUE].dims;
-  return 2 * (double)query[AXIS_BATCH] * (double)query[AXIS_HEAD] * (double)query[AXIS_TOKEN] *
-         (double)value[AXIS_TOKEN] *
-         (key_products * (double)query[AXIS_ELEMENT] +
-          value_products * (double)value[AXIS_ELEMENT]);
+  const belay_attention_params *params = call->params;
+  const attention_sizes sizes = attention_sizes_of_operands(call);
+  double scores = (double)sizes.key_heads * (double)sizes.group * (double)sizes.rows *
+                  (double)sizes.keys;
+  if (!params->packed)
+    scores *= (double)sizes.sequences;
+  else if (!belay_view_present(&call->inputs[BELAY_ATTENTION_PAGES]))
+    scores /= (double)(sizes.sequences - 1);
+  return 2 * scores *
+         (key_products * (double)sizes.depth + value_products * (double)sizes.value_depth);
 }
 
 static double forward_flops(const belay_call *call) { return flops(call, 1, 1); }
 static double backward_flops(const belay_call *call) { return flops(call, 3, 2); }
 
-#define DENSE_INPUTS (BELAY_INPUT(BELAY_ATTENTION_SPANS) | BELAY_INPUT(BELAY_ATTENTION_KEEP))
+#define DENSE_INPUTS (BELAY_INPUT(BELAY_ATTENTION_OUTPUT) - BELAY_INPUT(BELAY_ATTENTION_TRIANGLE))
 #define FLOAT_INPUTS (BELAY_ALL_INPUTS & ~DENSE_INPUTS & ~BELAY_INPUT(BELAY_ATTENTION_MASK))
 
 const belay_kernel belay_kernel_attention = {
     .name = "attention",
-    .run = run_forward,
+    .run = run,
     .strided = BELAY_ALL_OPERANDS & ~DENSE_INPUTS,
     .converts = FLOAT_INPUTS | BELAY_ALL_OUTPUTS,
     .flops = forward_flops,
@@ -124,9 +120,30 @@ const belay_kernel belay_kernel_attention = {
 
 const belay_kernel belay_kernel_attention_backward = {
     .name = "attention_backward",
-    .run = run_backward,
+    .run = run,
     .strided = (BELAY_ALL_INPUTS & ~DENSE_INPUTS) | BELAY_OUTPUT(0),
     .converts = FLOAT_INPUTS | BELAY_OUTPUT(0),
     .updates = BELAY_OUTPUT(3),
     .flops = backward_flops,
 };
+
+static belay_status regroup(const belay_call *call) {
+  const belay_attention_regroup_params *params = call->params;
+  const belay_view *x = &call->inputs[1];
+  const int64_t heads = x->dims[AXIS_HEAD];
+  const attention_lengths totals = {call->inputs[0].data, call->inputs[0].numel,
+                                    x->dims[AXIS_TOKEN], true};
+  for (int64_t sequence = 0; sequence <= totals.count; ++sequence) {
+    const attention_tokens own = attention_tokens_of(totals, sequence);
+    for (int64_t head = 0; own.room > 0 && head < heads; ++head) {
+      const int64_t places[] = {head * totals.tokens + own.first,
+                                own.first * heads + head * own.room};
+      memcpy((float *)call->outputs[0].data + places[params->to_sequences],
+             (const float *)x->data + places[!params->to_sequences],
+             (size_t)own.room * sizeof(float));
+    }
+  }
+  return BELAY_OK;
+}
+
+const belay_kernel belay_kernel_attention_regroup = {.name = "attention_regroup", .run = regroup};

@@ -145,7 +145,7 @@ static void add_to(const sums *to, const float *rows, attention_extent all, int6
 }
 
 static void do_strip(worker *w, int64_t first) {
-  const int64_t count = belay_min(STRIP, w->head.span.rows - first);
+  const int64_t count = belay_min(STRIP, w->head.span->queries.room - first);
   const int64_t panel_count = belay_ceil_div(count, PANEL);
   const int64_t depth = w->block.depth;
   panel_queries *panels[PANELS];
@@ -157,7 +157,7 @@ static void do_strip(worker *w, int64_t first) {
                                  .packed = w->packed_queries + p * PANEL * depth};
   }
   load_strip(w, first, count);
-  for (int64_t key = 0; key < w->head.span.keys; key += ATTENTION_BLOCK) {
+  for (int64_t key = 0; key < w->head.span->keys.used; key += ATTENTION_BLOCK) {
     const attention_extent all = panel_block_load(&w->block, panels, panel_count, key);
     if (attention_extent_is_empty(all)) continue;
     for (int64_t p = 0; p < panel_count; ++p) {
@@ -173,23 +173,28 @@ static void do_strip(worker *w, int64_t first) {
                 (belay_submatrix){panels[p]->first, panels[p]->count, 0, depth});
 }
 
-static void start_sums(sums *s, const belay_view *view, int64_t item) {
+// Finds and zeroes the rows of the head's sequence.
+static void start_sums(sums *s, const belay_view *view, const attention_head *head,
+                       int64_t key_head, int64_t part) {
   if (view->numel == 0) return;
-  const int64_t count = view->dims[3] * s->pitch;
-  s->data = (float *)view->data + item * count;
-  memset(s->data, 0, (size_t)count * sizeof(float));
+  const int64_t *dims = view->dims;
+  const int64_t slab = (head->batch * dims[1] + key_head) * dims[2] + part;
+  s->data = (float *)view->data + (slab * dims[3] + head->span->keys.first) * s->pitch;
+  memset(s->data, 0, (size_t)(head->span->keys.room * s->pitch) * sizeof(float));
 }
 
 static void do_part(worker *w, const job *work, int64_t item) {
   const attention_sizes *sizes = &work->sizes;
+  const int64_t part = item % work->parts;
   const int64_t key_head = item / work->parts % sizes->key_heads;
   const int64_t sequence = item / work->parts / sizes->key_heads;
-  start_sums(&w->key_sums, &work->call->outputs[KEY_SUMS], item);
-  start_sums(&w->value_sums, &work->call->outputs[VALUE_SUMS], item);
+  attention_head_init(&w->head, work->call, sizes, sequence, key_head * sizes->group);
+  start_sums(&w->key_sums, &work->call->outputs[KEY_SUMS], &w->head, key_head, part);
+  start_sums(&w->value_sums, &work->call->outputs[VALUE_SUMS], &w->head, key_head, part);
   // Parts take turns, so that a causal mask gives them equal work.
-  const int64_t strips = belay_ceil_div(sizes->rows, STRIP) * sizes->group;
-  for (int64_t strip = item % work->parts; strip < strips; strip += work->parts) {
-    attention_head_init(&w->head, work->call, sequence,
+  const int64_t strips = belay_ceil_div(w->head.span->queries.room, STRIP) * sizes->group;
+  for (int64_t strip = part; strip < strips; strip += work->parts) {
+    attention_head_init(&w->head, work->call, sizes, sequence,
                         key_head * sizes->group + strip % sizes->group);
     do_strip(w, strip / sizes->group * STRIP);
   }

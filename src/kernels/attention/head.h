@@ -4,27 +4,12 @@
 
 #include "base/arith.h"
 #include "base/isa.h"
-#include "kernels/attention/kernels.h"
-#include "kernels/matmul/gemm.h"
+#include "kernels/attention/cache.h"
+#include "kernels/attention/spans.h"
 
 // Keys are taken in blocks that start at multiples of this, which the rows of the register tile and
 // every vector width divide.
 #define ATTENTION_BLOCK 96
-
-typedef struct attention_sizes {
-  int64_t sequences;
-  int64_t key_heads;
-  int64_t group;  // query heads per key head
-  int64_t rows;   // of the longest sequence
-  int64_t keys;   // likewise
-  int64_t depth;  // elements of a query or key
-  int64_t value_depth;
-} attention_sizes;
-
-attention_sizes attention_sizes_of(const belay_call *call);
-
-// As if there were no spans. This reads no operand.
-attention_sizes attention_sizes_of_operands(const belay_call *call);
 
 // A grain for items that each bring so many queries and keys together.
 static inline int64_t attention_grain(const attention_sizes *sizes, int64_t queries, int64_t keys) {
@@ -37,14 +22,16 @@ typedef struct attention_head {
   const belay_call *call;
   const belay_attention_params *params;
   int64_t batch, index;
-  belay_attention_span span;
-  int64_t low, high;  // query i sees the keys from i + low up to, but not including, i + high
-  belay_matrix query, key, value;
+  const attention_span *span;
+  const uint8_t *triangle;  // null unless it has to be read
+  belay_matrix query;
+  attention_cache key, key_tail, value;
   belay_matrix bias, mask;  // with null data if absent
 } attention_head;
 
-void attention_head_init(attention_head *head, const belay_call *call, int64_t sequence,
-                         int64_t index);
+// `sequence` counts those of `sizes`.
+void attention_head_init(attention_head *head, const belay_call *call, const attention_sizes *sizes,
+                         int64_t sequence, int64_t index);
 
 // The head's part of an operand that has a row for each query. Its data is null if that is absent.
 belay_matrix attention_rows_of(const attention_head *head, const belay_view *view);

@@ -12,15 +12,22 @@
 
 enum { AXIS_BATCH, AXIS_HEAD, AXIS_TOKEN, AXIS_ELEMENT };
 
-// The inputs of attention. All but the spans and the dropout bits are [batch, head, token, element]
-// with any strides. Query head h uses the key and value head h / (query heads / key heads).
+// The inputs of attention. Query head h uses the key and value head h / (query heads / key heads).
 enum {
+  // These are [batch, head, token, element], with any strides.
   BELAY_ATTENTION_QUERY,
   BELAY_ATTENTION_KEY,
   BELAY_ATTENTION_VALUE,
-  BELAY_ATTENTION_BIAS,   // ? [batch, head, query, key], added to the scores; -infinity hides a key
-  BELAY_ATTENTION_MASK,   // ? bytes of that shape; anything but 0 hides a key
-  BELAY_ATTENTION_SPANS,  // ? a belay_attention_span for each sequence, as int64 [sequences, 5]
+  BELAY_ATTENTION_KEY_TAIL,  // ? more elements of each key, so that it has as many as a query
+  BELAY_ATTENTION_BIAS,      // ? [batch, head, query, key], added to the scores; -infinity hides
+  BELAY_ATTENTION_MASK,      // ? bytes of that shape; anything but 0 hides a key
+
+  // These are dense. sequences.h describes the triangle, and the lengths, which must be in range.
+  BELAY_ATTENTION_TRIANGLE,       // ? decides instead of `after`; with a prefix, one row more
+  BELAY_ATTENTION_QUERY_LENGTHS,  // ? int64
+  BELAY_ATTENTION_KEY_LENGTHS,    // ? int64; totals if the queries' are, unless there are pages
+  BELAY_ATTENTION_PREFIX,         // ? int64: for each sequence, the keys that all its queries see
+  BELAY_ATTENTION_PAGES,  // ? int32 [sequence, page]: the batches of keys and values that it has
   BELAY_ATTENTION_KEEP,   // ? a bit for each score, row-major and lowest first; 0 drops its weight
 
   // The backward kernel also takes the three outputs of the forward one, and a gradient.
@@ -30,19 +37,19 @@ enum {
   BELAY_ATTENTION_GRADIENT,
 };
 
-// The tokens of one sequence. If the operands have one batch, all sequences lie in it.
-typedef struct belay_attention_span {
-  int64_t first_query;
-  int64_t rows;     // of the output
-  int64_t queries;  // the rows after these see no key
-  int64_t first_key;
-  int64_t keys;
-} belay_attention_span;
+// The sequences that have the window, for packed ones that were cut out of a causal batch.
+typedef enum belay_window_of {
+  BELAY_WINDOW_OF_ALL,
+  BELAY_WINDOW_OF_LAST,   // the others are causal from the end
+  BELAY_WINDOW_OF_FIRST,  // the others are causal from the start
+} belay_window_of;
 
 typedef struct belay_attention_params {
   // Query i sees the keys from i - before to i + after.
   int64_t before, after;
   int32_t ends_align;  // then the last query and the last key count as the same position
+  int32_t window_of;   // belay_window_of
+  int32_t packed;      // the queries have one batch, and their lengths are totals
   float scale;         // a score is scale * (query . key) + bias_scale * bias
   float bias_scale;
   float keep_scale;  // multiplies the weights that dropout keeps
@@ -60,10 +67,18 @@ extern const belay_kernel belay_kernel_attention;
 #define BELAY_ATTENTION_STRIP 64
 
 // -> the gradient of the query, key sums, value sums, the gradient of the scores?
-// It takes no spans. The sums are dense float32 [batch, head, part, token, padded element]; added
+// It takes no pages. The sums are dense float32 [batch, head, part, token, padded element]; added
 // over the parts, of which there may be any number, they are the gradients of key / scale and of
 // value. The gradient of the scores must hold zeros beforehand.
 extern const belay_kernel belay_kernel_attention_backward;
+
+typedef struct belay_attention_regroup_params {
+  int32_t to_sequences;
+} belay_attention_regroup_params;
+
+// totals, x -> y, both dense float32 with a row of tokens for each head.
+// Moves between that order and one with a block [head, token] for each packed sequence in turn.
+extern const belay_kernel belay_kernel_attention_regroup;
 
 #define BELAY_ROTARY_MAX_LENGTH 8192
 

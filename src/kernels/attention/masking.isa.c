@@ -81,19 +81,24 @@ static attention_extent narrow(attention_extent extent, const belay_matrix *x, i
   return (attention_extent){extent.begin + first, extent.begin + last, extent.plain && only_zeros};
 }
 
+// The key after the last that the window shows to `query`.
+static int64_t window_end(const attention_head *head, int64_t query) {
+  return belay_max(query + head->span->high, head->span->prefix);
+}
+
 static attention_extent find_extent(const attention_head *head, int64_t query, int64_t count,
                                     int64_t key) {
-  const int64_t live = belay_min(count, head->span.queries - query);
+  const int64_t live = belay_min(count, head->span->queries.used - query);
   if (live <= 0) return (attention_extent){0};
   const int64_t last = query + live - 1;
   attention_extent extent = {
-      belay_max(key, query + head->low),
-      belay_min(belay_min(key + ATTENTION_BLOCK, head->span.keys), last + head->high), true};
+      belay_max(key, query + head->span->low),
+      belay_min(belay_min(key + ATTENTION_BLOCK, head->span->keys.used), window_end(head, last)), !head->triangle};
   if (head->bias.data)
     extent = narrow(extent, &head->bias, gemm_type_size(head->bias.dtype), query, live);
   if (head->mask.data) extent = narrow(extent, &head->mask, 1, query, live);
   extent.plain &=
-      live == count && extent.begin >= last + head->low && extent.end <= query + head->high;
+      live == count && extent.begin >= last + head->span->low && extent.end <= window_end(head, query);
   return extent;
 }
 
@@ -109,12 +114,25 @@ static void apply_mask(const belay_matrix *mask, int64_t query, int64_t key, int
     if (bytes[at * mask->column_stride]) out[at] = -INFINITY;
 }
 
+// Only a triangle that is not the usual one comes here, so this need not be fast.
+static void apply_triangle(const attention_head *head, int64_t query, int64_t key, int64_t count,
+                           float *out) {
+  const attention_span *span = head->span;
+  const bool has_prefix = belay_view_present(&head->call->inputs[BELAY_ATTENTION_PREFIX]);
+  for (int64_t at = 0; at < count; ++at) {
+    const int64_t column = attention_triangle_column(key + at - span->prefix + ATTENTION_PREFIX_EDGE);
+    if (attention_triangle_hides(head->triangle, span->diagonal + query, span->keys.used, key + at) &&
+        (!has_prefix || attention_prefix_row(head->triangle)[column]))
+      out[at] = -INFINITY;
+  }
+}
+
 static void fill_row(const attention_head *head, int64_t query, attention_extent extent,
                      float *out) {
   const int64_t count = extent.end - extent.begin;
-  int64_t first = belay_min(count, belay_max(0, query + head->low - extent.begin));
-  int64_t last = belay_max(first, belay_min(count, query + head->high - extent.begin));
-  if (query >= head->span.queries) first = last = 0;
+  int64_t first = belay_min(count, belay_max(0, query + head->span->low - extent.begin));
+  int64_t last = belay_max(first, belay_min(count, window_end(head, query) - extent.begin));
+  if (query >= head->span->queries.used) first = last = 0;
   for (int64_t at = 0; at < count; at += VF32_LANES) {
     const vi32 inside = vi32_first(last - at) & ~vi32_first(first - at);
     vf32_store(out + at, vf32_select(inside, vf32_zero(), vf32_splat(-INFINITY)));
@@ -123,6 +141,7 @@ static void fill_row(const attention_head *head, int64_t query, attention_extent
   const belay_submatrix seen = {query, 1, extent.begin + first, last - first};
   if (head->bias.data) belay_pack_rows(&head->bias, &seen, out + first, 0);
   if (head->mask.data) apply_mask(&head->mask, query, seen.column, seen.columns, out + first);
+  if (head->triangle) apply_triangle(head, query, seen.column, seen.columns, out + first);
 }
 
 const attention_masking BELAY_ISA_NAME(belay_attention_masking) = {find_extent, fill_row};

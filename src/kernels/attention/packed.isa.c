@@ -70,12 +70,12 @@ static void absorb(state *s, const panel_block *block, panel scores) {
 // False if the sequence is too short to have this panel.
 static bool start(state *s, const job *work, int64_t sequence, int64_t key_head, int64_t number) {
   const attention_sizes *sizes = &work->sizes;
-  attention_head_init(&s->head, work->call, sequence,
+  attention_head_init(&s->head, work->call, sizes, sequence,
                       key_head * sizes->group + number % sizes->group);
   panel_queries *q = &s->queries;
   q->head = &s->head;
   q->first = number / sizes->group * PANEL;
-  q->count = belay_min(PANEL, s->head.span.rows - q->first);
+  q->count = belay_min(PANEL, s->head.span->queries.room - q->first);
   if (q->count <= 0) return false;
   panel_pack(&s->head.query, q->first, q->count, sizes->depth, q->packed);
   memset(s->output, 0, (size_t)sizes->value_depth * PANEL * sizeof(float));
@@ -109,7 +109,7 @@ static void do_run(worker *w, const job *work, int64_t item) {
     if (!start(&w->states[count], work, sequence, key_head, first + count)) break;
     panels[count] = &w->states[count].queries;
   }
-  for (int64_t key = 0; count > 0 && key < w->states[0].head.span.keys; key += ATTENTION_BLOCK) {
+  for (int64_t key = 0; count > 0 && key < w->states[0].head.span->keys.used; key += ATTENTION_BLOCK) {
     panel_block_load(&w->block, panels, count, key);
     for (int64_t p = 0; p < count; ++p)
       if (!attention_extent_is_empty(panels[p]->extent))

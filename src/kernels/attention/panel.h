@@ -130,12 +130,11 @@ static inline attention_extent panel_block_load(panel_block *block, panel_querie
   }
   if (attention_extent_is_empty(all)) return all;
   const attention_head *head = panels[0]->head;
-  const int64_t keys = all.end - all.begin;
   block->first = all.begin;
-  belay_pack_rows(&head->key, &(belay_submatrix){all.begin, keys, 0, block->depth}, block->keys,
-                  block->pitch);
-  belay_pack_rows(&head->value, &(belay_submatrix){all.begin, keys, 0, block->value_depth},
-                  block->values, block->pitch);
+  attention_cache_pack(&head->key, all.begin, all.end, block->keys, block->pitch);
+  attention_cache_pack(&head->key_tail, all.begin, all.end, block->keys + head->key.depth,
+                       block->pitch);
+  attention_cache_pack(&head->value, all.begin, all.end, block->values, block->pitch);
   return all;
 }
 
@@ -189,13 +188,13 @@ static inline void panel_drop(const panel_queries *q, panel x) {
   if (!belay_view_present(keep)) return;
   const uint8_t *bytes = keep->data;
   const int64_t heads = head->call->inputs[BELAY_ATTENTION_QUERY].dims[AXIS_HEAD];
-  const int64_t first_row = (head->batch * heads + head->index) * head->span.rows + q->first;
+  const int64_t first_row = (head->batch * heads + head->index) * head->span->queries.room + q->first;
   const vf32 scale = vf32_splat(head->params->keep_scale);
   for (int64_t key = q->extent.begin; key < q->extent.end; key += RUN) {
     const int64_t run = belay_min(RUN, q->extent.end - key);
     uint32_t words[PANEL] = {0};
     for (int64_t i = 0; i < q->count; ++i) {
-      const int64_t bit = (first_row + i) * head->span.keys + key;
+      const int64_t bit = head->span->first_bit + (first_row + i) * head->span->keys.used + key;
       for (int64_t b = (bit + run - 1) / 8; b >= bit / 8; --b) words[i] = words[i] << 8 | bytes[b];
       words[i] >>= bit % 8;
     }

@@ -36,6 +36,7 @@ typedef struct item {
 typedef struct worker {
   float *queries;  // zero-padded to `query_pitch`
   int64_t query_pitch;
+  int64_t tail_at;  // the part of a query that meets the keys' tails starts a vector
   float *states;
   float *scores;  // rows of ATTENTION_BLOCK
   float *staged;  // a block of keys or values whose elements are not adjacent
@@ -44,11 +45,10 @@ typedef struct worker {
 // Rows of keys or values. Those of one head are too far apart for the hardware to prefetch, so each
 // loop that reads some fetches the ones for the next: the values, or the keys of the next block.
 typedef struct source {
-  const void *data;
+  const char *const *rows;  // the last is repeated up to a whole vector of them
+  const char *const *next;  // as many
   aclDataType dtype;
-  int64_t stride, count, depth;
-  const void *next;
-  int64_t next_stride_bytes;
+  int64_t count, depth;
 } source;
 
 // Prefetches what corresponds to `count` elements of a row.
@@ -56,14 +56,14 @@ BELAY_INLINE void fetch_next(aclDataType dtype, source x, int64_t row, int64_t c
                              int64_t count) {
   const int64_t size = gemm_type_size(dtype);
   for (int64_t line = 0; line < count * size; line += BELAY_LINE_BYTES)
-    belay_prefetch(x.next, row * x.next_stride_bytes + column * size + line);
+    belay_prefetch(x.next[row], column * size + line);
 }
 
-BELAY_INLINE void dot_step(aclDataType dtype, int rows, source keys, const int64_t offsets[2],
+BELAY_INLINE void dot_step(aclDataType dtype, int rows, const char *const keys[2],
                            const float *queries, int64_t pitch, int64_t at, int64_t lanes,
                            vf32 sums[TILE_ROWS][2]) {
-  const vf32 first = vf32_load_as(dtype, keys.data, offsets[0] + at, lanes);
-  const vf32 second = vf32_load_as(dtype, keys.data, offsets[1] + at, lanes);
+  const vf32 first = vf32_load_as(dtype, keys[0], at, lanes);
+  const vf32 second = vf32_load_as(dtype, keys[1], at, lanes);
   GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
     const vf32 query = vf32_load(queries + i * pitch + at);
     sums[i][0] = vf32_fma(query, first, sums[i][0]);
@@ -76,21 +76,20 @@ BELAY_INLINE void dot_keys(aclDataType dtype, int rows, source keys, int64_t key
                            const float *queries, int64_t pitch,
                            vf32 out_sums[TILE_ROWS][VF32_LANES]) {
   for (int64_t k = 0; k < VF32_LANES; k += 2) {
-    const int64_t offsets[2] = {belay_min(key + k, keys.count - 1) * keys.stride,
-                                belay_min(key + k + 1, keys.count - 1) * keys.stride};
+    const char *const pair[2] = {keys.rows[key + k], keys.rows[key + k + 1]};
     vf32 sums[TILE_ROWS][2] = {0};
     int64_t at = 0;
     for (; at + 4 * VF32_LANES <= keys.depth; at += 4 * VF32_LANES) {
       fetch_next(dtype, keys, key + k, at, 4 * VF32_LANES);
       fetch_next(dtype, keys, key + k + 1, at, 4 * VF32_LANES);
       GEMM_UNROLLED(int64_t v = 0; v < 4; ++v) {
-        dot_step(dtype, rows, keys, offsets, queries, pitch, at + v * VF32_LANES, VF32_LANES, sums);
+        dot_step(dtype, rows, pair, queries, pitch, at + v * VF32_LANES, VF32_LANES, sums);
       }
     }
     for (; at + VF32_LANES <= keys.depth; at += VF32_LANES)
-      dot_step(dtype, rows, keys, offsets, queries, pitch, at, VF32_LANES, sums);
+      dot_step(dtype, rows, pair, queries, pitch, at, VF32_LANES, sums);
     if (at < keys.depth)
-      dot_step(dtype, rows, keys, offsets, queries, pitch, at, keys.depth - at, sums);
+      dot_step(dtype, rows, pair, queries, pitch, at, keys.depth - at, sums);
     GEMM_UNROLLED(int i = 0; i < rows; ++i) {
       out_sums[i][k] = sums[i][0];
       out_sums[i][k + 1] = sums[i][1];
@@ -107,7 +106,7 @@ BELAY_INLINE void weigh_columns(aclDataType dtype, int rows, int vectors, int64_
     fetch_next(dtype, values, k, column, vectors * VF32_LANES);
     GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) {
       const vf32 value =
-          vf32_load_as(dtype, values.data, k * values.stride + column + v * VF32_LANES, lanes);
+          vf32_load_as(dtype, values.rows[k], column + v * VF32_LANES, lanes);
       GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
         sums[i][v] = vf32_fma(vf32_splat(weights[i * ATTENTION_BLOCK + k]), value, sums[i][v]);
       }
@@ -142,7 +141,7 @@ BELAY_INLINE void weigh_rows(aclDataType dtype, int rows, source values, const f
   }
 
 static __attribute__((noinline)) void score(int64_t rows, source keys, const float *queries,
-                                            int64_t pitch, float *scores) {
+ int64_t pitch, bool adds, float *scores) {
   for (int64_t key = 0; key < keys.count; key += VF32_LANES) {
     vf32 sums[TILE_ROWS][VF32_LANES];
     FOR_TILE(keys.dtype, rows, dot_keys, keys, key, queries, pitch, sums)
@@ -151,7 +150,8 @@ static __attribute__((noinline)) void score(int64_t rows, source keys, const flo
       GEMM_UNROLLED(int k = 0; k < VF32_LANES; ++k) square[k] = sums[i][k];
       vf32_transpose(square);
       GEMM_UNROLLED(int k = 1; k < VF32_LANES; ++k) square[0] += square[k];
-      vf32_store(scores + i * ATTENTION_BLOCK + key, square[0]);
+      float *at = scores + i * ATTENTION_BLOCK + key;
+      vf32_store(at, adds ? vf32_load(at) + square[0] : square[0]);
     }
   }
 }
@@ -193,20 +193,24 @@ static void absorb(const belay_attention_params *params, int64_t count, float *s
   state[pitch + SUM] += vf32_sum(sum);
 }
 
-static source source_of(const belay_matrix *x, attention_extent extent, int64_t depth,
-                        float *staged) {
-  const int64_t count = extent.end - extent.begin;
-  if (x->column_stride == 1) {
-    const void *data = belay_matrix_at(x, extent.begin, 0);
-    return (source){data, x->dtype, x->row_stride, count, depth, .next = data};
-  }
-  belay_pack_rows(x, &(belay_submatrix){extent.begin, count, 0, depth}, staged, depth);
-  return (source){staged, ACL_FLOAT, depth, count, depth, .next = staged};
+static void locate(const attention_cache *cache, int64_t begin, int64_t end, int64_t padded_count,
+                   const char **out_rows) {
+  attention_cache_locate(cache, begin, end, out_rows);
+  for (int64_t k = end - begin; k < padded_count; ++k) out_rows[k] = out_rows[k - 1];
 }
 
-static void set_next(source *x, const belay_matrix *next, int64_t row) {
-  x->next = belay_matrix_at(next, row, 0);
-  x->next_stride_bytes = next->row_stride * gemm_type_size(next->dtype);
+static source source_of(const attention_cache *cache, attention_extent extent, float *staged,
+                        const char **rows) {
+  const int64_t count = extent.end - extent.begin;
+  attention_cache copy;
+  if (cache->rows.column_stride != 1) {
+    attention_cache_pack(cache, extent.begin, extent.end, staged, cache->depth);
+    copy = (attention_cache){{.data = staged, ACL_FLOAT, cache->depth, 1}, .depth = cache->depth};
+    cache = &copy;
+    extent.begin = 0;
+  }
+  locate(cache, extent.begin, extent.begin + count, belay_round_up(count, VF32_LANES), rows);
+  return (source){rows, rows, cache->rows.dtype, count, cache->depth};
 }
 
 static bool masked_alike(const item *it, int64_t a, int64_t b) {
@@ -228,15 +232,24 @@ static void do_block(const job *work, const worker *w, const item *it, float *st
 
   const attention_sizes *sizes = &work->sizes;
   const attention_head *head = &it->heads[0];
-  source keys = source_of(&head->key, all, sizes->depth, w->staged);
+  const char *addresses[4][ATTENTION_BLOCK];
+  source keys = source_of(&head->key, all, w->staged, addresses[0]);
   source values =
-      source_of(&head->value, all, sizes->value_depth, w->staged + ATTENTION_BLOCK * sizes->depth);
-  set_next(&keys, &head->value, all.begin);
-  if (all.end == key + ATTENTION_BLOCK && all.end < head->span.keys)
-    set_next(&values, &head->key, all.end);
+      source_of(&head->value, all, w->staged + ATTENTION_BLOCK * sizes->depth, addresses[1]);
+  source tails = {0};
+  if (sizes->tail_depth > 0)
+    tails = source_of(&head->key_tail, all, w->staged + ATTENTION_BLOCK * keys.depth, addresses[2]);
+  keys.next = values.rows;
+  const int64_t next_end = belay_min(all.end + values.count, head->span->keys.used);
+  if (all.end == key + ATTENTION_BLOCK && all.end < next_end) {
+    locate(&head->key, all.end, next_end, values.count, addresses[3]);
+    values.next = addresses[3];
+  }
   for (int64_t first = 0; first < it->rows; first += TILE_ROWS) {
     const int64_t rows = belay_min(TILE_ROWS, it->rows - first);
-    score(rows, keys, w->queries + first * w->query_pitch, w->query_pitch, w->scores);
+    const float *queries = w->queries + first * w->query_pitch;
+    score(rows, keys, queries, w->query_pitch, false, w->scores);
+    if (tails.rows) score(rows, tails, queries + w->tail_at, w->query_pitch, true, w->scores);
     for (int64_t i = first; i < first + rows; ++i) {
       float bias[ATTENTION_BLOCK];
       const bool plain =
@@ -258,9 +271,9 @@ static void item_init(item *it, const job *work, int64_t number) {
   for (it->rows = 0; it->rows < work->rows; ++it->rows) {
     const int64_t row = first + it->rows;
     attention_head *head = &it->heads[it->rows];
-    attention_head_init(head, work->call, sequence, key_head * sizes->group + row % sizes->group);
+    attention_head_init(head, work->call, sizes, sequence, key_head * sizes->group + row % sizes->group);
     it->queries[it->rows] = row / sizes->group;
-    if (row / sizes->group >= head->span.rows) break;
+    if (row / sizes->group >= head->span->queries.room) break;
   }
 }
 
@@ -302,11 +315,16 @@ static void do_split(const job *work, const worker *w, int64_t number, int64_t s
   memset(w->queries, 0, (size_t)(it.rows * w->query_pitch) * sizeof(float));
   for (int64_t i = 0; i < it.rows; ++i) {
     states[(i + 1) * work->pitch + LARGEST] = -INFINITY;
-    belay_pack_rows(&it.heads[i].query, &(belay_submatrix){it.queries[i], 1, 0, work->sizes.depth},
-                    w->queries + i * w->query_pitch, 0);
+    float *query = w->queries + i * w->query_pitch;
+    const int64_t tail = work->sizes.tail_depth;
+    const int64_t front = work->sizes.depth - tail;
+    belay_pack_rows(&it.heads[i].query, &(belay_submatrix){it.queries[i], 1, 0, front}, query, 0);
+    if (tail > 0)
+      belay_pack_rows(&it.heads[i].query, &(belay_submatrix){it.queries[i], 1, front, tail},
+                      query + w->tail_at, 0);
   }
   const int64_t begin = split * work->split_keys;
-  const int64_t end = belay_min(begin + work->split_keys, it.heads[0].span.keys);
+  const int64_t end = belay_min(begin + work->split_keys, it.heads[0].span->keys.used);
   for (int64_t key = begin; key < end; key += ATTENTION_BLOCK) do_block(work, w, &it, states, key);
   if (!work->partial) finish(work, &it, states);
 }
@@ -314,7 +332,8 @@ static void do_split(const job *work, const worker *w, int64_t number, int64_t s
 static void worker_init(void *self, const void *context, attention_buffers *buffers) {
   worker *w = self;
   const job *work = context;
-  w->query_pitch = belay_round_up(work->sizes.depth, VF32_LANES);
+  w->tail_at = belay_round_up(work->sizes.depth - work->sizes.tail_depth, VF32_LANES);
+  w->query_pitch = w->tail_at + belay_round_up(work->sizes.tail_depth, VF32_LANES);
   w->queries = attention_take(buffers, work->rows * w->query_pitch);
   w->states = attention_take(buffers, work->rows * work->pitch);
   w->scores = attention_take(buffers, TILE_ROWS * ATTENTION_BLOCK);

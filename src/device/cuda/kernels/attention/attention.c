@@ -4,7 +4,8 @@
 
 #include <stdio.h>
 
-#include "kernels/attention/head.h"
+#include "device/cuda/kernels/describe.h"
+#include "kernels/attention/spans.h"
 
 enum {
   WARP = 32,
@@ -23,10 +24,11 @@ enum { QUERY_GRADIENT, KEY_SUMS, VALUE_SUMS, SCORE_GRADIENT };
 
 typedef struct problem {
   const belay_call *call;
-  attention_sizes sizes;  // with spans, the rows and keys are those of the whole operands
+  attention_sizes sizes;  // the rows and keys are those of the whole operands
   int64_t heads;
   aclDataType element;  // of the tiles
   int depth;            // of the tiles: a power of two
+  const void *is_unusual;  // a flag on the device, if there is a triangle
 } problem;
 
 static int class_of(int64_t size, int least) {
@@ -36,10 +38,8 @@ static int class_of(int64_t size, int least) {
 
 static problem problem_of(const belay_call *call) {
   const belay_view *inputs = call->inputs;
-  const belay_view *spans = &inputs[BELAY_ATTENTION_SPANS];
-  problem p = {call, attention_sizes_of_operands(call), inputs[0].dims[AXIS_HEAD], inputs[0].dtype,
-               0};
-  if (belay_view_present(spans)) p.sizes.sequences = spans->dims[0];
+  problem p = {call, attention_sizes_of_operands(call), inputs[0].dims[AXIS_HEAD],
+               .element = inputs[0].dtype};
   if (inputs[BELAY_ATTENTION_KEY].dtype != p.element ||
       inputs[BELAY_ATTENTION_VALUE].dtype != p.element ||
       (call->input_count > BELAY_ATTENTION_GRADIENT &&
@@ -83,22 +83,36 @@ static void add_reals(belay_cuda_builder *b, const char *name, const belay_view 
   belay_cuda_integer(b, type, view->dtype == ACL_FLOAT16 ? 1 : view->dtype == ACL_BF16 ? 2 : 0);
 }
 
+static bool has(const problem *p, int input) { return belay_view_present(&p->call->inputs[input]); }
+
 static bool is_masked(const problem *p) {
-  return belay_view_present(&p->call->inputs[BELAY_ATTENTION_BIAS]) ||
-         belay_view_present(&p->call->inputs[BELAY_ATTENTION_MASK]);
+  return has(p, BELAY_ATTENTION_BIAS) || has(p, BELAY_ATTENTION_MASK);
 }
 
 // What head.cuh needs.
 static void begin(belay_cuda_builder *b, const problem *p, const char *name, const char *file) {
   const belay_view *inputs = p->call->inputs;
   const belay_attention_params *params = p->call->params;
+  const bool is_paged = has(p, BELAY_ATTENTION_PAGES);
   belay_cuda_begin(b, name, file);
   belay_cuda_constant(b, "IS_MASKED", is_masked(p));
-  belay_cuda_constant(b, "DROPS", belay_view_present(&inputs[BELAY_ATTENTION_KEEP]));
+  belay_cuda_constant(b, "DROPS", has(p, BELAY_ATTENTION_KEEP));
+  belay_cuda_constant(b, "HAS_TRIANGLE", has(p, BELAY_ATTENTION_TRIANGLE));
+  belay_cuda_constant(b, "IS_PAGED", is_paged);
   add_reals(b, "bias", &inputs[BELAY_ATTENTION_BIAS]);
   add_pointer(b, "mask", "const uint8_t", &inputs[BELAY_ATTENTION_MASK]);
   add_strides(b, "mask", &inputs[BELAY_ATTENTION_MASK]);
-  add_pointer(b, "spans", "const int64_t", &inputs[BELAY_ATTENTION_SPANS]);
+  add_pointer(b, "triangle", "const uint8_t", &inputs[BELAY_ATTENTION_TRIANGLE]);
+  belay_cuda_pointer(b, "is_unusual", "const uint32_t", p->is_unusual);
+  add_pointer(b, "query_lengths", "const int64_t", &inputs[BELAY_ATTENTION_QUERY_LENGTHS]);
+  add_pointer(b, "key_lengths", "const int64_t", &inputs[BELAY_ATTENTION_KEY_LENGTHS]);
+  belay_cuda_integer(b, "query_length_count", inputs[BELAY_ATTENTION_QUERY_LENGTHS].numel);
+  belay_cuda_integer(b, "key_length_count", inputs[BELAY_ATTENTION_KEY_LENGTHS].numel);
+  belay_cuda_integer(b, "key_room", p->sizes.keys);
+  belay_cuda_integer(b, "packed", params->packed);
+  add_pointer(b, "pages", "const int32_t", &inputs[BELAY_ATTENTION_PAGES]);
+  belay_cuda_integer(b, "page_count", is_paged ? inputs[BELAY_ATTENTION_PAGES].dims[1] : 0);
+  belay_cuda_divider(b, "page_keys", is_paged ? inputs[BELAY_ATTENTION_KEY].dims[AXIS_TOKEN] : 1);
   add_pointer(b, "keep", "const uint8_t", &inputs[BELAY_ATTENTION_KEEP]);
   belay_cuda_integers(b, "query_dims", inputs[BELAY_ATTENTION_QUERY].dims, 4);
   belay_cuda_integers(b, "value_dims", inputs[BELAY_ATTENTION_VALUE].dims, 4);
@@ -121,6 +135,46 @@ static void add_results(belay_cuda_builder *b, const belay_view *views) {
   add_matrix(b, "out", &views[0]);
   add_reals(b, "largest", &views[1]);
   add_reals(b, "sum", &views[2]);
+}
+
+// ---- What comes first
+
+static belay_status explain_page(const int64_t values[BELAY_CUDA_FAULT_VALUES]) {
+  return attention_fail_page(values[0], values[1], values[2], values[3]);
+}
+
+static void check_pages(belay_cuda_builder *b, const problem *p) {
+  const int64_t *table = p->call->inputs[BELAY_ATTENTION_PAGES].dims;
+  begin(b, p, "attention_pages", "device/cuda/kernels/attention/check_pages.cuh");
+  belay_cuda_may_fault(b, explain_page);
+  belay_cuda_launch_items(b, belay_min(table[0], p->sizes.sequences) * table[1]);
+}
+
+// Looks at a corner that holds whatever a query could read, with any lengths.
+static void inspect_triangle(belay_cuda_builder *b, problem *p) {
+  const belay_attention_params *params = p->call->params;
+  const belay_view triangle = belay_cuda_on_device(b, &p->call->inputs[BELAY_ATTENTION_TRIANGLE]);
+  const int width = belay_cuda_rows_are_aligned(&triangle, 16) ? 16 : 1;
+  const int64_t reach = p->sizes.rows + p->sizes.keys + belay_max(params->after, -params->after);
+  const int64_t size = belay_min(belay_round_up(reach, 16), ATTENTION_TRIANGLE);
+  void *flag = belay_cuda_scratch(b, sizeof(uint32_t));
+  belay_cuda_clear(b, flag, sizeof(uint32_t));
+  belay_cuda_begin(b, "attention_triangle", "device/cuda/kernels/attention/triangle.cuh");
+  belay_cuda_constant(b, "WIDTH", width);
+  belay_cuda_pointer(b, "triangle", "const uint8_t", triangle.data);
+  belay_cuda_pointer(b, "is_unusual", "uint32_t", flag);
+  belay_cuda_integer(b, "size", size);
+  belay_cuda_launch_items(b, size * size / width);
+  p->is_unusual = flag;
+}
+
+static void prepare(belay_cuda_builder *b, problem *p) {
+  const belay_attention_params *params = p->call->params;
+  if (has(p, BELAY_ATTENTION_KEY_TAIL) || has(p, BELAY_ATTENTION_PREFIX) ||
+      params->window_of != BELAY_WINDOW_OF_ALL || (params->packed && has(p, BELAY_ATTENTION_KEEP)))
+    belay_cuda_decline(b);
+  if (has(p, BELAY_ATTENTION_TRIANGLE)) inspect_triangle(b, p);
+  if (has(p, BELAY_ATTENTION_PAGES)) check_pages(b, p);
 }
 
 // ---- Few queries
@@ -205,16 +259,17 @@ static bool rounds_weights(const problem *p, const belay_view *result) {
 }
 
 void belay_cuda_lower_attention(belay_cuda_builder *b, const belay_call *call) {
-  const problem p = problem_of(call);
+  problem p = problem_of(call);
   const attention_sizes *sizes = &p.sizes;
   if (sizes->sequences * p.heads * sizes->rows == 0) return;
+  prepare(b, &p);
   if (sizes->rows <= MAX_THIN_ROWS || p.depth > MAX_TILED_DEPTH) {
     lower_thin(b, &p);
     return;
   }
   // Two slabs halve the reads of shared memory, and leave no registers for a bias.
   const bool rounds = rounds_weights(&p, &call->outputs[0]);
-  const bool is_plain = !is_masked(&p) && !belay_view_present(&call->inputs[BELAY_ATTENTION_KEEP]);
+  const bool is_plain = !is_masked(&p) && !has(&p, BELAY_ATTENTION_KEEP);
   const tiling t = fit(b, &p, rounds && is_plain && p.depth <= 128 ? 2 : 1, 1);
   begin(b, &p, "attention", "device/cuda/kernels/attention/forward.cuh");
   add_results(b, call->outputs);
@@ -231,9 +286,10 @@ void belay_cuda_lower_attention(belay_cuda_builder *b, const belay_call *call) {
 
 // One kernel owns queries and the other keys, so no sum needs an atomic.
 void belay_cuda_lower_attention_backward(belay_cuda_builder *b, const belay_call *call) {
-  const problem p = problem_of(call);
+  problem p = problem_of(call);
   const attention_sizes *sizes = &p.sizes;
-  if (p.depth > MAX_TILED_DEPTH) belay_cuda_decline(b);
+  if (p.depth > MAX_TILED_DEPTH || has(&p, BELAY_ATTENTION_QUERY_LENGTHS)) belay_cuda_decline(b);
+  prepare(b, &p);
   const tiling t = fit(b, &p, 1, 2);
   const belay_view *outputs = call->outputs;
   const bool rounds = rounds_weights(&p, &outputs[QUERY_GRADIENT]);

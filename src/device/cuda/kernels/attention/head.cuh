@@ -4,11 +4,14 @@
 #include <math.h>
 
 #include "device/cuda/kernels/cooperate.cuh"
+#include "kernels/attention/sequences.h"
 
 #define HIDDEN (-INFINITY)
 
 template <class T>
 struct matrix {
+  typedef T item;
+  static constexpr bool IS_EVEN = true;  // its rows are evenly spaced
   T *data;
   int64_t row_stride, column_stride;
   __forceinline__ T &operator()(int64_t row, int64_t column) const {
@@ -21,6 +24,29 @@ __forceinline__ matrix<T> matrix_of(T *data, const integers<4> &strides, int64_t
                                     int64_t head, int64_t token) {
   return {data + batch * strides[0] + head * strides[1] + token * strides[2], strides[2],
           strides[3]};
+}
+
+// The keys or values of a sequence, wherever its pages put them.
+template <class T>
+struct cache {
+  typedef T item;
+  static constexpr bool IS_EVEN = !IS_PAGED;
+  T *data;
+  int64_t row_stride, column_stride, page_stride;
+  const int32_t *pages;
+  divider page_keys;
+  __forceinline__ T &operator()(int64_t row, int64_t column) const {
+    if (IS_EVEN) return data[row * row_stride + column * column_stride];
+    const int64_t place = page_keys.take(row);
+    return data[pages[row] * page_stride + place * row_stride + column * column_stride];
+  }
+};
+
+template <class T>
+__forceinline__ cache<T> cache_of(const arguments &a, T *data, const integers<4> &strides,
+                                  int64_t sequence, int64_t batch, int64_t head, int64_t token) {
+  return {matrix_of(data, strides, IS_PAGED ? 0 : batch, head, token).data,
+          strides[2], strides[3], strides[0], a.pages + sequence * a.page_count, a.page_keys};
 }
 
 // Floats whose type is known only when the kernel runs. They may be absent.
@@ -57,25 +83,32 @@ struct reals {
 // The head's part of an operand that has a row for each query, or for each key.
 #define BY_QUERY(h, x) matrix_of(a.x, a.x##_strides, (h).batch, (h).index, (h).first_query)
 #define REALS(h, x) reals(a.x, a.x##_type, a.x##_strides, (h).batch, (h).index, (h).first_query)
-#define BY_KEY(h, x) matrix_of(a.x, a.x##_strides, (h).batch, (h).key_head, (h).first_key)
+#define BY_KEY(h, x) cache_of(a, a.x, a.x##_strides, (h).sequence, (h).batch, (h).key_head, (h).first_key)
 
 struct head {
-  int64_t batch, index, key_head;
+  int64_t sequence, batch, index, key_head;
   int64_t first_query, rows, queries, first_key, keys;
   int64_t low, high;  // query i sees the keys from i + low up to, but not including, i + high
+  int64_t diagonal;     // of query 0 in the triangle
+  bool reads_triangle;  // because it is not the usual one
 
-  __forceinline__ head(const arguments &a, int64_t sequence, int64_t number)
-      : batch(a.query_dims[0] == 1 ? 0 : sequence), index(number) {
+  __forceinline__ head(const arguments &a, int64_t which, int64_t number)
+      : sequence(which), batch(a.packed ? 0 : which), index(number) {
     key_head = a.group.quotient(number);
-    const int64_t *span = a.spans + 5 * sequence;
-    first_query = a.spans ? span[0] : 0;
-    rows = a.spans ? span[1] : a.query_dims[2];
-    queries = a.spans ? span[2] : rows;
-    first_key = a.spans ? span[3] : 0;
-    keys = a.spans ? span[4] : a.value_dims[2];
+    const attention_tokens own = attention_tokens_of(
+        {a.query_lengths, a.query_length_count, a.query_dims[2], a.packed != 0}, sequence);
+    const attention_tokens seen = attention_tokens_of(
+        {a.key_lengths, a.key_length_count, a.key_room, a.packed && !IS_PAGED}, sequence);
+    first_query = own.first;
+    rows = own.room;
+    queries = own.used;
+    first_key = seen.first;
+    keys = queries > 0 || !a.query_lengths ? seen.used : 0;
     const int64_t shift = a.ends_align ? keys - queries : 0;
     low = shift - a.before;
-    high = shift + a.after + 1;
+    diagonal = shift + a.after;
+    reads_triangle = HAS_TRIANGLE && *a.is_unusual;
+    high = reads_triangle ? keys + 1 : diagonal + 1;
   }
 
   // The keys that the window shows to some query from `first` up to `end`.
@@ -84,15 +117,25 @@ struct head {
     return first < queries ? min(keys, min(end, queries) - 1 + high) : 0;
   }
 
-  // Whether the window shows all of these keys to all of these queries.
-  __forceinline__ bool shows(int64_t query, int query_count, int64_t key, int key_count) const {
+  __forceinline__ bool is_in_window(int64_t query, int query_count, int64_t key,
+                                    int key_count) const {
     return query + query_count <= queries && key + key_count <= keys &&
            key >= query + query_count - 1 + low && key + key_count <= query + high;
   }
 
+  // Whether all of these queries see all of these keys, as far as there is no mask.
+  __forceinline__ bool shows(int64_t query, int query_count, int64_t key, int key_count) const {
+    return !reads_triangle && is_in_window(query, query_count, key, key_count);
+  }
+
+  __forceinline__ bool triangle_hides(const arguments &a, int64_t query, int64_t key) const {
+    return reads_triangle && attention_triangle_hides(a.triangle, diagonal + query, keys, key);
+  }
+
   __forceinline__ float bias(const arguments &a, int64_t query, int64_t key) const {
-    if (!shows(query, 1, key, 1)) return HIDDEN;
-    if (IS_MASKED && a.mask && BY_QUERY(*this, mask)(query, key) != 0) return HIDDEN;
+    if (!is_in_window(query, 1, key, 1) || triangle_hides(a, query, key)) return HIDDEN;
+    if (IS_MASKED && a.mask && matrix_of(a.mask, a.mask_strides, batch, index, 0)(query, key) != 0)
+      return HIDDEN;
     return IS_MASKED ? REALS(*this, bias).get(query, key) : 0;
   }
 
@@ -104,7 +147,7 @@ struct head {
     return a.keep[bit >> 3] >> (bit & 7) & 1 ? a.keep_scale : 0;
   }
 
-  // Among the queries of all heads, if there are no spans.
+  // Among the queries of all heads, if they are not packed.
   __forceinline__ int64_t row_number(const arguments &a, int64_t query) const {
     return (batch * a.query_dims[1] + index) * rows + query;
   }

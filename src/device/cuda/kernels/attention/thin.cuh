@@ -9,7 +9,7 @@ constexpr int KEY_WIDTH =
 constexpr int WIDTH = value_packs ? 4 : 1;
 constexpr int SLOTS = VALUE_DEPTH / (WARP * WIDTH);
 
-__forceinline__ float dot(const matrix<query_t> &queries, int64_t query, const matrix<key_t> &keys,
+__forceinline__ float dot(const matrix<query_t> &queries, int64_t query, const cache<key_t> &keys,
                           int64_t key, int depth) {
   float sums[KEY_WIDTH] = {};
   const query_t *q_row = &queries(query, 0);
@@ -38,7 +38,7 @@ KERNEL(128, 2) {
   const int64_t query = index[2];
   if (query >= h.rows) return;
   const int value_depth = (int)a.value_dims[3];
-  const matrix<value_t> values = BY_KEY(h, value);
+  const cache<value_t> values = BY_KEY(h, value);
 
   float output[SLOTS][WIDTH] = {};
   float largest = HIDDEN;

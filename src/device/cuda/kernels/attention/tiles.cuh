@@ -54,9 +54,10 @@ __forceinline__ void copy_chunk(uint32_t to, const void *from, bool is_read) {
 
 // Starts to load COUNT rows from `first` on. Rows that `is_wanted` refuses, and elements past
 // `depth`, become zeros.
-template <int COUNT, bool PACKS, class T, class Filter>
-__forceinline__ void load_tile(element *tile, const matrix<T> &from, int64_t first, int depth,
+template <int COUNT, bool PACKS, class Rows, class Filter>
+__forceinline__ void load_tile(element *tile, const Rows &from, int64_t first, int depth,
                                Filter is_wanted) {
+  typedef typename Rows::item T;
   constexpr int CHUNKS = DEPTH / CHUNK;
   if constexpr (PACKS && is_same<T, element> && CHUNKS <= THREADS) {
     // A thread keeps its column, so that a pass costs one addition to each address.
@@ -68,7 +69,9 @@ __forceinline__ void load_tile(element *tile, const matrix<T> &from, int64_t fir
 #pragma unroll
     for (int line = 0; line < COUNT; line += LINES, source += LINES * from.row_stride) {
       if (COUNT % LINES != 0 && row + line >= COUNT) break;
-      copy_chunk(to + line * PITCH * sizeof(T), source, column < depth && is_wanted(row + line));
+      const bool is_read = column < depth && is_wanted(row + line);
+      copy_chunk(to + line * PITCH * sizeof(T),
+                 !Rows::IS_EVEN && is_read ? &from(first + row + line, column) : source, is_read);
     }
   } else {
 #pragma unroll 4

@@ -1,0 +1,52 @@
+// Inside attention: the one way to the keys or values of a head, be they dense, packed or paged.
+#ifndef BELAY_KERNELS_ATTENTION_CACHE_H_
+#define BELAY_KERNELS_ATTENTION_CACHE_H_
+
+#include "base/arith.h"
+#include "kernels/matmul/pack.h"
+
+typedef struct attention_cache {
+  belay_matrix rows;     // a row for each key: all of them, or those of page 0
+  const int32_t *pages;  // of the sequence, or null
+  int64_t page_keys, page_stride_bytes;
+  int64_t depth;
+} attention_cache;
+
+// The rows from `key` on that lie evenly spaced, of which there are `*out_count` before `end`.
+static inline belay_matrix attention_cache_run(const attention_cache *cache, int64_t key,
+                                               int64_t end, int64_t *out_count) {
+  belay_matrix run = cache->rows;
+  *out_count = end - key;
+  if (cache->pages) {
+    run.data = (const char *)run.data + cache->pages[key / cache->page_keys] * cache->page_stride_bytes;
+    key %= cache->page_keys;
+    *out_count = belay_min(*out_count, cache->page_keys - key);
+  }
+  run.data = belay_matrix_at(&run, key, 0);
+  return run;
+}
+
+// Copies the keys [begin, end) as float32 rows.
+static inline void attention_cache_pack(const attention_cache *cache, int64_t begin, int64_t end,
+                                        float *to, int64_t pitch) {
+  for (int64_t key = begin, count = 0; key < end; key += count) {
+    const belay_matrix run = attention_cache_run(cache, key, end, &count);
+    belay_pack_rows(&run, &(belay_submatrix){0, count, 0, cache->depth}, to + (key - begin) * pitch,
+                    pitch);
+  }
+}
+
+// Gives the address of each of those keys.
+static inline void attention_cache_locate(const attention_cache *cache, int64_t begin, int64_t end,
+                                          const char **out_rows) {
+  const int64_t stride_bytes = cache->rows.row_stride * gemm_type_size(cache->rows.dtype);
+  for (int64_t key = begin, count = 0; key < end; key += count) {
+    const char *first = attention_cache_run(cache, key, end, &count).data;
+    const char **rows = out_rows + (key - begin);
+    const int64_t run = count;
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < run; ++i) rows[i] = first + i * stride_bytes;
+  }
+}
+
+#endif  // BELAY_KERNELS_ATTENTION_CACHE_H_

@@ -1,0 +1,28 @@
+// What chips refuse, or get wrong, of the attention and rotary embedding that belay can compute.
+#ifndef BELAY_OPS_ATTENTION_CHIP_RULES_H_
+#define BELAY_OPS_ATTENTION_CHIP_RULES_H_
+
+#include "ops/attention/operands.h"
+#include "ops/attention/rotary.h"
+
+// What a chip gives when it cannot cut the work into tiles, which is where it checks shapes.
+#define BELAY_TILING_FAILED ((belay_status)561002)
+
+// Once the sizes of the query, the key and the value are known.
+belay_status belay_attention_judge(const belay_attention *attention,
+                                   const belay_attention_operands *operands);
+
+// For the values of lengths: running totals over `tokens`, and the most keys of a sequence.
+belay_status belay_attention_judge_totals(const belay_attention *attention, belay_ints totals,
+                                          int64_t tokens);
+belay_status belay_attention_judge_longest(const belay_attention *attention,
+                                           const belay_attention_form *form, int64_t keys);
+
+belay_status belay_rotary_judge(const belay_tensor *x, belay_rotation rotation);
+belay_status belay_rotary_judge_pair(const belay_tensor *query, const belay_tensor *key,
+                                     belay_rotation rotation, int64_t layout);
+
+// For the version of that pair whose mode has a name.
+belay_status belay_rotary_judge_named_mode(void);
+
+#endif  // BELAY_OPS_ATTENTION_CHIP_RULES_H_
