@@ -46,9 +46,11 @@ typedef struct ring_queue {
   char *ring;
   _Atomic(belay_skip_rule) skip_rule;
   bool is_deferred;
+  atomic_bool watches_overflow;
 
   // These belong to whoever runs the job.
   bool head_has_begun;
+  bool has_overflowed;
   watcher on_other_queue;
 
   // The lock guards the rest. The atomics may be read without it.
@@ -63,9 +65,11 @@ typedef struct ring_queue {
   size_t tail;
   size_t heap_bytes;
   watcher *watchers;
-  _Atomic(belay_status) fault;
-  char fault_message[BELAY_MESSAGE_CAPACITY];
+
+  belay_faults faults;
 } ring_queue;
+
+static _Thread_local bool *overflow_flag;
 
 // Acquires the effects of the completed commands.
 static bool has_reached(ring_queue *queue, uint64_t position) {
@@ -82,11 +86,8 @@ static record *record_at(const ring_queue *queue, size_t offset) {
   return (record *)(queue->ring + offset % RING_BYTES);
 }
 
-// Keeps the thread's message, unless an earlier fault is still unreported. Needs the lock.
 static void note_fault(ring_queue *queue, belay_status status) {
-  if (BELAY_LIKELY(status == BELAY_OK) || queue->fault != BELAY_OK) return;
-  memcpy(queue->fault_message, belay_message(), sizeof queue->fault_message);
-  queue->fault = status;
+  if (BELAY_UNLIKELY(status != BELAY_OK)) belay_faults_note(&queue->faults, status, false);
 }
 
 // Waiting.
@@ -141,17 +142,33 @@ static bool wait_for(ring_queue *queue, uint64_t position, int64_t deadline_ns) 
 
 static bool skips(const ring_queue *queue) {
   const belay_skip_rule rule = queue->skip_rule;
-  return rule == BELAY_SKIP_ALWAYS || (rule == BELAY_SKIP_AFTER_FAULT && queue->fault != BELAY_OK);
+  return rule == BELAY_SKIP_ALWAYS ||
+         (rule == BELAY_SKIP_AFTER_FAULT && queue->faults.status != BELAY_OK);
+}
+
+static belay_status stamp_marker(ring_queue *queue, belay_queue_marker *marker) {
+  belay_faults_mark(&queue->faults, &marker->faults);
+  return queue->engine->stamp(queue->state, marker);
+}
+
+__attribute__((noinline)) static belay_status execute_watched(ring_queue *queue,
+                                                              const belay_command *command) {
+  bool *outer = overflow_flag;
+  overflow_flag = &queue->has_overflowed;
+  const belay_status status = queue->engine->execute(queue->state, command);
+  overflow_flag = outer;
+  return status;
 }
 
 // Does any command that cannot pause the queue.
 static belay_status perform(ring_queue *queue, const belay_command *command) {
   if (BELAY_UNLIKELY(command->kind == BELAY_COMMAND_STAMP))
-    return queue->engine->stamp(queue->state, (belay_queue_marker *)command->marker);
+    return stamp_marker(queue, (belay_queue_marker *)command->marker);
   if (BELAY_UNLIKELY(skips(queue))) {
     belay_observe_running(BELAY_ACTIVITY_COMMAND_SKIP, command, NULL, BELAY_OK);
     return BELAY_OK;
   }
+  if (BELAY_UNLIKELY(queue->watches_overflow)) return execute_watched(queue, command);
   return queue->engine->execute(queue->state, command);
 }
 
@@ -193,6 +210,11 @@ static bool begin(ring_queue *queue, const belay_command *command, belay_status 
   }
   *out_status = perform(queue, command);
   return false;
+}
+
+static belay_status follow(ring_queue *queue, belay_queue_marker *marker) {
+  belay_faults_follow(&queue->faults, &marker->faults);
+  return queue->engine->follow ? queue->engine->follow(queue->state, marker) : BELAY_OK;
 }
 
 typedef enum outlook { GOES_ON, IS_IDLE, IS_DORMANT } outlook;
@@ -238,8 +260,8 @@ static void run_queue(belay_job *job, const belay_signal *waiter) {
       if (pause_queue(queue)) return;
     }
     queue->head_has_begun = false;
-    if (head->command.kind == BELAY_COMMAND_WAIT && queue->engine->follow)
-      status = queue->engine->follow(queue->state, (belay_queue_marker *)head->command.marker);
+    if (head->command.kind == BELAY_COMMAND_WAIT)
+      status = follow(queue, (belay_queue_marker *)head->command.marker);
     if (belay_command_can_pause(&head->command))
       belay_observe_running(BELAY_ACTIVITY_COMMAND_END, &head->command, NULL, status);
     const outlook next = complete(queue, head, status);
@@ -323,26 +345,11 @@ static belay_status enqueue(ring_queue *queue, const belay_command *command,
   return BELAY_OK;
 }
 
-// Waiting for the copy itself beats staging its source when nothing is ahead of it, and is the only
-// way when the source is too large to stage.
-static belay_status enqueue_upload(ring_queue *queue, belay_command upload) {
-  const bool waits = (is_idle(queue) && !queue->is_deferred) ||
-                     belay_command_payload_bytes(&upload) > MAX_HEAP_BYTES;
-  upload.copy.source_is_borrowed = !waits;
-  uint64_t position = 0;
-  BELAY_TRY(enqueue(queue, &upload, &position));
-  if (waits) wait_for(queue, position, BELAY_NO_DEADLINE);
-  return BELAY_OK;
-}
-
 // Not inlined, so that brief work does not pay for this frame.
 __attribute__((noinline)) belay_status belay_queue_add(belay_queue *base,
                                                        const belay_command *command) {
-  ring_queue *queue = (ring_queue *)base;
-  if (command->kind == BELAY_COMMAND_COPY && command->copy.source_is_borrowed)
-    return enqueue_upload(queue, *command);
   uint64_t position = 0;
-  return enqueue(queue, command, &position);
+  return enqueue((ring_queue *)base, command, &position);
 }
 
 belay_status belay_queue_add_brief(belay_queue *base, const belay_command *command) {
@@ -362,9 +369,7 @@ void belay_queue_leave(belay_queue *base, belay_status status) {
 }
 
 void belay_queue_note_fault(belay_queue *base, belay_status status) {
-  if (status == BELAY_OK) return;
-  belay_spinlock_acquire(&((ring_queue *)base)->lock);
-  belay_queue_leave(base, status);
+  if (status != BELAY_OK) belay_faults_note(belay_queue_faults(base), status, true);
 }
 
 // The queue's life and state.
@@ -372,6 +377,7 @@ void belay_queue_note_fault(belay_queue *base, belay_status status) {
 static void destroy_queue(belay_ref *ref) {
   ring_queue *queue = (ring_queue *)ref;
   if (queue->engine->destroy) queue->engine->destroy(queue->state);
+  belay_faults_drop_sources(&queue->faults);
   free(queue->ring);
   free(ref);
 }
@@ -387,6 +393,7 @@ belay_status belay_queue_create(const belay_engine *engine, void *state, belay_q
   queue->engine = engine;
   queue->state = state;
   queue->job.run = run_queue;
+  queue->faults.owner = &queue->base.ref;
   *out_queue = &queue->base;
   return BELAY_OK;
 }
@@ -400,15 +407,13 @@ bool belay_queue_wait(belay_queue *base, int64_t deadline_ns) {
   return wait_for(queue, end_position(queue), deadline_ns);
 }
 
-belay_status belay_queue_take_fault(belay_queue *base) {
-  ring_queue *queue = (ring_queue *)base;
-  if (BELAY_LIKELY(queue->fault == BELAY_OK)) return BELAY_OK;
-  belay_spinlock_acquire(&queue->lock);
-  const belay_status fault = atomic_exchange(&queue->fault, BELAY_OK);
-  if (fault != BELAY_OK) belay_message_set("%s", queue->fault_message);
-  belay_spinlock_release(&queue->lock);
-  return fault;
+belay_faults *belay_queue_faults(belay_queue *base) { return &((ring_queue *)base)->faults; }
+
+void belay_queue_watch_overflow(belay_queue *base, bool watches) {
+  ((ring_queue *)base)->watches_overflow = watches;
 }
+
+bool *belay_queue_overflow_flag(void) { return overflow_flag; }
 
 void belay_queue_set_skip_rule(belay_queue *base, belay_skip_rule rule) {
   ((ring_queue *)base)->skip_rule = rule;
@@ -423,10 +428,11 @@ void belay_queue_hurry(belay_queue *base) {
 // Another thread may have been anywhere in a command, so what the commands retain is left to leak.
 void belay_queue_forget(belay_queue *base) {
   ring_queue *queue = (ring_queue *)base;
+  belay_spinlock_release(&queue->faults.lock);
   if (!is_idle(queue))
-    note_fault(queue, belay_fail(BELAY_RT_INTERNAL,
-                                 "work that was queued when the process forked "
-                                 "did not finish in the child"));
+    belay_queue_note_fault(base, belay_fail(BELAY_RT_INTERNAL,
+                                            "work that was queued when the process forked "
+                                            "did not finish in the child"));
   queue->completed = queue->submitted;
   queue->head = queue->tail = queue->heap_bytes = 0;
   queue->head_has_begun = queue->paused = queue->resumed_early = queue->dormant = false;
@@ -440,6 +446,7 @@ void belay_queue_forget(belay_queue *base) {
 static void destroy_marker(belay_ref *ref) {
   belay_ref_release(((belay_marker *)ref)->notes);
   belay_ref_release(((belay_queue_marker *)ref)->event);
+  belay_fault_point_deinit(&((belay_queue_marker *)ref)->faults);
   belay_ref_release(&((belay_queue_marker *)ref)->queue->ref);
   free(ref);
 }

@@ -7,6 +7,7 @@
 #define BELAY_DEVICE_QUEUE_H_
 
 #include "device/backend.h"
+#include "device/fault.h"
 
 typedef struct belay_queue_marker {
   belay_marker base;
@@ -14,6 +15,7 @@ typedef struct belay_queue_marker {
   uint64_t position;
   int64_t time_ns;
   _Atomic(belay_ref *) event;  // the engine's, released with the marker
+  belay_fault_point faults;    // of a timed marker, once it is reached
 } belay_queue_marker;
 
 // Calls for one queue never overlap. All but the first two are optional.
@@ -43,15 +45,18 @@ belay_status belay_queue_add_brief(belay_queue *base, const belay_command *comma
 bool belay_queue_enter(belay_queue *base);
 void belay_queue_leave(belay_queue *base, belay_status status);
 
-// Keeps a failure and the thread's message, unless an earlier one is unreported. Not for a caller
-// who has entered, or for a brief command.
+// Keeps a failure and the thread's message, unless an earlier one is unreported. Every marker
+// of the queue answers for it.
 void belay_queue_note_fault(belay_queue *base, belay_status status);
 
 bool belay_queue_is_idle(belay_queue *base);
 bool belay_queue_wait(belay_queue *base, int64_t deadline_ns);
-// Gives the first failure since the last call, and sets the thread's message to its text.
-belay_status belay_queue_take_fault(belay_queue *base);
+belay_faults *belay_queue_faults(belay_queue *base);
 void belay_queue_set_skip_rule(belay_queue *base, belay_skip_rule rule);
+// Whether the queue's kernels have an overflow flag.
+void belay_queue_watch_overflow(belay_queue *base, bool watches);
+// For a kernel, on the thread that called it: the flag of its queue, or null if that has none.
+bool *belay_queue_overflow_flag(void);
 // From now on, a command runs only once a wait, a hurry or a host call comes after it. Called
 // before the first submit.
 void belay_queue_defer(belay_queue *base);

@@ -36,8 +36,10 @@ void belay_callbacks_forget(void) {
       (struct mailbox){.mutex = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
 }
 
+bool belay_callback_holds(aclrtStream stream) { return stream == blocked_stream; }
+
 belay_status belay_callback_check_wait(aclrtStream stream) {
-  if (stream != blocked_stream) return BELAY_OK;
+  if (!belay_callback_holds(stream)) return BELAY_OK;
   return belay_fail(BELAY_RT_INVALID_ARGUMENT,
                     "a callback cannot wait for stream %p, which is waiting for it", stream);
 }

@@ -32,8 +32,9 @@ static belay_status create_context(int32_t device_id, aclrtContext *out_handle) 
   return BELAY_OK;
 }
 
-// Destroys `wanted`, or any context for null. False if there is none.
-static bool destroy_context(const belay_context *wanted) {
+// Destroys `wanted`, or any context for null. False if there is none. A fault of its streams
+// goes into `*status`, unless that has one.
+static bool destroy_context(const belay_context *wanted, belay_status *status) {
   belay_runtime_lock();
   belay_context **link = &contexts;
   while (*link && wanted && *link != wanted) link = &(*link)->next;
@@ -46,14 +47,16 @@ static bool destroy_context(const belay_context *wanted) {
   }
   belay_runtime_unlock();
   if (!context) return false;
-  belay_streams_destroy(context->handle);
+  belay_streams_destroy(context->handle, status);
   if (current == context->handle) current = NULL;
   free(context);
   return true;
 }
 
-void belay_contexts_destroy(void) {
-  while (destroy_context(NULL)) continue;
+belay_status belay_contexts_destroy(void) {
+  belay_status status = BELAY_OK;
+  while (destroy_context(NULL, &status)) continue;
+  return status;
 }
 
 static belay_status bind_device(int32_t device_id) {
@@ -215,8 +218,9 @@ aclError aclrtDestroyContext(aclrtContext context) {
                           "context is the primary one of device %d, but must come from "
                           "aclrtCreateContext",
                           found->device_id);
-  destroy_context(found);
-  return ACL_SUCCESS;
+  belay_status status = BELAY_OK;
+  destroy_context(found, &status);
+  return BELAY_API_RESULT(status);
 }
 
 aclError aclrtSetCurrentContext(aclrtContext context) {

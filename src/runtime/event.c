@@ -21,6 +21,11 @@ static void record_deinit(record *latest) {
   if (latest->marker) belay_ref_release(&latest->marker->ref);
 }
 
+// For a record whose marker has been reached.
+static const belay_fault_point *faults_of(const record *latest) {
+  return &((const belay_queue_marker *)latest->marker)->faults;
+}
+
 // Takes over `replacement`, also on failure.
 static belay_status replace(aclrtEvent event, record replacement) {
   record *found = NULL;
@@ -123,6 +128,9 @@ aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
   // Work outside a capture happens once, so waiting for it is no part of a graph.
   const belay_status status = belay_stream_enqueue_now(
       found, &(belay_command){.kind = BELAY_COMMAND_WAIT, .marker = latest.marker});
+  // A back end drops a wait that is over already.
+  if (status == BELAY_OK && belay_marker_is_reached(latest.marker))
+    belay_faults_follow(belay_queue_faults(found->queue), faults_of(&latest));
   record_deinit(&latest);
   return BELAY_API_RESULT(status);
 }
@@ -135,11 +143,7 @@ static belay_status wait_for_record(const record *latest, int64_t deadline_ns) {
       return belay_fail(BELAY_RT_EVENT_TIMEOUT, "event is not complete after the timeout");
   }
   BELAY_OBSERVE(BELAY_ACTIVITY_WAITED, .stream = latest->stream, .marker = latest->marker);
-  belay_runtime_lock();
-  const belay_stream *stream = belay_handle_peek(latest->stream, BELAY_HANDLE_STREAM);
-  const belay_status status = stream ? belay_queue_take_fault(stream->queue) : BELAY_OK;
-  belay_runtime_unlock();
-  return status;
+  return belay_fault_point_report(faults_of(latest), true);
 }
 
 static belay_status synchronize(aclrtEvent event, int32_t timeout) {
@@ -171,16 +175,18 @@ typedef struct progress {
 static belay_status query(aclrtEvent event, progress *out_progress) {
   record latest = {0};
   BELAY_TRY(read_real_record(event, &latest));
+  belay_status status = BELAY_OK;
   *out_progress = (progress){.is_recorded = latest.marker != NULL, .is_complete = !latest.marker};
   if (latest.marker && belay_runtime.backend->marker_is_reached(latest.marker)) {
     out_progress->is_complete = true;
     out_progress->time_ns = belay_runtime.backend->marker_time_ns(latest.marker);
     BELAY_OBSERVE(BELAY_ACTIVITY_WAITED, .stream = latest.stream, .marker = latest.marker);
+    status = belay_fault_point_report(faults_of(&latest), false);
   } else if (latest.marker) {
     belay_marker_hurry(latest.marker);
   }
   record_deinit(&latest);
-  return BELAY_OK;
+  return status;
 }
 
 static belay_status query_for(const void *status, aclrtEvent event, progress *out_progress) {

@@ -172,11 +172,11 @@ aclError aclInit(const char *configPath) {
 
 aclError aclFinalize(void) {
   belay_runtime.default_device_id = -1;
-  belay_contexts_destroy();
+  const belay_status status = belay_contexts_destroy();
   belay_memory_collect(true);
   initialized = false;
   started = false;
-  return ACL_SUCCESS;
+  return BELAY_API_RESULT(status);
 }
 
 const char *belay_device_in_use(int32_t device_id) {

@@ -48,7 +48,7 @@ belay_status belay_context_current(belay_context **out_context);
 // The device that the calling thread would use, or -1. Takes no lock and sets no message.
 int32_t belay_current_device_id(void);
 
-// Destroys every context, with its streams.
-void belay_contexts_destroy(void);
+// Destroys every context, with its streams. Gives the first of their faults.
+belay_status belay_contexts_destroy(void);
 
 #endif  // BELAY_RUNTIME_RUNTIME_H_

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "device/observer.h"
 #include "device/queue.h"
 #include "runtime/api.h"
@@ -73,18 +72,33 @@ static belay_status wait_for_queue(aclrtStream stream, belay_queue *queue, int64
   return BELAY_OK;
 }
 
+static belay_status take_faults(belay_queue *queue) {
+  return belay_faults_report(belay_queue_faults(queue), true);
+}
+
+static belay_status wait_and_report(const belay_stream *stream, const char *call,
+                                    int64_t deadline_ns) {
+  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_BEGIN, .name = call, .stream = stream->handle);
+  const belay_status status = wait_for_queue(stream->handle, stream->queue, deadline_ns);
+  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_END, .status = status);
+  BELAY_TRY(status);
+  return take_faults(stream->queue);
+}
+
+belay_status belay_stream_finish(belay_stream *stream, const belay_command *command,
+                                 const char *call) {
+  BELAY_TRY(belay_callback_check_wait(stream->handle));
+  BELAY_TRY(belay_stream_enqueue_now(stream, command));
+  return wait_and_report(stream, call, BELAY_NO_DEADLINE);
+}
+
 static belay_status synchronize(aclrtStream stream, int64_t deadline_ns) {
   belay_stream *found = NULL;
   BELAY_TRY(belay_stream_find(stream, &found));
   if (BELAY_UNLIKELY(found->capture))
     return belay_fail(BELAY_RT_STREAM_CAPTURED,
                       "stream is capturing, so its work is not running; end the capture first");
-  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_BEGIN, .name = "aclrtSynchronizeStream",
-                .stream = found->handle);
-  const belay_status status = wait_for_queue(found->handle, found->queue, deadline_ns);
-  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_END, .status = status);
-  BELAY_TRY(status);
-  return belay_queue_take_fault(found->queue);
+  return wait_and_report(found, "aclrtSynchronizeStream", deadline_ns);
 }
 
 // Other threads may destroy streams during a wait, so the list is walked by id.
@@ -112,7 +126,7 @@ belay_status belay_streams_wait(int32_t device_id, bool report, int64_t deadline
   belay_runtime_lock();
   for (const belay_stream *stream = streams; stream && status == BELAY_OK; stream = stream->next)
     if (stream->device_id == device_id && !stream->is_destroyed)
-      status = belay_queue_take_fault(stream->queue);
+      status = take_faults(stream->queue);
   belay_runtime_unlock();
   return status;
 }
@@ -135,7 +149,9 @@ aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status) {
   if (!idle) belay_queue_hurry(found->queue);
   if (idle) BELAY_OBSERVE(BELAY_ACTIVITY_WAITED, .stream = found->handle);
   *status = idle ? ACL_STREAM_STATUS_COMPLETE : ACL_STREAM_STATUS_NOT_READY;
-  return ACL_SUCCESS;
+  // The caller may go on to read the results.
+  return BELAY_API_RESULT(idle ? belay_faults_report(belay_queue_faults(found->queue), false)
+                               : BELAY_OK);
 }
 
 // Life.
@@ -150,6 +166,7 @@ static belay_stream **sweep(void) {
       continue;
     }
     *link = stream->next;
+    belay_faults_drop_sources(belay_queue_faults(stream->queue));
     belay_ref_release(&stream->queue->ref);
     free(stream);
   }
@@ -188,21 +205,18 @@ static void retire(belay_stream *stream) {
   belay_runtime_unlock();
 }
 
-static belay_status drain(const belay_stream *stream) {
-  BELAY_TRY(wait_for_queue(stream->handle, stream->queue, BELAY_NO_DEADLINE));
-  if (belay_queue_take_fault(stream->queue) != BELAY_OK)
-    belay_log(ACL_WARNING, "a destroyed stream had an unreported failure: %s", belay_message());
-  return BELAY_OK;
-}
-
-void belay_streams_destroy(aclrtContext context) {
+void belay_streams_destroy(aclrtContext context, belay_status *status) {
   for (;;) {
     belay_runtime_lock();
     belay_stream *stream = streams;
     while (stream && (stream->context != context || stream->is_destroyed)) stream = stream->next;
     belay_runtime_unlock();
     if (!stream) return;
-    (void)drain(stream);  // from its own callback, the stream is left to finish later
+    // From its own callback, the stream is left to finish later.
+    if (!belay_callback_holds(stream->handle) &&
+        wait_for_queue(stream->handle, stream->queue, BELAY_NO_DEADLINE) == BELAY_OK &&
+        *status == BELAY_OK)
+      *status = take_faults(stream->queue);
     retire(stream);
   }
 }
@@ -241,10 +255,11 @@ static belay_status destroy(aclrtStream stream, bool force) {
   if (force)
     belay_queue_set_skip_rule(found->queue, BELAY_SKIP_ALWAYS);
   else
-    BELAY_TRY(drain(found));
+    BELAY_TRY(wait_for_queue(stream, found->queue, BELAY_NO_DEADLINE));
+  const belay_status status = take_faults(found->queue);
   BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .name = "stream", .object = stream);
   retire(found);
-  return BELAY_OK;
+  return force ? BELAY_OK : status;
 }
 
 aclError aclrtDestroyStream(aclrtStream stream) { return BELAY_API_RESULT(destroy(stream, false)); }

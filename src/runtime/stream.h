@@ -32,11 +32,17 @@ belay_status belay_stream_enqueue(belay_stream *stream, const belay_command *com
 // Queues `command` even if the stream is capturing.
 belay_status belay_stream_enqueue_now(belay_stream *stream, const belay_command *command);
 
-// Waits for the streams of a device, or of BELAY_ALL_DEVICES. With `report`, takes one fault.
+// Queues `command`, waits for it, and takes the stream's faults. The stream must not be capturing.
+belay_status belay_stream_finish(belay_stream *stream, const belay_command *command,
+                                 const char *call);
+
+// Waits for the streams of a device, or of BELAY_ALL_DEVICES. With `report`, takes the faults of
+// the first that has any.
 belay_status belay_streams_wait(int32_t device_id, bool report, int64_t deadline_ns);
 
-// Waits for the streams of `context`, and destroys them.
-void belay_streams_destroy(aclrtContext context);
+// Waits for the streams of `context`, and destroys them. The first of their faults goes into
+// `*status`, unless that has one.
+void belay_streams_destroy(aclrtContext context, belay_status *status);
 
 // These need the runtime's lock.
 belay_status belay_stream_create(const belay_context *context, aclrtStream *out_handle);

@@ -38,13 +38,33 @@ static belay_status check_extent(const char *name, const void *address, size_t p
                     extent_bytes, room_bytes);
 }
 
-// Does `command` now, or on `*stream` if that is given.
-static belay_status issue(const belay_command *command, bool is_empty, const aclrtStream *stream) {
-  if (stream) {
-    belay_stream *found = NULL;
-    BELAY_TRY(belay_stream_find(*stream, &found));
-    return is_empty ? BELAY_OK : belay_stream_enqueue(found, command);
-  }
+// The entry point, and for a queued transfer its stream.
+typedef struct request {
+  const char *call;
+  bool is_queued;
+  aclrtStream stream;
+} request;
+
+#define NOW ((request){__func__, false, NULL})
+#define ON(stream) ((request){__func__, true, (stream)})
+
+// The program may do anything with pageable memory once the call has returned, so the work is done
+// by then. `pageable` names the argument that is such memory, or is null.
+static belay_status enqueue(const belay_command *command, const char *pageable, request how) {
+  belay_stream *found = NULL;
+  BELAY_TRY(belay_stream_find(how.stream, &found));
+  if (!command) return BELAY_OK;
+  if (!pageable) return belay_stream_enqueue(found, command);
+  if (found->capture)
+    return belay_fail((belay_status)ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT,
+                      "%s is pageable memory, but must be from aclrtMallocHost to be captured",
+                      pageable);
+  return belay_stream_finish(found, command, how.call);
+}
+
+static belay_status issue(const belay_command *command, bool is_empty, const char *pageable,
+                          request how) {
+  if (how.is_queued) return enqueue(is_empty ? NULL : command, pageable, how);
   BELAY_TRY(belay_runtime_start());
   if (is_empty) return BELAY_OK;
   if (!belay_is_observed(BELAY_COMMAND_ACTIVITIES)) return belay_runtime.backend->transfer(command);
@@ -61,67 +81,68 @@ static belay_status check_fits(const char *name, size_t size, const char *limit_
 }
 
 static belay_status copy_rows(void *dst, size_t dpitch, const void *src, size_t spitch,
-                              size_t width, size_t height, aclrtMemcpyKind kind,
-                              const aclrtStream *stream) {
+                              size_t width, size_t height, aclrtMemcpyKind kind, request how) {
   BELAY_TRY(BELAY_IN_RANGE(kind, ACL_MEMCPY_HOST_TO_HOST, ACL_MEMCPY_INTER_DEVICE_TO_DEVICE));
   BELAY_TRY(check_fits("width", width, "dpitch", dpitch));
   BELAY_TRY(check_fits("width", width, "spitch", spitch));
   const bool is_empty = width == 0 || height == 0;
-  bool is_known = false;
+  bool dst_is_known = true;
+  bool src_is_known = true;
   if (!is_empty) {
-    BELAY_TRY(check_extent("dst", dst, dpitch, width, height, &is_known));
-    BELAY_TRY(check_extent("src", src, spitch, width, height, &is_known));
+    BELAY_TRY(check_extent("dst", dst, dpitch, width, height, &dst_is_known));
+    BELAY_TRY(check_extent("src", src, spitch, width, height, &src_is_known));
   }
-  // llama.cpp frees pageable sources without waiting.
-  const bool may_be_host = kind <= ACL_MEMCPY_HOST_TO_DEVICE || kind == ACL_MEMCPY_DEFAULT ||
-                           kind == ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE;
-  const belay_copy_command copy = {
-      dst, src, dpitch, spitch, width, height, may_be_host && !is_known, kind};
-  return issue(&(belay_command){.kind = BELAY_COMMAND_COPY, .copy = copy}, is_empty, stream);
+  const bool may_use_host = kind < ACL_MEMCPY_DEVICE_TO_DEVICE || kind == ACL_MEMCPY_DEFAULT ||
+                            kind == ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE;
+  const char *unknown = !src_is_known ? "src" : !dst_is_known ? "dst" : NULL;
+  const char *pageable = may_use_host ? unknown : NULL;
+  const belay_copy_command copy = {dst, src, dpitch, spitch, width, height, .direction = kind};
+  return issue(&(belay_command){.kind = BELAY_COMMAND_COPY, .copy = copy}, is_empty, pageable, how);
 }
 
 static belay_status copy_bytes(void *dst, size_t destMax, const void *src, size_t count,
-                               aclrtMemcpyKind kind, const aclrtStream *stream) {
+                               aclrtMemcpyKind kind, request how) {
   BELAY_TRY(check_fits("count", count, "destMax", destMax));
-  return copy_rows(dst, count, src, count, count, 1, kind, stream);
+  return copy_rows(dst, count, src, count, count, 1, kind, how);
 }
 
 static belay_status fill_bytes(void *devPtr, size_t maxCount, int32_t value, size_t count,
-                               const aclrtStream *stream) {
+                               request how) {
   BELAY_TRY(check_fits("count", count, "maxCount", maxCount));
   bool is_known = false;
   if (count > 0) BELAY_TRY(check_extent("devPtr", devPtr, count, count, 1, &is_known));
   const belay_fill_command fill = {devPtr, count, (uint8_t)value};
-  return issue(&(belay_command){.kind = BELAY_COMMAND_FILL, .fill = fill}, count == 0, stream);
+  return issue(&(belay_command){.kind = BELAY_COMMAND_FILL, .fill = fill}, count == 0,
+               is_known ? NULL : "devPtr", how);
 }
 
 aclError aclrtMemcpy(void *dst, size_t destMax, const void *src, size_t count,
                      aclrtMemcpyKind kind) {
-  return BELAY_API_RESULT(copy_bytes(dst, destMax, src, count, kind, NULL));
+  return BELAY_API_RESULT(copy_bytes(dst, destMax, src, count, kind, NOW));
 }
 
 aclError aclrtMemcpyAsync(void *dst, size_t destMax, const void *src, size_t count,
                           aclrtMemcpyKind kind, aclrtStream stream) {
-  return BELAY_API_RESULT(copy_bytes(dst, destMax, src, count, kind, &stream));
+  return BELAY_API_RESULT(copy_bytes(dst, destMax, src, count, kind, ON(stream)));
 }
 
 aclError aclrtMemcpy2d(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
                        size_t height, aclrtMemcpyKind kind) {
-  return BELAY_API_RESULT(copy_rows(dst, dpitch, src, spitch, width, height, kind, NULL));
+  return BELAY_API_RESULT(copy_rows(dst, dpitch, src, spitch, width, height, kind, NOW));
 }
 
 aclError aclrtMemcpy2dAsync(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
                             size_t height, aclrtMemcpyKind kind, aclrtStream stream) {
-  return BELAY_API_RESULT(copy_rows(dst, dpitch, src, spitch, width, height, kind, &stream));
+  return BELAY_API_RESULT(copy_rows(dst, dpitch, src, spitch, width, height, kind, ON(stream)));
 }
 
 aclError aclrtMemset(void *devPtr, size_t maxCount, int32_t value, size_t count) {
-  return BELAY_API_RESULT(fill_bytes(devPtr, maxCount, value, count, NULL));
+  return BELAY_API_RESULT(fill_bytes(devPtr, maxCount, value, count, NOW));
 }
 
 aclError aclrtMemsetAsync(void *devPtr, size_t maxCount, int32_t value, size_t count,
                           aclrtStream stream) {
-  return BELAY_API_RESULT(fill_bytes(devPtr, maxCount, value, count, &stream));
+  return BELAY_API_RESULT(fill_bytes(devPtr, maxCount, value, count, ON(stream)));
 }
 
 // For tools.

@@ -94,20 +94,23 @@ static void test_a_graph_keeps_the_memory_that_it_uses(void **state) {
   assert_int_equal(free_memory_bytes(), before_bytes);
 }
 
-static void test_pageable_sources_are_read_at_capture_and_pinned_ones_at_replay(void **state) {
+static void test_only_pinned_memory_is_captured_and_it_is_read_at_replay(void **state) {
   (void)state;
-  char *device = new_memory(2);
+  char *device = new_memory(1);
   char *pinned = NULL;
   char pageable = 'a';
   assert_ok(aclrtMallocHost((void **)&pinned, 1));
   *pinned = 'a';
-  begin_capture();
-  assert_ok(aclrtMemcpyAsync(device, 1, &pageable, 1, ACL_MEMCPY_HOST_TO_DEVICE, stream));
-  assert_ok(aclrtMemcpyAsync(device + 1, 1, pinned, 1, ACL_MEMCPY_HOST_TO_DEVICE, stream));
+  assert_ok(aclmdlRICaptureBegin(stream, ACL_MODEL_RI_CAPTURE_MODE_RELAXED));
+  assert_fails(aclrtMemcpyAsync(device, 1, &pageable, 1, ACL_MEMCPY_HOST_TO_DEVICE, stream), 107030,
+               "src is pageable");
+  assert_fails(aclrtMemcpy2dAsync(&pageable, 1, device, 1, 1, 1, ACL_MEMCPY_DEVICE_TO_HOST, stream),
+               107030, "dst is pageable");
+  assert_ok(aclrtMemcpyAsync(device, 1, pinned, 1, ACL_MEMCPY_HOST_TO_DEVICE, stream));
   aclmdlRI graph = end_capture();
-  pageable = *pinned = 'b';
+  *pinned = 'b';
   replay_and_destroy(graph, 1);
-  assert_memory_equal(test_read((char[2]){0}, device, 2), "ab", 2);
+  assert_int_equal(test_peek(device), 'b');
   assert_ok(aclrtFree(device) | aclrtFreeHost(pinned));
 }
 
@@ -226,7 +229,7 @@ int main(void) {
       runtime_test(test_capture_runs_nothing),
       runtime_test(test_events_bring_streams_into_a_capture),
       runtime_test(test_a_graph_keeps_the_memory_that_it_uses),
-      runtime_test(test_pageable_sources_are_read_at_capture_and_pinned_ones_at_replay),
+      runtime_test(test_only_pinned_memory_is_captured_and_it_is_read_at_replay),
       runtime_test(test_a_replay_can_be_captured),
       runtime_test(test_misuse_is_refused),
       runtime_test(test_random_programs_match_the_sequential_model),

@@ -124,26 +124,35 @@ static void test_random_copies_match_a_byte_loop(void **state) {
   assert_ok(aclrtFree(device));
 }
 
-static void test_an_upload_reads_pageable_memory_before_it_returns(void **state) {
-  (void)state;
-  static const size_t sizes[] = {16, 100000, 3 * MIB};
-  for (size_t i = 0; i < 2 * BELAY_COUNT_OF(sizes); ++i) {
-    const size_t size = sizes[i / 2];
-    char *device = new_memory(size);
-    char *host = memset(malloc(size), 'x', size);
-    if (i % 2) close_gate(&blocker, stream);
-    assert_ok(aclrtMemcpyAsync(device, size, host, size, ACL_MEMCPY_HOST_TO_DEVICE, stream));
-    memset(host, 'y', size);
-    open_gate_and_wait(&blocker, stream);
-    assert_true(test_peek(device) == 'x' && test_peek(device + size - 1) == 'x');
-    free(host);
-    assert_ok(aclrtFree(device));
-  }
-}
-
 static void open_soon(void *argument) {
   usleep(5000);
   ((gate *)argument)->open = 1;
+}
+
+static void test_a_transfer_with_pageable_memory_is_done_on_return(void **state) {
+  (void)state;
+  static const size_t sizes[] = {16, 100000, 3 * MIB};
+  for (size_t i = 0; i < 4 * BELAY_COUNT_OF(sizes); ++i) {
+    const size_t size = sizes[i / 4];
+    char *device = new_memory(size);
+    char *host = memset(malloc(size), 'h', size);
+    close_gate(&blocker, stream);
+    assert_ok(aclrtMemsetAsync(device, size, 'd', size, stream));
+    assert_ok(aclrtLaunchHostFunc(NULL, open_soon, &blocker));
+    if (i % 4 == 0)
+      assert_ok(aclrtMemcpyAsync(device, size, host, size, ACL_MEMCPY_HOST_TO_DEVICE, stream));
+    else if (i % 4 == 1)
+      assert_ok(aclrtMemcpyAsync(host, size, device, size, ACL_MEMCPY_DEVICE_TO_HOST, stream));
+    else if (i % 4 == 2)
+      assert_ok(aclrtMemcpy2dAsync(host, 8, device, 8, 8, size / 8, ACL_MEMCPY_DEFAULT, stream));
+    else
+      assert_ok(aclrtMemsetAsync(host, size, 'd', size, stream));
+    const char expected = i % 4 == 0 ? 'h' : 'd';
+    assert_true(host[size - 1] == expected && test_peek(device + size - 1) == expected);
+    assert_ok(aclrtSynchronizeDevice());
+    free(host);
+    assert_ok(aclrtFree(device));
+  }
 }
 
 static void test_calls_wait_rather_than_hold_too_much(void **state) {
@@ -266,7 +275,7 @@ int main(void) {
       runtime_test(test_queued_work_keeps_freed_memory),
       runtime_test(test_interior_pointers_are_located),
       runtime_test(test_random_copies_match_a_byte_loop),
-      runtime_test(test_an_upload_reads_pageable_memory_before_it_returns),
+      runtime_test(test_a_transfer_with_pageable_memory_is_done_on_return),
       runtime_test(test_calls_wait_rather_than_hold_too_much),
       runtime_test(test_wrong_copies_write_nothing),
       runtime_test(test_mappings_join_and_carry_their_contents),

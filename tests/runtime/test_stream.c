@@ -32,50 +32,6 @@ static void test_blocked_streams_hold_up_no_other(void **state) {
   assert_ok(aclrtSynchronizeDevice());
 }
 
-static void test_the_next_wait_reports_the_first_fault_once(void **state) {
-  (void)state;
-  for (work_size size = TINY; size <= LARGE; ++size) {
-    number = 0;
-    assert_ok(append(stream, size, &number, -1));
-    assert_ok(append(stream, size, &number, -2));
-    assert_ok(append(stream, size, &number, 5));
-    assert_ok(aclrtSynchronizeStream(NULL));
-    assert_fails(aclrtSynchronizeStream(stream), 507035, "append: digit is -1");
-    assert_string_equal(aclGetRecentErrMsg(), "aclrtSynchronizeStream: append: digit is -1");
-    assert_ok(aclrtSynchronizeStream(stream));
-    assert_int_equal(number, 5);
-  }
-}
-
-static void test_device_and_event_waits_report_faults_too(void **state) {
-  (void)state;
-  assert_ok(append(stream, LARGE, &number, -3));
-  assert_ok(aclrtResetDevice(0));
-  assert_fails(aclrtSynchronizeDevice(), 507035, "digit is -3");
-  aclrtEvent event = new_event();
-  assert_ok(append(stream, LARGE, &number, -4));
-  assert_ok(aclrtRecordEvent(event, stream));
-  assert_fails(aclrtSynchronizeEvent(event), 507035, "digit is -4");
-  assert_ok(aclrtSynchronizeDevice());
-  assert_ok(aclrtDestroyEvent(event));
-}
-
-static void test_stop_on_failure_skips_work_until_the_report(void **state) {
-  (void)state;
-  number = 0;
-  aclrtStreamAttrValue value = {0};
-  assert_ok(aclrtSetStreamFailureMode(stream, ACL_STOP_ON_FAILURE));
-  assert_ok(aclrtGetStreamAttribute(stream, ACL_STREAM_ATTR_FAILURE_MODE, &value));
-  assert_int_equal(value.failureMode, ACL_STOP_ON_FAILURE);
-  assert_ok(append(stream, LARGE, &number, -1));
-  assert_ok(append(stream, TINY, &number, 8));
-  assert_fails(aclrtSynchronizeStream(stream), 507035, "digit is -1");
-  assert_ok(append(stream, TINY, &number, 9));
-  if (test_is_on_gpu()) assert_ok(aclrtSynchronizeStream(stream));  // the CPU runs it at once
-  assert_int_equal(number, 9);
-  assert_fails(aclrtSetStreamFailureMode(stream, 2), 107000, "failure mode is 2");
-}
-
 static void test_destroying_waits_unless_forced(void **state) {
   (void)state;
   number = 0;
@@ -252,9 +208,6 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       runtime_test(test_a_launch_behind_a_blocked_callback_returns_before_it_runs),
       runtime_test(test_blocked_streams_hold_up_no_other),
-      runtime_test(test_the_next_wait_reports_the_first_fault_once),
-      runtime_test(test_device_and_event_waits_report_faults_too),
-      runtime_test(test_stop_on_failure_skips_work_until_the_report),
       runtime_test(test_destroying_waits_unless_forced),
       runtime_test(test_wrong_handles_are_always_recognised),
       runtime_test(test_a_wait_keeps_the_record_that_it_saw),

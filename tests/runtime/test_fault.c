@@ -1,0 +1,166 @@
+// A failure in queued work reaches the host, whichever way the host learns that the work is over.
+#include "runtime/fixture.h"
+
+static uint64_t number;
+static gate blocker;
+
+static void test_the_next_wait_reports_the_first_fault_once(void **state) {
+  (void)state;
+  for (work_size size = TINY; size <= LARGE; ++size) {
+    number = 0;
+    assert_ok(append(stream, size, &number, -1));
+    assert_ok(append(stream, size, &number, -2));
+    assert_ok(append(stream, size, &number, 5));
+    assert_ok(aclrtSynchronizeStream(NULL));
+    assert_fails(aclrtSynchronizeStream(stream), 507035, "append: digit is -1");
+    assert_string_equal(aclGetRecentErrMsg(), "aclrtSynchronizeStream: append: digit is -1");
+    assert_ok(aclrtSynchronizeStream(stream));
+    assert_int_equal(number, 5);
+  }
+}
+
+static void test_device_and_event_waits_report_faults_too(void **state) {
+  (void)state;
+  assert_ok(append(stream, LARGE, &number, -3));
+  assert_fails(aclrtSynchronizeDevice(), 507035, "digit is -3");
+  aclrtEvent event = new_event();
+  assert_ok(append(stream, LARGE, &number, -4));
+  assert_ok(aclrtRecordEvent(event, stream));
+  assert_fails(aclrtSynchronizeEvent(event), 507035, "digit is -4");
+  assert_ok(aclrtSynchronizeDevice());
+  assert_ok(aclrtDestroyEvent(event));
+}
+
+static void test_stop_on_failure_skips_work_until_the_report(void **state) {
+  (void)state;
+  number = 0;
+  aclrtStreamAttrValue value = {0};
+  assert_ok(aclrtSetStreamFailureMode(stream, ACL_STOP_ON_FAILURE));
+  assert_ok(aclrtGetStreamAttribute(stream, ACL_STREAM_ATTR_FAILURE_MODE, &value));
+  assert_int_equal(value.failureMode, ACL_STOP_ON_FAILURE);
+  assert_ok(append(stream, LARGE, &number, -1));
+  assert_ok(append(stream, TINY, &number, 8));
+  assert_fails(aclrtSynchronizeStream(stream), 507035, "digit is -1");
+  assert_ok(append(stream, TINY, &number, 9));
+  if (test_is_on_gpu()) assert_ok(aclrtSynchronizeStream(stream));  // the CPU runs it at once
+  assert_int_equal(number, 9);
+  assert_fails(aclrtSetStreamFailureMode(stream, 2), 107000, "failure mode is 2");
+}
+
+static void follow(aclrtStream follower, aclrtStream leader) {
+  aclrtEvent event = new_event();
+  assert_ok(aclrtRecordEvent(event, leader) | aclrtStreamWaitEvent(follower, event));
+  assert_ok(aclrtDestroyEvent(event));
+}
+
+static void test_a_fault_reaches_the_streams_that_wait_for_it(void **state) {
+  (void)state;
+  aclrtStream first = new_stream();
+  aclrtStream second = new_stream();
+  // The event is reached before the wait is queued, and after.
+  for (int is_held = 0; is_held < 2; ++is_held) {
+    if (is_held) close_gate(&blocker, first);
+    assert_ok(append(first, TINY, &number, -1));
+    follow(second, first);
+    follow(stream, second);
+    follow(first, stream);
+    blocker.open = 1;
+    assert_fails(aclrtSynchronizeStream(stream), 507035, "waited for, append: digit is -1");
+    assert_ok(aclrtSynchronizeDevice());
+  }
+}
+
+static void test_a_fault_after_the_event_stays_on_its_stream(void **state) {
+  (void)state;
+  aclrtStream side = new_stream();
+  aclrtEvent event = new_event();
+  assert_ok(aclrtRecordEvent(event, side));
+  assert_ok(append(side, TINY, &number, -1));
+  assert_ok(aclrtStreamWaitEvent(stream, event));
+  assert_ok(aclrtSynchronizeEvent(event) | aclrtSynchronizeStream(stream));
+  assert_fails(aclrtSynchronizeStream(side), 507035, "digit is -1");
+  assert_ok(aclrtDestroyEvent(event));
+}
+
+static void test_one_fault_does_not_hide_another(void **state) {
+  (void)state;
+  aclrtStream sides[] = {new_stream(), new_stream()};
+  for (int i = 0; i < 2; ++i) {
+    assert_ok(append(sides[i], TINY, &number, -1 - i));
+    follow(stream, sides[i]);
+  }
+  assert_ok(append(stream, TINY, &number, -3));
+  assert_fails(aclrtSynchronizeStream(sides[0]), 507035, "digit is -1");
+  assert_fails(aclrtSynchronizeStream(stream), 507035, "digit is -2; also, append: digit is -3");
+  assert_ok(aclrtSynchronizeDevice());
+}
+
+static void test_a_replay_brings_the_fault_of_its_side_stream(void **state) {
+  (void)state;
+  aclrtStream side = new_stream();
+  aclmdlRI graph = NULL;
+  assert_ok(aclmdlRICaptureBegin(stream, ACL_MODEL_RI_CAPTURE_MODE_GLOBAL));
+  follow(side, stream);
+  assert_ok(append(side, TINY, &number, -1));
+  follow(stream, side);
+  assert_ok(aclmdlRICaptureEnd(stream, &graph));
+  assert_ok(aclmdlRIExecuteAsync(graph, stream) | aclmdlRIDestroy(graph));
+  assert_fails(aclrtSynchronizeStream(stream), 507035, "digit is -1");
+}
+
+static void test_polling_tells_of_a_fault_and_leaves_it(void **state) {
+  (void)state;
+  aclrtEvent event = new_event();
+  assert_ok(append(stream, LARGE, &number, -1));
+  assert_ok(aclrtRecordEvent(event, stream));
+  aclrtEventRecordedStatus recorded = ACL_EVENT_RECORDED_STATUS_NOT_READY;
+  aclrtStreamStatus status = ACL_STREAM_STATUS_NOT_READY;
+  aclError error = 0;
+  while (!error && !recorded) error = aclrtQueryEventStatus(event, &recorded);
+  assert_fails(error, 507035, "digit is -1");
+  for (error = 0; !error && status != ACL_STREAM_STATUS_COMPLETE;)
+    error = aclrtStreamQuery(stream, &status);
+  assert_fails(error, 507035, "digit is -1");
+  assert_fails(aclrtSynchronizeStream(stream), 507035, "digit is -1");
+  assert_ok(aclrtQueryEventStatus(event, &recorded) | aclrtDestroyEvent(event));
+}
+
+static void test_a_pageable_download_is_a_wait(void **state) {
+  (void)state;
+  uint64_t *device = new_memory(8);
+  uint64_t host = 0;
+  assert_ok(append(stream, LARGE, device, -1));
+  assert_fails(aclrtMemcpyAsync(&host, 8, device, 8, ACL_MEMCPY_DEVICE_TO_HOST, stream), 507035,
+               "digit is -1");
+  assert_ok(aclrtFree(device));
+}
+
+static void test_ending_a_stream_reports_its_fault(void **state) {
+  (void)state;
+  assert_ok(append(stream, LARGE, &number, -1));
+  assert_fails(aclrtDestroyStream(stream), 507035, "digit is -1");
+  assert_fails(aclrtSynchronizeStream(stream), 107017, "destroyed");
+  aclrtContext context = NULL;
+  assert_ok(aclrtCreateContext(&context, 0));
+  assert_ok(append(NULL, LARGE, &number, -2));
+  assert_fails(aclrtDestroyContext(context), 507035, "digit is -2");
+  assert_ok(aclrtSetDevice(0));
+  assert_ok(append(NULL, LARGE, &number, -3));
+  assert_fails(aclFinalize(), 507035, "digit is -3");
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      runtime_test(test_the_next_wait_reports_the_first_fault_once),
+      runtime_test(test_device_and_event_waits_report_faults_too),
+      runtime_test(test_stop_on_failure_skips_work_until_the_report),
+      runtime_test(test_a_fault_reaches_the_streams_that_wait_for_it),
+      runtime_test(test_a_fault_after_the_event_stays_on_its_stream),
+      runtime_test(test_one_fault_does_not_hide_another),
+      runtime_test(test_a_replay_brings_the_fault_of_its_side_stream),
+      runtime_test(test_polling_tells_of_a_fault_and_leaves_it),
+      runtime_test(test_a_pageable_download_is_a_wait),
+      runtime_test(test_ending_a_stream_reports_its_fault),
+  };
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
