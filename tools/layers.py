@@ -21,6 +21,7 @@ LEVELS = [
     ["cli"],
 ]
 LEVEL_OF = {folder: level for level, folders in enumerate(LEVELS) for folder in folders}
+OBSERVERS = {"check", "trace"}
 
 # The operator declarations write it without `#` or quotes.
 INCLUDE = re.compile(r'\s*(?:#\s*)?include\s+["<]?(?:\.\./)*(?:src/)?(\w+)/')
@@ -32,6 +33,8 @@ def faults_in(folder: Path, level: int) -> Iterator[str]:
             match = INCLUDE.match(line)
             if match and match[1] != folder.name and LEVEL_OF.get(match[1], -1) >= level:
                 yield f"{path}:{number}: {folder}/ may not include src/{match[1]}/"
+            if folder.name in OBSERVERS and match and "executor/state.h" in line:
+                yield f"{path}:{number}: an observer sees executors through executor/observed.h"
 
 
 def faults() -> Iterator[str]:

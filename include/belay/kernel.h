@@ -42,8 +42,9 @@ typedef enum belay_task_kind {
   BELAY_TASK_AI_CORE,  // parallel compute
   BELAY_TASK_AI_CPU,   // a host function, for data-dependent shapes and the long tail
   BELAY_TASK_COPY,
-  BELAY_TASK_DSA,   // random numbers
-  BELAY_TASK_DVPP,  // image work
+  BELAY_TASK_DSA,         // random numbers
+  BELAY_TASK_DVPP,        // image work
+  BELAY_TASK_COLLECTIVE,  // an exchange with other ranks; only belay's own kernels have this kind
 } belay_task_kind;
 
 typedef enum belay_kernel_flag {
@@ -57,6 +58,11 @@ typedef enum belay_kernel_flag {
   BELAY_KERNEL_RUNS_ONCE = 1 << 3,
   // It reads every element of every input, so the checker reports any that nothing has written.
   BELAY_KERNEL_READS_ALL = 1 << 4,
+  // It works in place here, but on an NPU only if the view is dense. The checker reports others.
+  BELAY_KERNEL_IN_PLACE_IF_DENSE = 1 << 5,
+  // Its operands only bound what it touches, so the checker takes its outputs as written, and
+  // concludes nothing else from them.
+  BELAY_KERNEL_MAY_TOUCH = 1 << 6,
 } belay_kernel_flag;
 
 // Sets of operands. Index 31 also stands for all later ones.

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/chip.h"
 #include "base/fork.h"
 #include "base/slab.h"
 #include "check/captures.h"
@@ -17,7 +18,7 @@
 #include "check/report.h"
 #include "check/running.h"
 #include "check/symbols.h"
-#include "executor/state.h"
+#include "executor/observed.h"
 
 enum { LEAST_WORKSPACE_BYTES = 512, HANDLE_QUARANTINE = 512 };
 
@@ -30,39 +31,56 @@ static _Thread_local struct {
   const belay_argument *arguments;
   const void *dead_handle;
   uint64_t dead_handle_message;
+  const void *doomed;  // that it is to destroy
+  bool is_answer;
   const char *overrun_name;
+  belay_role overrun_role;
   belay_range overrun;
 } call;
 
 void belay_checker_lock(void) { pthread_mutex_lock(&mutex); }
 void belay_checker_unlock(void) { pthread_mutex_unlock(&mutex); }
 
-static void take_plan(const belay_executor_state *executor) {
+static void take_plan(const struct belay_executor_state *executor) {
+  const belay_executor_facts facts = belay_executor_facts_of(executor);
+  belay_program *program = (belay_program *)&facts.plan->program;
   belay_objects_plan(executor);
-  if (executor->plan->program.notes || executor->plan->parent) return;
+  if (program->checker_digest) return;
   belay_digest *digest = belay_digest_create(executor);
-  if (digest && call.op && call.op == executor->op && belay_rule_is_on(BELAY_RULE_NAN))
+  if (digest && call.op && call.op == facts.op && belay_rule_is_on(BELAY_RULE_NAN))
     digest->has_nonfinite_argument = belay_nonfinite_in_arguments(call.op, call.arguments);
-  executor->plan->program.notes = (belay_ref *)digest;
+  program->checker_digest = (belay_ref *)digest;
+}
+
+static void hear_of_chip(const belay_chip_finding *finding) {
+  char chips[16];
+  (void)snprintf(chips, sizeof chips, "chips-%x", (unsigned)finding->chips);
+  const char *name = finding->call ? finding->call : call.op ? call.op->name : "an operator";
+  belay_finding_raise(
+      &(belay_concern){BELAY_RULE_CHIP, belay_origin(name), .subject = chips,
+                       .fix = "Change the call to a form that the chip takes, or try it on one."},
+      "%s: %s", name, finding->sentence);
 }
 
 static void explain_failure(const char *name, belay_status status) {
   // The call has put its name in front of the message since, and an operator may have passed it on.
   if (call.dead_handle && belay_message_count() - call.dead_handle_message <= 3) {
-    belay_objects_report_dead(name, call.dead_handle, false);
+    belay_objects_report_dead(
+        name, call.dead_handle,
+        call.dead_handle == call.doomed ? BELAY_DEAD_DESTROYED : BELAY_DEAD_USED);
   } else if (call.overrun_name) {
     int64_t layout[4];
-    const bool is_source = strcmp(call.overrun_name, "src") == 0;
+    const bool is_source = call.overrun_role == BELAY_ROLE_INPUT;
     const belay_access access = belay_access_to_range(call.overrun, call.overrun_name,
                                                       is_source ? 0 : BELAY_ACCESS_WRITES, layout);
     belay_regions_check(belay_site_here(name), &access, call.overrun.begin, BELAY_SIDE_ANY);
   } else if (status == BELAY_RT_STREAM_CAPTURED || status == BELAY_RT_EVENT_CAPTURED) {
     belay_captures_check_blocking(name, true);
-  } else if (status == BELAY_RT_NO_CONTEXT && strcmp(name, "aclrtGetDevice") != 0 &&
-             strcmp(name, "aclrtGetCurrentContext") != 0) {  // those are the ways to ask
+  } else if (status == BELAY_RT_NO_CONTEXT && !call.is_answer && !strstr(name, "aclrtGet")) {
     belay_commands_report_no_device(belay_site_here(belay_lasting_name(name)));
   }
-  call.dead_handle = NULL;
+  call.dead_handle = call.doomed = NULL;
+  call.is_answer = false;
   call.overrun_name = NULL;
 }
 
@@ -82,8 +100,7 @@ static belay_status dispatch(const belay_activity *activity) {
         belay_order_drain(order, activity->stream);
       break;
     case BELAY_ACTIVITY_WAIT_BEGIN:
-      belay_captures_check_blocking(activity->name,
-                                    strcmp(activity->name, "aclrtSynchronizeDevice") == 0);
+      belay_captures_check_blocking(activity->name, activity->object_kind == BELAY_OBJECT_DEVICE);
       break;
     case BELAY_ACTIVITY_ALLOCATE: belay_regions_add(activity->memory, activity->is_new); break;
     case BELAY_ACTIVITY_FREE: belay_regions_free(activity->memory, order); break;
@@ -91,8 +108,11 @@ static belay_status dispatch(const belay_activity *activity) {
     case BELAY_ACTIVITY_PLAN: take_plan(activity->executor); break;
     case BELAY_ACTIVITY_PHASE_TWO_BEGIN:
     case BELAY_ACTIVITY_PHASE_TWO_END: belay_commands_observe_phase_two(activity); break;
-    case BELAY_ACTIVITY_CREATE: belay_objects_create(activity->name, object); break;
+    case BELAY_ACTIVITY_CREATE:
+      belay_objects_create(activity->object_kind, object, activity->name);
+      break;
     case BELAY_ACTIVITY_DESTROY:
+      call.doomed = NULL;
       belay_objects_destroy(object);
       belay_order_drain(order, (aclrtStream)object);  // by force, its work is skipped
       break;
@@ -104,7 +124,9 @@ static belay_status dispatch(const belay_activity *activity) {
       belay_commands_set_peer_access(activity->memory->ordinal, activity->is_new);
       break;
     case BELAY_ACTIVITY_RAW_ADDRESS: belay_objects_check_phase(activity->name, object); break;
-    case BELAY_ACTIVITY_DEAD_MEMBER: belay_objects_report_dead(activity->name, object, true); break;
+    case BELAY_ACTIVITY_DEAD_MEMBER:
+      belay_objects_report_dead(activity->name, object, BELAY_DEAD_MEMBER_DESTROYED);
+      break;
     case BELAY_ACTIVITY_FAILURE: explain_failure(activity->name, activity->status); break;
     default: break;
   }
@@ -124,7 +146,10 @@ static belay_status observe(const belay_activity *activity) {
       call.dead_handle = activity->object;
       call.dead_handle_message = belay_message_count();
       break;
+    case BELAY_ACTIVITY_DESTROY_BEGIN: call.doomed = activity->object; break;
+    case BELAY_ACTIVITY_ANSWER: call.is_answer = true; break;
     case BELAY_ACTIVITY_OVERRUN:
+      call.overrun_role = activity->role;
       call.overrun_name = activity->name;
       call.overrun = belay_range_at(activity->memory->address, activity->memory->size_bytes);
       break;
@@ -171,6 +196,7 @@ static uint64_t start(void) {
     return 0;
   }
   belay_switches = switches;
+  if (belay_rule_is_on(BELAY_RULE_CHIP)) belay_chip_listen(hear_of_chip);
   belay_stacks_start();
   belay_symbols_start();
   belay_slab_extra_quarantine = HANDLE_QUARANTINE;

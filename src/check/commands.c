@@ -10,28 +10,31 @@
 #include "check/operands.h"
 #include "check/report.h"
 #include "check/running.h"
-#include "executor/state.h"
+#include "executor/observed.h"
 #include "runtime/handle.h"
 #include "runtime/stream.h"
 
 static _Thread_local struct phase_two {
-  const belay_executor_state *executor;  // null outside it
+  const struct belay_executor_state *executor;  // null outside it
   belay_site site;
+  uintptr_t workspace;
   int64_t workspace_bytes;  // that the operator was given and may use
 } phase_two;
 
 static uint32_t peers[BELAY_MAX_DEVICES];  // by ordinal: the devices whose memory it may use
 
 void belay_commands_observe_phase_two(const belay_activity *activity) {
-  const belay_executor_state *executor = activity->executor;
+  const struct belay_executor_state *executor = activity->executor;
   if (activity->kind == BELAY_ACTIVITY_PHASE_TWO_END) {
     if (activity->status == BELAY_OK) belay_objects_launched(executor, phase_two.site);
     phase_two.executor = NULL;
     return;
   }
-  const uint64_t asked_bytes = belay_state_asked_bytes(executor);
+  const belay_executor_facts facts = belay_executor_facts_of(executor);
+  const uint64_t asked_bytes = facts.asked_bytes;
   const uint64_t given_bytes = activity->memory->size_bytes;
-  phase_two = (struct phase_two){executor, belay_site_here(belay_lasting_name(executor->name)),
+  phase_two = (struct phase_two){executor, belay_site_here(belay_lasting_name(facts.name)),
+                                 (uintptr_t)activity->memory->address,
                                  (int64_t)(given_bytes < asked_bytes ? given_bytes : asked_bytes)};
   belay_operands_check(executor, activity->memory, phase_two.site);
 }
@@ -108,11 +111,13 @@ static belay_side side_of(const belay_command *command, int32_t access) {
 
 // A tensor's own address names its allocation, even if its offset leads into the next one.
 static uintptr_t base_of(const belay_command *command, const belay_access *access) {
-  const belay_executor_state *executor = phase_two.executor;
-  if (!access->tensor || !executor || executor->spills.size > 0) return access->range.begin;
-  return (uintptr_t)command->launch->buffers[access->buffer] -
-         (uintptr_t)belay_slot_at(executor, access->buffer - BELAY_BUFFER_FIRST_BOUND)
-             ->offset_bytes;
+  if (!access->tensor || !phase_two.executor) return access->range.begin;
+  const uintptr_t address = (uintptr_t)command->launch->buffers[access->buffer];
+  const bool is_spilled = address - phase_two.workspace < (uintptr_t)phase_two.workspace_bytes;
+  if (is_spilled) return access->range.begin;
+  return address - (uintptr_t)belay_executor_tensor(phase_two.executor,
+                                                    access->buffer - BELAY_BUFFER_FIRST_BOUND)
+                       .offset_bytes;
 }
 
 static belay_status check_places(const belay_command *command, belay_work *work,
@@ -120,6 +125,7 @@ static belay_status check_places(const belay_command *command, belay_work *work,
   const belay_access *faulty = NULL;
   for (int32_t i = 0; i < work->access_count; ++i) {
     belay_access *access = &work->accesses[i];
+    if (access->flags & BELAY_ACCESS_VAGUE) continue;
     const belay_placement_verdict verdict =
         belay_regions_check(work->site, access, base_of(command, access), side_of(command, i));
     if (verdict.is_on_host) access->flags |= BELAY_ACCESS_ON_HOST;
@@ -213,7 +219,7 @@ static belay_site site_of(const belay_command *command, bool is_queued) {
   const belay_digest *digest = NULL;
   switch (command->kind) {
     case BELAY_COMMAND_LAUNCH:
-      digest = (const belay_digest *)command->launch->program->notes;
+      digest = (const belay_digest *)command->launch->program->checker_digest;
       return belay_site_here(digest ? digest->name : "a launch");
     case BELAY_COMMAND_COPY:
       if (command->copy.row_count > 1)
@@ -255,6 +261,10 @@ belay_status belay_commands_check(const belay_activity *activity, belay_order *o
     belay_order_follow(order, activity->stream, command->marker->notes);
     return BELAY_OK;
   }
+  if (command->kind == BELAY_COMMAND_LAUNCH && !command->launch->program->checker_digest &&
+      !phase_two.executor)
+    command->launch->program->checker_digest =
+        (belay_ref *)belay_digest_create_bare(command->launch->program);
   const belay_stream *stream = belay_handle_peek(activity->stream, BELAY_HANDLE_STREAM);
   const belay_site site = site_of(command, stream != NULL);
   if (command->serial != 0) belay_judge_expect(command->serial, site);

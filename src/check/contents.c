@@ -60,6 +60,10 @@ static void mark_runs(const belay_byte_runs *all, int level, uintptr_t address) 
 }
 
 void belay_contents_touch(const belay_access *access) {
+  if (access->flags & BELAY_ACCESS_VAGUE) {
+    if (belay_access_writes(access)) belay_contents_forget(access->range);
+    return;
+  }
   poison_around(access->range);
   if (!belay_access_writes(access) || (access->flags & BELAY_ACCESS_WORKSPACE) ||
       !belay_ranges_first(&unwritten, access->range))

@@ -3,9 +3,8 @@
 #include <string.h>
 
 #include "check/work.h"
-#include "executor/handle.h"
 #include "executor/layout.h"
-#include "executor/state.h"
+#include "executor/observed.h"
 
 static void destroy_digest(belay_ref *ref) {
   belay_digest *digest = (belay_digest *)ref;
@@ -38,26 +37,27 @@ static bool overlaps_itself(const belay_view *view) {
   return false;
 }
 
-static bool note_tensor(belay_digest *digest, const belay_executor_state *executor,
-                        const belay_slot_use *use) {
-  const int32_t buffer = BELAY_BUFFER_FIRST_BOUND + use->slot;
-  const char *name = executor->plan->program.buffer_names[buffer];
-  belay_tensor_note *note = &digest->tensors[buffer];
-  *note = (belay_tensor_note){.name = belay_arena_copy(&digest->arena, name, strlen(name) + 1, 1),
-                              .view = {.dtype = ACL_DT_UNDEFINED},
-                              .first_write = use->first_write,
-                              .is_used = true};
-  const belay_tensor *tensor = belay_slot_at(executor, use->slot)->handle;
-  if (!belay_handle_is(tensor, BELAY_MAGIC_TENSOR)) return note->name != NULL;
-  note->view = belay_layout_of(tensor);
-  note->overlaps_itself = use->first_write >= 0 && overlaps_itself(&note->view);
-  return note->name && belay_layout_keep(&note->view, &digest->arena);
+static bool describe_tensor(belay_digest *digest, const belay_program *program, int32_t buffer,
+                            belay_view layout, int32_t first_write) {
+  const char *name = program->buffer_names[buffer];
+  belay_tensor_facts *tensor = &digest->tensors[buffer];
+  *tensor =
+      (belay_tensor_facts){.name = belay_arena_copy(&digest->arena, name, strlen(name) + 1, 1),
+                           .view = layout,
+                           .first_write = first_write,
+                           .is_used = true,
+                           .overlaps_itself = first_write >= 0 && overlaps_itself(&layout)};
+  return tensor->name &&
+         (!belay_view_present(&layout) || belay_layout_keep(&tensor->view, &digest->arena));
 }
 
 // A kernel that only moves its input may be feeding one that picks from it, such as a gather.
 static uint32_t flags_of(const belay_task *task, int32_t operand) {
-  if (operand >= task->input_count) return BELAY_ACCESS_WRITES;
-  const bool only_moves = strcmp(task->name, "copy") == 0 || strcmp(task->name, "cast") == 0;
+  const uint32_t writes =
+      belay_task_role(task, operand) == BELAY_ROLE_INPUT ? 0 : BELAY_ACCESS_WRITES;
+  if (task->kernel->flags & BELAY_KERNEL_MAY_TOUCH) return writes | BELAY_ACCESS_VAGUE;
+  if (writes) return writes;
+  const bool only_moves = task->form == BELAY_FORM_COPY || task->form == BELAY_FORM_CAST;
   return (task->kernel->flags & BELAY_KERNEL_READS_ALL) && !only_moves ? BELAY_ACCESS_USES_ALL
                                                                        : BELAY_ACCESS_USES_SOME;
 }
@@ -85,6 +85,7 @@ static bool add_task(belay_digest *digest, const belay_task *task) {
     belay_access access =
         belay_access_to(view, digest->tensors[place.buffer].name, flags_of(task, k));
     access.buffer = place.buffer;
+    if (access.flags & BELAY_ACCESS_VAGUE) digest->tensors[place.buffer].is_used = false;
     access.tensor = &digest->tensors[place.buffer];
     if (access.range.begin == access.range.end || is_repeat(digest, &access)) continue;
     belay_access *added = belay_bytes_extend(&digest->accesses, sizeof *added);
@@ -94,21 +95,49 @@ static bool add_task(belay_digest *digest, const belay_task *task) {
   return true;
 }
 
-belay_digest *belay_digest_create(const belay_executor_state *executor) {
-  const belay_plan *plan = executor->plan;
+static belay_digest *begin_digest(const belay_program *program, int32_t tensor_end) {
   belay_digest *digest = calloc(1, sizeof *digest);
   if (!digest) return NULL;
   belay_ref_init(&digest->ref, destroy_digest);
-  digest->name = belay_lasting_name(plan->program.name);
-  digest->tensor_end = plan->program.buffer_count - plan->cell_count;
+  digest->name = belay_lasting_name(program->name);
+  digest->tensor_end = tensor_end;
   digest->tensors =
-      belay_arena_allocate(&digest->arena, (size_t)digest->tensor_end, sizeof *digest->tensors);
-  bool is_whole = digest->tensors != NULL;
-  for (int32_t i = 0; is_whole && i < plan->use_count; ++i)
-    is_whole = note_tensor(digest, executor, &plan->uses[i]);
-  for (int32_t i = 0; is_whole && i < plan->program.task_count; ++i)
-    is_whole = add_task(digest, &plan->program.tasks[i]);
-  if (is_whole) return digest;
+      belay_arena_allocate(&digest->arena, (size_t)tensor_end, sizeof *digest->tensors);
+  if (digest->tensors) return digest;
   destroy_digest(&digest->ref);
   return NULL;
+}
+
+static belay_digest *end_digest(belay_digest *digest, const belay_program *program, bool is_whole) {
+  for (int32_t i = 0; is_whole && i < program->task_count; ++i)
+    is_whole = add_task(digest, &program->tasks[i]);
+  if (is_whole) return digest;
+  belay_ref_release((belay_ref *)digest);
+  return NULL;
+}
+
+belay_digest *belay_digest_create(const struct belay_executor_state *executor) {
+  const belay_plan *plan = belay_executor_facts_of(executor).plan;
+  belay_digest *digest =
+      begin_digest(&plan->program, plan->program.buffer_count - plan->cell_count);
+  bool is_whole = digest != NULL;
+  for (int32_t i = 0; is_whole && i < plan->use_count; ++i) {
+    const belay_slot_use *use = &plan->uses[i];
+    is_whole = describe_tensor(digest, &plan->program, BELAY_BUFFER_FIRST_BOUND + use->slot,
+                               belay_executor_tensor_layout(executor, use->slot), use->first_write);
+  }
+  return end_digest(digest, &plan->program, is_whole);
+}
+
+belay_digest *belay_digest_create_bare(const belay_program *program) {
+  belay_digest *digest = begin_digest(program, program->buffer_count);
+  bool is_whole = digest != NULL;
+  for (int32_t t = 0; t < program->task_count; ++t) {
+    const belay_task *task = &program->tasks[t];
+    for (int32_t k = 0; is_whole && k < belay_task_operand_count(task); ++k)
+      if (task->places[k].buffer >= BELAY_BUFFER_FIRST_BOUND)
+        is_whole = describe_tensor(digest, program, task->places[k].buffer, task->views[k],
+                                   belay_task_role(task, k) == BELAY_ROLE_INPUT ? -1 : t);
+  }
+  return end_digest(digest, program, is_whole);
 }

@@ -78,7 +78,8 @@ void belay_regions_free(const belay_memory *memory, belay_order *order) {
   if (!region) return;
   region->freed = belay_site_here(region->is_mapping ? "aclrtUnmapMem" : kinds[region->kind].freer);
   int64_t layout[4];
-  const belay_access all = belay_access_to_range(range, "the block", BELAY_ACCESS_WRITES, layout);
+  const belay_access all =
+      belay_access_to_range(range, "the block", BELAY_ACCESS_WRITES | BELAY_ACCESS_FREES, layout);
   const belay_access *used = NULL;
   const belay_work *user = belay_order_find_race(order, NULL, &all, &used);
   if (user)

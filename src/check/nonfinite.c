@@ -93,8 +93,7 @@ bool belay_nonfinite_in_arguments(const belay_operator *op, const belay_argument
 static bool comes_from_outside(const belay_digest *digest, const belay_task *task, int32_t index,
                                int32_t operand) {
   const int32_t buffer = task->places[operand].buffer;
-  const bool is_read = operand < task->input_count ||
-                       (task->kernel->updates & BELAY_OUTPUT(operand - task->input_count));
+  const bool is_read = belay_task_role(task, operand) != BELAY_ROLE_OUTPUT;
   if (!is_read || buffer <= BELAY_BUFFER_WORKSPACE || buffer >= digest->tensor_end) return false;
   if (buffer < BELAY_BUFFER_FIRST_BOUND) return true;
   const int32_t first_write = digest->tensors[buffer].first_write;
@@ -102,9 +101,10 @@ static bool comes_from_outside(const belay_digest *digest, const belay_task *tas
 }
 
 bool belay_nonfinite_inputs_are_finite(const belay_launch *launch) {
-  const belay_digest *digest = (const belay_digest *)launch->program->notes;
+  const belay_digest *digest = (const belay_digest *)launch->program->checker_digest;
   for (int32_t i = 0; i < launch->program->task_count; ++i) {
     const belay_task *task = &launch->program->tasks[i];
+    if (task->kernel->flags & BELAY_KERNEL_MAY_TOUCH) return false;
     for (int32_t k = 0; k < task->input_count + task->output_count; ++k) {
       const belay_view view = belay_task_view(task, k, launch->buffers);
       if (comes_from_outside(digest, task, i, k) && find(&view).address) return false;

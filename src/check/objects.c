@@ -8,7 +8,7 @@
 #include "base/table.h"
 #include "check/memory.h"
 #include "check/report.h"
-#include "executor/state.h"
+#include "executor/observed.h"
 #include "runtime/handle.h"
 #include "runtime/runtime.h"
 
@@ -20,18 +20,21 @@ typedef struct kind {
 } kind;
 
 static const kind kinds[] = {
-    {"executor", NULL, "aclDestroyAclOpExecutor", false},
-    {"tensor", "aclCreateTensor", "aclDestroyTensor", false},
-    {"scalar", "aclCreateScalar", "aclDestroyScalar", false},
-    {"array", "aclCreate*Array", "aclDestroy*Array", false},
-    {"tensor list", "aclCreateTensorList", "aclDestroyTensorList", false},
-    {"scalar list", "aclCreateScalarList", "aclDestroyScalarList", false},
-    {"stream", "aclrtCreateStream", "aclrtDestroyStream", true},
-    {"event", "aclrtCreateEvent", "aclrtDestroyEvent", true},
-    {"graph", "aclmdlRICaptureEnd", "aclmdlRIDestroy", true},
-    {"physical memory handle", "aclrtMallocPhysical", "aclrtFreePhysical", true},
+    [BELAY_OBJECT_EXECUTOR] = {"executor", NULL, "aclDestroyAclOpExecutor", false},
+    [BELAY_OBJECT_TENSOR] = {"tensor", "aclCreateTensor", "aclDestroyTensor", false},
+    [BELAY_OBJECT_SCALAR] = {"scalar", "aclCreateScalar", "aclDestroyScalar", false},
+    [BELAY_OBJECT_ARRAY] = {"array", "aclCreate*Array", "aclDestroy*Array", false},
+    [BELAY_OBJECT_TENSOR_LIST] = {"tensor list", "aclCreateTensorList", "aclDestroyTensorList",
+                                  false},
+    [BELAY_OBJECT_SCALAR_LIST] = {"scalar list", "aclCreateScalarList", "aclDestroyScalarList",
+                                  false},
+    [BELAY_OBJECT_STREAM] = {"stream", "aclrtCreateStream", "aclrtDestroyStream", true},
+    [BELAY_OBJECT_EVENT] = {"event", "aclrtCreateEvent", "aclrtDestroyEvent", true},
+    [BELAY_OBJECT_GRAPH] = {"graph", "aclmdlRICaptureEnd", "aclmdlRIDestroy", true},
+    [BELAY_OBJECT_PHYSICAL_MEMORY] = {"physical memory handle", "aclrtMallocPhysical",
+                                      "aclrtFreePhysical", true},
 };
-#define EXECUTOR (&kinds[0])
+#define EXECUTOR (&kinds[BELAY_OBJECT_EXECUTOR])
 
 typedef struct record {
   const void *handle;
@@ -44,6 +47,7 @@ typedef struct record {
   // Of an executor.
   int32_t device_id;
   belay_site launched;
+  bool is_used_up;  // by that launch
 
   // Of a tensor: the executor that it was last given to.
   const struct record *executor;
@@ -59,11 +63,12 @@ static record *find(const void *handle) {
   return found && found->handle == handle ? found : NULL;
 }
 
-void belay_objects_create(const char *noun, const void *handle) {
+void belay_objects_create(belay_object_kind object_kind, const void *handle, const char *name) {
   static uint64_t last_serial;
-  const kind *type = kinds;
-  while (type < kinds + BELAY_COUNT_OF(kinds) && strcmp(type->noun, noun) != 0) ++type;
-  if (type == kinds + BELAY_COUNT_OF(kinds)) return;
+  const char *noun = name;  // INTERIM
+  for (int i = 1; !object_kind && i <= BELAY_OBJECT_PHYSICAL_MEMORY; ++i)
+    if (strcmp(kinds[i].noun, noun) == 0) object_kind = i;
+  const kind *type = &kinds[object_kind];
   const uint64_t key =
       type->is_runtime_handle ? (uintptr_t)belay_handle_slot_of(handle) : (uintptr_t)handle;
   record *added = belay_table_get(&records, key);
@@ -71,9 +76,7 @@ void belay_objects_create(const char *noun, const void *handle) {
     free(added);
     return;
   }
-  const char *maker = type == EXECUTOR
-                          ? belay_lasting_name(((const belay_executor *)handle)->state->name)
-                          : type->maker;
+  const char *maker = type->maker ? type->maker : belay_lasting_name(name);
   *added = (record){.handle = handle,
                     .kind = type,
                     .serial = ++last_serial,
@@ -84,9 +87,7 @@ void belay_objects_create(const char *noun, const void *handle) {
 void belay_objects_destroy(const void *handle) {
   record *found = find(handle);
   if (!found) return;
-  const bool is_used_up =
-      found->launched.call && !((const belay_executor *)handle)->state->repeatable;
-  found->ended = is_used_up ? found->launched : belay_site_here(found->kind->destroyer);
+  found->ended = found->is_used_up ? found->launched : belay_site_here(found->kind->destroyer);
 }
 
 belay_site belay_objects_origin(const void *handle) {
@@ -96,10 +97,11 @@ belay_site belay_objects_origin(const void *handle) {
 
 // ---- The two phases
 
-void belay_objects_plan(const belay_executor_state *executor) {
-  const record *owner = find(&executor->handle);
-  for (int32_t i = 0; owner && i < belay_slot_count(executor); ++i) {
-    const belay_tensor *handle = belay_slot_at(executor, i)->handle;
+void belay_objects_plan(const struct belay_executor_state *executor) {
+  const belay_executor_facts facts = belay_executor_facts_of(executor);
+  const record *owner = find(facts.handle);
+  for (int32_t i = 0; owner && i < facts.tensor_count; ++i) {
+    const belay_tensor *handle = belay_executor_tensor(executor, i).handle;
     record *tensor = handle ? find(handle) : NULL;
     if (!tensor) continue;
     tensor->executor = owner;
@@ -107,9 +109,9 @@ void belay_objects_plan(const belay_executor_state *executor) {
   }
 }
 
-void belay_objects_check_device(const belay_executor_state *executor, belay_site site,
+void belay_objects_check_device(const struct belay_executor_state *executor, belay_site site,
                                 int32_t device_id) {
-  const record *found = find(&executor->handle);
+  const record *found = find(belay_executor_facts_of(executor).handle);
   if (!found || found->device_id < 0 || found->device_id == device_id) return;
   belay_report(&(belay_finding){BELAY_RULE_WRONG_CONTEXT,
                                 {.site = site},
@@ -119,9 +121,12 @@ void belay_objects_check_device(const belay_executor_state *executor, belay_site
                found->device_id, device_id);
 }
 
-void belay_objects_launched(const belay_executor_state *executor, belay_site site) {
-  record *found = find(&executor->handle);
-  if (found) found->launched = site;
+void belay_objects_launched(const struct belay_executor_state *executor, belay_site site) {
+  const belay_executor_facts facts = belay_executor_facts_of(executor);
+  record *found = find(facts.handle);
+  if (!found) return;
+  found->launched = site;
+  found->is_used_up = !facts.is_repeatable;
 }
 
 void belay_objects_check_phase(const char *call, const void *tensor) {
@@ -141,19 +146,17 @@ void belay_objects_check_phase(const char *call, const void *tensor) {
 
 // ---- Handles that have ended
 
-void belay_objects_report_dead(const char *call, const void *handle, bool is_member) {
+void belay_objects_report_dead(const char *call, const void *handle, belay_dead_use use) {
   const record *found = find(handle);
   const char *noun = found ? found->kind->noun : "handle";
   belay_finding finding = {.self = {.site = belay_site_here(belay_lasting_name(call))}};
-  const bool is_used_up =
-      found && found->launched.call && found->ended.call == found->launched.call;
+  const bool is_used_up = found && found->is_used_up;
   if (found) {
     finding.others[0] =
         (belay_party){.role = is_used_up ? "used up by" : "destroyed by", .site = found->ended};
     finding.others[1] = (belay_party){
         .role = found->kind == EXECUTOR ? "made by phase one of" : "made by", .site = found->made};
   }
-  const bool destroys = strstr(call, "Destroy") || strstr(call, "Free");
   if (found && found->kind == EXECUTOR) {
     finding.rule = BELAY_RULE_EXECUTOR_REUSE;
     finding.fix = !is_used_up ? "Destroy a repeatable executor once, after its last launch."
@@ -161,12 +164,12 @@ void belay_objects_report_dead(const char *call, const void *handle, bool is_mem
                                 "was called on it after phase one.";
     belay_report(&finding, "%s is given an executor that %s", call,
                  is_used_up ? "phase two has used up" : "has been destroyed");
-  } else if (destroys) {
+  } else if (use != BELAY_DEAD_USED || strstr(call, "Destroy") || strstr(call, "Free")) {
     finding.rule = BELAY_RULE_DOUBLE_DESTROY;
     finding.fix =
         "Destroy each handle once; a list owns its members, and destroys them with itself.";
     belay_report(&finding, "%s destroys the %s %p%s again", call, noun, handle,
-                 is_member ? ", a member of the list," : "");
+                 use == BELAY_DEAD_MEMBER_DESTROYED ? ", a member of the list," : "");
   } else {
     finding.rule = BELAY_RULE_USE_AFTER_FREE;
     finding.fix = "Destroy a handle after its last use; a list destroys its members with itself.";

@@ -5,8 +5,8 @@
 #include "check/stack.h"
 #include "device/observer.h"
 
-// `noun` is as in an activity.
-void belay_objects_create(const char *noun, const void *handle);
+// `name` is the operator of an executor.
+void belay_objects_create(belay_object_kind kind, const void *handle, const char *name);
 void belay_objects_destroy(const void *handle);
 
 // Phase one has given `executor` its plan, so its tensors are between the phases.
@@ -20,8 +20,14 @@ void belay_objects_launched(const struct belay_executor_state *executor, belay_s
 // `call` reads or sets the raw address of `tensor`.
 void belay_objects_check_phase(const char *call, const void *tensor);
 
-// `call` was given `handle` after its end. With `is_member`, it was given a list that holds it.
-void belay_objects_report_dead(const char *call, const void *handle, bool is_member);
+typedef enum belay_dead_use {
+  BELAY_DEAD_USED,
+  BELAY_DEAD_DESTROYED,
+  BELAY_DEAD_MEMBER_DESTROYED,  // with a list that holds it
+} belay_dead_use;
+
+// `call` was given `handle` after its end.
+void belay_objects_report_dead(const char *call, const void *handle, belay_dead_use use);
 
 // Where `handle` was made, or no site.
 belay_site belay_objects_origin(const void *handle);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "check/report.h"
-#include "executor/state.h"
+#include "executor/observed.h"
 
 static belay_bytes operands;  // of belay_access; only keeps its memory between calls
 
@@ -72,11 +72,12 @@ static void check_workspace_size(const belay_memory *workspace, uint64_t asked_b
                  site.call, workspace->size_bytes, asked_bytes);
 }
 
-void belay_operands_check(const belay_executor_state *executor, const belay_memory *workspace,
-                          belay_site site) {
-  const uint64_t asked_bytes = belay_state_asked_bytes(executor);
+void belay_operands_check(const struct belay_executor_state *executor,
+                          const belay_memory *workspace, belay_site site) {
+  const belay_executor_facts facts = belay_executor_facts_of(executor);
+  const uint64_t asked_bytes = facts.asked_bytes;
   if (asked_bytes > 0) check_workspace_size(workspace, asked_bytes, site);
-  const belay_digest *digest = (const belay_digest *)executor->plan->program.notes;
+  const belay_digest *digest = (const belay_digest *)facts.plan->program.checker_digest;
   if (!digest) return;
 
   operands.size = 0;
@@ -86,8 +87,8 @@ void belay_operands_check(const belay_executor_state *executor, const belay_memo
                                       BELAY_ACCESS_WRITES | BELAY_ACCESS_WORKSPACE, layout),
                 BELAY_BUFFER_WORKSPACE);
   for (int32_t buffer = BELAY_BUFFER_FIRST_BOUND; buffer < digest->tensor_end; ++buffer) {
-    const belay_tensor_note *tensor = &digest->tensors[buffer];
-    void *address = *belay_slot_address(executor, buffer - BELAY_BUFFER_FIRST_BOUND);
+    const belay_tensor_facts *tensor = &digest->tensors[buffer];
+    void *address = belay_executor_tensor(executor, buffer - BELAY_BUFFER_FIRST_BOUND).address;
     if (!tensor->is_used || tensor->view.numel == 0 || !address) continue;
     const belay_access access = belay_access_to_tensor(tensor, address);
     add_operand(access, buffer);

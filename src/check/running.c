@@ -103,7 +103,7 @@ void belay_running_observe(const belay_activity *activity, belay_order *order) {
   const belay_command *command = activity->command;
   const bool begins = activity->kind == BELAY_ACTIVITY_COMMAND_BEGIN;
   const bool is_launch = command->kind == BELAY_COMMAND_LAUNCH;
-  if (command->kind != BELAY_COMMAND_HOST_CALL) belay_judge_enter(begins ? command->serial : 0);
+  if (!belay_command_can_pause(command)) belay_judge_enter(begins ? command->serial : 0);
   if (!command->stream || (is_launch && begins && !looks_for_nan())) return;
   belay_checker_lock();
   watch *self = belay_table_get(&watches, command->serial);

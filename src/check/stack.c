@@ -4,12 +4,12 @@
 // a trie, whose leaves are the stacks.
 #include "check/stack.h"
 
-#include <dlfcn.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unwind.h>
 
+#include "base/library.h"
 #include "base/table.h"
 #include "check/ranges.h"
 
@@ -43,12 +43,12 @@ static int find_own_code(struct dl_phdr_info *module, size_t size, void *unused)
 
 void belay_stacks_start(void) {
   dl_iterate_phdr(find_own_code, NULL);
-  void *library = dlopen("libgcc_s.so.1", RTLD_NOW);
-  if (!library) return;
-  void *const functions[] = {dlsym(library, "_Unwind_Backtrace"), dlsym(library, "_Unwind_GetIP"),
-                             dlsym(library, "_Unwind_GetCFA"), dlsym(library, "_Unwind_GetGR")};
-  if (functions[0] && functions[1] && functions[2] && functions[3])
-    memcpy(&unwinder, functions, sizeof unwinder);
+  belay_library library = {
+      .files = (const char *const[]){"libgcc_s.so.1", NULL},
+      .symbols = (const char *const[]){"_Unwind_Backtrace", "_Unwind_GetIP", "_Unwind_GetCFA",
+                                       "_Unwind_GetGR", NULL},
+      .table = &unwinder};
+  (void)belay_library_load(&library, NULL, NULL);
 }
 
 // Other frames have padding that the sanitizers would not let anything read.

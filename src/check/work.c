@@ -30,7 +30,7 @@ belay_access belay_access_to_range(belay_range range, const char *name, uint32_t
                          name, flags);
 }
 
-belay_access belay_access_to_tensor(const belay_tensor_note *tensor, void *address) {
+belay_access belay_access_to_tensor(const belay_tensor_facts *tensor, void *address) {
   belay_view view = tensor->view;
   view.data = address;
   belay_access access =
@@ -84,7 +84,8 @@ static void add_copy(belay_work *work, const belay_copy_command *copy) {
 belay_work *belay_work_create(const belay_command *command, belay_site site, int32_t stream_id,
                               int64_t workspace_bytes) {
   const bool is_launch = command->kind == BELAY_COMMAND_LAUNCH;
-  belay_digest *digest = is_launch ? (belay_digest *)command->launch->program->notes : NULL;
+  belay_digest *digest =
+      is_launch ? (belay_digest *)command->launch->program->checker_digest : NULL;
   if (is_launch && !digest) return NULL;
   belay_work *work =
       malloc(sizeof *work + 2 * sizeof(belay_access) + (digest ? digest->accesses.size : 0));

@@ -16,17 +16,19 @@ typedef enum belay_access_flag {
   BELAY_ACCESS_USES_SOME = 1 << 2,  // an operator computes with some of the elements
   BELAY_ACCESS_USES_ALL = 1 << 3,   // or with all
   BELAY_ACCESS_ON_HOST = 1 << 4,
+  BELAY_ACCESS_VAGUE = 1 << 5,  // it only bounds what is touched, so it conflicts with a free alone
+  BELAY_ACCESS_FREES = 1 << 6,
 } belay_access_flag;
 
 // One of a program's buffers, as the caller described it. Unlike a belay_program_argument, it
 // outlives the program, and a tensor that the operator never declared has one too.
-typedef struct belay_tensor_note {
+typedef struct belay_tensor_facts {
   const char *name;
   belay_view view;      // with no address; absent if it is not known
   int32_t first_write;  // a task, or -1
-  bool is_used;
+  bool is_used;         // and known exactly
   bool overlaps_itself;
-} belay_tensor_note;
+} belay_tensor_facts;
 
 typedef struct belay_access {
   belay_range range;  // from its first byte to its last
@@ -34,22 +36,25 @@ typedef struct belay_access {
   uint32_t flags;     // belay_access_flag
   int32_t buffer;     // of a launch
   const char *name;
-  const belay_tensor_note *tensor;  // null unless it is one
+  const belay_tensor_facts *tensor;  // null unless it is one
 } belay_access;
 
-// What every launch of one program does. It is the program's `notes`, and borrows nothing from it.
+// What every launch of one program does. It borrows nothing from the program.
 typedef struct belay_digest {
   belay_ref ref;
   belay_arena arena;
   const char *name;
-  belay_tensor_note *tensors;  // by buffer
-  int32_t tensor_end;          // the buffer after the last tensor
-  belay_bytes accesses;        // in the tasks' order, with offsets in place of addresses
+  belay_tensor_facts *tensors;  // by buffer
+  int32_t tensor_end;           // the buffer after the last tensor
+  belay_bytes accesses;         // in the tasks' order, with offsets in place of addresses
   bool has_nonfinite_argument;
 } belay_digest;
 
 // Makes the digest of a new plan, while the caller's descriptors are alive. Null if out of memory.
 belay_digest *belay_digest_create(const struct belay_executor_state *executor);
+
+// The same for a program that no executor made, in which each operand is a whole buffer.
+belay_digest *belay_digest_create_bare(const belay_program *program);
 
 typedef struct belay_work {
   int references;
@@ -86,7 +91,7 @@ belay_access belay_access_to_range(belay_range range, const char *name, uint32_t
                                    int64_t layout[4]);
 
 // An access to the whole of `tensor`, whose first element is at `address`.
-belay_access belay_access_to_tensor(const belay_tensor_note *tensor, void *address);
+belay_access belay_access_to_tensor(const belay_tensor_facts *tensor, void *address);
 
 static inline bool belay_access_writes(const belay_access *access) {
   return access->flags & BELAY_ACCESS_WRITES;
@@ -101,14 +106,20 @@ static inline bool belay_accesses_meet(const belay_access *a, const belay_access
 }
 bool belay_access_meets_range(const belay_access *access, belay_range range);
 
-// The first access of `work` that shares a byte with `access`, where one of the two writes.
+// Whether they share a byte, and one of them writes it.
+static inline bool belay_accesses_conflict(const belay_access *a, const belay_access *b) {
+  const uint32_t flags = a->flags | b->flags;
+  return (flags & BELAY_ACCESS_WRITES) &&
+         (flags & (BELAY_ACCESS_VAGUE | BELAY_ACCESS_FREES)) != BELAY_ACCESS_VAGUE &&
+         belay_accesses_meet(a, b);
+}
+
+// The first access of `work` that conflicts with `access`.
 static inline const belay_access *belay_work_conflict(const belay_work *work,
                                                       const belay_access *access) {
   for (const belay_access *other = work->accesses; other < work->accesses + work->access_count;
        ++other)
-    if (((other->flags | access->flags) & BELAY_ACCESS_WRITES) &&
-        belay_accesses_meet(other, access))
-      return other;
+    if (belay_accesses_conflict(other, access)) return other;
   return NULL;
 }
 

@@ -24,11 +24,11 @@ typedef enum belay_activity_kind {
   BELAY_ACTIVITY_WAITED,    // the host has seen `marker` reached, or else `stream` drained
   BELAY_ACTIVITY_ALLOCATE,  // `memory` is new, or newly mapped; `is_new` if nothing has written it
   BELAY_ACTIVITY_FREE,      // the program has freed or unmapped `memory`
-  BELAY_ACTIVITY_WAIT_BEGIN,  // `name` is about to block for `stream`, or for a device or an event
+  BELAY_ACTIVITY_WAIT_BEGIN,  // `name` is about to block for an `object_kind`, perhaps `stream`
   BELAY_ACTIVITY_WAIT_END,    // and returns `status`
 
   // The device. These come on whichever thread runs the queue, which may be locked, so an observer
-  // must not call the runtime. A wait or a host call may end on another thread than it began on,
+  // must not call the runtime. A command that can pause may end on another thread than it began on,
   // and a wait for a marker that has been reached already is dropped.
   BELAY_ACTIVITY_COMMAND_BEGIN,  // `command`, of `stream` or of none
   BELAY_ACTIVITY_COMMAND_END,    // the same, with its `status`
@@ -43,9 +43,10 @@ typedef enum belay_activity_kind {
   BELAY_ACTIVITY_PHASE_TWO_BEGIN,  // `executor`, with `stream` and the workspace `memory` as passed
   BELAY_ACTIVITY_PHASE_TWO_END,    // `executor`, with `status`
 
-  // Handles. `name` is what `object` is, such as "tensor" or "stream".
-  BELAY_ACTIVITY_CREATE,
-  BELAY_ACTIVITY_DESTROY,
+  // Handles.
+  BELAY_ACTIVITY_CREATE,  // `object`, of `object_kind`; an executor is for the operator `name`
+  BELAY_ACTIVITY_DESTROY_BEGIN,  // the program asks to destroy `object`, which is not yet checked
+  BELAY_ACTIVITY_DESTROY,        // `object`
 
   // A capture into `graph`, beside the commands above.
   BELAY_ACTIVITY_CAPTURE_BEGIN,   // `stream` begins it, in `capture_mode`
@@ -56,17 +57,34 @@ typedef enum belay_activity_kind {
   // Calls that do little, or that are refused.
   BELAY_ACTIVITY_PEER_ACCESS,  // the current device may use the device of `memory`, if `is_new`
   BELAY_ACTIVITY_RAW_ADDRESS,  // `name` reads or sets the address of the tensor `object`
-  BELAY_ACTIVITY_OVERRUN,      // the argument `name` of a copy is `memory`, which is far too long
+  BELAY_ACTIVITY_OVERRUN,      // a copy's argument `name`, in `role`, is `memory`: far too long
   BELAY_ACTIVITY_WRONG_FREE,   // `memory` has no size, and is not a live block of its kind
   BELAY_ACTIVITY_DEAD_MEMBER,  // `name` destroys a list after its member `object`
   BELAY_ACTIVITY_DEAD_HANDLE,  // `object` is about to cause a failure; the runtime may be locked
 
+  BELAY_ACTIVITY_RANK,       // the process has joined a communicator as `name`, such as "rank 1"
+  BELAY_ACTIVITY_ANSWER,     // the failure that follows is how the call answers a fair question
   BELAY_ACTIVITY_FAILURE,    // the entry point `name` is about to return `status`
-  BELAY_ACTIVITY_CONFIGURE,  // (*) aclInit has read the text `object` from the file `name`
+  BELAY_ACTIVITY_CONFIGURE,  // (*) aclInit has read the json_t `object` from the file `name`
   BELAY_ACTIVITY_KIND_COUNT
 } belay_activity_kind;
 
 #define BELAY_ACTIVITY_BIT(kind) (UINT64_C(1) << (kind))
+
+typedef enum belay_object_kind {
+  BELAY_OBJECT_NONE,
+  BELAY_OBJECT_EXECUTOR,
+  BELAY_OBJECT_TENSOR,
+  BELAY_OBJECT_SCALAR,
+  BELAY_OBJECT_ARRAY,
+  BELAY_OBJECT_TENSOR_LIST,
+  BELAY_OBJECT_SCALAR_LIST,
+  BELAY_OBJECT_STREAM,
+  BELAY_OBJECT_EVENT,
+  BELAY_OBJECT_GRAPH,
+  BELAY_OBJECT_PHYSICAL_MEMORY,
+  BELAY_OBJECT_DEVICE,  // is only waited for
+} belay_object_kind;
 
 // Members that the kind does not mention are zero. All are borrowed.
 typedef struct belay_activity {
@@ -74,7 +92,9 @@ typedef struct belay_activity {
   belay_status status;
   bool is_new;
   bool is_staged;  // at the end of a launch or a task: a GPU left it, or a part, to the CPU
-  const char *name;
+  belay_object_kind object_kind;
+  belay_role role;
+  const char *name;    // for people to read; no observer decides anything by it
   aclrtStream stream;  // null stands for a default stream only in phase two
   const belay_command *command;
   const belay_task *task;
@@ -82,7 +102,7 @@ typedef struct belay_activity {
   const belay_memory *memory;
   const belay_operator *op;
   const belay_argument *arguments;
-  const struct belay_executor_state *executor;
+  const struct belay_executor_state *executor;  // read it through executor/observed.h
   const void *object;
   const void *graph;
   int32_t capture_mode;  // an aclmdlRICaptureMode

@@ -23,8 +23,23 @@ typedef struct belay_place {
   int64_t offset_bytes;
 } belay_place;
 
+// What is known of a task's arithmetic without knowing its kernel.
+typedef enum belay_task_form {
+  BELAY_FORM_KERNEL,       // nothing
+  BELAY_FORM_ELEMENTWISE,  // each element of its one output comes from the same one of each input
+  BELAY_FORM_CAST,         // and is that of its one input, in another type
+  BELAY_FORM_COPY,         // or in the same
+} belay_task_form;
+
+// What work does with some memory.
+typedef enum belay_role {
+  BELAY_ROLE_INPUT,    // reads it
+  BELAY_ROLE_OUTPUT,   // writes all of it
+  BELAY_ROLE_UPDATED,  // reads it, or writes only a part
+  BELAY_ROLE_SCRATCH,  // leaves nothing of use in it
+} belay_role;
+
 // A task reads its inputs and writes its outputs and scratch, and touches no other device memory.
-// The kernel's `updates` says which outputs it also reads.
 typedef struct belay_task {
   const belay_kernel *kernel;
   const char *name;  // the kernel's, or the formulas of a fused chain
@@ -32,12 +47,20 @@ typedef struct belay_task {
   int32_t input_count;
   int32_t output_count;
   int32_t scratch_count;
+  belay_task_form form;
   const belay_view *views;    // inputs, outputs, then scratch; their data pointers are null
   const belay_place *places;  // one per view
 } belay_task;
 
 static inline int32_t belay_task_operand_count(const belay_task *task) {
   return task->input_count + task->output_count + task->scratch_count;
+}
+
+static inline belay_role belay_task_role(const belay_task *task, int32_t operand) {
+  const int32_t output = operand - task->input_count;
+  if (output < 0) return BELAY_ROLE_INPUT;
+  if (output >= task->output_count) return BELAY_ROLE_SCRATCH;
+  return task->kernel->updates & BELAY_OUTPUT(output) ? BELAY_ROLE_UPDATED : BELAY_ROLE_OUTPUT;
 }
 
 // What the task's kernel is given, if `views` are its operands.
@@ -72,10 +95,11 @@ typedef struct belay_program {
   const char *const *buffer_names;          // an argument's name, for each buffer
   const belay_program_argument *arguments;  // for observers, in the order of the prototype
   int32_t argument_count;
+  bool can_pause;  // a task has the kind BELAY_TASK_COLLECTIVE
   int64_t workspace_size_bytes;
   double bytes;                  // read and written by all tasks
   double flops;                  // of the tasks whose kernels count them
-  belay_ref *notes;              // the checker's, released with the program
+  belay_ref *checker_digest;     // released with the program
   _Atomic(belay_ref *) lowered;  // the back end's, likewise
 } belay_program;
 

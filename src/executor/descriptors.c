@@ -12,13 +12,13 @@ BELAY_SLAB(lists, belay_list, QUARANTINE)
 
 static belay_status destroy(const void *handle, belay_magic magic, const char *name);
 
-static const char *noun(const belay_object *object) {
+static belay_object_kind kind_of(const belay_object *object) {
   switch (object->magic) {
-    case BELAY_MAGIC_TENSOR: return "tensor";
-    case BELAY_MAGIC_SCALAR: return "scalar";
-    case BELAY_MAGIC_ARRAY: return "array";
-    case BELAY_MAGIC_TENSOR_LIST: return "tensor list";
-    default: return "scalar list";
+    case BELAY_MAGIC_TENSOR: return BELAY_OBJECT_TENSOR;
+    case BELAY_MAGIC_SCALAR: return BELAY_OBJECT_SCALAR;
+    case BELAY_MAGIC_ARRAY: return BELAY_OBJECT_ARRAY;
+    case BELAY_MAGIC_TENSOR_LIST: return BELAY_OBJECT_TENSOR_LIST;
+    default: return BELAY_OBJECT_SCALAR_LIST;
   }
 }
 
@@ -61,6 +61,7 @@ static void release(belay_object *object) {
 
 static belay_status destroy(const void *handle, belay_magic magic, const char *name) {
   if (!handle) return BELAY_OK;
+  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY_BEGIN, .object = handle);
   BELAY_TRY(belay_handle_check(handle, magic, name));
   belay_object *object = (belay_object *)handle;
   if (object->owner != BELAY_OWNER_LIBRARY)
@@ -70,7 +71,7 @@ static belay_status destroy(const void *handle, belay_magic magic, const char *n
   belay_status status = BELAY_OK;
   if (magic == BELAY_MAGIC_TENSOR_LIST) status = destroy_members(handle, BELAY_MAGIC_TENSOR);
   if (magic == BELAY_MAGIC_SCALAR_LIST) status = destroy_members(handle, BELAY_MAGIC_SCALAR);
-  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .name = noun(object), .object = object);
+  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .object = object);
   release(object);
   return status;
 }
@@ -85,7 +86,7 @@ static void *finish_creating(const char *function, void *memory, belay_status st
   belay_object *object = memory;
   object->owner = BELAY_OWNER_LIBRARY;
   if (belay_conclude(function, status) == BELAY_OK) {
-    BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .name = noun(object), .object = object);
+    BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .object_kind = kind_of(object), .object = object);
     return object;
   }
   release(object);

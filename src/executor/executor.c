@@ -23,7 +23,8 @@ belay_executor_state *belay_state_create(const char *name) {
   state->handle.object = (belay_object){BELAY_MAGIC_EXECUTOR, BELAY_OWNER_LIBRARY};
   state->handle.state = state;
   state->name = name;
-  BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .name = "executor", .object = &state->handle);
+  BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .object_kind = BELAY_OBJECT_EXECUTOR, .name = name,
+                .object = &state->handle);
   if (belay_bytes_extend(&state->buffers, BELAY_BUFFER_FIRST_BOUND * sizeof(void *))) return state;
   belay_state_destroy(state);
   return NULL;
@@ -35,7 +36,7 @@ static void empty(belay_bytes *bytes) {
 }
 
 void belay_state_destroy(belay_executor_state *state) {
-  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .name = "executor", .object = &state->handle);
+  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .object = &state->handle);
   state->handle.object.magic = BELAY_MAGIC_DEAD;
   if (state->has_graph) belay_graph_deinit(&state->graph);
   if (state->failure.message) free(state->failure.message);

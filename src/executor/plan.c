@@ -23,7 +23,7 @@ typedef struct builder {
 static void destroy_plan(belay_ref *ref) {
   belay_plan *plan = (belay_plan *)ref;
   belay_cleanups_run(plan->cleanups);
-  if (!plan->parent) belay_ref_release(plan->program.notes);
+  belay_ref_release(plan->program.checker_digest);
   belay_ref_release(plan->program.lowered);
   belay_plan_release(plan->parent);
   belay_arena_deinit(&plan->arena);
@@ -97,8 +97,18 @@ static belay_place place_operand(builder *b, const belay_operand *operand, int32
   return place;
 }
 
+static belay_task_form form_of(const belay_chain *chain, const belay_view *views) {
+  belay_task_form form = BELAY_FORM_COPY;
+  for (int i = 0; i < chain->link_count; ++i) {
+    if (chain->links[i].formula) return BELAY_FORM_ELEMENTWISE;
+    if (chain->links[i].dtype != views[0].dtype) form = BELAY_FORM_CAST;
+  }
+  return form;
+}
+
 // "mul+add", in the order of evaluation.
-static const char *name_chain(belay_plan *plan, const belay_chain *chain, const belay_view *views) {
+static const char *name_chain(belay_plan *plan, const belay_chain *chain, belay_task_form form) {
+  if (form != BELAY_FORM_ELEMENTWISE) return form == BELAY_FORM_CAST ? "cast" : "copy";
   char name[256] = "";
   for (int i = chain->link_count - 1; i >= 0; --i) {
     const size_t used = strlen(name);
@@ -106,17 +116,14 @@ static const char *name_chain(belay_plan *plan, const belay_chain *chain, const 
       (void)snprintf(name + used, sizeof name - used, "%s%s", used ? "+" : "",
                      chain->links[i].formula->name);
   }
-  if (name[0]) return copy_text(plan, name);
-  for (int i = 0; i < chain->link_count; ++i)
-    if (chain->links[i].dtype != views[0].dtype) return "cast";
-  return "copy";
+  return copy_text(plan, name);
 }
 
 // Its dimensions have been merged by now, so dense operands show as such in any order.
 static bool is_memory_copy(const belay_task *task) {
   const belay_view *from = &task->views[0];
   const belay_view *to = &task->views[1];
-  return task->name && strcmp(task->name, "copy") == 0 &&
+  return task->form == BELAY_FORM_COPY &&
          belay_strides_are_dense(from->dims, from->strides, from->rank) &&
          belay_strides_are_dense(to->dims, to->strides, to->rank);
 }
@@ -142,7 +149,8 @@ static belay_status add_task(builder *b, const belay_graph_node *node, belay_tas
                        .views = views,
                        .places = places};
   if (node->kernel == &belay_kernel_map) {
-    task->name = name_chain(plan, &node->chain, views);
+    task->form = form_of(&node->chain, views);
+    task->name = name_chain(plan, &node->chain, task->form);
     BELAY_TRY(belay_map_compile(&node->chain, views, &plan->arena, &task->params));
     if (is_memory_copy(task)) task->kernel = &belay_kernel_copy;
   } else {
@@ -153,6 +161,7 @@ static belay_status add_task(builder *b, const belay_graph_node *node, belay_tas
   if (!task->name || !task->params) return BELAY_OUT_OF_MEMORY;
 
   if (node->kernel->flags & BELAY_KERNEL_RUNS_ONCE) plan->runs_once = true;
+  if (node->kernel->kind == BELAY_TASK_COLLECTIVE) plan->program.can_pause = true;
   if (node->kernel->flops) {
     const belay_call call = belay_task_call(task, views);
     plan->program.flops += node->kernel->flops(&call);
@@ -341,6 +350,7 @@ belay_status belay_plan_relocate(belay_plan *plan, const uint64_t *offsets, bela
   memcpy((char *)moved + second, (const char *)plan + second,
          offsetof(belay_plan, cleanups) - second);
   moved->parent = plan;
+  if (moved->program.checker_digest) belay_ref_retain(moved->program.checker_digest);
   belay_ref_retain(&plan->program.ref);
   return hand_over(moved, relocate(moved, offsets), out_plan);
 }

@@ -6,10 +6,13 @@
 
 #include "aclnn/acl_meta.h"
 #include "base/clock.h"
+#include "base/fork.h"
 #include "base/output.h"
+#include "base/table.h"
+#include "device/observer.h"
 #include "executor/cell.h"
 #include "executor/handle.h"
-#include "executor/state.h"
+#include "executor/own_work.h"
 #include "runtime/api.h"
 #include "runtime/config.h"
 #include "runtime/stream.h"
@@ -47,13 +50,21 @@ static const belay_dump_rules *current_rules(void) {
 
 // ---- Every operator
 
-// The launch that this thread is running, if it is being dumped.
-static _Thread_local struct {
-  belay_dump_call *call;
+// A launch that is being dumped. It may end on another thread than it began on.
+typedef struct running_launch {
+  belay_dump_call call;
   bool has_outputs;
+} running_launch;
+
+static struct {
+  belay_spinlock lock;
+  belay_table launches;  // by serial number
 } running;
 
-static belay_status write_arguments(const belay_launch *launch, bool outputs) {
+BELAY_HOLD_OVER_FORK(BELAY_RANK_RECORDER, running_dumps, &running.lock)
+
+static belay_status write_arguments(belay_dump_call *call, const belay_launch *launch,
+                                    bool outputs) {
   const belay_program *program = launch->program;
   int64_t position = 0;
   for (int32_t i = 0; i < program->argument_count; ++i) {
@@ -71,36 +82,56 @@ static belay_status write_arguments(const belay_launch *launch, bool outputs) {
       view = (belay_view){view.data,     cell->dims, strides, belay_dims_product(cell->dims, rank),
                           (int32_t)rank, view.dtype};
     }
-    BELAY_TRY(belay_dump_call_write(running.call, outputs, position++,
+    BELAY_TRY(belay_dump_call_write(call, outputs, position++,
                                     belay_name_of_argument(argument).text, &view));
   }
   return BELAY_OK;
 }
 
-static belay_status begin_launch(const belay_launch *launch, bool has_failed) {
+// Null unless `launch` is to be dumped.
+static const belay_dump_rules *rules_for(const belay_launch *launch) {
   const belay_dump_rules *rules = current_rules();
   const belay_program *program = launch->program;
-  if (!rules || program->argument_count == 0 ||
-      !(has_failed ? rules->wants_faults_only : rules->has_inputs || rules->has_outputs) ||
-      !belay_dump_rules_match(rules, program->name))
-    return BELAY_OK;
-  running.call = malloc(sizeof *running.call);
-  if (!running.call) return belay_fail(BELAY_OUT_OF_MEMORY, "out of host memory");
-  running.has_outputs = false;
-  BELAY_TRY(belay_dump_call_begin(rules->folder, program->name, NULL, running.call));
-  running.has_outputs = rules->has_outputs;
-  return rules->has_inputs || has_failed ? write_arguments(launch, false) : BELAY_OK;
+  return rules && program->argument_count > 0 && belay_dump_rules_match(rules, program->name)
+             ? rules
+             : NULL;
+}
+
+static belay_status begin_launch(const belay_launch *launch, uint64_t serial) {
+  const belay_dump_rules *rules = rules_for(launch);
+  if (!rules || !(rules->has_inputs || rules->has_outputs)) return BELAY_OK;
+  running_launch *self = calloc(1, sizeof *self);
+  belay_spinlock_acquire(&running.lock);
+  const bool is_kept = self && belay_table_put(&running.launches, serial, self);
+  belay_spinlock_release(&running.lock);
+  if (!is_kept) {
+    free(self);
+    return belay_fail(BELAY_OUT_OF_MEMORY, "out of host memory");
+  }
+  BELAY_TRY(belay_dump_call_begin(rules->folder, launch->program->name, NULL, &self->call));
+  self->has_outputs = rules->has_outputs;
+  return rules->has_inputs ? write_arguments(&self->call, launch, false) : BELAY_OK;
 }
 
 // The outputs of an operator that failed mean nothing.
-static belay_status end_launch(const belay_launch *launch, belay_status outcome) {
+static belay_status dump_fault(const belay_launch *launch) {
+  const belay_dump_rules *rules = rules_for(launch);
+  if (!rules || !rules->wants_faults_only) return BELAY_OK;
+  belay_dump_call call;
+  BELAY_TRY(belay_dump_call_begin(rules->folder, launch->program->name, NULL, &call));
+  return write_arguments(&call, launch, false);
+}
+
+static belay_status end_launch(const belay_launch *launch, uint64_t serial, belay_status outcome) {
+  belay_spinlock_acquire(&running.lock);
+  running_launch *self = belay_table_take(&running.launches, serial);
+  belay_spinlock_release(&running.lock);
   belay_status status = BELAY_OK;
-  if (outcome != BELAY_OK && !running.call)
-    status = begin_launch(launch, true);
-  else if (outcome == BELAY_OK && running.call && running.has_outputs)
-    status = write_arguments(launch, true);
-  free(running.call);
-  running.call = NULL;
+  if (outcome != BELAY_OK && !self)
+    status = dump_fault(launch);
+  else if (outcome == BELAY_OK && self && self->has_outputs)
+    status = write_arguments(&self->call, launch, true);
+  free(self);
   return status;
 }
 
@@ -110,8 +141,8 @@ static belay_status observe_running(const belay_activity *activity) {
   char fault[BELAY_MESSAGE_CAPACITY];  // the thread's message is about to be read
   if (activity->status != BELAY_OK) (void)snprintf(fault, sizeof fault, "%s", belay_message());
   const belay_status status = activity->kind == BELAY_ACTIVITY_COMMAND_BEGIN
-                                  ? begin_launch(launch, false)
-                                  : end_launch(launch, activity->status);
+                                  ? begin_launch(launch, activity->command->serial)
+                                  : end_launch(launch, activity->command->serial, activity->status);
   if (status != BELAY_OK) belay_output_warn_once("dump", &dump.has_warned);
   if (status != BELAY_OK && activity->status != BELAY_OK) belay_message_set("%s", fault);
   return BELAY_OK;
@@ -258,21 +289,19 @@ static belay_status dump_tensors(const char *type, const char *name, aclTensor *
       !(belay_dump_rules_match(rules, type) || belay_dump_rules_match(rules, name)))
     return BELAY_OK;
 
-  belay_executor_state *state = belay_state_create("aclDumpOpTensors");
-  if (!state) return BELAY_OUT_OF_MEMORY;
+  belay_executor *executor = belay_own_work_create("aclDumpOpTensors");
+  if (!executor) return BELAY_OUT_OF_MEMORY;
   const size_t size_bytes = sizeof(dump_params) + strlen(type) + strlen(name) + 2;
-  dump_params *params = belay_executor_allocate(&state->handle, 1, size_bytes);
+  dump_params *params = belay_executor_allocate(executor, 1, size_bytes);
   if (params) {
     *params = (dump_params){.rules = rules, .input_count = (int64_t)input_count};
     (void)stpcpy(stpcpy(params->names, type) + 1, name);
     const belay_tensors inputs = {(const belay_tensor *const *)tensors,
                                   (int64_t)(input_count + output_count), "tensors"};
-    (void)belay_record(&state->handle, &dump_kernel, .inputs = inputs, .params = params,
+    (void)belay_record(executor, &dump_kernel, .inputs = inputs, .params = params,
                        .params_size_bytes = size_bytes);
   }
-  const belay_status status = belay_state_launch_own(state, stream);
-  belay_state_destroy(state);
-  return status;
+  return belay_own_work_launch(executor, stream);
 }
 
 aclnnStatus aclDumpOpTensors(const char *opType, const char *opName, aclTensor **tensors,

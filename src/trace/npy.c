@@ -15,11 +15,14 @@ int64_t belay_npy_element_bytes(aclDataType dtype) {
 
 // NumPy's letter for the type.
 static char kind_of(aclDataType dtype) {
-  const char *name = belay_dtype_name(dtype);
   if (dtype == ACL_BOOL) return 'b';
   if (belay_dtype_in(dtype, BELAY_FLOATS)) return 'f';
   if (belay_dtype_in(dtype, BELAY_COMPLEXES | BELAY_DTYPE(ACL_COMPLEX32))) return 'c';
-  return strstr(name, "int") && !strstr(name, "uint") ? 'i' : 'u';
+  return belay_dtype_in(dtype, BELAY_DTYPE(ACL_INT4) | BELAY_DTYPE(ACL_INT8) |
+                                   BELAY_DTYPE(ACL_INT16) | BELAY_DTYPE(ACL_INT32) |
+                                   BELAY_DTYPE(ACL_INT64))
+             ? 'i'
+             : 'u';
 }
 
 static void write_header(FILE *out, const belay_view *view) {

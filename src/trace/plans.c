@@ -11,7 +11,7 @@
 
 #include "base/output.h"
 #include "base/settings.h"
-#include "executor/state.h"
+#include "executor/observed.h"
 #include "trace/dot.h"
 #include "trace/names.h"
 #include "trace/observers.h"
@@ -41,7 +41,7 @@ static belay_status save(const char *operator_name, const char *text, size_t siz
 
 static belay_status observe(const belay_activity *activity) {
   if (!activity->is_new || plans.has_stopped) return BELAY_OK;
-  const belay_plan *plan = activity->executor->plan;
+  const belay_plan *plan = belay_executor_facts_of(activity->executor).plan;
   char *text = NULL;
   size_t size_bytes = 0;
   FILE *memory = open_memstream(&text, &size_bytes);

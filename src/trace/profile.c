@@ -13,15 +13,15 @@
 #include "base/settings.h"
 #include "base/spinlock.h"
 #include "base/table.h"
-#include "executor/state.h"
+#include "executor/observed.h"
 #include "trace/names.h"
 #include "trace/observers.h"
 #include "trace/spans.h"
 
-enum { SLOT_COUNT = 4096, MAX_ROWS = SLOT_COUNT / 2, MAX_NAME_COLUMNS = 48 };
+enum { TABLE_ROWS = 4096, MAX_ROWS = TABLE_ROWS / 2, MAX_NAME_COLUMNS = 48 };
 
 typedef struct row {
-  char *name;  // null in a free slot
+  char *name;  // null in a free row
   uint64_t calls;
   uint64_t staged_calls;
   uint64_t plans;
@@ -34,7 +34,7 @@ typedef struct row {
 
 static struct {
   belay_spinlock lock;
-  row *slots;  // a hash table, and then the row for the names that it has no room for
+  row *rows;  // a hash table, and then the row for the names that it has no room for
   int row_count;
 } profile;
 
@@ -52,16 +52,16 @@ static void add_to(row *sum, const row *part) {
 }
 
 static void add(const char *name, row part) {
-  size_t index = belay_hash_bytes(0, name, strlen(name)) % SLOT_COUNT;
+  size_t index = belay_hash_bytes(0, name, strlen(name)) % TABLE_ROWS;
   belay_spinlock_acquire(&profile.lock);
-  while (profile.slots[index].name && strcmp(profile.slots[index].name, name) != 0)
-    index = (index + 1) % SLOT_COUNT;
-  row *found = &profile.slots[index];
+  while (profile.rows[index].name && strcmp(profile.rows[index].name, name) != 0)
+    index = (index + 1) % TABLE_ROWS;
+  row *found = &profile.rows[index];
   if (!found->name && profile.row_count < MAX_ROWS) {
     found->name = strdup(name);
     ++profile.row_count;
   }
-  add_to(found->name ? found : &profile.slots[SLOT_COUNT], &part);
+  add_to(found->name ? found : &profile.rows[TABLE_ROWS], &part);
   belay_spinlock_release(&profile.lock);
 }
 
@@ -80,7 +80,8 @@ static belay_status observe(const belay_activity *activity) {
   // The time of these is spent waiting, or in the program.
   if (command && belay_command_can_pause(command)) return BELAY_OK;
   if (activity->kind == BELAY_ACTIVITY_PLAN) {
-    add(activity->executor->plan->program.name, (row){.plans = 1, .cache_hits = !activity->is_new});
+    add(belay_executor_facts_of(activity->executor).plan->program.name,
+        (row){.plans = 1, .cache_hits = !activity->is_new});
   } else if (activity->kind == BELAY_ACTIVITY_PHASE_ONE_BEGIN) {
     belay_spans_begin(&spans, activity->op->name);
   } else if (command && activity->kind == BELAY_ACTIVITY_COMMAND_BEGIN) {
@@ -153,7 +154,7 @@ static void finish(void) {
   if (!rows) return;
   int count = 0;
   belay_spinlock_acquire(&profile.lock);
-  for (const row *each = profile.slots; each <= profile.slots + SLOT_COUNT; ++each)
+  for (const row *each = profile.rows; each <= profile.rows + TABLE_ROWS; ++each)
     if (each->calls > 0 || each->plans > 0) rows[count++] = *each;
   belay_spinlock_release(&profile.lock);
 
@@ -177,7 +178,7 @@ static belay_status check_settings(void) { return read_setting(&(bool){false}); 
 
 // A child reports only its own work.
 static void continue_in_child(void) {
-  for (row *each = profile.slots; each && each <= profile.slots + SLOT_COUNT; ++each)
+  for (row *each = profile.rows; each && each <= profile.rows + TABLE_ROWS; ++each)
     if (each->name) *each = (row){.name = each->name};
   belay_spinlock_release(&profile.lock);
 }
@@ -187,12 +188,12 @@ BELAY_AT_FORK(BELAY_RANK_RECORDER, NULL, NULL, continue_in_child)
 static uint64_t start(void) {
   bool is_on = false;
   if (read_setting(&is_on) != BELAY_OK || !is_on) return 0;
-  profile.slots = calloc(SLOT_COUNT + 1, sizeof *profile.slots);
-  if (!profile.slots) {
+  profile.rows = calloc(TABLE_ROWS + 1, sizeof *profile.rows);
+  if (!profile.rows) {
     (void)fputs("belay: profile: cannot start: out of memory\n", stderr);
     return 0;
   }
-  profile.slots[SLOT_COUNT].name = "others";
+  profile.rows[TABLE_ROWS].name = "others";
   return BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_PHASE_ONE_BEGIN) |
          BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_PLAN) |
          BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_PHASE_ONE_END) |

@@ -9,7 +9,7 @@ enum { BELAY_MAX_SPAN_DEPTH = 16 };
 typedef struct belay_open_span {
   const char *name;
   int64_t begin_ns;
-  uint64_t note;  // the observer's own
+  uint64_t tag;  // the observer's own
 } belay_open_span;
 
 typedef struct belay_open_spans {

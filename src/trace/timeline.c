@@ -5,22 +5,23 @@
 #include "base/fork.h"
 #include "base/settings.h"
 #include "base/spinlock.h"
-#include "executor/state.h"
+#include "executor/observed.h"
 #include "runtime/stream.h"
 #include "trace/journal.h"
 #include "trace/names.h"
 #include "trace/observers.h"
 
 // A stream is shown as a thread, with an id above all that Linux gives out.
-enum { FIRST_STREAM_TRACK = 5000000, NAMED_STREAM_SLOTS = 256 };
+enum { FIRST_STREAM_TRACK = 5000000, NAMED_STREAMS = 256 };
 
-// What a span of phase one notes. One of phase two notes the serial number of its launch.
+// The tag of a span of phase one. That of phase two is the serial number of its launch.
 enum { PLANNED = 1 };
 
 static const char phase_two_mark[] = "";
 
 static struct {
-  atomic_int named_streams[NAMED_STREAM_SLOTS];  // ids plus 1; forgetting one only repeats its name
+  atomic_int named_streams[NAMED_STREAMS];  // ids plus 1; forgetting one only repeats its name
+  atomic_bool has_rank;
   atomic_int_least64_t next_flush_ns;
   belay_spinlock memory_lock;
   uint64_t memory_bytes[BELAY_MAX_DEVICES + 1];  // the last is pinned memory
@@ -56,7 +57,7 @@ static void flush_after_wait(void) {
 // A hit in the cache is left out: it takes less time than recording it would.
 static void end_phase_one(belay_journal *journal, const belay_open_span *span,
                           belay_status status) {
-  if (span->note != PLANNED && status == BELAY_OK) return;
+  if (span->tag != PLANNED && status == BELAY_OK) return;
   static const char suffix[] = "GetWorkspaceSize";
   belay_text name;
   const size_t length = strnlen(span->name, sizeof name.text - sizeof suffix);
@@ -68,7 +69,7 @@ static void end_phase_one(belay_journal *journal, const belay_open_span *span,
 static void name_stream(belay_journal *journal, aclrtStream handle) {
   belay_stream *stream = NULL;
   if (belay_stream_find(handle, &stream) != BELAY_OK) return;
-  atomic_int *named = &timeline.named_streams[stream->id % NAMED_STREAM_SLOTS];
+  atomic_int *named = &timeline.named_streams[stream->id % NAMED_STREAMS];
   if (BELAY_LIKELY(*named == stream->id + 1)) return;
   *named = stream->id + 1;
   belay_text name;
@@ -86,7 +87,7 @@ static void submit(belay_journal *journal, const belay_command *command) {
   name_stream(journal, command->stream);
   belay_open_span *call = belay_spans_top(belay_journal_spans(journal));
   if (call && call->name == phase_two_mark && command->kind == BELAY_COMMAND_LAUNCH) {
-    call->note = command->serial;
+    call->tag = command->serial;
     return;
   }
   belay_event event = instant(belay_name_of_command(command));
@@ -172,10 +173,12 @@ static void end_span(belay_journal *journal, const belay_activity *activity) {
   } else if (activity->kind == BELAY_ACTIVITY_COMMAND_END) {
     end_command(journal, span, activity);
   } else {
-    const char *name = activity->executor ? activity->executor->plan->program.name : span->name;
+    const char *name = activity->executor
+                           ? belay_executor_facts_of(activity->executor).plan->program.name
+                           : span->name;
     belay_event event = slice_of(span, name, activity->status);
     event.starts_flow = true;
-    event.flow = activity->executor && activity->status == BELAY_OK ? span->note : 0;
+    event.flow = activity->executor && activity->status == BELAY_OK ? span->tag : 0;
     event.track = activity->task ? track_of(activity->command) : BELAY_OWN_TRACK;
     event.text_key = activity->is_staged ? task_key(activity) : NULL;
     event.text = name;
@@ -185,7 +188,7 @@ static void end_span(belay_journal *journal, const belay_activity *activity) {
 }
 
 static void note_plan(belay_open_span *call, bool is_new) {
-  if (call && call->name != phase_two_mark && is_new) call->note = PLANNED;
+  if (call && call->name != phase_two_mark && is_new) call->tag = PLANNED;
 }
 
 static void note_call(belay_journal *journal, const char *name, const char *error) {
@@ -193,6 +196,14 @@ static void note_call(belay_journal *journal, const char *name, const char *erro
   event.text_key = error ? "error" : NULL;
   event.text = error;
   belay_journal_add(journal, &event);
+}
+
+// A process that has several ranks keeps the name of the first.
+static void name_process(belay_journal *journal, const char *name) {
+  if (atomic_exchange(&timeline.has_rank, true)) return;
+  belay_journal_add(
+      journal,
+      &(belay_event){.phase = 'M', .name = "process_name", .text_key = "name", .text = name});
 }
 
 static belay_status observe(const belay_activity *activity) {
@@ -220,6 +231,7 @@ static belay_status observe(const belay_activity *activity) {
     case BELAY_ACTIVITY_SUBMIT: submit(journal, command); break;
     case BELAY_ACTIVITY_RECORD: note_call(journal, "aclrtRecordEvent", NULL); break;
     case BELAY_ACTIVITY_FAILURE: note_call(journal, activity->name, belay_message()); break;
+    case BELAY_ACTIVITY_RANK: name_process(journal, activity->name); break;
     case BELAY_ACTIVITY_ALLOCATE: count_memory(journal, activity->memory, true); break;
     case BELAY_ACTIVITY_FREE: count_memory(journal, activity->memory, false); break;
     default: end_span(journal, activity);
@@ -241,8 +253,9 @@ static belay_status check_settings(void) {
 }
 
 static void continue_in_child(void) {
-  for (int i = 0; i < NAMED_STREAM_SLOTS; ++i) timeline.named_streams[i] = 0;
+  for (int i = 0; i < NAMED_STREAMS; ++i) timeline.named_streams[i] = 0;
   timeline.next_flush_ns = 0;
+  timeline.has_rank = false;
   belay_spinlock_release(&timeline.memory_lock);
 }
 
@@ -255,7 +268,7 @@ static uint64_t start(void) {
       BELAY_ACTIVITY_COMMAND_BEGIN, BELAY_ACTIVITY_COMMAND_END,   BELAY_ACTIVITY_COMMAND_SKIP,
       BELAY_ACTIVITY_TASK_BEGIN,    BELAY_ACTIVITY_TASK_END,      BELAY_ACTIVITY_PHASE_ONE_BEGIN,
       BELAY_ACTIVITY_PLAN,          BELAY_ACTIVITY_PHASE_ONE_END, BELAY_ACTIVITY_PHASE_TWO_BEGIN,
-      BELAY_ACTIVITY_PHASE_TWO_END, BELAY_ACTIVITY_FAILURE};
+      BELAY_ACTIVITY_PHASE_TWO_END, BELAY_ACTIVITY_FAILURE,       BELAY_ACTIVITY_RANK};
   char path[PATH_MAX];
   bool appends = false;
   if (read_settings(path, &appends) != BELAY_OK || !*path || !belay_journals_start(path, appends))

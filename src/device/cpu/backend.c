@@ -60,7 +60,7 @@ static bool is_tiny(const belay_command *command) {
   switch (command->kind) {
     case BELAY_COMMAND_LAUNCH:
       return command->launch->program->bytes <= TINY_BYTES &&
-             command->launch->program->flops <= TINY_FLOPS;
+             command->launch->program->flops <= TINY_FLOPS && !command->launch->program->can_pause;
     case BELAY_COMMAND_COPY: return belay_copy_bytes(&command->copy) <= TINY_BYTES;
     case BELAY_COMMAND_FILL: return command->fill.size_bytes <= TINY_BYTES;
     default: return false;

@@ -12,4 +12,8 @@ belay_status belay_cpu_unmap(belay_memory *physical, void *address);
 // Runs a launch, a copy or a fill on the calling thread, with the pool's help.
 belay_status belay_cpu_execute(const belay_command *command);
 
+// Runs the tasks [first, end) of a launch. The caller announces the command's begin and end.
+belay_status belay_cpu_run_tasks(void *state, const belay_command *command, int32_t first,
+                                 int32_t end);
+
 #endif  // BELAY_DEVICE_CPU_CPU_H_

@@ -39,11 +39,12 @@ static inline void announce(belay_activity *step, belay_activity_kind kind, cons
 }
 
 static inline __attribute__((always_inline)) belay_status run_launch(const belay_command *command,
+                                                                     int32_t first, int32_t end,
                                                                      belay_activity *step) {
   const belay_launch *launch = command->launch;
   const belay_program *program = launch->program;
   belay_view views[STACK_OPERANDS];
-  for (int32_t i = 0; i < program->task_count; ++i) {
+  for (int32_t i = first; i < end; ++i) {
     const belay_task *task = &program->tasks[i];
     announce(step, BELAY_ACTIVITY_TASK_BEGIN, task, BELAY_OK);
     const belay_status status = BELAY_LIKELY(belay_task_operand_count(task) <= STACK_OPERANDS)
@@ -91,7 +92,8 @@ static belay_status run_fill(belay_fill_command fill) {
 
 static inline __attribute__((always_inline)) belay_status run(const belay_command *command,
                                                               belay_activity *step) {
-  if (BELAY_LIKELY(command->kind == BELAY_COMMAND_LAUNCH)) return run_launch(command, step);
+  if (BELAY_LIKELY(command->kind == BELAY_COMMAND_LAUNCH))
+    return run_launch(command, 0, command->launch->program->task_count, step);
   return command->kind == BELAY_COMMAND_COPY ? run_copy(command->copy) : run_fill(command->fill);
 }
 
@@ -101,6 +103,13 @@ __attribute__((noinline)) static belay_status run_observed(const belay_command *
   const belay_status status = run(command, step);
   announce(step, BELAY_ACTIVITY_COMMAND_END, NULL, status);
   return status;
+}
+
+belay_status belay_cpu_run_tasks(void *state, const belay_command *command, int32_t first,
+                                 int32_t end) {
+  (void)state;
+  belay_activity step = {.stream = command->stream, .command = command};
+  return run_launch(command, first, end, command->serial != 0 ? &step : NULL);
 }
 
 belay_status belay_cpu_execute(const belay_command *command) {
