@@ -33,8 +33,7 @@ static inline __attribute__((always_inline)) void cache_init(attention_cache *ca
   cache->depth = view->numel > 0 ? view->dims[AXIS_ELEMENT] : 0;
   cache->pages = NULL;
   if (!is_paged) return;
-  cache->pages = (const int32_t *)table->data +
-                 head->span->sequence * table->dims[1];
+  cache->pages = (const int32_t *)table->data + head->span->sequence * table->dims[1];
   cache->page_keys = view->dims[AXIS_TOKEN];
   cache->page_stride_bytes = view->strides[AXIS_BATCH] * gemm_type_size(view->dtype);
 }
@@ -94,8 +93,8 @@ static belay_status run(const belay_call *call) {
 static double flops(const belay_call *call, double key_products, double value_products) {
   const belay_attention_params *params = call->params;
   const attention_sizes sizes = attention_sizes_of_operands(call);
-  double scores = (double)sizes.key_heads * (double)sizes.group * (double)sizes.rows *
-                  (double)sizes.keys;
+  double scores =
+      (double)sizes.key_heads * (double)sizes.group * (double)sizes.rows * (double)sizes.keys;
   if (!params->packed)
     scores *= (double)sizes.sequences;
   else if (!belay_view_present(&call->inputs[BELAY_ATTENTION_PAGES]))

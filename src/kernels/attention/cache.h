@@ -18,7 +18,8 @@ static inline belay_matrix attention_cache_run(const attention_cache *cache, int
   belay_matrix run = cache->rows;
   *out_count = end - key;
   if (cache->pages) {
-    run.data = (const char *)run.data + cache->pages[key / cache->page_keys] * cache->page_stride_bytes;
+    run.data =
+        (const char *)run.data + cache->pages[key / cache->page_keys] * cache->page_stride_bytes;
     key %= cache->page_keys;
     *out_count = belay_min(*out_count, cache->page_keys - key);
   }

@@ -93,12 +93,13 @@ static attention_extent find_extent(const attention_head *head, int64_t query, i
   const int64_t last = query + live - 1;
   attention_extent extent = {
       belay_max(key, query + head->span->low),
-      belay_min(belay_min(key + ATTENTION_BLOCK, head->span->keys.used), window_end(head, last)), !head->triangle};
+      belay_min(belay_min(key + ATTENTION_BLOCK, head->span->keys.used), window_end(head, last)),
+      !head->triangle};
   if (head->bias.data)
     extent = narrow(extent, &head->bias, gemm_type_size(head->bias.dtype), query, live);
   if (head->mask.data) extent = narrow(extent, &head->mask, 1, query, live);
-  extent.plain &=
-      live == count && extent.begin >= last + head->span->low && extent.end <= window_end(head, query);
+  extent.plain &= live == count && extent.begin >= last + head->span->low &&
+                  extent.end <= window_end(head, query);
   return extent;
 }
 
@@ -120,8 +121,10 @@ static void apply_triangle(const attention_head *head, int64_t query, int64_t ke
   const attention_span *span = head->span;
   const bool has_prefix = belay_view_present(&head->call->inputs[BELAY_ATTENTION_PREFIX]);
   for (int64_t at = 0; at < count; ++at) {
-    const int64_t column = attention_triangle_column(key + at - span->prefix + ATTENTION_PREFIX_EDGE);
-    if (attention_triangle_hides(head->triangle, span->diagonal + query, span->keys.used, key + at) &&
+    const int64_t column =
+        attention_triangle_column(key + at - span->prefix + ATTENTION_PREFIX_EDGE);
+    if (attention_triangle_hides(head->triangle, span->diagonal + query, span->keys.used,
+                                 key + at) &&
         (!has_prefix || attention_prefix_row(head->triangle)[column]))
       out[at] = -INFINITY;
   }

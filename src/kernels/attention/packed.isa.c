@@ -109,7 +109,8 @@ static void do_run(worker *w, const job *work, int64_t item) {
     if (!start(&w->states[count], work, sequence, key_head, first + count)) break;
     panels[count] = &w->states[count].queries;
   }
-  for (int64_t key = 0; count > 0 && key < w->states[0].head.span->keys.used; key += ATTENTION_BLOCK) {
+  for (int64_t key = 0; count > 0 && key < w->states[0].head.span->keys.used;
+       key += ATTENTION_BLOCK) {
     panel_block_load(&w->block, panels, count, key);
     for (int64_t p = 0; p < count; ++p)
       if (!attention_extent_is_empty(panels[p]->extent))

@@ -188,7 +188,8 @@ static inline void panel_drop(const panel_queries *q, panel x) {
   if (!belay_view_present(keep)) return;
   const uint8_t *bytes = keep->data;
   const int64_t heads = head->call->inputs[BELAY_ATTENTION_QUERY].dims[AXIS_HEAD];
-  const int64_t first_row = (head->batch * heads + head->index) * head->span->queries.room + q->first;
+  const int64_t first_row =
+      (head->batch * heads + head->index) * head->span->queries.room + q->first;
   const vf32 scale = vf32_splat(head->params->keep_scale);
   for (int64_t key = q->extent.begin; key < q->extent.end; key += RUN) {
     const int64_t run = belay_min(RUN, q->extent.end - key);

@@ -11,7 +11,7 @@ static belay_status run(const belay_call *call) {
 const belay_kernel belay_kernel_rotary = {
     .name = "rotary",
     .run = run,
-    .flags = BELAY_KERNEL_READS_ALL | BELAY_KERNEL_IN_PLACE,
+    .flags = BELAY_KERNEL_READS_ALL | BELAY_KERNEL_IN_PLACE | BELAY_KERNEL_IN_PLACE_IF_DENSE,
     .strided = BELAY_ALL_OPERANDS,
     .converts = BELAY_ALL_OPERANDS,
 };

@@ -72,8 +72,8 @@ static void fill_spans(const belay_call *call, const attention_sizes *sizes, int
 
 belay_status attention_fail_page(int64_t sequence, int64_t place, int64_t page, int64_t pages) {
   return belay_fail(BELAY_KERNEL_FAULT,
-                    "blockTable[%" PRId64 ", %" PRId64 "] is %" PRId64 ", but the cache has %" PRId64
-                    " blocks",
+                    "blockTable[%" PRId64 ", %" PRId64 "] is %" PRId64
+                    ", but the cache has %" PRId64 " blocks",
                     sequence, place, page, pages);
 }
 
@@ -107,8 +107,8 @@ static bool is_usual(const belay_view *triangle, const attention_span *spans, in
     for (int64_t query = 0; keys > 0 && query < span->queries.used; ++query) {
       const int64_t diagonal = span->diagonal + query;
       const int64_t row = attention_triangle_row(diagonal, keys);
-      const int64_t columns = row == diagonal ? belay_min(keys, ATTENTION_TRIANGLE)
-                                              : ATTENTION_TRIANGLE;
+      const int64_t columns =
+          row == diagonal ? belay_min(keys, ATTENTION_TRIANGLE) : ATTENTION_TRIANGLE;
       if (columns <= checked[row]) continue;
       if (!is_step(bytes + row * ATTENTION_TRIANGLE, columns, row + 1)) return false;
       checked[row] = (int16_t)columns;

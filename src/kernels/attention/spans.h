@@ -34,8 +34,8 @@ typedef struct attention_sizes {
 // spans null.
 attention_sizes attention_sizes_of_operands(const belay_call *call);
 
-// Also makes the spans, with belay_scratch_push; the caller pops them, after a failure too. An entry
-// of the pages that is needed and names no page is a fault.
+// Also makes the spans, with belay_scratch_push; the caller pops them, after a failure too. An
+// entry of the pages that is needed and names no page is a fault.
 belay_status attention_sizes_push(const belay_call *call, attention_sizes *out_sizes);
 
 // That fault.

@@ -88,8 +88,7 @@ BELAY_INLINE void dot_keys(aclDataType dtype, int rows, source keys, int64_t key
     }
     for (; at + VF32_LANES <= keys.depth; at += VF32_LANES)
       dot_step(dtype, rows, pair, queries, pitch, at, VF32_LANES, sums);
-    if (at < keys.depth)
-      dot_step(dtype, rows, pair, queries, pitch, at, keys.depth - at, sums);
+    if (at < keys.depth) dot_step(dtype, rows, pair, queries, pitch, at, keys.depth - at, sums);
     GEMM_UNROLLED(int i = 0; i < rows; ++i) {
       out_sums[i][k] = sums[i][0];
       out_sums[i][k + 1] = sums[i][1];
@@ -105,8 +104,7 @@ BELAY_INLINE void weigh_columns(aclDataType dtype, int rows, int vectors, int64_
   for (int64_t k = 0; k < values.count; ++k) {
     fetch_next(dtype, values, k, column, vectors * VF32_LANES);
     GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) {
-      const vf32 value =
-          vf32_load_as(dtype, values.rows[k], column + v * VF32_LANES, lanes);
+      const vf32 value = vf32_load_as(dtype, values.rows[k], column + v * VF32_LANES, lanes);
       GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
         sums[i][v] = vf32_fma(vf32_splat(weights[i * ATTENTION_BLOCK + k]), value, sums[i][v]);
       }
@@ -141,7 +139,7 @@ BELAY_INLINE void weigh_rows(aclDataType dtype, int rows, source values, const f
   }
 
 static __attribute__((noinline)) void score(int64_t rows, source keys, const float *queries,
- int64_t pitch, bool adds, float *scores) {
+                                            int64_t pitch, bool adds, float *scores) {
   for (int64_t key = 0; key < keys.count; key += VF32_LANES) {
     vf32 sums[TILE_ROWS][VF32_LANES];
     FOR_TILE(keys.dtype, rows, dot_keys, keys, key, queries, pitch, sums)
@@ -271,7 +269,8 @@ static void item_init(item *it, const job *work, int64_t number) {
   for (it->rows = 0; it->rows < work->rows; ++it->rows) {
     const int64_t row = first + it->rows;
     attention_head *head = &it->heads[it->rows];
-    attention_head_init(head, work->call, sizes, sequence, key_head * sizes->group + row % sizes->group);
+    attention_head_init(head, work->call, sizes, sequence,
+                        key_head * sizes->group + row % sizes->group);
     it->queries[it->rows] = row / sizes->group;
     if (row / sizes->group >= head->span->queries.room) break;
   }

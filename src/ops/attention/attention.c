@@ -38,8 +38,8 @@ static const belay_tensor *add_sink(belay_executor *ex, const belay_tensor *sink
   // A finite score keeps a row that sees no key from giving infinity - infinity.
   sink = belay_map(ex, &belay_formula_maximum, ACL_FLOAT, sink, belay_real(ex, -FLT_MAX));
   statistics joined = {belay_map(ex, &belay_formula_maximum, ACL_FLOAT, rows->largest, sink), NULL};
-  const belay_tensor *of_keys = belay_map(ex, &belay_formula_mul, ACL_FLOAT, rows->sum,
-                                          weight_of(ex, rows->largest, joined));
+  const belay_tensor *of_keys =
+      belay_map(ex, &belay_formula_mul, ACL_FLOAT, rows->sum, weight_of(ex, rows->largest, joined));
   joined.sum = belay_map(ex, &belay_formula_add, ACL_FLOAT, of_keys, weight_of(ex, sink, joined));
   *rows = joined;
   return belay_map(ex, &belay_formula_mul, ACL_FLOAT, result,

@@ -24,10 +24,6 @@ static belay_chip_rule doubted(const char *source) {
   return (belay_chip_rule){.weak = BELAY_ON_A2_A3, .source = source};
 }
 
-static belay_chip_rule doubted_on(belay_chips chips, const char *source) {
-  return (belay_chip_rule){.weak = chips, .accepting = BELAY_ON_A2_A3, .source = source};
-}
-
 static belay_status at_most(belay_chip_rule rule, const char *what, int64_t value, int64_t most) {
   REFUSE_IF(value > most, rule, "%s is %" PRId64 ", but must be at most %" PRId64, what, value,
             most);
@@ -57,10 +53,10 @@ static belay_status judge_training_mask(const belay_attention *a,
             "attenMask has type int8, but must have bool or uint8");
   if (!mask) return BELAY_OK;
   if (belay_sparse_mode_has_triangle(a->sparse_mode))
-    return belay_chip_refuse(
-        doubted(DOCS), "attenMask has shape %s, but sparseMode %" PRId64 " needs [%d, 2048]",
-        belay_shape_text(&mask->shape).text, a->sparse_mode,
-        a->sparse_mode == BELAY_SPARSE_PREFIX ? 3072 : 2048);
+    return belay_chip_refuse(doubted(DOCS),
+                             "attenMask has shape %s, but sparseMode %" PRId64 " needs [%d, 2048]",
+                             belay_shape_text(&mask->shape).text, a->sparse_mode,
+                             a->sparse_mode == BELAY_SPARSE_PREFIX ? 3072 : 2048);
   const bool fits = o->form.packed
                         ? mask->shape.rank == 2
                         : has_shape(mask, BELAY_SHAPE(o->batch, o->heads, o->queries, o->keys)) ||
@@ -80,7 +76,8 @@ static belay_status judge_training(const belay_attention *a, const belay_attenti
   const char *known = strstr(layouts, a->layout);
   REFUSE_IF(!known || known[-1] != ' ' || known[strlen(a->layout)] != ' ', refused(0, DOCS),
             "inputLayout is \"%s\", but must be BSH, SBH, BSND, BNSD or TND", a->layout);
-  BELAY_TRY(same_types(refused(0, "the manual"), BELAY_TENSORS(a->query, a->key, a->value, a->bias)));
+  BELAY_TRY(
+      same_types(refused(0, "the manual"), BELAY_TENSORS(a->query, a->key, a->value, a->bias)));
   BELAY_TRY(at_most(refused(0, DOCS), "the head size of query", o->depth, 768));
   BELAY_TRY(at_most(refused(0, DOCS), "the head size of value", o->value_depth, o->depth));
   // The page says 256, but torch-npu itself sends up to this many.
@@ -126,7 +123,8 @@ static belay_status judge_heads(const belay_attention *a, const belay_attention_
     const bool is_known = depth == 64 || depth == 128 || depth == 192;
     REFUSE_IF(!(is_known && o->value_depth == depth) && !(depth == 192 && o->value_depth == 128),
               untiled(VLLM "9632"),
-              "query and value have head sizes %" PRId64 " and %" PRId64 ", but in the layout %s "
+              "query and value have head sizes %" PRId64 " and %" PRId64
+              ", but in the layout %s "
               "must both have 64, 128 or 192, or have 192 and 128",
               depth, o->value_depth, a->layout);
   } else {
@@ -157,11 +155,11 @@ static belay_status judge_pages(const belay_attention *a, const belay_attention_
   if (!o->form.one_query) return BELAY_OK;
 
   const belay_tensor *mask = o->form.mask;
-  REFUSE_IF(mask && a->kind == BELAY_FUSED_ATTENTION && mask->shape.rank == 2 &&
-                mask->shape.dims[0] == 1,
-            untiled(VLLM "15503"),
-            "attenMask has shape %s, but with blockTable and one query must have [B, 1, 1, Skv]",
-            belay_shape_text(&mask->shape).text);
+  REFUSE_IF(
+      mask && a->kind == BELAY_FUSED_ATTENTION && mask->shape.rank == 2 && mask->shape.dims[0] == 1,
+      untiled(VLLM "15503"),
+      "attenMask has shape %s, but with blockTable and one query must have [B, 1, 1, Skv]",
+      belay_shape_text(&mask->shape).text);
   const belay_tensor *const by_key[] = {mask, a->bias};
   for (size_t i = 0; i < BELAY_COUNT_OF(by_key); ++i)
     REFUSE_IF(by_key[i] && by_key[i]->shape.rank > 0 && belay_tensor_dim(by_key[i], -1) < o->keys,
@@ -209,11 +207,8 @@ static belay_status judge_bias(const belay_attention *a, const belay_attention_o
   return BELAY_OK;
 }
 
-static belay_status judge_older_chips(const belay_attention *a, const belay_attention_operands *o) {
-  if (a->kind == BELAY_FUSED_ATTENTION)
-    return belay_chip_refuse(doubted_on(BELAY_ON_910A_310P, "report ggml-org/llama.cpp#20031"),
-                             "fused inference attention is called, but is not offered");
-  const belay_chip_rule rule = doubted_on(BELAY_ON_310P, DOCS);
+static belay_status judge_310p(const belay_attention *a, const belay_attention_operands *o) {
+  const belay_chip_rule rule = {.weak = BELAY_ON_310P, .accepting = BELAY_ON_A2_A3, .source = DOCS};
   REFUSE_IF(a->bias, rule, "pseShift is given, but must be null");
   if (a->kind != BELAY_PROMPT_ATTENTION) return BELAY_OK;
   REFUSE_IF(a->query_lengths || a->key_lengths, rule, "lengths are given, but must be null");
@@ -225,7 +220,7 @@ static belay_status judge_older_chips(const belay_attention *a, const belay_atte
 }
 
 static belay_status judge_inference(const belay_attention *a, const belay_attention_operands *o) {
-  BELAY_TRY(judge_older_chips(a, o));
+  if (a->kind != BELAY_FUSED_ATTENTION) BELAY_TRY(judge_310p(a, o));
   BELAY_TRY(same_types(refused(0, DOCS),
                        BELAY_TENSORS(a->query, a->key, a->value, a->query_rope, a->key_rope)));
   REFUSE_IF(strncmp(a->layout, "SBH", 3) == 0 || strncmp(a->layout, "NBSD", 4) == 0, untiled(DOCS),
@@ -313,7 +308,7 @@ belay_status belay_rotary_judge_pair(const belay_tensor *query, const belay_tens
   const int64_t rank = layout == TND ? 3 : 4;
   for (int64_t i = 0; i < all.count; ++i) {
     const belay_tensor *x = all.items[i];
-    const  shape = belay_shape_text(&x->shape);
+    const belay_text shape = belay_shape_text(&x->shape);
     if (x->shape.rank != rank)
       return belay_chip_refuse(untiled(DOCS), "%s has shape %s, but must have rank %" PRId64,
                                x->name, shape.text, rank);
@@ -330,9 +325,4 @@ belay_status belay_rotary_judge_pair(const belay_tensor *query, const belay_tens
               shape.text, query->name, i >= 2 ? ", and one head" : "");
   }
   return layout == BSND || layout == TND ? judge_room(query, key) : BELAY_OK;
-}
-
-belay_status belay_rotary_judge_named_mode(void) {
-  return belay_chip_refuse(doubted_on(BELAY_ON_310P, VLLM "7165"),
-                           "the version with rotaryMode is called, but was seen to give 161001");
 }

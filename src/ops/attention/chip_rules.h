@@ -22,7 +22,4 @@ belay_status belay_rotary_judge(const belay_tensor *x, belay_rotation rotation);
 belay_status belay_rotary_judge_pair(const belay_tensor *query, const belay_tensor *key,
                                      belay_rotation rotation, int64_t layout);
 
-// For the version of that pair whose mode has a name.
-belay_status belay_rotary_judge_named_mode(void);
-
 #endif  // BELAY_OPS_ATTENTION_CHIP_RULES_H_

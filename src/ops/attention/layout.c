@@ -53,7 +53,8 @@ belay_status belay_attention_form_of(const belay_attention *attention,
   const char *text = attention->layout;
   const size_t length = strcspn(text, "_");
   const char *second = text[length] ? text + length + 1 : text;
-  if (!find_layout(text, length, &form->query) || !find_layout(second, strlen(second), &form->out) ||
+  if (!find_layout(text, length, &form->query) ||
+      !find_layout(second, strlen(second), &form->out) ||
       !strchr(form->query.letters, 'T') != !strchr(form->out.letters, 'T'))
     return belay_fail(BELAY_INVALID_ARGUMENT,
                       "inputLayout is \"%.32s\", but must be BSH, SBH, BSND, BNSD, NBSD, NSD, TND "

@@ -19,7 +19,8 @@ static belay_status check_totals(belay_ints totals, int64_t tokens) {
   for (int64_t i = 1; i < count; ++i)
     if (totals.values[i] < totals.values[i - 1])
       return belay_fail(BELAY_INVALID_ARGUMENT,
-                        "%s[%" PRId64 "] is %" PRId64 ", but running totals must not fall, and "
+                        "%s[%" PRId64 "] is %" PRId64
+                        ", but running totals must not fall, and "
                         "the one before is %" PRId64,
                         totals.name, i, totals.values[i], totals.values[i - 1]);
   return BELAY_OK;

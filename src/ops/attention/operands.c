@@ -170,7 +170,8 @@ static belay_status set_pages(const belay_attention *a, belay_attention_operands
   if (!a->pages) return BELAY_OK;
   if (a->page_keys < 1 || a->page_keys != o->keys)
     return belay_fail(BELAY_INVALID_ARGUMENT,
-                      "blockSize is %" PRId64 ", but must be positive, and key has shape %s, with "
+                      "blockSize is %" PRId64
+                      ", but must be positive, and key has shape %s, with "
                       "%" PRId64 " tokens in a block",
                       a->page_keys, belay_shape_text(&a->key->shape).text, o->keys);
   const belay_shape *table = &a->pages->shape;

@@ -9,36 +9,8 @@ import torch
 import torch.nn.functional as F
 import torch_npu
 
+from tests.ops.attention.reference import SCALE, arrange, attend, operands, outside_band, triangle
 from tests.ops.harness import FLOATS, aclnn, assert_close, compare, fails, rand
-
-SCALE = 0.25
-
-
-def operands(batch, heads, key_heads, queries, keys, depth, value_depth=None, dtype=torch.float32):
-    shapes = [(heads, queries, depth), (key_heads, keys, depth)]
-    shapes.append((key_heads, keys, value_depth or depth))
-    return [rand(batch, *shape, dtype=dtype, low=-1, high=1) for shape in shapes]
-
-
-def attend(q, k, v, bias=0, hidden=None, keep=1):
-    """The definition, on tensors in the layout BNSD."""
-    k, v = (x.repeat_interleave(q.shape[1] // k.shape[1], 1) for x in (k, v))
-    scores = q @ k.mT * SCALE + bias
-    if hidden is not None:
-        scores = scores.masked_fill(hidden, -torch.inf)
-    return (torch._safe_softmax(scores, -1) * keep) @ v
-
-
-def arrange(x, layout):
-    """From the layout BNSD."""
-    letters = layout.replace("H", "ND")
-    x = x.permute(["BNSD".index(letter) for letter in letters])
-    return x.flatten(2) if "H" in layout else x
-
-
-def outside_band(queries, keys, before, after, shift=0):
-    ahead = torch.arange(keys) - torch.arange(queries)[:, None] - shift
-    return (ahead > after) | (-ahead > before)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
@@ -66,6 +38,7 @@ def test_fusion_attention_with_a_bias_in_a_band(layout):
     def function(q, k, v, bias):
         q, k, v = (arrange(x, layout) for x in (q, k, v))
         options = {"scale": SCALE, "pre_tockens": 30, "next_tockens": 3, "sparse_mode": 4}
+        options["atten_mask"] = triangle().npu()
         return torch_npu.npu_fusion_attention(q, k, v, 4, layout, pse=bias, **options)[0]
 
     def reference(q, k, v, bias):
@@ -73,6 +46,35 @@ def test_fusion_attention_with_a_bias_in_a_band(layout):
 
     bias = rand(1, 4, 70, 110)
     compare(function, *operands(2, 4, 2, 70, 110, 12, 20), bias, grad=True, reference=reference)
+
+
+@pytest.mark.parametrize("kind", ["null", "inverted"])
+def test_the_mask_decides_and_not_the_mode(kind):
+    def function(*qkv):
+        mask = ~triangle().npu() if kind == "inverted" else None
+        options = {"scale": SCALE, "atten_mask": mask, "sparse_mode": 3}
+        return torch_npu.npu_fusion_attention(*qkv, 2, "BNSD", **options)[0]
+
+    hidden = ~outside_band(70, 110, 999, 0, 40) if kind == "inverted" else None
+    reference = functools.partial(attend, hidden=hidden)
+    compare(function, *operands(2, 2, 1, 70, 110, 12), grad=True, reference=reference)
+
+
+@pytest.mark.parametrize("mode", [5, 6])
+def test_a_prefix_is_seen_by_every_query(mode):
+    prefix = [25, 45]
+    hidden = outside_band(40, 50, 99, 0, 10) & (
+        torch.arange(50) >= torch.tensor(prefix).view(2, 1, 1, 1)
+    )
+    mask = torch.cat((triangle(), (torch.arange(2048) >= 1024).expand(1024, -1)))
+
+    def function(*qkv):
+        options = {"scale": SCALE, "atten_mask": (mask if mode == 6 else hidden).npu()}
+        options |= {"sparse_mode": mode, "prefix": prefix}
+        return torch_npu.npu_fusion_attention(*qkv, 2, "BNSD", **options)[0]
+
+    reference = functools.partial(attend, hidden=hidden)
+    compare(function, *operands(2, 2, 1, 40, 50, 12), grad=True, reference=reference)
 
 
 def test_dropout_draws_the_same_mask_for_the_gradient():
@@ -142,6 +144,7 @@ def test_fused_inference_layouts(layout):
 
     def function(*qkv):
         options = {"num_heads": 4, "num_key_value_heads": 2, "scale": SCALE, "sparse_mode": 3}
+        options["atten_mask"] = triangle().npu()
         qkv = (arrange(x, first) for x in qkv)
         return torch_npu.npu_fused_infer_attention_score(*qkv, input_layout=layout, **options)[0]
 
@@ -246,3 +249,14 @@ def test_apply_rotary_pos_emb(mode):
     assert_close(torch_npu.npu_apply_rotary_pos_emb(*tensors, "BSND", mode), expected)
     if mode == "half":
         assert_close(aclnn.ApplyRotaryPosEmb(q, k, cos, sin, 1), expected)
+
+
+def test_rotary_mode_3_gathers_the_even_elements_first():
+    x, cos, sin = inputs = [rand(n, 5, n, 12).requires_grad_() for n in (3, 1, 1)]
+    expected = rotate(torch.cat((x[..., ::2], x[..., 1::2]), -1), cos, sin, "half")
+    dy = rand(*x.shape)
+    gradients = torch.autograd.grad(expected, inputs, dy)
+    x, cos, sin = (each.detach() for each in inputs)
+    assert_close(aclnn.RotaryPositionEmbedding(x, cos, sin, 3, torch.empty_like(x)), expected)
+    outputs = (torch.empty_like(each) for each in (x, cos, sin))
+    assert_close(aclnn.RotaryPositionEmbeddingGrad(dy, cos, sin, x, 3, *outputs), gradients)

@@ -45,7 +45,7 @@ static void bad_input_is_named(void **state) {
   (void)state;
   const aclTensor *x = test_input(ACL_FLOAT, DIMS(2, 6), TEST_DENSE, 0, 1)->handle;
   const aclTensor *odd = test_input(ACL_FLOAT, DIMS(2, 5), TEST_DENSE, 0, 1)->handle;
-  assert_fails(TEST_RUN(aclnnRotaryPositionEmbedding, x, x, x, 3, x), 161002, "mode is 3");
+  assert_fails(TEST_RUN(aclnnRotaryPositionEmbedding, x, x, x, 4, x), 161002, "mode is 4");
   assert_fails(TEST_RUN(aclnnRotaryPositionEmbedding, x, x, x, 2, x), 161002, "multiple of 4");
   assert_fails(TEST_RUN(aclnnRotaryPositionEmbedding, odd, x, x, 0, x), 161002, "multiple of 2");
   assert_fails(TEST_RUN(aclnnRotaryPositionEmbedding, x, x, odd, 0, x), 161002, "sin");

@@ -26,8 +26,8 @@ typedef struct problem {
   const belay_call *call;
   attention_sizes sizes;  // the rows and keys are those of the whole operands
   int64_t heads;
-  aclDataType element;  // of the tiles
-  int depth;            // of the tiles: a power of two
+  aclDataType element;     // of the tiles
+  int depth;               // of the tiles: a power of two
   const void *is_unusual;  // a flag on the device, if there is a triangle
 } problem;
 

@@ -86,7 +86,9 @@ KERNEL(THREADS) {
         for (int cell = 0; h.reads_triangle && cell < COLUMNS / 4; ++cell)
           hidden |= h.triangle_hides(a, query, key + column_of(cell / 2, cell % 2)) << cell;
         FOR_EACH_COLUMN(group, i, COLUMNS) {
-          CELL(scores) = seen(group * 8 + i) && !(hidden >> (2 * group + i) & 1) ? CELL(scores) * scale : HIDDEN;
+          CELL(scores) = seen(group * 8 + i) && !(hidden >> (2 * group + i) & 1)
+                             ? CELL(scores) * scale
+                             : HIDDEN;
         }
       }
     }

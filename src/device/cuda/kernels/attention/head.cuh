@@ -46,7 +46,11 @@ template <class T>
 __forceinline__ cache<T> cache_of(const arguments &a, T *data, const integers<4> &strides,
                                   int64_t sequence, int64_t batch, int64_t head, int64_t token) {
   return {matrix_of(data, strides, IS_PAGED ? 0 : batch, head, token).data,
-          strides[2], strides[3], strides[0], a.pages + sequence * a.page_count, a.page_keys};
+          strides[2],
+          strides[3],
+          strides[0],
+          a.pages + sequence * a.page_count,
+          a.page_keys};
 }
 
 // Floats whose type is known only when the kernel runs. They may be absent.
@@ -83,12 +87,13 @@ struct reals {
 // The head's part of an operand that has a row for each query, or for each key.
 #define BY_QUERY(h, x) matrix_of(a.x, a.x##_strides, (h).batch, (h).index, (h).first_query)
 #define REALS(h, x) reals(a.x, a.x##_type, a.x##_strides, (h).batch, (h).index, (h).first_query)
-#define BY_KEY(h, x) cache_of(a, a.x, a.x##_strides, (h).sequence, (h).batch, (h).key_head, (h).first_key)
+#define BY_KEY(h, x) \
+  cache_of(a, a.x, a.x##_strides, (h).sequence, (h).batch, (h).key_head, (h).first_key)
 
 struct head {
   int64_t sequence, batch, index, key_head;
   int64_t first_query, rows, queries, first_key, keys;
-  int64_t low, high;  // query i sees the keys from i + low up to, but not including, i + high
+  int64_t low, high;    // query i sees the keys from i + low up to, but not including, i + high
   int64_t diagonal;     // of query 0 in the triangle
   bool reads_triangle;  // because it is not the usual one
 
