@@ -84,6 +84,8 @@ static void print_operator(const belay_operator *op, belay_chips chips) {
 }
 
 static int print_operators(char **words) {
+  for (char **word = words; *word; ++word)
+    if (**word == '-') return cli_fail("\"%s\" must come before the words", *word);
   belay_chips chips = 0;
   if (has_chip_option && belay_private_chips_find("--chip", getenv("BELAY_SOC"), &chips))
     return cli_fail("%s", belay_message());

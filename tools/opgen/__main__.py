@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
 from collections import defaultdict
 from pathlib import Path
 
-from . import emit
+from . import emit, emit_chips
 from .chips import Limits, read_limits
 from .model import Declarations, Operator
 from .parse import ROOT, SOURCE, DeclarationError, operators_of, parse_all
 
-DOCS_PAGE = ROOT / "docs" / "operators.md"
+DOCS = ROOT / "docs"
 
 
 def is_current(path: Path, text: str) -> bool:
@@ -50,6 +51,19 @@ def write_sources(files: list[Declarations], limits: Limits, directory: Path) ->
         write(path, text)
 
 
+def write_docs(files: list[Declarations], limits: Limits, only_check: bool) -> None:
+    differences = re.sub(
+        re.escape(emit_chips.EVIDENCE_HEAD) + r"(\|.*\n)*",
+        emit_chips.evidence_table(limits),
+        (DOCS / "differences.md").read_text(encoding="utf-8"),
+    )
+    pages = {DOCS / "operators.md": emit.docs(files, limits), DOCS / "differences.md": differences}
+    for path, text in pages.items():
+        if only_check and not is_current(path, text):
+            raise DeclarationError(f"{path} is out of date: run python3 -m tools.opgen docs")
+        write(path, text)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="opgen", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
@@ -61,10 +75,8 @@ def main() -> int:
         limits = read_limits(operators_of(files))
         if options.command == "sources":
             write_sources(files, limits, options.directory)
-        elif not options.check:
-            write(DOCS_PAGE, emit.docs(files, limits))
-        elif not is_current(DOCS_PAGE, emit.docs(files, limits)):
-            raise DeclarationError(f"{DOCS_PAGE} is out of date: run python3 -m tools.opgen docs")
+        else:
+            write_docs(files, limits, options.check)
     except DeclarationError as error:
         print(error, file=sys.stderr)
         return 1

@@ -180,7 +180,7 @@ def weigh(limits: list[Limit]) -> Iterator[Limit]:
 
 
 def read_limits(operators: list[Operator], folder: Path = SOURCE / "ops" / "chips") -> Limits:
-    """Each operator's limits, in the order of their checking: strong, then its own, first."""
+    """Each operator's limits, as they are checked: the strong and the particular first."""
     by_name = {operator.name: operator for operator in operators}
     found: dict[tuple[str, str], list[Limit]] = defaultdict(list)
     for path in sorted(folder.glob("*.chips")):
@@ -193,18 +193,18 @@ def read_limits(operators: list[Operator], folder: Path = SOURCE / "ops" / "chip
     return {
         name: sorted(
             (limit for chip in CHIPS for limit in weigh(found[name, chip])),
-            key=lambda limit: (not limit.is_strong, limit.is_general),
+            key=lambda limit: (not limit.is_strong, not limit.code, limit.is_general),
         )
         for name in by_name
     }
 
 
 def evidence(limits: list[Limit], chip: str) -> str:
-    """How much is known of an operator's types on `chip`: listed, seen, absent or nothing."""
+    """What is known of an operator on `chip`: a strong or weak list, absent, other or nothing."""
     own = [limit for limit in limits if limit.chip == chip and not limit.is_general]
     lists = [limit for limit in own if limit.test.kind in ("takes", "refuses") and not limit.unless]
     if any(limit.test.kind == "absent" for limit in own):
         return "absent"
     if lists:
         return "strong" if any(limit.is_strong for limit in lists) else "weak"
-    return "seen" if any(limit.test.kind == "runs" for limit in own) else "nothing"
+    return "other" if own else "nothing"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import replace
 
 from .chips import CHIPS, ON_TYPES, RANGES, SURVEYED, Limit, Limits, Test, evidence
@@ -134,6 +134,22 @@ evidence, which gives a finding and no refusal. An empty cell, or a missing row,
 
 | Operators | A2 | A3 | 310P | 910A |
 |---|---|---|---|---|"""
+
+
+EVIDENCE_HEAD = """\
+| Chip | Strong list of types | Weak list of types | Other evidence | May be missing | No evidence |
+|---|---|---|---|---|---|
+"""
+
+
+def evidence_table(limits: Limits) -> str:
+    """For each chip, how many operators have each kind of evidence."""
+    lines = []
+    for chip in SURVEYED:
+        counts = Counter(evidence(own, chip) for own in limits.values())
+        cells = [str(counts[kind]) for kind in ("strong", "weak", "other", "absent", "nothing")]
+        lines.append(f"| {chip} | {' | '.join(cells)} |\n")
+    return EVIDENCE_HEAD + "".join(lines)
 
 
 def docs(limits: Limits) -> str:

@@ -26,12 +26,14 @@ def main():
         help="entries, such as add or 'linalg.*'; by default all, or BELAY_TEST_FRACTION of them",
     )
     parser.add_argument("--verbose", action="store_true", help="show each entry and known failures")
+    parser.add_argument("--chip", help="apply this chip's limits, such as A2; by default none")
     options = parser.parse_args()
     if "ASCEND_HOME_PATH" not in os.environ:
         parser.error("run this under `belay run --`, or with `make test-op-db`")
 
     # The libraries read these when they load.
-    os.environ.update(SETTINGS)
+    os.environ.update(SETTINGS, BELAY_CHIP_LIMITS="on" if options.chip else "off")
+    os.environ.update({"BELAY_SOC": options.chip} if options.chip else {})
     from tests.clients.torch.op_db import entry, isolation, report
 
     known = report.parse_known_failures(report.KNOWN_FAILURES.read_text(encoding="utf-8"))

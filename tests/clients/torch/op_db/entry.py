@@ -182,6 +182,9 @@ def _check_run(run, where, outcome, note_place):
             kind, details = WRONG_VALUE, list(next(differences))
         except Exception as error:
             kind, details = ERROR, [_sentence(error)]
+            if refusal := re.match(r"(.*)\. The \w+ refuses this, ", details[0]):
+                outcome.chip_refusals.append(refusal[1])
+                return
         outcome.failures += [Failure(kind, place, text, run.sample.summary()) for text in details]
         if kind == ERROR:
             return

@@ -22,6 +22,7 @@ class Outcome:
     compared: int = 0  # runs of a sample for which the CPU gave a reference
     failures: list[Failure] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)  # of the CPU, which leave no reference
+    chip_refusals: list[str] = field(default_factory=list)  # which are no failures of belay's
     operators: list[str] = field(default_factory=list)  # that the first run to call any called
     missing: list[str] = field(default_factory=list)  # aclnn names looked up, or aclop ones called
     fallbacks: list[str] = field(default_factory=list)  # that torch-npu ran on the CPU
@@ -35,7 +36,7 @@ class Outcome:
     def verdict(self):
         if not (self.operators or self.missing or self.crashed):
             return "not reaching"
-        return "failed" if self.failures else "passed"
+        return "failed" if self.failures else "refused" if self.chip_refusals else "passed"
 
     @property
     def reason_for_not_reaching(self):

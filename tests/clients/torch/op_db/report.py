@@ -72,7 +72,8 @@ def _check_failures(outcomes, known, limit):
         current = {outcome.name for outcome in failing if outcome.verdict == "failed"}
         if current:
             _print_names(textwrap.fill(f"known, {item.fault}: {item.cause}", 100), current)
-        for name in sorted({outcome.name for outcome in ran} - current):
+        # A chip's refusal may come before the failure.
+        for name in sorted({o.name for o in ran if not o.chip_refusals} - current):
             print(f"STALE {name} does not fail with `{item.pattern}`; take it off the list")
             is_good = False
     return is_good
@@ -94,6 +95,10 @@ def report(outcomes, known, is_complete, limit=3):
         _print_names(f"the client asked for {len(missing)} operators that belay lacks", missing)
     if refused := [f"{o.name}:{len(o.refusals)}" for o in outcomes.values() if o.refusals]:
         _print_names("runs with no reference, as PyTorch refuses them on the CPU too", refused)
+    for outcome in outcomes.values():
+        if outcome.chip_refusals:
+            count = len(outcome.chip_refusals)
+            print(f"CHIP {outcome.name}: refuses {count} runs, first {outcome.chip_refusals[0]}")
     is_good = _check_failures(outcomes, known, limit)
 
     counts = Counter(outcome.verdict for outcome in outcomes.values())
@@ -103,6 +108,11 @@ def report(outcomes, known, is_complete, limit=3):
         f"{sum(outcome.crashed for outcome in outcomes.values())} crashed;",
         f"{sum(outcome.compared for outcome in outcomes.values())} runs of a sample",
     )
+    if refused := counts["refused"]:
+        print(
+            f"op_db: {refused} more pass but for samples that the chip refuses;",
+            f"{passed / (passed + failed + refused):.1%} of all that reach belay pass whole",
+        )
     if not passed + failed:
         return is_good and not is_complete
     share = passed / (passed + failed)
