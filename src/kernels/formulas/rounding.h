@@ -5,15 +5,19 @@
 BELAY_FORMULA(frac, 1, (T x), REAL(return x - m_trunc(x);) INTEGER(return 0;))
 BELAY_FORMULA(gcd, 2, (T a, T b), INTEGER(return m_gcd(a, b);))
 
-// To a multiple of down / up. One of the two is 1, and the other a power of ten.
-BELAY_FORMULA(round_scaled, 3, (T x, T up, T down),
-  REAL(return m_rint(x * up / down) * down / up;))
-
 // fmod has the sign of a, and remainder that of b.
 BELAY_FORMULA(fmod, 2, (T a, T b), ORDERED(return m_fmod(a, b);))
 BELAY_FORMULA(remainder, 2, (T a, T b),
   ORDERED(const T rest = m_fmod(a, b);
           return m_select((rest != 0) & ((rest < 0) ^ (b < 0)), rest + b, rest);))
+
+// To a multiple of down / up, and halves to an even one. One of the two is 1, and the other a power
+// of ten. For integers `up` is 1.
+BELAY_FORMULA(round_scaled, 3, (T x, T up, T down),
+  REAL(return m_rint(x * up / down) * down / up;)
+  INTEGER(const T rest = F(remainder)(x, down);
+          const T is_odd = m_number(F(remainder)(x, 2 * down) >= down);
+          return x - rest + m_select(2 * rest + is_odd > down, down, 0);))
 
 BELAY_FORMULA(div_trunc, 2, (T a, T b),
   REAL(return m_trunc(a / b);) INTEGER(return m_quotient(a, b);))

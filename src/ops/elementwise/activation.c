@@ -31,6 +31,15 @@ belay_status belay_gelu_named(const char *approximate, const belay_activation **
   return belay_gelu_numbered(is_tanh, out_activation);
 }
 
+belay_status belay_expect_sign_kept(const char *name, const belay_scalar *slope) {
+  const double value = belay_scalar_to_f64(slope);
+  if (!(value < 0)) return BELAY_OK;
+  return belay_fail(BELAY_INVALID_ARGUMENT,
+                    "%s is %g, but must be at least 0 for a gradient from the result, as after an "
+                    "activation in place",
+                    name, value);
+}
+
 typedef struct halves {
   const belay_tensor *gate;
   const belay_tensor *value;

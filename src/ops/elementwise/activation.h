@@ -16,6 +16,10 @@ extern const belay_activation belay_activation_sigmoid, belay_activation_silu;
 belay_status belay_gelu_numbered(int64_t approximate, const belay_activation **out_activation);
 belay_status belay_gelu_named(const char *approximate, const belay_activation **out_activation);
 
+// A gradient from an activation's result needs the sign of its input, which a negative `slope`
+// hides.
+belay_status belay_expect_sign_kept(const char *name, const belay_scalar *slope);
+
 // A gated unit splits `x` in two along `dim`, and multiplies one half by the activation of the
 // other.
 typedef struct belay_gate {

@@ -4,7 +4,9 @@
 
 #include "belay/expect.h"
 #include "kernels/formulas/arithmetic.h"
+#include "kernels/formulas/bitwise.h"
 #include "kernels/formulas/complex_parts.h"
+#include "kernels/formulas/logic.h"
 #include "kernels/formulas/rounding.h"
 
 static bool is_complex(aclDataType dtype) { return belay_dtype_in(dtype, BELAY_COMPLEXES); }
@@ -17,12 +19,21 @@ aclDataType belay_part_dtype(aclDataType dtype) {
   return dtype == ACL_COMPLEX64 ? ACL_FLOAT : dtype == ACL_COMPLEX128 ? ACL_DOUBLE : dtype;
 }
 
-// The type in which a formula is applied to operands of the type `common`.
-static aclDataType working_dtype(aclDataType common, uint32_t promotion, aclDataType out_dtype) {
+static bool has_integer_tensor(belay_tensors operands) {
+  for (int64_t i = 0; i < operands.count; ++i)
+    if (operands.items[i]->shape.rank > 0 && !is_inexact(operands.items[i]->dtype)) return true;
+  return false;
+}
+
+// The type in which a formula is applied to `operands`, whose common type is `common`.
+static aclDataType working_dtype(belay_tensors operands, aclDataType common, uint32_t promotion,
+                                 aclDataType out_dtype) {
   if (promotion & BELAY_TO_COMPLEX) return belay_dtype_promote(common, ACL_COMPLEX64);
   if (promotion & BELAY_TO_FLOAT && !is_inexact(common)) return ACL_FLOAT;
-  const bool widens = out_dtype == ACL_FLOAT || out_dtype == ACL_DOUBLE;
-  return is_half(common) && widens && !(promotion & BELAY_ROUNDS_SCALARS) ? ACL_FLOAT : common;
+  // llama.cpp dequantizes by multiplying int8 by float16 into float32, and needs every digit.
+  const bool dequantizes = is_half(common) && (out_dtype == ACL_FLOAT || out_dtype == ACL_DOUBLE) &&
+                           !(promotion & BELAY_ROUNDS_SCALARS) && has_integer_tensor(operands);
+  return dequantizes ? ACL_FLOAT : common;
 }
 
 // A map converts straight to the wider type in which it computes, so an operand that `dtype` cannot
@@ -44,8 +55,9 @@ belay_status belay_plan_map_list(belay_executor *ex, const belay_formula *formul
                                  belay_tensors inputs) {
   BELAY_TRY(belay_executor_status(ex));
   aclDataType dtype;
-  BELAY_TRY(belay_result_dtype((belay_tensors){inputs.items, operand_count, NULL}, &dtype));
-  dtype = working_dtype(dtype, promotion, out->dtype);
+  const belay_tensors operands = {inputs.items, operand_count, NULL};
+  BELAY_TRY(belay_result_dtype(operands, &dtype));
+  dtype = working_dtype(operands, dtype, promotion, out->dtype);
   const aclDataType result_dtype = promotion & BELAY_GIVES_REAL ? belay_part_dtype(dtype) : dtype;
   if (!(promotion & BELAY_GIVES_BOOL)) BELAY_TRY(belay_expect_can_hold(out, result_dtype));
 
@@ -53,7 +65,8 @@ belay_status belay_plan_map_list(belay_executor *ex, const belay_formula *formul
   for (int64_t i = 0; i < inputs.count; ++i) {
     const belay_tensor *x = inputs.items[i];
     BELAY_TRY(expect_real_for(x, dtype));
-    converted[i] = i < operand_count ? as_operand(ex, x, dtype, promotion) : x;
+    // Beside bool, a parameter counts only as true or false: 1 + -1 * 1 would cancel.
+    converted[i] = i < operand_count || dtype == ACL_BOOL ? as_operand(ex, x, dtype, promotion) : x;
   }
   const belay_tensors arguments = {converted, inputs.count, NULL};
   return belay_assign(ex, out, belay_map_list(ex, formula, dtype, arguments));
@@ -111,6 +124,41 @@ belay_status belay_plan_bitwise(belay_executor *ex, const belay_formula *for_int
   return belay_plan_map_list(ex, for_integers, BELAY_SAME_TYPE, out, operands.count, operands);
 }
 
+// Maps uint64 onto int64, which is what formulas compare, in the same order.
+static const belay_tensor *in_signed_order(belay_executor *ex, const belay_tensor *x) {
+  return belay_map(ex, &belay_formula_bitwise_xor, ACL_INT64, belay_cast(ex, x, ACL_UINT64),
+                   belay_integer(ex, INT64_MIN));
+}
+
+belay_status belay_plan_order(belay_executor *ex, const belay_formula *comparison,
+                              const belay_tensor *a, const belay_tensor *b,
+                              const belay_tensor *out) {
+  aclDataType dtype;
+  BELAY_TRY(belay_result_dtype(BELAY_TENSORS(a, b), &dtype));
+  if (dtype == ACL_UINT64) {
+    a = in_signed_order(ex, a);
+    b = in_signed_order(ex, b);
+  }
+  return belay_plan_map_list(ex, comparison, BELAY_PREDICATE, out, 2, BELAY_TENSORS(a, b));
+}
+
+belay_status belay_plan_is_close(belay_executor *ex, const belay_tensor *a, const belay_tensor *b,
+                                 belay_closeness closeness, const belay_tensor *out) {
+  aclDataType dtype;
+  BELAY_TRY(belay_result_dtype(BELAY_TENSORS(a, b), &dtype));
+  const belay_tensors inputs =
+      BELAY_TENSORS(a, b, closeness.relative, closeness.absolute, closeness.equal_nan);
+  if (is_inexact(dtype))
+    return belay_plan_map_list(ex, &belay_formula_is_close, BELAY_GIVES_BOOL, out, 2, inputs);
+  // As in PyTorch, integers are measured in float32, unless both tolerances are zero.
+  const belay_tensor *has_tolerance =
+      belay_map(ex, &belay_formula_logical_or, ACL_DOUBLE, closeness.relative, closeness.absolute);
+  return belay_assign(ex, out,
+                      belay_map(ex, &belay_formula_where, ACL_FLOAT, has_tolerance,
+                                belay_map_list(ex, &belay_formula_is_close, ACL_FLOAT, inputs),
+                                belay_map(ex, &belay_formula_eq, ACL_INT64, a, b)));
+}
+
 belay_status belay_plan_divide(belay_executor *ex, const belay_tensor *a, const belay_tensor *b,
                                int64_t mode, const belay_tensor *out) {
   BELAY_TRY(belay_expect_range("mode", mode, 0, 2));
@@ -157,12 +205,14 @@ belay_status belay_plan_clamp(belay_executor *ex, const belay_tensor *x, const b
 belay_status belay_plan_round_decimals(belay_executor *ex, const belay_tensor *x, int64_t decimals,
                                        const belay_tensor *out) {
   BELAY_TRY(belay_expect_can_hold(out, x->dtype));
-  const bool is_integer = !is_inexact(x->dtype);
-  if (is_integer && decimals >= 0) return belay_assign(ex, out, x);
+  enum { INT64_DIGITS = 18 };
+  if (!is_inexact(x->dtype) && decimals >= 0) return belay_assign(ex, out, x);
+  if (!is_inexact(x->dtype) && decimals < -INT64_DIGITS)
+    return belay_assign(ex, out, belay_broadcast(ex, belay_integer(ex, 0), &x->shape));
   const double power = pow(10, fabs((double)decimals));
   return belay_assign(ex, out,
-                      belay_map(ex, &belay_formula_round_scaled, is_integer ? ACL_DOUBLE : x->dtype,
-                                x, belay_real(ex, decimals < 0 ? 1 : power),
+                      belay_map(ex, &belay_formula_round_scaled, x->dtype, x,
+                                belay_real(ex, decimals < 0 ? 1 : power),
                                 belay_real(ex, decimals < 0 ? power : 1)));
 }
 

@@ -20,8 +20,8 @@ typedef enum belay_promotion {
 
 // Writes `formula` of `inputs` to `out`, which must have their broadcast shape and be able to hold
 // the result. The first `operand_count` inputs decide the type. The others are parameters, such as
-// a slope, which are converted to it. A result in half precision is not rounded on its way to a
-// wider output.
+// a slope, which are converted to it. The result is rounded to that type on its way to a wider
+// output, unless it comes from integers and halves together.
 belay_status belay_plan_map_list(belay_executor *ex, const belay_formula *formula,
                                  uint32_t promotion, const belay_tensor *out, int64_t operand_count,
                                  belay_tensors inputs);
@@ -57,6 +57,18 @@ belay_status belay_plan_masked_fill(belay_executor *ex, const belay_tensor *self
 belay_status belay_plan_bitwise(belay_executor *ex, const belay_formula *for_integers,
                                 const belay_formula *for_bool, const belay_tensor *out,
                                 belay_tensors operands);
+
+// `comparison` is lt, le, gt or ge.
+belay_status belay_plan_order(belay_executor *ex, const belay_formula *comparison,
+                              const belay_tensor *a, const belay_tensor *b,
+                              const belay_tensor *out);
+
+typedef struct belay_closeness {
+  const belay_tensor *relative, *absolute, *equal_nan;
+} belay_closeness;
+
+belay_status belay_plan_is_close(belay_executor *ex, const belay_tensor *a, const belay_tensor *b,
+                                 belay_closeness closeness, const belay_tensor *out);
 
 // `mode` is 0 for true division, 1 to round towards zero and 2 to round down.
 belay_status belay_plan_divide(belay_executor *ex, const belay_tensor *a, const belay_tensor *b,

@@ -101,9 +101,10 @@ belay_status belay_plan_index_update(belay_executor *ex, const belay_tensor *sel
   // The usual alpha saves a pass over the source, and its temporary.
   const bool is_one =
       !belay_dtype_in(alpha->dtype, BELAY_COMPLEXES) && belay_scalar_to_f64(alpha) == 1;
-  const belay_tensor *scaled =
-      is_one ? belay_cast(ex, source, wide)
-             : belay_map(ex, &belay_formula_mul, wide, source, belay_scalar_constant(ex, alpha));
+  const belay_tensor *factor = belay_scalar_constant(ex, alpha);
+  if (self->dtype == ACL_BOOL) factor = belay_cast(ex, factor, ACL_BOOL);
+  const belay_tensor *scaled = is_one ? belay_cast(ex, source, wide)
+                                      : belay_map(ex, &belay_formula_mul, wide, source, factor);
   return belay_indexed_update(ex, self, &indexing, scaled, BELAY_COMBINE_ADD, out);
 }
 

@@ -12,14 +12,9 @@
 #include "kernels/formulas/logic.h"
 #include "kernels/formulas/random.h"
 #include "kernels/random/random.h"
+#include "ops/bounds.h"
 #include "ops/elementwise/elementwise.h"
 #include "ops/sort/sort.h"
-
-static belay_status expect_between(const char *name, double value, double minimum, double maximum) {
-  if (value >= minimum && value <= maximum) return BELAY_OK;
-  return belay_fail(BELAY_INVALID_ARGUMENT, "%s is %g, but must be from %g to %g", name, value,
-                    minimum, maximum);
-}
 
 static belay_status record_draw(belay_executor *ex, const belay_kernel *kernel,
                                 belay_generator generator, const void *params,
@@ -65,26 +60,40 @@ static double largest_float(aclDataType dtype) {
                                 : 0x1.fep127;
 }
 
-// The largest value of a float type that is less than `limit`, which is within the type's range.
+// The largest value of a float type that is less than `limit`, once that is rounded to the type as
+// a comparison would round it. `limit` is within the type's range.
 static double float_below(aclDataType dtype, double limit) {
   uint64_t bits = 0;
   double nearest;
   belay_convert(&limit, ACL_DOUBLE, 1, dtype, &bits);
   belay_convert(&bits, dtype, 1, ACL_DOUBLE, &nearest);
-  if (nearest < limit) return nearest;
   const uint64_t sign = UINT64_C(1) << (belay_dtype_bits(dtype) - 1);
   bits = nearest > 0 ? bits - 1 : (bits | sign) + 1;
   belay_convert(&bits, dtype, 1, ACL_DOUBLE, &nearest);
   return nearest;
 }
 
+// The integers in [from, to), or the first after `from` if there is none.
+static belay_status draw_uniform_integers(belay_executor *ex, belay_generator generator,
+                                          double from, double to, const belay_tensor *out) {
+  const double largest = 0x1.fffffffffffffp62;  // that is an int64
+  BELAY_TRY(belay_expect_between("from", from, -0x1p63, largest));
+  BELAY_TRY(belay_expect_between("to", to, from, 0x1p63));
+  const int64_t first = (int64_t)ceil(from);
+  const int64_t end = to > largest ? INT64_MAX : (int64_t)ceil(to);
+  return belay_draw_integers(ex, generator, first, belay_max(end, first + 1), out);
+}
+
 belay_status belay_draw_uniform(belay_executor *ex, belay_generator generator, double from,
                                 double to, const belay_tensor *out) {
   const aclDataType dtype = belay_part_dtype(out->dtype);
+  if (!belay_dtype_in(dtype, BELAY_FLOATS))
+    return draw_uniform_integers(ex, generator, from, to, out);
   const double largest = largest_float(dtype);
-  BELAY_TRY(expect_between("from", from, -largest, largest));
-  BELAY_TRY(expect_between("to", to, from, largest));
-  BELAY_TRY(expect_between("to - from", to - from, 0, largest_float(belay_dtype_compute(dtype))));
+  BELAY_TRY(belay_expect_between("from", from, -largest, largest));
+  BELAY_TRY(belay_expect_between("to", to, from, largest));
+  BELAY_TRY(
+      belay_expect_between("to - from", to - from, 0, largest_float(belay_dtype_compute(dtype))));
   const double highest = fmax(from, float_below(dtype, to));
   return draw_parts(
       ex, generator,
@@ -93,7 +102,7 @@ belay_status belay_draw_uniform(belay_executor *ex, belay_generator generator, d
 
 belay_status belay_draw_normal(belay_executor *ex, belay_generator generator, double mean,
                                double deviation, const belay_tensor *out) {
-  BELAY_TRY(expect_between("std", deviation, 0, INFINITY));
+  BELAY_TRY(belay_expect_between("std", deviation, 0, INFINITY));
   if (belay_dtype_in(out->dtype, BELAY_COMPLEXES)) deviation *= M_SQRT1_2;
   return draw_parts(ex, generator,
                     (belay_distribution){&belay_formula_draw_normal, 2, {mean, deviation}}, out);
@@ -101,15 +110,9 @@ belay_status belay_draw_normal(belay_executor *ex, belay_generator generator, do
 
 belay_status belay_draw_exponential(belay_executor *ex, belay_generator generator, double rate,
                                     const belay_tensor *out) {
-  BELAY_TRY(expect_between("lambd", rate, DBL_MIN, INFINITY));
+  BELAY_TRY(belay_expect_between("lambd", rate, DBL_MIN, INFINITY));
   return draw_reals(ex, generator, (belay_distribution){&belay_formula_draw_exponential, 1, {rate}},
                     out);
-}
-
-belay_status belay_draw_bernoulli(belay_executor *ex, belay_generator generator, double probability,
-                                  const belay_tensor *out) {
-  BELAY_TRY(expect_between("prob", probability, 0, 1));
-  return draw_reals(ex, generator, (belay_distribution){&belay_formula_lt, 1, {probability}}, out);
 }
 
 static belay_status draw_range(belay_executor *ex, belay_generator generator,
@@ -129,6 +132,22 @@ static int64_t last_natural(aclDataType dtype) {
   return INT64_MAX >> belay_max(0, 64 - belay_dtype_bits(dtype) - is_unsigned(dtype));
 }
 
+// The distance between the values of a float type around `x`, or 1 if that is less.
+static int64_t integer_spacing(aclDataType dtype, int64_t x) {
+  const uint64_t magnitude = x < 0 ? -(uint64_t)x : (uint64_t)x;
+  return INT64_C(1) << belay_max(0, 64 - __builtin_clzll(magnitude | 1) - digits(dtype));
+}
+
+// Moves the ends of [first, last] inwards to values of a float type, so that no integer between
+// them is rounded to one outside. False if that leaves nothing.
+static bool narrow_to_floats(aclDataType dtype, int64_t *first, int64_t *last) {
+  const int64_t spacing = integer_spacing(dtype, *first);
+  if (!belay_checked_add(*first, spacing - 1, first)) return false;
+  *first &= -spacing;
+  *last &= -integer_spacing(dtype, *last);
+  return *first <= *last;
+}
+
 belay_status belay_draw_integers(belay_executor *ex, belay_generator generator, int64_t from,
                                  int64_t to, const belay_tensor *out) {
   int64_t highest = last_natural(out->dtype);
@@ -140,7 +159,14 @@ belay_status belay_draw_integers(belay_executor *ex, belay_generator generator, 
   const int64_t end = highest == INT64_MAX ? highest : highest + 1;
   BELAY_TRY(belay_expect_range("from", from, lowest, end - 1));
   BELAY_TRY(belay_expect_range("to", to, from + 1, end));
-  return draw_range(ex, generator, (belay_integer_range){from, (uint64_t)to - (uint64_t)from}, out);
+  int64_t first = from, last = to - 1;
+  if (belay_dtype_in(out->dtype, BELAY_FLOATS) && !narrow_to_floats(out->dtype, &first, &last))
+    return belay_fail(BELAY_INVALID_ARGUMENT,
+                      "from is %" PRId64 " and to is %" PRId64
+                      ", but %s has no value in that range",
+                      from, to, belay_dtype_name(out->dtype));
+  const belay_integer_range range = {first, (uint64_t)last - (uint64_t)first + 1};
+  return draw_range(ex, generator, range, out);
 }
 
 belay_status belay_draw_naturals(belay_executor *ex, belay_generator generator,
@@ -231,7 +257,7 @@ static belay_status expect_mask_of(const belay_tensor *mask, int64_t count) {
 
 belay_status belay_draw_dropout_mask(belay_executor *ex, belay_generator generator, int64_t count,
                                      double probability, const belay_tensor *mask) {
-  BELAY_TRY(expect_between("prob", probability, 0, 1));
+  BELAY_TRY(belay_expect_between("prob", probability, 0, 1));
   if (count < 0)
     return belay_fail(BELAY_INVALID_ARGUMENT, "shape has a negative size, or too many elements");
   BELAY_TRY(expect_mask_of(mask, count));
@@ -239,19 +265,36 @@ belay_status belay_draw_dropout_mask(belay_executor *ex, belay_generator generat
   return record_draw(ex, &belay_kernel_draw_mask, generator, &odds, sizeof odds, mask);
 }
 
+static const belay_tensor *unpacked(belay_executor *ex, const belay_tensor *mask,
+                                    const belay_shape *shape) {
+  const belay_tensor *flags = belay_temporary(ex, ACL_BOOL, shape);
+  const belay_status status =
+      belay_record(ex, &belay_kernel_unpack_mask, .inputs = BELAY_TENSORS(mask),
+                   .outputs = BELAY_TENSORS(flags));
+  return status == BELAY_OK ? flags : NULL;
+}
+
+// It is a dropout's mask because PyTorch drops out in place with it.
+belay_status belay_draw_bernoulli(belay_executor *ex, belay_generator generator, double probability,
+                                  const belay_tensor *out) {
+  BELAY_TRY(belay_expect_between("prob", probability, 0, 1));
+  const int64_t count = belay_tensor_numel(out);
+  const belay_tensor *mask = belay_temporary(ex, ACL_UINT8, BELAY_SHAPE(belay_ceil_div(count, 8)));
+  BELAY_TRY(belay_executor_status(ex));
+  BELAY_TRY(belay_draw_dropout_mask(ex, generator, count, 1 - probability, mask));
+  return belay_copy(ex, out, unpacked(ex, mask, &out->shape));
+}
+
 const belay_tensor *belay_apply_dropout(belay_executor *ex, const belay_tensor *x,
                                         const belay_tensor *mask, double probability) {
   if (belay_executor_status(ex) != BELAY_OK) return NULL;
   const bool is_packed = mask->dtype != ACL_BOOL;
-  belay_status status = expect_between("prob", probability, 0, 1);
+  belay_status status = belay_expect_between("prob", probability, 0, 1);
   if (status == BELAY_OK)
     status = is_packed ? expect_mask_of(mask, belay_tensor_numel(x))
                        : belay_expect_shape(mask, &x->shape);
   if (status != BELAY_OK) return belay_executor_fail(ex, status);
-  const belay_tensor *kept = is_packed ? belay_temporary(ex, ACL_BOOL, &x->shape) : mask;
-  if (is_packed && belay_record(ex, &belay_kernel_unpack_mask, .inputs = BELAY_TENSORS(mask),
-                                .outputs = BELAY_TENSORS(kept)) != BELAY_OK)
-    return NULL;
+  const belay_tensor *kept = is_packed ? unpacked(ex, mask, &x->shape) : mask;
   return belay_map(ex, &belay_formula_masked_scale, x->dtype, x, kept,
                    belay_real(ex, probability < 1 ? 1 / (1 - probability) : 0));
 }
@@ -259,7 +302,7 @@ const belay_tensor *belay_apply_dropout(belay_executor *ex, const belay_tensor *
 belay_status belay_plan_rrelu(belay_executor *ex, belay_generator generator, const belay_tensor *x,
                               const belay_tensor *noise, double lower, double upper, bool trains,
                               const belay_tensor *out) {
-  BELAY_TRY(expect_between("upper", upper, lower, INFINITY));
+  BELAY_TRY(belay_expect_between("upper", upper, lower, INFINITY));
   if (!trains)
     return belay_plan_map(ex, leaky_relu, BELAY_SAME_TYPE, out, 1, x,
                           belay_real(ex, (lower + upper) / 2));

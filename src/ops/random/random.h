@@ -16,7 +16,7 @@ typedef struct belay_generator {
 
 // These fill `out`.
 
-// From [from, to). The parts of a complex number are drawn apart.
+// From [from, to), in any type. The parts of a complex number are drawn apart.
 belay_status belay_draw_uniform(belay_executor *ex, belay_generator generator, double from,
                                 double to, const belay_tensor *out);
 // The variance of a complex number is shared between its parts.
@@ -24,9 +24,10 @@ belay_status belay_draw_normal(belay_executor *ex, belay_generator generator, do
                                double deviation, const belay_tensor *out);
 belay_status belay_draw_exponential(belay_executor *ex, belay_generator generator, double rate,
                                     const belay_tensor *out);
+// 1 where a dropout with 1 - `probability` and the same generator would keep the element.
 belay_status belay_draw_bernoulli(belay_executor *ex, belay_generator generator, double probability,
                                   const belay_tensor *out);
-// From [from, to), all of which the type of `out` must reach.
+// From [from, to), all of which the type of `out` must reach. A float stays in that range.
 belay_status belay_draw_integers(belay_executor *ex, belay_generator generator, int64_t from,
                                  int64_t to, const belay_tensor *out);
 // From 0 up to the last integer that the type of `out` holds along with all smaller ones.

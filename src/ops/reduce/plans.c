@@ -3,6 +3,7 @@
 #include "belay/expect.h"
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/logic.h"
+#include "ops/bounds.h"
 
 static belay_status wrap_dims(belay_ints dims, const belay_tensor *self, uint32_t *out_mask) {
   *out_mask = BELAY_ALL_DIMS;
@@ -85,10 +86,10 @@ belay_status belay_plan_norm(belay_executor *ex, const belay_tensor *self, const
 belay_status belay_plan_renorm(belay_executor *ex, const belay_tensor *self, const belay_scalar *p,
                                int64_t dim, const belay_scalar *max_norm, const belay_tensor *out) {
   const double order = belay_scalar_to_f64(p), most = belay_scalar_to_f64(max_norm);
-  if (!(order > 0))
-    return belay_fail(BELAY_INVALID_ARGUMENT, "p is %g, but expected more than 0", order);
-  if (!(most >= 0))
-    return belay_fail(BELAY_INVALID_ARGUMENT, "maxNorm is %g, but expected at least 0", most);
+  // PyTorch refuses an order of 0, but torch-npu's tests count the elements that are not zero by
+  // it.
+  BELAY_TRY(belay_expect_between("p", order, 0, INFINITY));
+  BELAY_TRY(belay_expect_between("maxNorm", most, 0, INFINITY));
   BELAY_TRY(belay_expect_rank(self, 2, BELAY_MAX_RANK));
   BELAY_TRY(belay_wrap_dim("dim", self, &dim));
   BELAY_TRY(belay_expect_can_hold(out, self->dtype));

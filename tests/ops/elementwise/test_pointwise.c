@@ -151,7 +151,7 @@ static void an_output_may_be_an_input(void **state) {
 
 static void mixed_types_broadcast(void **state) {
   (void)state;
-  // A product of halves is not rounded on its way to float32.
+  // A product of integers and halves is not rounded on its way to float32.
   static const aclDataType pairs[][2] = {{ACL_FLOAT16, ACL_FLOAT},
                                          {ACL_INT32, ACL_FLOAT},
                                          {ACL_INT8, ACL_FLOAT16},

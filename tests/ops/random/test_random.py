@@ -174,3 +174,54 @@ def test_bad_input():
         for replacement in (False, True):
             with fails(fragment, 507035):
                 aclnn.Multinomial(weights, 2, replacement, 0, 0, picks)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [
+        (torch.float16, 2040, 2052),
+        (torch.float16, -4101, -4090),
+        (torch.bfloat16, 0, 1000),
+        (torch.bfloat16, 257, 260),
+        (torch.float32, 2**24 + 1, 2**24 + 8),
+        (torch.float32, 2**63 - 2**41, 2**63 - 1),
+        (torch.float64, -(2**53) - 5, -(2**53) + 1),
+    ],
+)
+def test_integers_in_a_float_type_stay_in_their_range(dtype, low, high):
+    draws = aclnn.InplaceRandom(torch.empty(COUNT, dtype=dtype), low, high, 1, 0)
+    assert low <= int(draws.min()) <= int(draws.max()) < high
+    # No value of the type in the range is left out at either end.
+    ends = torch.stack([draws.min(), draws.max()])
+    below, above = ends.nextafter(torch.tensor([-math.inf, math.inf], dtype=dtype)).tolist()
+    assert math.floor(below) < low
+    assert math.ceil(above) >= high
+
+
+def test_a_range_that_holds_no_float_is_refused():
+    with fails("bfloat16 has no value in that range"):
+        aclnn.InplaceRandom(torch.empty(3, dtype=torch.bfloat16), 1025, 1030, 1, 0)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_uniform_compares_below_its_end(dtype):
+    for high in (0.1, 0.3, 0.7, 1):
+        assert (empty(dtype).uniform_(high * 0.9, high).cpu() < high).all()
+
+
+def test_uniform_and_normal_fill_integers():
+    draws = aclnn.InplaceUniform(torch.empty(COUNT, dtype=torch.int16), -3.5, 0, 1, 0)
+    assert_frequencies(draws + 3, [1, 1, 1])
+    reals = aclnn.InplaceNormal(torch.empty(99), 2, 9, 1, 0)
+    for dtype in (torch.int8, torch.int64, torch.bool):
+        assert_close(aclnn.InplaceNormal(torch.empty(99, dtype=dtype), 2, 9, 1, 0), reals.to(dtype))
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("p", [0.1, 0.5, 0.75])
+def test_dropout_in_place_keeps_the_same_elements(dtype, p):
+    masks = []
+    for in_place in (False, True):
+        torch.manual_seed(3)
+        masks.append(F.dropout(empty(dtype).fill_(1), p, inplace=in_place).cpu() != 0)
+    assert torch.equal(*masks)

@@ -127,11 +127,16 @@ def test_sum_of_a_list():
 
 def test_bad_input():
     x = rand(2, 3)
-    with fails("p is 0"):
-        aclnn.Renorm(x, 0, 0, 1, x)
+    with fails("p is -1"):
+        aclnn.Renorm(x, -1, 0, 1, x)
     with fails("maxNorm is -1"):
         aclnn.Renorm(x, 2, 0, -1, x)
     with fails("size 0"):
         aclnn.Norm(x[:0], math.inf, [0], False, torch.empty(3))
     with fails("out"):
         aclnn.Amax(x, [0], False, torch.empty(3, dtype=torch.int64))
+
+
+def test_renorm_of_order_0_counts_elements():
+    x = torch.tensor([[3.0, -5, 0, 7], [0, 9, 0, 0]])
+    assert_close(x.npu().renorm(0, 0, 2), x * torch.tensor([[2 / 3], [1]]))
