@@ -63,7 +63,8 @@ static belay_status download(staging *s) {
       has_contents = has_contents || !is_scratch(s, next);
     }
     const size_t size_bytes = (size_t)(end - first->begin);
-    first->allocation = malloc(size_bytes + KEPT_ALIGNMENT);
+    // A kernel may run a little past its operands, as it may in device memory.
+    first->allocation = malloc(size_bytes + KEPT_ALIGNMENT + BELAY_MEMORY_SLACK_BYTES);
     if (!first->allocation)
       return belay_fail(BELAY_OUT_OF_MEMORY, "out of host memory: %s runs on a copy of %zu bytes",
                         s->task->name, size_bytes);
