@@ -23,6 +23,10 @@ extern const belay_kernel belay_kernel_conv;  // x, w, bias -> y
 extern const belay_kernel belay_kernel_conv_transposed;
 extern const belay_kernel belay_kernel_conv_weight;  // x, y -> w
 
+// With a belay_window of rank 2: copies planes of the window's inputs into columns [planes, taps,
+// outputs] of the same type, with zeros for the padding.
+extern const belay_kernel belay_kernel_unfold_planes;
+
 // With a belay_window: adds columns [planes, taps, outputs] into planes of the window's inputs.
 // It takes float32, float64 and the complex types.
 extern const belay_kernel belay_kernel_fold_columns;

@@ -87,6 +87,13 @@ static inline int64_t belay_resampling_width(const belay_resampling *axis) {
   return (int64_t)fmin(width, (double)axis->inputs);
 }
 
+// The outputs from this one on have no taps: a scale that shrinks more than the sizes do puts them
+// past the last input. Room for a wide filter at each of them would grow with the square of a size.
+static inline int64_t belay_resampling_reach(const belay_resampling *axis) {
+  if (axis->filter < BELAY_FILTER_LINEAR_ANTIALIASED || axis->step <= 1) return axis->outputs;
+  return belay_min(axis->outputs, (int64_t)(2 * (double)axis->inputs / axis->step) + 3);
+}
+
 static inline int64_t filter_index(double coordinate, int64_t last) {
   return coordinate >= (double)last ? last : coordinate > 0 ? (int64_t)coordinate : 0;
 }

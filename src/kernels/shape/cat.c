@@ -30,24 +30,25 @@ static belay_status copy_range(void *context, int64_t begin, int64_t end) {
   return BELAY_OK;
 }
 
-// Only the strides and types of `attributes` are read.
-static belay_status join(belay_list_desc *list, const belay_view *attributes, int64_t dim,
-                         const belay_view *out) {
+// Only the ranks, strides and types of `attributes` are read.
+static belay_status join(belay_list_desc *list, const belay_view *attributes,
+                         const belay_cat_params *params, const belay_view *out) {
   int64_t dims[BELAY_MAX_RANK];
   belay_tensor_desc member = {.shape = (uint64_t *)dims};
   member_copy copy;
   copy.size_bytes[TO] = belay_dtype_size(out->dtype);
   for (int64_t i = 0, start = 0; belay_list_desc_get(list, (uint32_t)i, &member); ++i) {
-    const int64_t *const strides[] = {out->strides, attributes[i].strides};
-    belay_runs_init(&copy.runs, dims, out->rank, strides, 2);
+    const belay_view input = {.dims = dims, .rank = attributes[i].rank};
+    const belay_view slice = belay_cat_next_slice(params, out, &input, &start);
+    const int64_t *const strides[] = {slice.strides, attributes[i].strides};
+    belay_runs_init(&copy.runs, dims, slice.rank, strides, 2);
     copy.convert = belay_converter(out->dtype, attributes[i].dtype);
-    copy.data[TO] = belay_view_at(out, start * out->strides[dim]);
+    copy.data[TO] = slice.data;
     copy.data[FROM] = member.data;
     copy.size_bytes[FROM] = belay_dtype_size(attributes[i].dtype);
     // Dense runs move a vector at a time, hence the larger grain.
-    BELAY_TRY(belay_parallel_for(belay_dims_product(dims, out->rank), 4 * belay_grain(1),
+    BELAY_TRY(belay_parallel_for(belay_dims_product(dims, slice.rank), 4 * belay_grain(1),
                                  copy_range, &copy));
-    start += dims[dim];
   }
   return BELAY_OK;
 }
@@ -58,8 +59,7 @@ static belay_status run_cat(const belay_call *call) {
   BELAY_TRY(belay_list_desc_pack(call->inputs, call->input_count, &block, &length));
   belay_list_desc list;
   belay_list_desc_init(&list, block, length, (uint32_t)call->input_count);
-  const belay_cat_params *params = call->params;
-  const belay_status status = join(&list, call->inputs, params->dim, &call->outputs[0]);
+  const belay_status status = join(&list, call->inputs, call->params, &call->outputs[0]);
   belay_scratch_pop(block);
   return status;
 }

@@ -17,19 +17,6 @@ static belay_status columns_shape(const belay_window *window, const belay_shape 
                     belay_shape_text(image).text);
 }
 
-static const belay_tensor *pad_with_zeros(belay_executor *ex, const belay_tensor *x,
-                                          const belay_axis *h, const belay_axis *w) {
-  const int64_t sizes[] = {h->pad + h->input + h->pad_after, w->pad + w->input + w->pad_after};
-  if (sizes[0] == h->input && sizes[1] == w->input) return x;
-  const belay_shape shape = belay_shape_with_plane(x, (belay_ints){sizes, 2, NULL});
-  const belay_tensor *padded = belay_temporary(ex, x->dtype, &shape);
-  const belay_tensor *rows = belay_slice(ex, padded, -2, h->pad, h->input, 1);
-  belay_copy(ex, padded, belay_integer(ex, 0));
-  belay_copy(ex, belay_slice(ex, rows, -1, w->pad, w->input, 1), x);
-  return belay_executor_status(ex) == BELAY_OK ? padded : NULL;
-}
-
-// The patches are a view of the padded image, so this is a copy.
 belay_status belay_plan_im2col(belay_executor *ex, const belay_window_args *args,
                                const belay_tensor *self, const belay_tensor *out) {
   belay_window window;
@@ -39,25 +26,10 @@ belay_status belay_plan_im2col(belay_executor *ex, const belay_window_args *args
   BELAY_TRY(columns_shape(&window, &self->shape, &shape));
   BELAY_TRY(belay_expect_shape(out, &shape));
   BELAY_TRY(belay_expect_can_hold(out, self->dtype));
-  if (belay_tensor_numel(out) == 0) return BELAY_OK;
-
-  const belay_axis *axes = &window.axes[BELAY_HEIGHT];
-  const belay_tensor *padded = pad_with_zeros(ex, self, &axes[0], &axes[1]);
-  if (!padded) return belay_executor_status(ex);
-  const int64_t lead = self->shape.rank - 2;
-  int64_t strides[6] = {padded->strides[0], padded->strides[1]};
-  shape = self->shape;
-  shape.rank += 2;
-  for (int64_t a = 0; a < 2; ++a) {
-    shape.dims[lead + a] = axes[a].kernel;
-    shape.dims[lead + 2 + a] = axes[a].output;
-    // A step that is never taken may be too large to form.
-    const int64_t stride = padded->strides[lead + a];
-    strides[lead + a] = axes[a].kernel > 1 ? stride * axes[a].dilation : 0;
-    strides[lead + 2 + a] = axes[a].output > 1 ? stride * axes[a].stride : 0;
-  }
-  return belay_copy(ex, belay_reshape(ex, out, &shape),
-                    belay_as_strided(ex, padded, &shape, strides, 0));
+  const belay_tensor *result = belay_temporary(ex, self->dtype, &shape);
+  BELAY_TRY(belay_record(ex, &belay_kernel_unfold_planes, .inputs = BELAY_TENSORS(self),
+                         .outputs = BELAY_TENSORS(result), BELAY_PARAMS(window)));
+  return belay_assign(ex, out, result);
 }
 
 belay_status belay_plan_col2im(belay_executor *ex, const belay_window_args *args,

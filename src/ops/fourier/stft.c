@@ -5,12 +5,19 @@
 #include "belay/expect.h"
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/complex_parts.h"
-#include "kernels/formulas/rounding.h"
+#include "ops/fourier/transform.h"
 #include "ops/matmul/matmul.h"
 #include "ops/shape/shape.h"
 
 // Keeps the product of a frequency and a position far inside int64.
 enum { MAX_FRAME_LENGTH = 1 << 20 };
+
+// Up to this length, a product with the whole basis is faster than a fast transform.
+enum { MAX_BASIS_LENGTH = 512 };
+
+static double scale_of(belay_stft stft) {
+  return stft.normalized ? 1 / sqrt((double)stft.frame_length) : 1;
+}
 
 static int64_t window_start(belay_stft stft) {
   return (stft.frame_length - stft.window_length) / 2;
@@ -19,20 +26,12 @@ static int64_t window_start(belay_stft stft) {
 // [frequencies, window_length]: the roots of unity, with the window and the scale folded in.
 static const belay_tensor *weighted_basis(belay_executor *ex, belay_stft stft, int64_t frequencies,
                                           const belay_tensor *window) {
-  const double length = (double)stft.frame_length;
   const belay_tensor *positions = belay_slice(ex, belay_arange(ex, ACL_INT64, stft.frame_length), 0,
                                               window_start(stft), stft.window_length, 1);
   const belay_tensor *steps =
       belay_map(ex, &belay_formula_mul, ACL_INT64,
                 belay_unsqueeze(ex, belay_arange(ex, ACL_INT64, frequencies), 1), positions);
-  // Whole turns are dropped in integers, so that the angle loses no accuracy.
-  steps =
-      belay_map(ex, &belay_formula_fmod, ACL_INT64, steps, belay_integer(ex, stft.frame_length));
-  const belay_tensor *angles =
-      belay_map(ex, &belay_formula_mul, ACL_DOUBLE, steps, belay_real(ex, -2 * M_PI / length));
-  const belay_tensor *basis =
-      belay_map(ex, &belay_formula_polar, ACL_COMPLEX128,
-                belay_real(ex, stft.normalized ? 1 / sqrt(length) : 1), angles);
+  const belay_tensor *basis = belay_roots_of_unity(ex, steps, -stft.frame_length, scale_of(stft));
   return window ? belay_map(ex, &belay_formula_mul, ACL_COMPLEX128, basis, window) : basis;
 }
 
@@ -47,6 +46,21 @@ static const belay_tensor *frames_of(belay_executor *ex, const belay_tensor *x, 
   strides[last] = stride;
   strides[last + 1] = frame_count > 1 ? stft.hop_length * stride : 0;
   return belay_as_strided(ex, x, &shape, strides, window_start(stft) * stride);
+}
+
+// [batch,] frequencies, frames.
+static const belay_tensor *fast_spectrum(belay_executor *ex, belay_stft stft, int64_t frequencies,
+                                         const belay_tensor *window, const belay_tensor *frames) {
+  const belay_tensor *weights = belay_real(ex, scale_of(stft));
+  if (window) weights = belay_map(ex, &belay_formula_mul, ACL_COMPLEX128, window, weights);
+  const belay_tensor *lines = belay_map(ex, &belay_formula_mul, ACL_COMPLEX128,
+                                        belay_transpose(ex, frames, -1, -2), weights);
+  const int64_t before = window_start(stft),
+                after = stft.frame_length - stft.window_length - before;
+  lines = belay_constant_pad(ex, lines, (belay_ints){(const int64_t[]){before, after}, 2, NULL},
+                             belay_integer(ex, 0));
+  return belay_transpose(
+      ex, belay_slice(ex, belay_fourier_transform(ex, lines), -1, 0, frequencies, 1), -1, -2);
 }
 
 static const belay_tensor *part_of(belay_executor *ex, const belay_tensor *z, bool imaginary,
@@ -75,11 +89,16 @@ belay_status belay_plan_stft(belay_executor *ex, const belay_tensor *x, const be
   BELAY_TRY(belay_expect_shape(out, &shape));
   if (belay_tensor_numel(out) == 0) return BELAY_OK;
 
-  const belay_tensor *basis = weighted_basis(ex, stft, frequencies, window);
   const belay_tensor *frames = frames_of(ex, x, stft, frame_count);
-  const belay_tensor *spectrum = belay_dtype_in(x->dtype, BELAY_COMPLEXES)
-                                     ? belay_matmul(ex, basis, frames, ACL_COMPLEX128)
-                                     : NULL;
+  const belay_tensor *basis = NULL, *spectrum = NULL;
+  if (stft.frame_length > MAX_BASIS_LENGTH) {
+    spectrum = fast_spectrum(ex, stft, frequencies, window, frames);
+  } else {
+    basis = weighted_basis(ex, stft, frequencies, window);
+    if (belay_dtype_in(x->dtype, BELAY_COMPLEXES))
+      spectrum = belay_matmul(ex, basis, frames, ACL_COMPLEX128);
+  }
+  BELAY_TRY(belay_executor_status(ex));
   const belay_tensor *parts[2];
   for (int i = 0; i < 2; ++i)
     parts[i] = spectrum ? part_of(ex, spectrum, i, ACL_DOUBLE)

@@ -40,10 +40,10 @@ static const belay_tensor *record_pass(belay_executor *ex, const belay_kernel *k
   pass.inner = belay_dims_product(shape.dims + dim + 1, shape.rank - dim - 1);
   const int64_t width = belay_resampling_width(&pass.axis);
   const belay_tensor *y = belay_temporary(ex, x->dtype, &shape);
-  const belay_tensors scratch =
-      BELAY_TENSORS(belay_temporary(ex, ACL_INT64, BELAY_SHAPE(2 * shape.dims[dim] + 1)),
-                    belay_temporary(ex, x->dtype, BELAY_SHAPE(pass.axis.outputs, width)),
-                    belay_temporary(ex, ACL_DOUBLE, BELAY_SHAPE(width)));
+  const belay_tensors scratch = BELAY_TENSORS(
+      belay_temporary(ex, ACL_INT64, BELAY_SHAPE(2 * shape.dims[dim] + 1)),
+      belay_temporary(ex, x->dtype, BELAY_SHAPE(belay_resampling_reach(&pass.axis), width)),
+      belay_temporary(ex, ACL_DOUBLE, BELAY_SHAPE(width)));
   const belay_status status =
       belay_record(ex, kernel, .inputs = BELAY_TENSORS(x), .outputs = BELAY_TENSORS(y),
                    .scratch = scratch, BELAY_PARAMS(pass));

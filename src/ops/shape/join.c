@@ -58,32 +58,44 @@ const belay_tensor *belay_cat(belay_executor *ex, belay_tensors tensors, int64_t
   int64_t count = 0;
   for (int64_t i = 0; i < tensors.count; ++i)
     if (belay_tensor_numel(tensors.items[i]) > 0) parts[count++] = tensors.items[i];
-  const belay_cat_params params = {dim};
+  const belay_cat_params params = {.dim = dim};
   status = belay_record(ex, &belay_cat_kernel, .inputs = {parts, count, NULL},
                         .outputs = BELAY_TENSORS(result), BELAY_PARAMS(params));
   return status ? NULL : result;
 }
 
-belay_status belay_plan_cat(belay_executor *ex, belay_tensors tensors, int64_t dim,
-                            const belay_tensor *out) {
-  const belay_tensor *result = belay_cat(ex, tensors, dim);
+static belay_status assign_joined(belay_executor *ex, const belay_tensor *out,
+                                  const belay_tensor *result) {
   BELAY_TRY(belay_executor_status(ex));
   if (out->dtype != result->dtype) BELAY_TRY(belay_expect_can_hold(out, result->dtype));
   return belay_assign(ex, out, result);
 }
 
+belay_status belay_plan_cat(belay_executor *ex, belay_tensors tensors, int64_t dim,
+                            const belay_tensor *out) {
+  return assign_joined(ex, out, belay_cat(ex, tensors, dim));
+}
+
 belay_status belay_plan_stack(belay_executor *ex, belay_tensors tensors, int64_t dim,
                               const belay_tensor *out) {
-  BELAY_TRY(belay_expect_range("the length of tensors", tensors.count, 1, INT32_MAX));
-  const belay_shape *shape = &tensors.items[0]->shape;
-  BELAY_TRY(belay_expect_range("dim", dim, -shape->rank - 1, shape->rank));
-  const belay_tensor **parts = belay_executor_allocate(ex, tensors.count, sizeof *parts);
+  aclDataType dtype;
+  BELAY_TRY(joined_dtype(tensors, &dtype));
+  const belay_tensor *first = tensors.items[0];
+  BELAY_TRY(belay_expect_range("dim", dim, -first->shape.rank - 1, first->shape.rank));
+  if (dim < 0) dim += first->shape.rank + 1;
+  for (int64_t i = 1; i < tensors.count; ++i)
+    BELAY_TRY(belay_expect_shape(tensors.items[i], &first->shape));
+  const belay_tensor *layer = belay_unsqueeze(ex, first, dim);
   BELAY_TRY(belay_executor_status(ex));
-  for (int64_t i = 0; i < tensors.count; ++i) {
-    BELAY_TRY(belay_expect_shape(tensors.items[i], shape));
-    parts[i] = belay_unsqueeze(ex, tensors.items[i], dim < 0 ? dim + shape->rank + 1 : dim);
-  }
-  return belay_plan_cat(ex, (belay_tensors){parts, tensors.count, tensors.name}, dim, out);
+  belay_shape shape = layer->shape;
+  shape.dims[dim] = tensors.count;
+
+  const belay_tensor *result = belay_temporary(ex, dtype, &shape);
+  const belay_cat_params params = {.stacks = true};
+  BELAY_TRY(belay_record(ex, &belay_cat_kernel, .inputs = tensors,
+                         .outputs = BELAY_TENSORS(belay_move_dim(ex, result, dim, 0)),
+                         BELAY_PARAMS(params)));
+  return assign_joined(ex, out, result);
 }
 
 // `x` with `dim` padded to a whole number of chunks, and each chunk flattened.
@@ -137,10 +149,14 @@ belay_status belay_plan_roll(belay_executor *ex, const belay_tensor *self, belay
   if (dims.count == 0)
     result =
         belay_reshape(ex, rolled(ex, belay_flatten(ex, self), 0, shifts.values[0]), &self->shape);
+  // A dimension may be named many times, but is moved once.
+  int64_t totals[BELAY_MAX_RANK] = {0};
   for (int64_t i = 0; i < dims.count; ++i) {
     int64_t dim = dims.values[i];
     BELAY_TRY(belay_wrap_dim("an entry of dims", self, &dim));
-    result = rolled(ex, result, dim, shifts.values[i]);
+    const int64_t size = self->shape.rank > 0 ? belay_max(self->shape.dims[dim], 1) : 1;
+    totals[dim] = (totals[dim] + shifts.values[i] % size) % size;
   }
+  for (int64_t d = 0; d < self->shape.rank; ++d) result = rolled(ex, result, d, totals[d]);
   return belay_assign_moved(ex, out, self, result);
 }

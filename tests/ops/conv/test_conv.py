@@ -111,3 +111,9 @@ def test_fold_checks_its_columns():
         aclnn.Im2colBackward(rand(5, 4), [3, 3], *window)
     with fails("gradOutput"):
         aclnn.Im2colBackward(rand(4, 5), [3, 3], *window)
+
+
+@pytest.mark.parametrize("far", ["stride", "dilation"])
+def test_unfold_does_not_store_its_padding(far):
+    window = {"kernel_size": 3, "padding": 20000} | {far: 20000}
+    compare(F.unfold, rand(2, 64, 4, 5), **window)

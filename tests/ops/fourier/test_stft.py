@@ -38,3 +38,17 @@ def test_stft_gradient():
 def test_stft_refuses(lengths, message):
     with fails(message):
         aclnn.aclStft(rand(20), rand(8), rand(5, 4, 2), *lengths, False, True, False)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.complex64])
+@pytest.mark.parametrize(("n_fft", "win_length"), [(513, 513), (1024, 1024), (1000, 301)])
+def test_long_frames(dtype, n_fft, win_length):
+    x, window = rand(2, 1500, dtype=dtype), rand(win_length, dtype=dtype, low=0, high=1)
+    options = {"win_length": win_length, "center": False, "normalized": True}
+    compare(torch.stft, x, n_fft, window=window, return_complex=True, **options)
+    compare(torch.stft, x[0], n_fft, return_complex=False, **options)
+
+
+def test_a_frame_whose_basis_would_not_fit_in_memory():
+    x = rand(100003, dtype=torch.float64)
+    compare(torch.stft, x, len(x), center=False, normalized=True, return_complex=True)

@@ -97,3 +97,14 @@ def test_affine_grid(size, dtype):
     theta = rand(size[0], len(size) - 2, len(size) - 1, dtype=dtype)
     for aligned in (False, min(size[2:]) > 1):
         compare(F.affine_grid, theta, size, aligned)
+
+
+def test_a_filter_is_not_stored_for_outputs_past_the_input():
+    length = 2**19
+    x = rand(1, 1, 1, length)
+    wide = aclnn.UpsampleBilinear2dAA(
+        x, [1, 2 * length], False, 0, 2 / length, x.repeat(1, 1, 1, 2)
+    )
+    expected = F.interpolate(x.double(), (1, 2), mode="bilinear", antialias=True)
+    assert_close(wide[..., :2], expected, tolerance=1e-4)
+    assert not wide[..., 3:].any()

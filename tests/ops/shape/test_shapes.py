@@ -95,3 +95,13 @@ def test_repeated_positions():
         aclnn.RepeatInterleaveTensor(COUNTS + 1, 6, out)
     with fails("repeats holds -1", 507035):
         aclnn.RepeatInterleaveTensor(torch.tensor([7, -1]), 6, out)
+
+
+def test_roll_adds_up_the_shifts_of_a_dimension():
+    compare(torch.roll, rand(5, 7), [3, -20, 2**62, 1, 4], [0, 1, 0, -1, -2])
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3,), (2, 1, 4)])
+def test_stack_along_every_dimension(shape):
+    for dim in range(-len(shape) - 1, len(shape) + 1):
+        compare(torch.stack, [rand(*shape), rand(*shape, dtype=torch.int32), rand(*shape)], dim)

@@ -42,6 +42,7 @@ static const struct {
     {&belay_kernel_conv, belay_cuda_lower_conv},
     {&belay_kernel_conv_transposed, belay_cuda_lower_conv_transposed},
     {&belay_kernel_conv_weight, belay_cuda_lower_conv_weight},
+    {&belay_kernel_unfold_planes, belay_cuda_lower_unfold_planes},
     {&belay_kernel_fold_columns, belay_cuda_lower_fold_columns},
     {&belay_kernel_average_pool, belay_cuda_lower_average_pool},
     {&belay_kernel_average_pool_backward, belay_cuda_lower_average_pool_backward},

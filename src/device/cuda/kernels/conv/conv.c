@@ -4,6 +4,7 @@
 
 #include "device/cuda/kernels/conv/library.h"
 #include "device/cuda/kernels/conv/window.h"
+#include "device/cuda/kernels/describe.h"
 
 static bool uses_library(belay_cuda_builder *b, const belay_call *call, belay_conv_operand result) {
   const belay_conv *conv = call->params;
@@ -57,6 +58,19 @@ void belay_cuda_lower_conv_weight(belay_cuda_builder *b, const belay_call *call)
   const int64_t terms = conv->batch * belay_window_outputs(&conv->window);
   const int32_t threads = 32 * (int32_t)belay_min(terms / 256 + 1, 32);
   belay_cuda_launch(b, (belay_cuda_grid){{call->outputs[0].numel}, threads, 0});
+}
+
+void belay_cuda_lower_unfold_planes(belay_cuda_builder *b, const belay_call *call) {
+  const belay_axis *axes = &((const belay_window *)call->params)->axes[BELAY_HEIGHT];
+  const belay_view planes = belay_cuda_as_bits(&call->inputs[0]);
+  const belay_view columns = belay_cuda_as_bits(&call->outputs[0]);
+  const int64_t elements[] = {1, axes[0].kernel, axes[1].kernel, axes[0].output, axes[1].output};
+  belay_cuda_begin(b, "unfold_planes", "device/cuda/kernels/conv/unfold.cuh");
+  belay_cuda_operand(b, "planes", &planes);
+  belay_cuda_operand(b, "columns", &columns);
+  belay_cuda_window(b, call->params);
+  belay_cuda_shape(b, "elements", elements, BELAY_COUNT_OF(elements));
+  belay_cuda_launch_items(b, columns.numel);
 }
 
 void belay_cuda_lower_fold_columns(belay_cuda_builder *b, const belay_call *call) {

@@ -8,6 +8,7 @@
 belay_cuda_lower_fn belay_cuda_lower_conv;
 belay_cuda_lower_fn belay_cuda_lower_conv_transposed;
 belay_cuda_lower_fn belay_cuda_lower_conv_weight;
+belay_cuda_lower_fn belay_cuda_lower_unfold_planes;
 belay_cuda_lower_fn belay_cuda_lower_fold_columns;
 
 #endif  // BELAY_DEVICE_CUDA_KERNELS_CONV_CONV_H_

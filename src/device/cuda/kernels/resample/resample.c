@@ -38,7 +38,8 @@ void belay_cuda_lower_resample(belay_cuda_builder *b, const belay_call *call) {
   const belay_resampling *axis = &pass->axis;
   const int64_t width = belay_resampling_width(axis);
   const void *spans = belay_cuda_scratch(b, axis->outputs * 2 * (int64_t)sizeof(int32_t));
-  const void *weights = belay_cuda_scratch(b, axis->outputs * width * (int64_t)sizeof(double));
+  const void *weights =
+      belay_cuda_scratch(b, belay_resampling_reach(axis) * width * (int64_t)sizeof(double));
   belay_cuda_begin(b, "resample_taps", "device/cuda/kernels/resample/taps.cuh");
   add_axes(b, axis, 1);
   add_table(b, spans, weights, width);

@@ -5,14 +5,10 @@
 #include "kernels/shape/shape.h"
 
 void belay_cuda_lower_cat(belay_cuda_builder *b, const belay_call *call) {
-  const int64_t dim = ((const belay_cat_params *)call->params)->dim;
-  belay_view slice = call->outputs[0];
-  for (int32_t k = 0; k < call->input_count; ++k) {
-    const belay_view *member = &call->inputs[k];
-    slice.dims = member->dims;
-    slice.numel = member->numel;
-    belay_cuda_assign(b, &slice, member);
-    slice.data = belay_view_at(&slice, member->dims[dim] * slice.strides[dim]);
+  int64_t start = 0;
+  for (const belay_view *x = call->inputs; x < call->inputs + call->input_count; ++x) {
+    const belay_view slice = belay_cat_next_slice(call->params, &call->outputs[0], x, &start);
+    belay_cuda_assign(b, &slice, x);
   }
 }
 
