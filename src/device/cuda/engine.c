@@ -8,8 +8,7 @@
 #include "device/cuda/staging.h"
 #include "device/observer.h"
 
-// The driver takes pageable sources up to this size without waiting for the stream.
-enum { BRIEF_UPLOAD_BYTES = 64 << 10, LEAST_SCRATCH_BYTES = 1 << 20 };
+enum { LEAST_SCRATCH_BYTES = 1 << 20 };
 
 static atomic_uint_least64_t latest_version;
 
@@ -215,6 +214,12 @@ static void destroy(void *state) {
 
 // ---- The queue
 
+// A stream that waited for this one answers for its faults too.
+static void collect_for_follower(belay_ref *queue) {
+  belay_cuda_engine *engine = belay_queue_state((belay_queue *)queue);
+  (void)BELAY_ON_GPU(engine->gpu, (belay_cuda_engine_collect(engine), BELAY_OK));
+}
+
 belay_status belay_cuda_queue_create(int32_t ordinal, belay_queue **out_queue) {
   static const belay_engine entries = {execute, belay_cuda_stamp, belay_cuda_follow, drain_for_host,
                                        destroy};
@@ -225,6 +230,7 @@ belay_status belay_cuda_queue_create(int32_t ordinal, belay_queue **out_queue) {
   belay_status status =
       BELAY_ON_GPU(engine->gpu, BELAY_CU(cuStreamCreate, &engine->stream, CU_STREAM_NON_BLOCKING));
   if (status == BELAY_OK) status = belay_queue_create(&entries, engine, &engine->queue);
+  if (status == BELAY_OK) belay_queue_faults(engine->queue)->collect = collect_for_follower;
   if (status == BELAY_OK)
     *out_queue = engine->queue;
   else
@@ -251,14 +257,6 @@ static belay_status submit_launch(belay_cuda_engine *engine, const belay_command
   return status;
 }
 
-static bool is_brief(const belay_command *command) {
-  const belay_copy_command *copy = &command->copy;
-  if (command->kind == BELAY_COMMAND_COPY && copy->source_is_borrowed)
-    return copy->row_bytes * copy->row_count <= BRIEF_UPLOAD_BYTES &&
-           belay_cuda_locate(copy->destination) >= 0;
-  return belay_cuda_transfer_is_async(command);
-}
-
 static belay_status try_to_start(belay_cuda_engine *engine, const belay_command *command,
                                  bool *out_is_started) {
   belay_cuda_engine_collect(engine);
@@ -270,7 +268,8 @@ static belay_status try_to_start(belay_cuda_engine *engine, const belay_command 
     *out_is_started = is_wait && belay_cuda_marker_is_reached(command->marker);
     return BELAY_OK;
   }
-  *out_is_started = (is_wait ? belay_marker_is_reached(command->marker) : is_brief(command)) &&
+  *out_is_started = (is_wait ? belay_marker_is_reached(command->marker)
+                             : belay_cuda_transfer_is_async(command)) &&
                     belay_queue_enter(engine->queue);
   if (*out_is_started)
     belay_queue_leave(engine->queue,

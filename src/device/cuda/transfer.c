@@ -10,7 +10,7 @@ bool belay_cuda_transfer_is_async(const belay_command *command) {
   if (command->kind == BELAY_COMMAND_FILL)
     return is_on_gpu(belay_cuda_locate(command->fill.destination));
   const belay_copy_command *copy = &command->copy;
-  if (copy->source_is_borrowed || belay_copy_overlaps(copy)) return false;
+  if (belay_copy_overlaps(copy)) return false;
   const int32_t to = belay_cuda_locate(copy->destination);
   const int32_t from = belay_cuda_locate(copy->source);
   return to != BELAY_CUDA_PAGEABLE && from != BELAY_CUDA_PAGEABLE &&
@@ -82,8 +82,5 @@ belay_status belay_cuda_transfer_start(const belay_command *command, CUstream st
   if (!is_on_gpu(to) && !is_on_gpu(from)) return run_on_host(*command, stream);
   if (to == from && belay_copy_overlaps(copy)) return bounce(copy, to, stream);
   BELAY_TRY(start_rows(copy, to, from, stream));
-  // A borrowed source may have been pinned by another library, and then the driver reads it later.
-  const bool must_end =
-      to == BELAY_CUDA_PAGEABLE || (copy->source_is_borrowed && from != BELAY_CUDA_PAGEABLE);
-  return must_end ? BELAY_CU(cuStreamSynchronize, stream) : BELAY_OK;
+  return to == BELAY_CUDA_PAGEABLE ? BELAY_CU(cuStreamSynchronize, stream) : BELAY_OK;
 }
