@@ -55,13 +55,13 @@ void belay_cuda_call(belay_cuda_builder *b, belay_cuda_call_fn *function, const 
 // ---- Memory
 
 void *belay_cuda_scratch(belay_cuda_builder *b, int64_t size_bytes) {
-  void *token = belay_token(b->program->buffer_count, b->scratch_bytes);
-  if (size_bytes >= 0 && size_bytes < BELAY_TOKEN_BIAS - b->scratch_bytes)
+  void *proxy = belay_cuda_proxy(b->program->buffer_count, b->scratch_bytes);
+  if (size_bytes >= 0 && size_bytes < BELAY_CUDA_PROXY_BIAS - b->scratch_bytes)
     b->scratch_bytes += belay_round_up(size_bytes, SCRATCH_ALIGNMENT);
   else
     belay_cuda_check(b, belay_fail(BELAY_OUT_OF_MEMORY,
                                    "out of memory: a kernel needs more scratch than any GPU has"));
-  return token;
+  return proxy;
 }
 
 int64_t belay_cuda_scratch_mark(const belay_cuda_builder *b) { return b->scratch_bytes; }
@@ -74,13 +74,13 @@ void belay_cuda_scratch_rewind(belay_cuda_builder *b, int64_t mark) {
 belay_view belay_cuda_temporary(belay_cuda_builder *b, aclDataType dtype, const int64_t *dims,
                                 int32_t rank) {
   const int64_t numel = belay_dims_product(dims, rank);
-  void *token = belay_cuda_scratch(b, belay_dtype_bytes(dtype, numel));
+  void *proxy = belay_cuda_scratch(b, belay_dtype_bytes(dtype, numel));
   int64_t *layout = belay_cuda_keep(b, 2 * (size_t)rank, sizeof *layout);
   // After a failure the caller may still look at the view, so it gets a layout of some kind.
-  if (!layout) return (belay_view){token, dims, dims, numel, rank, dtype};
+  if (!layout) return (belay_view){proxy, dims, dims, numel, rank, dtype};
   for (int32_t d = 0; d < rank; ++d) layout[d] = dims[d];
   belay_dense_strides(layout, rank, layout + rank);
-  return (belay_view){token, layout, layout + rank, numel, rank, dtype};
+  return (belay_view){proxy, layout, layout + rank, numel, rank, dtype};
 }
 
 typedef struct span {
@@ -105,8 +105,8 @@ static void add_span(belay_cuda_builder *b, void *to, const void *from, int64_t 
   belay_cuda_call(b, write_span, added);
 }
 
-void belay_cuda_clear(belay_cuda_builder *b, void *token, int64_t size_bytes) {
-  add_span(b, token, NULL, size_bytes);
+void belay_cuda_clear(belay_cuda_builder *b, void *proxy, int64_t size_bytes) {
+  add_span(b, proxy, NULL, size_bytes);
 }
 
 belay_view belay_cuda_on_device(belay_cuda_builder *b, const belay_view *view) {
@@ -134,13 +134,13 @@ bool belay_cuda_rows_are_aligned(const belay_view *view, int64_t count) {
 // ---- Programs
 
 // A GPU faults on an element that is not aligned, which the CPU and the hardware let pass.
-static bool make_token(const belay_cuda_builder *b, belay_place place, belay_view *view) {
+static bool make_proxy(const belay_cuda_builder *b, belay_place place, belay_view *view) {
   if (place.buffer == BELAY_BUFFER_NONE) return true;
   const int64_t offset_bytes = b->script->low_bits[place.buffer] + place.offset_bytes;
-  if (belay_abs(offset_bytes) >= BELAY_TOKEN_BIAS / 2 ||
-      b->program->buffer_count > BELAY_TOKEN_MAX_BUFFERS)
+  if (belay_abs(offset_bytes) >= BELAY_CUDA_PROXY_BIAS / 2 ||
+      b->program->buffer_count > BELAY_CUDA_PROXY_MAX_BUFFERS)
     return false;
-  view->data = belay_token(place.buffer, offset_bytes);
+  view->data = belay_cuda_proxy(place.buffer, offset_bytes);
   return view->numel == 0 || offset_bytes % belay_max(1, belay_dtype_size(view->dtype)) == 0;
 }
 
@@ -151,7 +151,7 @@ static void describe_task(belay_cuda_builder *b, const belay_task *task) {
   b->is_declined = !views;
   for (int32_t k = 0; k < count && !b->is_declined; ++k) {
     views[k] = task->views[k];
-    b->is_declined = !make_token(b, task->places[k], &views[k]);
+    b->is_declined = !make_proxy(b, task->places[k], &views[k]);
   }
   if (b->is_declined) return;
   const belay_call call = belay_task_call(task, views);

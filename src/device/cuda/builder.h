@@ -28,8 +28,8 @@ struct belay_cuda_builder {
   belay_cuda_draft draft;
 };
 
-static inline bool belay_cuda_is_on_host(const void *token) {
-  const int32_t buffer = belay_token_buffer(token);
+static inline bool belay_cuda_is_on_host(const void *proxy) {
+  const int32_t buffer = belay_cuda_proxy_buffer(proxy);
   return buffer == BELAY_BUFFER_VALUES || buffer == BELAY_BUFFER_CONSTANTS;
 }
 

@@ -89,15 +89,15 @@ static size_t add_member(belay_cuda_builder *b, const void *data, size_t size_by
 }
 
 static void add_patch(belay_cuda_builder *b, belay_cuda_patch_kind kind, size_t offset_bytes,
-                      size_t size_bytes, const void *token) {
-  const belay_cuda_patch patch = {kind, (int16_t)offset_bytes, (int16_t)size_bytes, token};
+                      size_t size_bytes, const void *proxy) {
+  const belay_cuda_patch patch = {kind, (int16_t)offset_bytes, (int16_t)size_bytes, proxy};
   belay_cuda_append(b, &b->draft.patches, &patch, sizeof patch);
 }
 
 void belay_cuda_pointer(belay_cuda_builder *b, const char *name, const char *type,
-                        const void *token) {
-  const size_t offset_bytes = add_member(b, NULL, sizeof token, false, "%s *%s;\n", type, name);
-  if (token) add_patch(b, BELAY_PATCH_ADDRESS, offset_bytes, sizeof token, token);
+                        const void *proxy) {
+  const size_t offset_bytes = add_member(b, NULL, sizeof proxy, false, "%s *%s;\n", type, name);
+  if (proxy) add_patch(b, BELAY_PATCH_ADDRESS, offset_bytes, sizeof proxy, proxy);
 }
 
 void belay_cuda_operand(belay_cuda_builder *b, const char *name, const belay_view *view) {

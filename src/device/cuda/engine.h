@@ -26,7 +26,7 @@ typedef struct belay_cuda_engine {
 belay_status belay_cuda_queue_create(int32_t ordinal, belay_queue **out_queue);
 belay_status belay_cuda_queue_submit(belay_queue *queue, const belay_command *command);
 bool belay_cuda_queue_replay(belay_queue *queue, const belay_command_node *first,
-                             _Atomic(belay_ref *) *notes);
+                             _Atomic(belay_ref *) *backend_notes);
 bool belay_cuda_queue_is_idle(belay_queue *queue);
 bool belay_cuda_queue_wait(belay_queue *queue, int64_t deadline_ns);
 belay_status belay_cuda_transfer(const belay_command *command);

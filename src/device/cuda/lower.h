@@ -2,7 +2,7 @@
 //
 // A task is lowered when its program first runs on a device, into steps that later launches only
 // replay. A lowering is given the call that the CPU kernel would get, except that each `data` is a
-// token. A token cannot be read, but it can be offset, and its low four bits are those of the real
+// proxy. A proxy cannot be read, but it can be offset, and its low four bits are those of the real
 // address, which is a multiple of the element's size. Other low bits get a lowering of their own.
 //
 // A kernel is described between belay_cuda_begin and belay_cuda_launch:
@@ -56,7 +56,7 @@ void *belay_cuda_keep(belay_cuda_builder *b, size_t count, size_t size_bytes);
 // Calls `destroy` when the steps end, or at once if this fails.
 void belay_cuda_defer(belay_cuda_builder *b, void (*destroy)(void *object), void *object);
 
-// A token for device memory that lasts for this task, at a multiple of 256 bytes. It holds junk.
+// A proxy for device memory that lasts for this task, at a multiple of 256 bytes. It holds junk.
 void *belay_cuda_scratch(belay_cuda_builder *b, int64_t size_bytes);
 
 // Scratch that is taken after a mark may be given out again after a rewind to it.
@@ -97,7 +97,7 @@ void belay_cuda_operand(belay_cuda_builder *b, const char *name, const belay_vie
 
 // An argument that points to scratch, or to other device memory, as `type *`.
 void belay_cuda_pointer(belay_cuda_builder *b, const char *name, const char *type,
-                        const void *token);
+                        const void *proxy);
 
 // Arguments of the types int64_t, double, float and divider.
 void belay_cuda_integer(belay_cuda_builder *b, const char *name, int64_t value);
@@ -145,7 +145,7 @@ void belay_cuda_map(belay_cuda_builder *b, const belay_chain *chain, const belay
 void belay_cuda_assign(belay_cuda_builder *b, const belay_view *to, const belay_view *from);
 
 // Sets `size_bytes` bytes to zero.
-void belay_cuda_clear(belay_cuda_builder *b, void *token, int64_t size_bytes);
+void belay_cuda_clear(belay_cuda_builder *b, void *proxy, int64_t size_bytes);
 
 // ---- Library calls
 
@@ -159,7 +159,7 @@ void belay_cuda_call(belay_cuda_builder *b, belay_cuda_call_fn *function, const 
 
 CUstream belay_cuda_stream(const belay_cuda_run *run);
 
-// Accepts null. The token of a host value gives a host address, which lasts for the call.
-void *belay_cuda_address(const belay_cuda_run *run, const void *token);
+// Accepts null. The proxy of a host value gives a host address, which lasts for the call.
+void *belay_cuda_address(const belay_cuda_run *run, const void *proxy);
 
 #endif  // BELAY_DEVICE_CUDA_LOWER_H_

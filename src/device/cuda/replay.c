@@ -110,20 +110,21 @@ static bool launch(replay *self, belay_cuda_engine *engine, const belay_command_
   return launches;
 }
 
-static void note_first_replay(belay_queue *queue, _Atomic(belay_ref *) *notes) {
+static void note_first_replay(belay_queue *queue, _Atomic(belay_ref *) *backend_notes) {
   replay *self = calloc(1, sizeof *self);
   if (!self) return;
   belay_ref_init(&self->ref, destroy_replay);
   belay_ref_retain(&queue->ref);
   self->queue = queue;
   belay_ref *absent = NULL;
-  if (!atomic_compare_exchange_strong(notes, &absent, &self->ref)) destroy_replay(&self->ref);
+  if (!atomic_compare_exchange_strong(backend_notes, &absent, &self->ref))
+    destroy_replay(&self->ref);
 }
 
 bool belay_cuda_queue_replay(belay_queue *queue, const belay_command_node *first,
-                             _Atomic(belay_ref *) *notes) {
-  replay *self = (replay *)*notes;
-  if (!self) note_first_replay(queue, notes);
+                             _Atomic(belay_ref *) *backend_notes) {
+  replay *self = (replay *)*backend_notes;
+  if (!self) note_first_replay(queue, backend_notes);
   belay_cuda_engine *engine = belay_queue_state(queue);
   if (!self || self->queue != queue || belay_gpu_enter(engine->gpu) != BELAY_OK) return false;
   const bool is_launched = launch(self, engine, first);

@@ -67,11 +67,11 @@ belay_status belay_cuda_script_for(belay_gpu *gpu, const belay_launch *launch,
 
 CUstream belay_cuda_stream(const belay_cuda_run *run) { return run->stream; }
 
-void *belay_cuda_address(const belay_cuda_run *run, const void *token) {
-  if (!token) return NULL;
-  const int32_t buffer = belay_token_buffer(token);
+void *belay_cuda_address(const belay_cuda_run *run, const void *proxy) {
+  if (!proxy) return NULL;
+  const int32_t buffer = belay_cuda_proxy_buffer(proxy);
   const void *base = buffer == run->buffer_count ? run->scratch : run->buffers[buffer];
-  return (void *)((uintptr_t)base - low_bits_of(base) + (uintptr_t)belay_token_offset(token));
+  return (void *)((uintptr_t)base - low_bits_of(base) + (uintptr_t)belay_cuda_proxy_offset(proxy));
 }
 
 belay_status belay_cuda_step_start(const belay_cuda_step *step, const belay_cuda_run *run) {
@@ -80,7 +80,7 @@ belay_status belay_cuda_step_start(const belay_cuda_step *step, const belay_cuda
   memcpy(arguments, step->arguments, step->argument_bytes);
   for (size_t i = 0; i < step->patch_count; ++i) {
     const belay_cuda_patch *patch = &step->patches[i];
-    const void *address = belay_cuda_address(run, patch->token);
+    const void *address = belay_cuda_address(run, patch->proxy);
     const void *source = patch->kind == BELAY_PATCH_ADDRESS  ? (const void *)&address
                          : patch->kind == BELAY_PATCH_VALUES ? address
                                                              : &run->guard;

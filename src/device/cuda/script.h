@@ -9,29 +9,29 @@
 
 #define BELAY_CUDA_MAX_ARGUMENT_BYTES 4096
 
-// A token has a buffer's number, plus 1, above a biased offset from the multiple of 16 at or below
+// A proxy has a buffer's number, plus 1, above a biased offset from the multiple of 16 at or below
 // that buffer's address. The number after the program's last stands for scratch.
-#define BELAY_TOKEN_OFFSET_BITS 42
-#define BELAY_TOKEN_BIAS (INT64_C(1) << (BELAY_TOKEN_OFFSET_BITS - 1))
-#define BELAY_TOKEN_MAX_BUFFERS ((1 << (64 - BELAY_TOKEN_OFFSET_BITS)) - 2)
+#define BELAY_CUDA_PROXY_OFFSET_BITS 42
+#define BELAY_CUDA_PROXY_BIAS (INT64_C(1) << (BELAY_CUDA_PROXY_OFFSET_BITS - 1))
+#define BELAY_CUDA_PROXY_MAX_BUFFERS ((1 << (64 - BELAY_CUDA_PROXY_OFFSET_BITS)) - 2)
 
-static inline void *belay_token(int32_t buffer, int64_t offset_bytes) {
-  return (void *)(((uintptr_t)(buffer + 1) << BELAY_TOKEN_OFFSET_BITS) +
-                  (uintptr_t)(BELAY_TOKEN_BIAS + offset_bytes));
+static inline void *belay_cuda_proxy(int32_t buffer, int64_t offset_bytes) {
+  return (void *)(((uintptr_t)(buffer + 1) << BELAY_CUDA_PROXY_OFFSET_BITS) +
+                  (uintptr_t)(BELAY_CUDA_PROXY_BIAS + offset_bytes));
 }
 
-static inline int32_t belay_token_buffer(const void *token) {
-  return (int32_t)((uintptr_t)token >> BELAY_TOKEN_OFFSET_BITS) - 1;
+static inline int32_t belay_cuda_proxy_buffer(const void *proxy) {
+  return (int32_t)((uintptr_t)proxy >> BELAY_CUDA_PROXY_OFFSET_BITS) - 1;
 }
 
-static inline int64_t belay_token_offset(const void *token) {
-  return (int64_t)((uintptr_t)token & (2 * BELAY_TOKEN_BIAS - 1)) - BELAY_TOKEN_BIAS;
+static inline int64_t belay_cuda_proxy_offset(const void *proxy) {
+  return (int64_t)((uintptr_t)proxy & (2 * BELAY_CUDA_PROXY_BIAS - 1)) - BELAY_CUDA_PROXY_BIAS;
 }
 
 // What a launch writes into a kernel's arguments.
 typedef enum belay_cuda_patch_kind {
-  BELAY_PATCH_ADDRESS,  // that `token` stands for
-  BELAY_PATCH_VALUES,   // the `size_bytes` bytes at `token`, on the host
+  BELAY_PATCH_ADDRESS,  // that `proxy` stands for
+  BELAY_PATCH_VALUES,   // the `size_bytes` bytes at `proxy`, on the host
   BELAY_PATCH_GUARD,    // a belay_cuda_guard
 } belay_cuda_patch_kind;
 
@@ -39,7 +39,7 @@ typedef struct belay_cuda_patch {
   belay_cuda_patch_kind kind;
   int16_t offset_bytes;
   int16_t size_bytes;
-  const void *token;
+  const void *proxy;
 } belay_cuda_patch;
 
 // The arguments through which kernels report a fault, and learn of one.

@@ -5,6 +5,6 @@
 #include "base/isa.h"
 #include "kernels/norm/rows.h"
 
-BELAY_ISA_DECLARE(belay_row_kernel, belay_rotary_rows);
+BELAY_ISA_DECLARE(belay_row_method, belay_rotary_rows);
 
 #endif  // BELAY_KERNELS_ATTENTION_ROTARY_H_

@@ -66,4 +66,4 @@ static void rotate_row(const belay_rows *rows) {
     rotate(rows, params->distance, false);
 }
 
-const belay_row_kernel BELAY_ISA_NAME(belay_rotary_rows) = {.row = rotate_row, .output_count = 1};
+const belay_row_method BELAY_ISA_NAME(belay_rotary_rows) = {.row = rotate_row, .output_count = 1};

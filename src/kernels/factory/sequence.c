@@ -35,5 +35,5 @@ static belay_status run_sequence(const belay_call *call) {
   return belay_parallel_for(call->outputs[0].numel, belay_grain(1), fill_range, (void *)call);
 }
 
-const belay_kernel belay_sequence_kernel = {
+const belay_kernel belay_kernel_sequence = {
     .name = "sequence", .run = run_sequence, .strided = BELAY_OUTPUT(0)};

@@ -13,6 +13,6 @@ typedef struct belay_sequence_params {
 } belay_sequence_params;
 
 // Element i of the output, a vector with any stride, is start + i * step, rounded once.
-extern const belay_kernel belay_sequence_kernel;
+extern const belay_kernel belay_kernel_sequence;
 
 #endif  // BELAY_KERNELS_FACTORY_SEQUENCE_H_

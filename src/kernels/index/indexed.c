@@ -289,15 +289,15 @@ static belay_status run_check(const belay_call *call) {
   return check_indices(call, call->input_count, &has_negative);
 }
 
-const belay_kernel belay_gather_kernel = {
+const belay_kernel belay_kernel_gather = {
     .name = "gather", .run = run_gather, .strided = BELAY_ALL_OPERANDS};
 
-const belay_kernel belay_scatter_kernel = {.name = "scatter",
+const belay_kernel belay_kernel_scatter = {.name = "scatter",
                                            .run = run_scatter,
                                            .strided = BELAY_ALL_OPERANDS,
                                            .updates = BELAY_OUTPUT(0)};
 
-const belay_kernel belay_check_indices_kernel = {
+const belay_kernel belay_kernel_check_indices = {
     .name = "check_indices",
     .run = run_check,
     .flags = BELAY_KERNEL_READS_ALL | BELAY_KERNEL_HAS_EFFECTS,

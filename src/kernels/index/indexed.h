@@ -32,14 +32,14 @@ typedef struct belay_indexed_params {
 } belay_indexed_params;
 
 // Inputs: the indices, then the table. Output: the plain operand.
-extern const belay_kernel belay_gather_kernel;
+extern const belay_kernel belay_kernel_gather;
 
 // Inputs: the indices, then the plain operand, which may have another type if it is one value
 // broadcast. Output: the table, updated in the row-major order of the loop.
-extern const belay_kernel belay_scatter_kernel;
+extern const belay_kernel belay_kernel_scatter;
 
 // Inputs: the indices. It only checks them.
-extern const belay_kernel belay_check_indices_kernel;
+extern const belay_kernel belay_kernel_check_indices;
 
 // The fault of an index outside its range.
 belay_status belay_fail_index(const char *name, int64_t culprit, int dim, int64_t lowest,

@@ -96,15 +96,15 @@ static belay_status run_masked_scatter(const belay_call *call) {
   return BELAY_OK;
 }
 
-const belay_kernel belay_nonzero_kernel = {
+const belay_kernel belay_kernel_nonzero = {
     .name = "nonzero", .run = run_nonzero, .kind = BELAY_TASK_AI_CPU, .updates = BELAY_OUTPUT(0)};
 
-const belay_kernel belay_masked_select_kernel = {.name = "masked_select",
+const belay_kernel belay_kernel_masked_select = {.name = "masked_select",
                                                  .run = run_masked_select,
                                                  .kind = BELAY_TASK_AI_CPU,
                                                  .updates = BELAY_OUTPUT(0)};
 
-const belay_kernel belay_masked_scatter_kernel = {.name = "masked_scatter",
+const belay_kernel belay_kernel_masked_scatter = {.name = "masked_scatter",
                                                   .run = run_masked_scatter,
                                                   .kind = BELAY_TASK_AI_CPU,
                                                   .updates = BELAY_OUTPUT(0)};

@@ -10,14 +10,14 @@ typedef struct belay_nonzero_params {
 } belay_nonzero_params;
 
 // Output 0 gets their int64 coordinates, and has room for those of every element.
-extern const belay_kernel belay_nonzero_kernel;
+extern const belay_kernel belay_kernel_nonzero;
 
 // Output 0 gets the elements of input 1 in those places, and has room for all of input 1.
-extern const belay_kernel belay_masked_select_kernel;
+extern const belay_kernel belay_kernel_masked_select;
 
 // The reverse: those places of output 0 get the first elements of input 1. Faults if it has too
 // few.
-extern const belay_kernel belay_masked_scatter_kernel;
+extern const belay_kernel belay_kernel_masked_scatter;
 belay_status belay_fail_short_source(int64_t needed, int64_t size);
 
 #endif  // BELAY_KERNELS_INDEX_MASKED_H_

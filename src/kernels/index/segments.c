@@ -39,7 +39,7 @@ static belay_status run_repeat_positions(const belay_call *call) {
   return BELAY_OK;
 }
 
-const belay_kernel belay_repeat_positions_kernel = {.name = "repeat_positions",
+const belay_kernel belay_kernel_repeat_positions = {.name = "repeat_positions",
                                                     .run = run_repeat_positions,
                                                     .kind = BELAY_TASK_AI_CPU,
                                                     .flags = BELAY_KERNEL_HAS_EFFECTS,
@@ -138,5 +138,5 @@ static belay_status run_embedding_bag(const belay_call *call) {
   return belay_parallel_for(bag_count, belay_grain(cost), reduce_bags, (void *)call);
 }
 
-const belay_kernel belay_embedding_bag_kernel = {
+const belay_kernel belay_kernel_embedding_bag = {
     .name = "embedding_bag", .run = run_embedding_bag, .strided = BELAY_INPUT(TABLE)};

@@ -6,7 +6,7 @@
 
 // Input: a vector of counts. Params: their int64 total, or else it faults. Optional output: an
 // int64 vector with each position repeated its count of times.
-extern const belay_kernel belay_repeat_positions_kernel;
+extern const belay_kernel belay_kernel_repeat_positions;
 belay_status belay_fail_negative_repeats(int64_t count);
 belay_status belay_fail_repeats_total(int64_t total, int64_t size);
 
@@ -22,7 +22,7 @@ typedef struct belay_bag_params {
 // optionally one more; optional float64 weights, one per index.
 // Outputs: the result [bags, width]; in int64, the bag of each index, the size of each bag, and for
 // BELAY_BAG_MAX the row of each maximum.
-extern const belay_kernel belay_embedding_bag_kernel;
+extern const belay_kernel belay_kernel_embedding_bag;
 belay_status belay_fail_bag_offset(int64_t position, int64_t offset, int64_t lowest,
                                    int64_t highest);
 

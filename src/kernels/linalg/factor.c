@@ -169,7 +169,7 @@ static belay_status run(const belay_call *call) {
   return status;
 }
 
-const belay_kernel belay_factor_kernel = {
+const belay_kernel belay_kernel_factor = {
     .name = "lapack",
     .run = run,
     .kind = BELAY_TASK_AI_CPU,

@@ -24,7 +24,7 @@ typedef enum belay_factorization {
 } belay_factorization;
 
 // Four outputs, of which the unused are absent. The params are a belay_factorization.
-extern const belay_kernel belay_factor_kernel;
+extern const belay_kernel belay_kernel_factor;
 
 // For m x n matrices whose Q or U has `vectors` columns. Loads LAPACK.
 belay_status belay_factor_work_size(belay_factorization kind, aclDataType dtype, int64_t m,

@@ -66,7 +66,7 @@ static belay_status run(const belay_call *call) {
                             belay_grain(order * order), solve_bands, (void *)call);
 }
 
-const belay_kernel belay_triangular_solve_kernel = {
+const belay_kernel belay_kernel_triangular_solve = {
     .name = "triangular_solve",
     .run = run,
     .strided = BELAY_INPUT(0),

@@ -11,6 +11,6 @@ typedef struct belay_triangular_params {
 
 // Input: the square matrices A, of which one triangle is read. Output: B, replaced by the X for
 // which A X = B. Both are float64, or complex128, and have the same leading dimensions.
-extern const belay_kernel belay_triangular_solve_kernel;
+extern const belay_kernel belay_kernel_triangular_solve;
 
 #endif  // BELAY_KERNELS_LINALG_TRIANGULAR_H_

@@ -59,7 +59,7 @@ static void normalize_row(const belay_rows *rows) {
 
 static belay_status run_normalize(const belay_call *call) {
   return belay_rows_run(
-      call, &(belay_row_kernel){.row = normalize_row, .output_count = 4, .streams = true});
+      call, &(belay_row_method){.row = normalize_row, .output_count = 4, .streams = true});
 }
 
 const belay_kernel belay_kernel_normalize = {
@@ -80,7 +80,7 @@ static void moments_row(const belay_rows *rows) {
 }
 
 static belay_status run_moments(const belay_call *call) {
-  return belay_rows_run(call, &(belay_row_kernel){.row = moments_row, .output_count = 3});
+  return belay_rows_run(call, &(belay_row_method){.row = moments_row, .output_count = 3});
 }
 
 const belay_kernel belay_kernel_moments = {
@@ -132,7 +132,7 @@ static void normalize_backward_row(const belay_rows *rows) {
 
 static belay_status run_normalize_backward(const belay_call *call) {
   return belay_rows_run(
-      call, &(belay_row_kernel){
+      call, &(belay_row_method){
                 .row = normalize_backward_row, .output_count = 1, .group = BELAY_NORMALIZE_GROUP});
 }
 
@@ -153,7 +153,7 @@ static void gradient_sums_row(const belay_rows *rows) {
 }
 
 static belay_status run_gradient_sums(const belay_call *call) {
-  return belay_rows_run(call, &(belay_row_kernel){.row = gradient_sums_row, .output_count = 2});
+  return belay_rows_run(call, &(belay_row_method){.row = gradient_sums_row, .output_count = 2});
 }
 
 const belay_kernel belay_kernel_gradient_sums = {

@@ -7,7 +7,7 @@
 
 typedef struct job {
   const belay_call *call;
-  const belay_row_kernel *kernel;
+  const belay_row_method *method;
   bool uncached;
 } job;
 
@@ -62,7 +62,7 @@ static void cursor_init(cursor *c, const job *work, belay_row *out_rows) {
   belay_walk_init(&c->walk, first->dims, belay_max(inner, 0));
   c->inner_count = inner < 0 ? 1 : first->dims[inner];
   c->buffer_floats = 0;
-  for (int32_t k = 0; k < call->input_count + work->kernel->output_count; ++k) {
+  for (int32_t k = 0; k < call->input_count + work->method->output_count; ++k) {
     const belay_view *view =
         k < call->input_count ? &call->inputs[k] : &call->outputs[k - call->input_count];
     belay_row *row = &out_rows[k];
@@ -106,7 +106,7 @@ static belay_status run_range(void *context, int64_t begin, int64_t end) {
                   inner * c.operands[k].step_bytes;
     }
     const int64_t stop = belay_min(end, rows.number + c.inner_count - inner);
-    for (work->kernel->row(&rows); ++rows.number < stop; work->kernel->row(&rows))
+    for (work->method->row(&rows); ++rows.number < stop; work->method->row(&rows))
       for (int32_t k = 0; k < count; ++k) c.operands[k].row->data += c.operands[k].step_bytes;
     belay_walk_next(&c.walk);
   }
@@ -115,12 +115,12 @@ static belay_status run_range(void *context, int64_t begin, int64_t end) {
   return BELAY_OK;
 }
 
-belay_status belay_rows_run(const belay_call *call, const belay_row_kernel *kernel) {
+belay_status belay_rows_run(const belay_call *call, const belay_row_method *method) {
   const belay_view *first = &call->inputs[0];
   const int64_t count = belay_dims_product(first->dims, first->rank - 1);
-  job work = {call, kernel, kernel->streams && is_better_uncached(call)};
+  job work = {call, method, method->streams && is_better_uncached(call)};
   if (count <= 1) return count == 1 ? run_range(&work, 0, 1) : BELAY_OK;
   int64_t grain = belay_grain(first->dims[first->rank - 1] + ROW_OVERHEAD);
-  if (kernel->group) grain = belay_round_up(grain, kernel->group);
+  if (method->group) grain = belay_round_up(grain, method->group);
   return belay_parallel_for(count, grain, run_range, &work);
 }

@@ -34,16 +34,16 @@ typedef struct belay_rows {
   belay_row *outputs;
 } belay_rows;
 
-typedef struct belay_row_kernel {
+typedef struct belay_row_method {
   void (*row)(const belay_rows *rows);
   int32_t output_count;  // any outputs after these are the row function's own business
   int32_t group;         // if not 0: each run of this many rows is done in order by one thread
   bool streams;          // the row function heeds `uncached` in the first output
-} belay_row_kernel;
+} belay_row_method;
 
-// Runs `kernel` on every row of the first input. The other operands have its shape, or that with a
+// Runs `method` on every row of the first input. The other operands have its shape, or that with a
 // last dimension of 1.
-belay_status belay_rows_run(const belay_call *call, const belay_row_kernel *kernel);
+belay_status belay_rows_run(const belay_call *call, const belay_row_method *method);
 
 // The length of the block that starts at element `at`, a multiple of BELAY_ROW_BLOCK.
 static inline int64_t belay_rows_block(const belay_rows *rows, int64_t at) {

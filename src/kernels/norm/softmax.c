@@ -79,7 +79,7 @@ static void log_softmax_backward_row(const belay_rows *rows) { backward_row(rows
 
 #define SOFTMAX_KERNEL(kernel)                                                                \
   static belay_status run_##kernel(const belay_call *call) {                                  \
-    return belay_rows_run(call, &(belay_row_kernel){.row = kernel##_row, .output_count = 1}); \
+    return belay_rows_run(call, &(belay_row_method){.row = kernel##_row, .output_count = 1}); \
   }                                                                                           \
   const belay_kernel belay_kernel_##kernel = {                                                \
       .name = #kernel,                                                                        \

@@ -177,14 +177,14 @@ static belay_status run_backward(const belay_call *call) {
   return BELAY_OK;
 }
 
-const belay_kernel belay_recurrence_kernel = {
+const belay_kernel belay_kernel_recurrence = {
     .name = "recurrence",
     .run = run_forward,
     .converts = BELAY_INPUT(1),
     .updates = BELAY_OUTPUT(0),
 };
 
-const belay_kernel belay_recurrence_backward_kernel = {
+const belay_kernel belay_kernel_recurrence_backward = {
     .name = "recurrence_backward",
     .run = run_backward,
     .converts = BELAY_INPUT(1),

@@ -45,11 +45,11 @@ extern const belay_cell belay_gru_cell;
 // Inputs: the input's part of the gates [steps, batch, gates], the hidden weight [gates, hidden]
 // and its optional bias. Output: the trace, given with its step 0. Scratch: [batch, gates].
 // Without a weight, the hidden part is the bias alone, as [batch, gates].
-extern const belay_kernel belay_recurrence_kernel;
+extern const belay_kernel belay_kernel_recurrence;
 
 // Inputs: the trace, the optional hidden weight, and the gradient of h at every step. Outputs: the
 // gradient of the state [batch, states, hidden], given for the last step and left for step 0; and
 // those of the input's and the hidden state's parts of the gates.
-extern const belay_kernel belay_recurrence_backward_kernel;
+extern const belay_kernel belay_kernel_recurrence_backward;
 
 #endif  // BELAY_KERNELS_RNN_CELL_H_

@@ -64,5 +64,5 @@ static belay_status run_cat(const belay_call *call) {
   return status;
 }
 
-const belay_kernel belay_cat_kernel = {
+const belay_kernel belay_kernel_cat = {
     .name = "cat", .run = run_cat, .strided = BELAY_ALL_OPERANDS};

@@ -22,7 +22,7 @@ static inline belay_view belay_cat_next_slice(const belay_cat_params *params, co
 }
 
 // Converts its inputs, none of them empty, into consecutive slices of the output.
-extern const belay_kernel belay_cat_kernel;
+extern const belay_kernel belay_kernel_cat;
 
 typedef struct belay_triangle_params {
   int64_t diagonal;  // at most the number of rows or columns away from the main one
@@ -30,6 +30,6 @@ typedef struct belay_triangle_params {
 } belay_triangle_params;
 
 // Copies one triangle of each matrix of the input, and zeroes the rest. It works in place.
-extern const belay_kernel belay_triangle_kernel;
+extern const belay_kernel belay_kernel_triangle;
 
 #endif  // BELAY_KERNELS_SHAPE_SHAPE_H_

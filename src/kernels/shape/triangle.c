@@ -44,7 +44,7 @@ static belay_status run_triangle(const belay_call *call) {
   return belay_parallel_for(y->numel / columns, belay_grain(columns), mask_rows, (void *)call);
 }
 
-const belay_kernel belay_triangle_kernel = {.name = "triangle",
+const belay_kernel belay_kernel_triangle = {.name = "triangle",
                                             .run = run_triangle,
                                             .flags = BELAY_KERNEL_IN_PLACE,
                                             .strided = BELAY_ALL_OPERANDS};

@@ -12,7 +12,7 @@
 
 static belay_status record_sequence(belay_executor *ex, belay_sequence_params params,
                                     const belay_tensor *to) {
-  return belay_record(ex, &belay_sequence_kernel, .outputs = BELAY_TENSORS(to),
+  return belay_record(ex, &belay_kernel_sequence, .outputs = BELAY_TENSORS(to),
                       BELAY_PARAMS(params));
 }
 

@@ -86,7 +86,7 @@ belay_status belay_plan_embedding_bag(belay_executor *ex, const belay_embedding_
       args->mode == BELAY_BAG_MAX ? belay_temporary(ex, ACL_INT64, shape) : NULL;
   const belay_bag_params params = {args->mode, args->padding};
   BELAY_TRY(belay_record(
-      ex, &belay_embedding_bag_kernel,
+      ex, &belay_kernel_embedding_bag,
       .inputs = BELAY_TENSORS(args->weight, belay_cast(ex, args->indices, ACL_INT64),
                               belay_cast(ex, args->offsets, ACL_INT64),
                               belay_cast(ex, args->sample_weights, ACL_DOUBLE)),

@@ -134,14 +134,14 @@ static belay_status record(belay_executor *ex, const belay_kernel *kernel,
 }
 
 belay_status belay_indexed_check(belay_executor *ex, const belay_indexing *indexing) {
-  return record(ex, &belay_check_indices_kernel, indexing, BELAY_COMBINE_REPLACE, NULL, NULL);
+  return record(ex, &belay_kernel_check_indices, indexing, BELAY_COMBINE_REPLACE, NULL, NULL);
 }
 
 const belay_tensor *belay_indexed_read(belay_executor *ex, const belay_tensor *x,
                                        const belay_indexing *indexing) {
   if (belay_executor_status(ex)) return NULL;
   const belay_tensor *result = belay_temporary(ex, x->dtype, &indexing->shape);
-  return record(ex, &belay_gather_kernel, indexing, BELAY_COMBINE_REPLACE, belay_at_least_1d(ex, x),
+  return record(ex, &belay_kernel_gather, indexing, BELAY_COMBINE_REPLACE, belay_at_least_1d(ex, x),
                 result)
              ? NULL
              : result;
@@ -155,7 +155,7 @@ static belay_status scatter(belay_executor *ex, const belay_tensor *table,
   if (combine >= BELAY_COMBINE_MAX) BELAY_TRY(belay_expect_dtype(table, BELAY_REALS));
   // The kernel converts a single value itself, which spares a fill its workspace.
   if (source->shape.rank > 0) source = belay_cast(ex, source, table->dtype);
-  return record(ex, &belay_scatter_kernel, indexing, combine,
+  return record(ex, &belay_kernel_scatter, indexing, combine,
                 belay_broadcast(ex, source, &indexing->shape), belay_at_least_1d(ex, table));
 }
 

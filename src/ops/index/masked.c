@@ -10,7 +10,7 @@ belay_status belay_plan_nonzero(belay_executor *ex, const belay_tensor *self, bo
   BELAY_TRY(belay_expect_room(out, belay_tensor_numel(self) * self->shape.rank));
   const belay_nonzero_params params = {transposed};
   const belay_tensor *shape = belay_temporary(ex, ACL_INT64, BELAY_SHAPE(3));
-  BELAY_TRY(belay_record(ex, &belay_nonzero_kernel,
+  BELAY_TRY(belay_record(ex, &belay_kernel_nonzero,
                          .inputs = BELAY_TENSORS(belay_cast(ex, self, ACL_BOOL)),
                          .outputs = BELAY_TENSORS(out, shape), BELAY_PARAMS(params)));
   return belay_report_shape(ex, out, shape);
@@ -23,7 +23,7 @@ belay_status belay_plan_masked_select(belay_executor *ex, const belay_tensor *se
   BELAY_TRY(belay_result_shape(BELAY_TENSORS(self, mask), &common));
   BELAY_TRY(belay_expect_room(out, belay_shape_numel(&common)));
   const belay_tensor *shape = belay_temporary(ex, ACL_INT64, BELAY_SHAPE(2));
-  BELAY_TRY(belay_record(ex, &belay_masked_select_kernel,
+  BELAY_TRY(belay_record(ex, &belay_kernel_masked_select,
                          .inputs = BELAY_TENSORS(belay_broadcast(ex, mask, &common),
                                                  belay_broadcast(ex, self, &common)),
                          .outputs = BELAY_TENSORS(out, shape)));
@@ -33,7 +33,7 @@ belay_status belay_plan_masked_select(belay_executor *ex, const belay_tensor *se
 belay_status belay_plan_masked_scatter(belay_executor *ex, const belay_tensor *self,
                                        const belay_tensor *mask, const belay_tensor *source) {
   BELAY_TRY(belay_expect_same_dtype(source, self));
-  return belay_record(ex, &belay_masked_scatter_kernel,
+  return belay_record(ex, &belay_kernel_masked_scatter,
                       .inputs = BELAY_TENSORS(belay_broadcast(ex, mask, &self->shape), source),
                       .outputs = BELAY_TENSORS(self));
 }

@@ -70,7 +70,7 @@ static belay_status factor(const stack *s, belay_factorization kind, int64_t vec
   int64_t work_size;
   BELAY_TRY(belay_factor_work_size(kind, s->dtype, s->m, s->n, vectors, &work_size));
   return belay_record(
-      ex, &belay_factor_kernel, .outputs = BELAY_TENSORS(transposed(s, s->a), first, second, third),
+      ex, &belay_kernel_factor, .outputs = BELAY_TENSORS(transposed(s, s->a), first, second, third),
       .scratch = BELAY_TENSORS(belay_temporary(ex, s->dtype, BELAY_SHAPE(work_size)),
                                belay_temporary(ex, ACL_INT32, BELAY_SHAPE(8 * s->k))),
       BELAY_PARAMS(kind));

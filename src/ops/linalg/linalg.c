@@ -28,7 +28,7 @@ belay_status belay_plan_triangular_solve(belay_executor *ex, const belay_tensor 
     params.upper = !params.upper;
   }
   const belay_tensor *x = belay_clone(ex, belay_broadcast(ex, b, &shape), dtype);
-  belay_record(ex, &belay_triangular_solve_kernel, .inputs = BELAY_TENSORS(system),
+  belay_record(ex, &belay_kernel_triangular_solve, .inputs = BELAY_TENSORS(system),
                .outputs = BELAY_TENSORS(x), BELAY_PARAMS(params));
   belay_assign(ex, out_x, x);
   return belay_assign(ex, out_a, belay_broadcast_batch(ex, a, &shape));

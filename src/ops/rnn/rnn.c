@@ -86,7 +86,7 @@ static void recur(const network *net, const belay_tensor *input_part, const bela
                   const belay_tensor *bias, const belay_tensor *trace) {
   belay_executor *ex = net->ex;
   const belay_shape *gates = BELAY_SHAPE(weight ? net->batch : 0, net->cell->gates * net->hidden);
-  belay_record(ex, &belay_recurrence_kernel,
+  belay_record(ex, &belay_kernel_recurrence,
                .inputs = BELAY_TENSORS(input_part, belay_cast(ex, weight, ACL_FLOAT),
                                        belay_cast(ex, bias, ACL_FLOAT)),
                .outputs = BELAY_TENSORS(trace),
@@ -112,7 +112,7 @@ static gradients recur_backward(const network *net, const belay_tensor *trace,
     belay_copy(ex, belay_select(ex, result.state, 1, s), or_zero(net, grad_state.items[s]));
   const belay_tensor *dense_grad_h = over_time(net, net->hidden);
   belay_copy(ex, dense_grad_h, or_zero(net, grad_h));
-  belay_record(ex, &belay_recurrence_backward_kernel,
+  belay_record(ex, &belay_kernel_recurrence_backward,
                .inputs = BELAY_TENSORS(trace, belay_cast(ex, weight, ACL_FLOAT), dense_grad_h),
                .outputs = BELAY_TENSORS(result.state, result.input_part, result.hidden_part),
                .params = &net->cell, .params_size_bytes = sizeof(const belay_cell *));

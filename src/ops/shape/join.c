@@ -59,7 +59,7 @@ const belay_tensor *belay_cat(belay_executor *ex, belay_tensors tensors, int64_t
   for (int64_t i = 0; i < tensors.count; ++i)
     if (belay_tensor_numel(tensors.items[i]) > 0) parts[count++] = tensors.items[i];
   const belay_cat_params params = {.dim = dim};
-  status = belay_record(ex, &belay_cat_kernel, .inputs = {parts, count, NULL},
+  status = belay_record(ex, &belay_kernel_cat, .inputs = {parts, count, NULL},
                         .outputs = BELAY_TENSORS(result), BELAY_PARAMS(params));
   return status ? NULL : result;
 }
@@ -92,7 +92,7 @@ belay_status belay_plan_stack(belay_executor *ex, belay_tensors tensors, int64_t
 
   const belay_tensor *result = belay_temporary(ex, dtype, &shape);
   const belay_cat_params params = {.stacks = true};
-  BELAY_TRY(belay_record(ex, &belay_cat_kernel, .inputs = tensors,
+  BELAY_TRY(belay_record(ex, &belay_kernel_cat, .inputs = tensors,
                          .outputs = BELAY_TENSORS(belay_move_dim(ex, result, dim, 0)),
                          BELAY_PARAMS(params)));
   return assign_joined(ex, out, result);

@@ -11,7 +11,7 @@ static belay_status record_triangle(belay_executor *ex, const belay_tensor *x, b
   BELAY_TRY(belay_expect_rank(x, 2, BELAY_MAX_RANK));
   diagonal = belay_min(belay_max(diagonal, -belay_tensor_dim(x, -2)), belay_tensor_dim(x, -1));
   const belay_triangle_params params = {diagonal, upper};
-  return belay_record(ex, &belay_triangle_kernel, .inputs = BELAY_TENSORS(x),
+  return belay_record(ex, &belay_kernel_triangle, .inputs = BELAY_TENSORS(x),
                       .outputs = BELAY_TENSORS(to), BELAY_PARAMS(params));
 }
 

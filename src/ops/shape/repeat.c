@@ -54,7 +54,7 @@ static belay_status record_positions(belay_executor *ex, const belay_tensor *rep
                                      int64_t size, const belay_tensor *positions) {
   BELAY_TRY(belay_expect_rank(repeats, 0, 1));
   if (belay_tensor_numel(repeats) != 1) BELAY_TRY(belay_expect_numel(repeats, count));
-  return belay_record(ex, &belay_repeat_positions_kernel,
+  return belay_record(ex, &belay_kernel_repeat_positions,
                       .inputs = BELAY_TENSORS(belay_broadcast(ex, repeats, BELAY_SHAPE(count))),
                       .outputs = BELAY_TENSORS(positions), BELAY_PARAMS(size));
 }

@@ -15,7 +15,7 @@ typedef struct library_call {
   cudnnFilterDescriptor_t w;
   cudnnConvolutionDescriptor_t convolution;
   unsigned algorithm;
-  const void *tokens[3];
+  const void *proxies[3];
   void *workspace;
   size_t workspace_bytes;
 } library_call;
@@ -113,9 +113,9 @@ static belay_status convolve(const library_call *c, const belay_cuda_run *run,
   static const double wide[] = {0, 1};
   const void *alpha = c->dtype == ACL_FLOAT ? (const void *)&narrow[1] : &wide[1];
   const void *beta = c->dtype == ACL_FLOAT ? (const void *)&narrow[c->adds] : &wide[c->adds];
-  void *x = belay_cuda_address(run, c->tokens[X]);
-  void *w = belay_cuda_address(run, c->tokens[W]);
-  void *y = belay_cuda_address(run, c->tokens[Y]);
+  void *x = belay_cuda_address(run, c->proxies[X]);
+  void *w = belay_cuda_address(run, c->proxies[W]);
+  void *y = belay_cuda_address(run, c->proxies[Y]);
   void *workspace = belay_cuda_address(run, c->workspace);
   BELAY_TRY(BELAY_DNN(cudnnSetStream, handle, belay_cuda_stream(run)));
   if (c->result == BELAY_CONV_Y) {
@@ -163,10 +163,10 @@ bool belay_cuda_convolve_by_library(belay_cuda_builder *b, const belay_call *cal
     const belay_view given = belay_cuda_on_device(b, &call->inputs[i]);
     const belay_view source = aligned(b, &given);
     if (source.data != given.data) belay_cuda_assign(b, &source, &given);
-    planned->tokens[sources[i]] = source.data;
+    planned->proxies[sources[i]] = source.data;
   }
   const belay_view target = aligned(b, out);
-  planned->tokens[result] = target.data;
+  planned->proxies[result] = target.data;
   if (planned->adds) {
     const belay_view spread = {bias->data, out->dims, (const int64_t[MOST_DIMS]){0, 1},
                                out->numel, out->rank, bias->dtype};

@@ -195,7 +195,7 @@ static void scatter_sorted(belay_cuda_builder *b, const transfer *t) {
   belay_cuda_runs(b, "columns", &loops[COLUMN], names, FIRST_INDEX);
   belay_cuda_operand(b, "offsets", &offsets);
   belay_cuda_declare_sorted(b, "sorted", &sorted);
-  belay_cuda_divider(b, "slots", t->counts[FREE]);
+  belay_cuda_divider(b, "places", t->counts[FREE]);
   belay_cuda_divider(b, "packs", packs);
   belay_cuda_launch_items(b, offsets.numel * packs);
 }

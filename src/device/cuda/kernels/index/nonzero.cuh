@@ -1,4 +1,4 @@
-// See belay_nonzero_kernel. The item after the mask's last writes the shape.
+// See belay_kernel_nonzero. The item after the mask's last writes the shape.
 #include "device/cuda/kernels/index/ranks.cuh"
 
 KERNEL(THREADS) {

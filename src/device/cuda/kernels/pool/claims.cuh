@@ -1,5 +1,5 @@
 // Unpooling takes two kernels, so that values with one position are added in their order. The first
-// notes, for each element of the result, which of its plane's values go there.
+// records, for each element of the result, which of its plane's values go there.
 #pragma once
 
 struct claims {

@@ -1,4 +1,4 @@
-// See belay_sequence_kernel.
+// See belay_kernel_sequence.
 KERNEL(THREADS) {
   FOR_EACH_ITEM(item, a.item_count) {
     // Unsigned, so that it wraps.

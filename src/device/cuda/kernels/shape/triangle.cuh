@@ -1,4 +1,4 @@
-// See belay_triangle_kernel. A pack that is all zeros is not read.
+// See belay_kernel_triangle. A pack that is all zeros is not read.
 #include "device/cuda/kernels/lines.cuh"
 
 KERNEL(THREADS) {

@@ -51,7 +51,7 @@ belay_cuda_sorted belay_cuda_sort_lines(belay_cuda_builder *b, const belay_view 
   belay_cuda_declare_sorted(b, "to", &sorted);
   belay_cuda_constant(b, "TILE", TILE);
   belay_cuda_integer(b, "flip", is_descending ? -1 : 0);
-  belay_cuda_integer(b, "slot_count", lines * runs * span);
+  belay_cuda_integer(b, "cell_count", lines * runs * span);
   belay_cuda_launch(b, (belay_cuda_grid){{belay_ceil_div(lines * runs * span, TILE)}, TILE / 2, 0});
 
   for (; span < length; span *= 2) {

@@ -1,16 +1,16 @@
 // A bitonic sort of each run in a tile. Runs are padded to their span, a power of two. Equal keys
-// are ordered by their slots, which makes the sort stable and puts the padding last.
+// are ordered by their cells, which makes the sort stable and puts the padding last.
 #include "device/cuda/kernels/lines.cuh"
 #include "device/cuda/kernels/sort/format.cuh"
 
-struct slot_place {
+struct cell_place {
   int64_t line, run, at;  // `at` is within the run
   int64_t position;       // within the line
   bool exists;
 
-  __forceinline__ slot_place(const arguments &a, int slot) {
-    line = (int64_t)blockIdx.x * TILE + slot;
-    const bool is_in_run = line < a.slot_count;
+  __forceinline__ cell_place(const arguments &a, int cell) {
+    line = (int64_t)blockIdx.x * TILE + cell;
+    const bool is_in_run = line < a.cell_count;
     at = a.span.take(line);
     run = a.runs.take(line);
     position = run * a.span.size + at;
@@ -21,20 +21,20 @@ struct slot_place {
 KERNEL(TILE / 2) {
   __shared__ belay_key keys[TILE];
   __shared__ uint16_t origins[TILE];
-  const int used = (int)min(a.slot_count - (int64_t)blockIdx.x * TILE, (int64_t)TILE);
+  const int used = (int)min(a.cell_count - (int64_t)blockIdx.x * TILE, (int64_t)TILE);
 #pragma unroll 1
-  for (int slot = threadIdx.x; slot < used; slot += TILE / 2) {
-    const slot_place place(a, slot);
+  for (int cell = threadIdx.x; cell < used; cell += TILE / 2) {
+    const cell_place place(a, cell);
     belay_key key = ~(belay_key)0;
     if (place.exists)
       key = belay_key_of(format_of(a), LINE_OF(x, a.lines.index_of(place.line))[place.position]) ^
             a.flip;
-    keys[slot] = key;
-    origins[slot] = (uint16_t)slot;
+    keys[cell] = key;
+    origins[cell] = (uint16_t)cell;
   }
   __syncthreads();
 
-  // The first step of each merge pairs mirrored slots, so that every comparison has one direction.
+  // The first step of each merge pairs mirrored cells, so that every comparison has one direction.
   const int pair = threadIdx.x;
   for (int size = 2; size <= (int)a.span.size; size *= 2) {
     for (int distance = size / 2; distance > 0; distance /= 2) {
@@ -55,10 +55,10 @@ KERNEL(TILE / 2) {
   }
 
 #pragma unroll 1
-  for (int slot = threadIdx.x; slot < used; slot += TILE / 2) {
-    const slot_place place(a, slot);
+  for (int cell = threadIdx.x; cell < used; cell += TILE / 2) {
+    const cell_place place(a, cell);
     if (!place.exists || place.at >= a.kept.size) continue;
     ((belay_keyed *)a.to)[place.line * a.to_pitch + place.run * a.kept.size + place.at] = {
-        keys[slot], place.position - slot + origins[slot]};
+        keys[cell], place.position - cell + origins[cell]};
   }
 }

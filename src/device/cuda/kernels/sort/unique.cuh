@@ -7,16 +7,16 @@ KERNEL(THREADS) {
   const int64_t count = a.x_shape.dims[1].size, distinct = rank_of(a, count);
   FOR_EACH_ITEM(item, a.item_count) {
     const auto index = a.x_shape.index_of(item);
-    const int64_t outer = index[0], slot = index[1], inner = index[2];
-    const int64_t run = rank_of(a, slot + 1) - 1;
-    if (is_true(a, slot))
+    const int64_t outer = index[0], at = index[1], inner = index[2];
+    const int64_t run = rank_of(a, at + 1) - 1;
+    if (is_true(a, at))
       a.out[(outer * distinct + run) * a.x_shape.dims[2].size + inner] =
-          element_of(a, outer, slot, inner);
+          element_of(a, outer, at, inner);
     if (outer > 0 || inner > 0) continue;
-    if (has_inverse) a.inverse[slice_at(a, slot)] = run;
-    if (has_counts && is_true(a, slot))
-      a.counts[run] = count_leading(count, [&](int64_t i) { return a.ranks[i] <= run + 1; }) - slot;
-    if (slot > 0) continue;
+    if (has_inverse) a.inverse[slice_at(a, at)] = run;
+    if (has_counts && is_true(a, at))
+      a.counts[run] = count_leading(count, [&](int64_t i) { return a.ranks[i] <= run + 1; }) - at;
+    if (at > 0) continue;
     a.out_shape[0] = RANK;
 #pragma unroll
     for (int d = 0; d < RANK; ++d) a.out_shape[1 + d] = d == a.dim ? distinct : a.dims[d];
