@@ -7,6 +7,7 @@
 #include "aclnnop/aclnn_multinomial.h"
 #include "aclnnop/aclnn_normal.h"
 #include "aclnnop/aclnn_random.h"
+#include "aclnnop/aclnn_sim_thread_exponential.h"
 #include "aclnnop/aclnn_uniform.h"
 #include "support/tensors.h"
 
@@ -158,7 +159,7 @@ static void bad_parameters_are_refused(void **state) {
   assert_fails(TEST_RUN(aclnnInplaceUniform, out, NAN, 1, 0, 0), 161002, "from is");
   assert_fails(TEST_RUN(aclnnInplaceUniform, out, 0, 1e6, 0, 0), 161002, "65504");
   assert_fails(TEST_RUN(aclnnInplaceNormal, out, 0, -1, 0, 0), 161002, "std is -1");
-  assert_fails(TEST_RUN(aclnnInplaceNormal, integers, 0, 1, 0, 0), 161002, "int32");
+  assert_fails(TEST_RUN(aclnnSimThreadExponential, integers, 4, 1, 0, 0), 161002, "int32");
   assert_fails(TEST_RUN(aclnnInplaceNormal, NULL, 0, 1, 0, 0), 161001, "self");
 }
 
