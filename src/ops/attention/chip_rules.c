@@ -18,7 +18,10 @@ static belay_chip_rule refused(int32_t code, const char *source) {
   return (belay_chip_rule){.strong = BELAY_ON_A2_A3, .code = code, .source = source};
 }
 
-static belay_chip_rule untiled(const char *source) { return refused(BELAY_TILING_FAILED, source); }
+// A chip checks shapes as it cuts the work into tiles. Training reports that as a missing executor.
+enum { TILING_FAILED = 561002, TRAINING_TILING_FAILED = 561103 };
+
+static belay_chip_rule untiled(const char *source) { return refused(TILING_FAILED, source); }
 
 static belay_chip_rule doubted(const char *source) {
   return (belay_chip_rule){.weak = BELAY_ON_A2_A3, .source = source};
@@ -63,7 +66,7 @@ static belay_status judge_training_mask(const belay_attention *a,
                               has_shape(mask, BELAY_SHAPE(o->batch, 1, o->queries, o->keys)) ||
                               has_shape(mask, BELAY_SHAPE(1, 1, o->queries, o->keys)) ||
                               has_shape(mask, BELAY_SHAPE(o->queries, o->keys));
-  REFUSE_IF(!fits, refused(BELAY_NULL_EXECUTOR, VLLM "6573"),
+  REFUSE_IF(!fits, refused(TRAINING_TILING_FAILED, VLLM "6573"),
             "attenMask has shape %s, but must have [Sq, Skv]%s, where [B, N, Sq, Skv] is %s",
             belay_shape_text(&mask->shape).text,
             o->form.packed ? "" : ", [1, 1, Sq, Skv], [B, 1, Sq, Skv] or [B, N, Sq, Skv]",
@@ -245,6 +248,11 @@ belay_status belay_attention_judge(const belay_attention *attention,
                                    const belay_attention_operands *operands) {
   return attention->kind == BELAY_TRAINING_ATTENTION ? judge_training(attention, operands)
                                                      : judge_inference(attention, operands);
+}
+
+belay_status belay_attention_judge_count(const belay_attention *attention, const char *clause) {
+  REFUSE_IF(attention->kind != BELAY_TRAINING_ATTENTION, untiled(VLLM "8107"), "%s", clause);
+  return BELAY_OK;
 }
 
 belay_status belay_attention_judge_totals(const belay_attention *attention, belay_ints totals,

@@ -5,12 +5,12 @@
 #include "ops/attention/operands.h"
 #include "ops/attention/rotary.h"
 
-// What a chip gives when it cannot cut the work into tiles, which is where it checks shapes.
-#define BELAY_TILING_FAILED ((belay_status)561002)
-
 // Once the sizes of the query, the key and the value are known.
 belay_status belay_attention_judge(const belay_attention *attention,
                                    const belay_attention_operands *operands);
+
+// Gives a chip's own code to a wrong number of lengths, which belay cannot take either.
+belay_status belay_attention_judge_count(const belay_attention *attention, const char *clause);
 
 // For the values of lengths: running totals over `tokens`, and the most keys of a sequence.
 belay_status belay_attention_judge_totals(const belay_attention *attention, belay_ints totals,

@@ -1,6 +1,7 @@
 #include "ops/attention/operands.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/arith.h"
@@ -135,13 +136,17 @@ static const belay_tensor *unless_empty(const belay_tensor *x) {
 }
 
 // Totals come one for each sequence. Of plain lengths there is one for all, or enough.
-static belay_status check_count(const belay_tensor *lengths, int64_t sequences, bool are_totals) {
+static belay_status check_count(const belay_attention *a, const belay_tensor *lengths,
+                                int64_t sequences, bool are_totals) {
   const int64_t count = lengths ? belay_tensor_numel(lengths) : sequences;
   if (count == sequences || (!are_totals && (count == 1 || count > sequences))) return BELAY_OK;
-  return belay_fail(BELAY_TILING_FAILED,
-                    "%s has %" PRId64 " entries, but must have %sone for each of the %" PRId64
-                    " sequences",
-                    lengths->name, count, are_totals ? "" : "1, or ", sequences);
+  belay_text clause;
+  (void)snprintf(clause.text, sizeof clause.text,
+                 "%s has %" PRId64 " entries, but must have %sone for each of the %" PRId64
+                 " sequences",
+                 lengths->name, count, are_totals ? "" : "1, or ", sequences);
+  BELAY_TRY(belay_attention_judge_count(a, clause.text));
+  return belay_fail(BELAY_INVALID_ARGUMENT, "%s", clause.text);
 }
 
 static belay_status set_lengths(const belay_attention *a, belay_attention_operands *o) {
@@ -162,8 +167,8 @@ static belay_status set_lengths(const belay_attention *a, belay_attention_operan
   BELAY_TRY(belay_expect_range("the number of sequences", o->sequences, 0, MAX_SEQUENCES));
   o->inputs[BELAY_ATTENTION_QUERY_LENGTHS] = queries;
   o->inputs[BELAY_ATTENTION_KEY_LENGTHS] = a->key_lengths;
-  BELAY_TRY(check_count(queries, o->sequences, packed));
-  return check_count(a->key_lengths, o->sequences, packed && !a->pages);
+  BELAY_TRY(check_count(a, queries, o->sequences, packed));
+  return check_count(a, a->key_lengths, o->sequences, packed && !a->pages);
 }
 
 static belay_status set_pages(const belay_attention *a, belay_attention_operands *o) {

@@ -420,7 +420,7 @@ static void bad_input_is_named(void **state) {
   p = good, p.key_lengths = NO_DIMS;
   assert_fails(run(&p), 161002, "needs the lengths");
   p = good, p.key_lengths = DIMS(5, 20);
-  assert_fails(run(&p), 561002, "actualSeqLengthsKv has 2 entries");
+  assert_fails(run(&p), 161002, "actualSeqLengthsKv has 2 entries");
   p = good, p.query_lengths = DIMS(3, -1, 4);
   assert_fails(run(&p), 161002, "actualSeqLengths[1] is 2, but running totals must not fall");
   p = good, p.query_lengths = DIMS(3, 3, 1);
