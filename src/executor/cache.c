@@ -14,9 +14,10 @@ enum { DEFAULT_LIMIT = 10000, LARGEST_LIMIT = 10000000 };
 // A plan of one task takes about 3 KiB, so the two defaults bind at about the same point.
 #define DEFAULT_LIMIT_BYTES (INT64_C(32) << 20)
 
-// A plan this large comes from a long list, and a list that grows never has the same length twice.
-// So it is kept only when it is made again. As many are remembered as the default limit could hold.
-enum { LARGE_PLAN_BYTES = 32 << 10, REMEMBERED_COUNT = DEFAULT_LIMIT_BYTES / LARGE_PLAN_BYTES };
+// A key this long comes from a long list, and a list that grows never has the same length twice. So
+// its plan is kept only when it is made again. Such a plan takes 32 KiB or more, and as many are
+// remembered as the default limit could hold.
+enum { LONG_KEY_BYTES = 4096, REMEMBERED_COUNT = DEFAULT_LIMIT_BYTES / (32 << 10) };
 
 static struct {
   belay_spinlock lock;
@@ -27,7 +28,7 @@ static struct {
   belay_plan *newest;
   belay_plan *oldest;
   belay_cache_counts counts;
-  uint64_t remembered[REMEMBERED_COUNT];  // a ring of the hashes of large plans
+  uint64_t remembered[REMEMBERED_COUNT];  // a ring of the hashes of long keys
   uint64_t remembered_count;
 } cache;
 
@@ -143,7 +144,7 @@ bool belay_cache_insert(belay_plan *plan, const belay_bytes *key, bool insists) 
   belay_spinlock_acquire(&cache.lock);
   // A plan that would empty the cache and still not fit is left out.
   const bool is_kept = make_buckets() && size_bytes <= (uint64_t)cache.settings.cache_limit_bytes &&
-                       (insists || size_bytes < LARGE_PLAN_BYTES || was_made_before(hash));
+                       (insists || key->size < LONG_KEY_BYTES || was_made_before(hash));
   belay_plan **link = is_kept ? find_link(key->data, key->size, hash) : NULL;
   if (link && !*link) {
     belay_ref_retain(&plan->program.ref);

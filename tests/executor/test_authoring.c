@@ -181,7 +181,7 @@ static void a_hand_written_operator_takes_long_lists(void **state) {
       x[i] = i % 30 == 29 ? x[i - 20] : test_input(ACL_FLOAT, DIMS(1), TEST_DENSE, -9, 9);
       y[i] = test_output(ACL_FLOAT, DIMS(1), TEST_DENSE);
     }
-    // A plan this large is kept only when it is made again.
+    // A plan for lists this long is kept only when it is made again.
     assert_int_equal(prepare_mirror(test_list(x, COUNT), test_list(y, COUNT)), round == 2);
     assert_ok(test_launch());
     for (int i = 0; i < COUNT; ++i) {

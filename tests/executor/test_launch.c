@@ -116,7 +116,7 @@ static void a_growing_list_does_not_fill_the_cache(void **state) {
     test_tensor *out = test_output(ACL_FLOAT, DIMS(count), TEST_DENSE);
     assert_ok(TEST_RUN(aclnnCat, test_list(members, (size_t)count), 0, out->handle));
   }
-  assert_in_range(belay_cache_read_counts().size_bytes, 1, 4 << 20);
+  assert_in_range(belay_cache_read_counts().size_bytes, 1, 8 << 20);
 }
 
 static void rebinding_affects_only_later_launches(void **state) {
