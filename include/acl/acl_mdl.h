@@ -23,9 +23,11 @@ typedef enum aclmdlRICaptureStatus {
 } aclmdlRICaptureStatus;
 
 // Until the capture ends, work given to `stream` is recorded and does not run. Another stream
-// joins the capture by waiting for an event recorded in it. Every mode acts as the relaxed one.
+// joins the capture by waiting for an event recorded in it. Unless the mode is the relaxed one,
+// a blocking copy or memset fails, and so does the capture.
 ACL_FUNC_VISIBILITY aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode);
-// `stream` is the one that began the capture.
+// `stream` is the one that began the capture, and has waited for the work of the others. A capture
+// that has failed ends too, with no graph.
 ACL_FUNC_VISIBILITY aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI *modelRI);
 // Either output may be null.
 ACL_FUNC_VISIBILITY aclError aclmdlRICaptureGetInfo(aclrtStream stream,
@@ -36,6 +38,8 @@ ACL_FUNC_VISIBILITY aclError aclmdlRICaptureThreadExchangeMode(aclmdlRICaptureMo
 
 // Queues the recorded work. A graph keeps the memory that it uses, even after aclrtFree.
 ACL_FUNC_VISIBILITY aclError aclmdlRIExecuteAsync(aclmdlRI modelRI, aclrtStream stream);
+// Replays on the default stream, and waits for at most `timeout` milliseconds, or for ever if -1.
+ACL_FUNC_VISIBILITY aclError aclmdlRIExecute(aclmdlRI modelRI, int32_t timeout);
 // Replays that are already queued still run.
 ACL_FUNC_VISIBILITY aclError aclmdlRIDestroy(aclmdlRI modelRI);
 

@@ -70,6 +70,11 @@ belay_status belay_library_load(belay_library *library, const char *user,
   return BELAY_RT_UNSUPPORTED;
 }
 
+bool belay_library_is_present(const char *file) {
+  void *handle = dlopen(file, RTLD_LAZY | RTLD_NOLOAD);
+  return handle && dlclose(handle) == 0;
+}
+
 void belay_library_load_beside(void (*function)(void), const char *file) {
   void *address = NULL;
   memcpy((void *)&address, (const void *)&function, sizeof address);

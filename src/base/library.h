@@ -33,6 +33,9 @@ typedef struct belay_library {
 belay_status belay_library_load(belay_library *library, const char *user,
                                 const char *const *folders);
 
+// Whether the process has loaded the library with the soname `file`. Thread-safe.
+bool belay_library_is_present(const char *file);
+
 // Loads `file`, if it is in the folder of the library that has `function`. Thread-safe.
 void belay_library_load_beside(void (*function)(void), const char *file);
 

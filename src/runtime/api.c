@@ -3,22 +3,73 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/log.h"
 #include "belay/dtype.h"
 #include "belay/half.h"
 #include "device/observer.h"
+#include "runtime/runtime.h"
+#include "runtime/torch_npu.h"
 
 static const aclCANNPackageVersion toolkit_version = {BELAY_CANN_VERSION, BELAY_CANN_VERSION_PARTS,
                                                       "", ""};
 static const aclCANNPackageVersion driver_version = {"25.5.0", "25", "5", "0", "", ""};
 
-aclError belay_api_failed(const char *function, int status) {
+// A failure that goes unchecked causes others, which say less. So the first since the thread last
+// read its message is kept.
+static _Thread_local struct {
+  char first[BELAY_MESSAGE_CAPACITY];  // or empty
+  uint64_t message_count;              // of the latest failure
+  bool is_read;
+  char text[2 * BELAY_MESSAGE_CAPACITY + 64];
+} chain;
+
+// Clients ask these to find something out, or try again, and take no notice.
+static bool is_routine(const char *function, int status) {
+  static const char *const probes[] = {"aclrtGetDevice", "aclrtGetCurrentContext",
+                                       "aclGetCompileopt"};
+  for (size_t i = 0; i < BELAY_COUNT_OF(probes); ++i)
+    if (strcmp(function, probes[i]) == 0) return true;
+  return status == BELAY_RT_STREAM_TIMEOUT || status == BELAY_RT_EVENT_TIMEOUT;
+}
+
+static void announce(const char *function, int status) {
   belay_message_prefix(function);
   belay_log(ACL_ERROR, "%s (error %d)", belay_message(), status);
   BELAY_OBSERVE(BELAY_ACTIVITY_FAILURE, .name = function, .status = (belay_status)status);
+}
+
+static aclError add_to_chain(const char *function, int status) {
+  if (chain.is_read) *chain.first = '\0';
+  if (!*chain.first && !is_routine(function, status))
+    (void)snprintf(chain.first, sizeof chain.first, "%s", belay_message());
+  chain.message_count = belay_message_count();
+  chain.is_read = false;
   return status;
+}
+
+aclError belay_api_failed(const char *function, int status) {
+  announce(function, status);
+  belay_torch_note_failure(function, (belay_status)status);
+  return add_to_chain(function, status);
+}
+
+aclError belay_api_failed_on(aclrtStream stream, const char *function, int status) {
+  announce(function, status);
+  return belay_torch_defer(stream, (belay_status)status) ? ACL_SUCCESS
+                                                         : add_to_chain(function, status);
+}
+
+const char *aclGetRecentErrMsg(void) {
+  belay_torch_note_wait(BELAY_OK);
+  chain.is_read = true;
+  if (chain.message_count != belay_message_count() || strstr(belay_message(), chain.first))
+    return belay_message();
+  (void)snprintf(chain.text, sizeof chain.text, "%s\nThe first failure before that was %s",
+                 belay_message(), chain.first);
+  return chain.text;
 }
 
 belay_status belay_api_deadline(int32_t timeout, int64_t *out_deadline_ns) {
@@ -26,8 +77,6 @@ belay_status belay_api_deadline(int32_t timeout, int64_t *out_deadline_ns) {
   *out_deadline_ns = timeout < 0 ? BELAY_NO_DEADLINE : belay_now_ns() + timeout * INT64_C(1000000);
   return BELAY_OK;
 }
-
-const char *aclGetRecentErrMsg(void) { return belay_message(); }
 
 void aclAppLog(aclLogLevel logLevel, const char *func, const char *file, uint32_t line,
                const char *fmt, ...) {
@@ -66,19 +115,37 @@ aclError aclsysGetVersionStr(char *pkgName, char *versionStr) {
   return ACL_SUCCESS;
 }
 
+static const belay_chip_fact attribute_facts[] = {
+    [ACL_CANN_ATTR_INF_NAN] = BELAY_FACT_INF_NAN,
+    [ACL_CANN_ATTR_BF16] = BELAY_FACT_BFLOAT16,
+    [ACL_CANN_ATTR_JIT_COMPILE] = BELAY_FACT_JIT_COMPILE};
+
 aclError aclGetCannAttributeList(const aclCannAttr **cannAttrList, size_t *num) {
-  static const aclCannAttr supported[] = {ACL_CANN_ATTR_INF_NAN, ACL_CANN_ATTR_BF16};
+  // Each set of attributes has its own list, so that one that was given out never changes.
+  static aclCannAttr lists[1 << BELAY_COUNT_OF(attribute_facts)][BELAY_COUNT_OF(attribute_facts)];
   BELAY_API_TRY(BELAY_NOT_NULL(cannAttrList));
   BELAY_API_TRY(BELAY_NOT_NULL(num));
-  *cannAttrList = supported;
-  *num = BELAY_COUNT_OF(supported);
+  BELAY_API_TRY(belay_runtime_start());
+  aclCannAttr found[BELAY_COUNT_OF(attribute_facts)] = {0};
+  size_t set = 0;
+  *num = 0;
+  for (size_t i = 0; i < BELAY_COUNT_OF(attribute_facts); ++i) {
+    if (!belay_chip_value(attribute_facts[i])) continue;
+    found[(*num)++] = (aclCannAttr)i;
+    set |= 1U << i;
+  }
+  belay_runtime_lock();
+  if (memcmp(lists[set], found, sizeof found) != 0) memcpy(lists[set], found, sizeof found);
+  belay_runtime_unlock();
+  *cannAttrList = lists[set];
   return ACL_SUCCESS;
 }
 
 aclError aclGetCannAttribute(aclCannAttr cannAttr, int32_t *value) {
   BELAY_API_TRY(BELAY_NOT_NULL(value));
   BELAY_API_TRY(BELAY_IN_RANGE(cannAttr, ACL_CANN_ATTR_INF_NAN, ACL_CANN_ATTR_JIT_COMPILE));
-  *value = cannAttr != ACL_CANN_ATTR_JIT_COMPILE;
+  BELAY_API_TRY(belay_runtime_start());
+  *value = (int32_t)belay_chip_value(attribute_facts[cannAttr]);
   return ACL_SUCCESS;
 }
 

@@ -128,8 +128,8 @@ aclError aclrtLaunchHostFunc(aclrtStream stream, aclrtHostFunc func, void *args)
   belay_stream *found = NULL;
   BELAY_API_TRY(belay_stream_find(stream, &found));
   BELAY_API_TRY(BELAY_NOT_NULL(func));
-  return BELAY_API_RESULT(
-      launch(found, (belay_host_call){.function = func, .argument = args, .blocks = true}));
+  return BELAY_API_RESULT_ON(
+      stream, launch(found, (belay_host_call){.function = func, .argument = args, .blocks = true}));
 }
 
 aclError aclrtLaunchCallback(aclrtCallback fn, void *userData, aclrtCallbackBlockType blockType,
@@ -147,7 +147,7 @@ aclError aclrtLaunchCallback(aclrtCallback fn, void *userData, aclrtCallbackBloc
     return BELAY_API_FAIL(
         ACL_ERROR_RT_STREAM_NO_CB_REG,
         "stream has no thread for its callbacks; call aclrtSubscribeReport first");
-  return BELAY_API_RESULT(launch(found, call));
+  return BELAY_API_RESULT_ON(stream, launch(found, call));
 }
 
 // Changes the stream's subscriber if it is `expected`, and gives the one that it had.

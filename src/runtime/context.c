@@ -1,4 +1,4 @@
-// Devices and contexts.
+// Contexts, and the counting of a device's sets and resets.
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -14,13 +14,20 @@ static atomic_int process_options[BELAY_OPTION_COUNT];
 // A handle and not a pointer, so that a thread notices when another destroys its context.
 static _Thread_local aclrtContext current;
 
-// Needs the lock.
-static belay_status create_context(int32_t device_id, aclrtContext *out_handle) {
+static belay_status take_streams(int32_t device_id, const char *call, belay_quota *out_quota) {
+  return belay_quota_take(BELAY_RESOURCE_STREAM, device_id,
+                          (int32_t)belay_chip_value(BELAY_FACT_CONTEXT_STREAMS),
+                          ACL_ERROR_RT_NO_STREAM_RESOURCE, call, out_quota);
+}
+
+// Takes over `quota` if it succeeds. Needs the lock.
+static belay_status create_context(int32_t device_id, belay_quota *quota,
+                                   aclrtContext *out_handle) {
   belay_context *context = calloc(1, sizeof *context);
   if (!context) return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate a context");
   context->device_id = device_id;
   belay_status status = belay_handle_create(BELAY_HANDLE_CONTEXT, context, &context->handle);
-  if (status == BELAY_OK) status = belay_stream_create(context, &context->default_stream);
+  if (status == BELAY_OK) status = belay_stream_create(context, quota, &context->default_stream);
   if (status != BELAY_OK) {
     if (context->handle) belay_handle_destroy(context->handle);
     free(context);
@@ -59,22 +66,73 @@ belay_status belay_contexts_destroy(void) {
   return status;
 }
 
-static belay_status bind_device(int32_t device_id) {
+belay_status belay_device_bind(int32_t device_id) {
   BELAY_TRY(belay_runtime_check_device("deviceId", device_id));
   belay_observers_start();  // they may change how the default stream runs
-  aclrtContext *primary = &belay_runtime.devices[device_id].primary_context;
+  belay_device *device = &belay_runtime.devices[device_id];
+  belay_quota quota = {0};
+  belay_status status = BELAY_OK;
   belay_runtime_lock();
-  const belay_status status = *primary ? BELAY_OK : create_context(device_id, primary);
-  if (status == BELAY_OK) current = *primary;
+  if (!device->primary_context) {
+    belay_runtime_unlock();
+    BELAY_TRY(take_streams(device_id, "aclrtSetDevice", &quota));
+    belay_runtime_lock();
+  }
+  if (!device->primary_context)
+    status = create_context(device_id, &quota, &device->primary_context);
+  belay_context *context = belay_handle_peek(device->primary_context, BELAY_HANDLE_CONTEXT);
+  if (context) {
+    current = context->handle;
+    ++context->set_count;
+    context->is_released = device->was_forced = false;
+  }
   belay_runtime_unlock();
+  belay_quota_return(&quota);
+  return status;
+}
+
+// llama.cpp resets a device more often than it sets it, and goes on with its streams. So what
+// hardware frees at the last reset stays usable here, and its use is a finding.
+belay_status belay_context_refuse_released(const char *what, int32_t device_id) {
+  return belay_chip_refuse(
+      (belay_chip_rule){.weak = BELAY_ON_ALL, .source = "the manual", .call = "a call"},
+      "%s ended when aclrtResetDevice had undone every aclrtSetDevice of device %d", what,
+      device_id);
+}
+
+belay_status belay_device_release(int32_t device_id, bool force, const char *call) {
+  BELAY_TRY(belay_runtime_check_device("deviceId", device_id));
+  belay_device *device = &belay_runtime.devices[device_id];
+  belay_runtime_lock();
+  const bool was_forced = device->was_forced;
+  belay_context *primary = belay_handle_peek(device->primary_context, BELAY_HANDLE_CONTEXT);
+  const bool is_last = primary && primary->set_count > 0 && --primary->set_count == 0;
+  if (is_last) {
+    primary->is_released = true;
+    for (belay_stream *stream = belay_streams_first(); stream; stream = stream->next)
+      if (stream->context == primary->handle && !stream->is_default) stream->is_released = true;
+  }
+  device->was_forced = was_forced || force;
+  belay_runtime_unlock();
+  if (was_forced)
+    BELAY_TRY(belay_chip_refuse((belay_chip_rule){.strong = BELAY_ON_910A_310P | BELAY_ON_A2_A3,
+                                                  .code = BELAY_RT_NO_CONTEXT,
+                                                  .source = "the manual",
+                                                  .call = call},
+                                "device %d has not been set since aclrtResetDeviceForce",
+                                device_id));
+  belay_status status = belay_streams_wait(device_id, is_last || force, BELAY_NO_DEADLINE);
+  if (force && primary) destroy_context(primary, &status);
   return status;
 }
 
 belay_status belay_context_current(belay_context **out_context) {
-  *out_context = belay_handle_peek(current, BELAY_HANDLE_CONTEXT);
-  if (BELAY_LIKELY(*out_context)) return BELAY_OK;
-  const int32_t device_id = belay_runtime.default_device_id;
-  if (device_id >= 0) BELAY_TRY(bind_device(device_id));
+  belay_context *context = *out_context = belay_handle_peek(current, BELAY_HANDLE_CONTEXT);
+  if (BELAY_LIKELY(context && !context->is_released)) return BELAY_OK;
+  const int32_t default_id = belay_runtime.default_device_id;
+  if (context && default_id != context->device_id)
+    return belay_context_refuse_released("this thread's context", context->device_id);
+  if (default_id >= 0) BELAY_TRY(belay_device_bind(default_id));
   *out_context = belay_handle_peek(current, BELAY_HANDLE_CONTEXT);
   if (*out_context) return BELAY_OK;
   return belay_fail(
@@ -82,127 +140,27 @@ belay_status belay_context_current(belay_context **out_context) {
       current ? "this thread's context has been destroyed" : "this thread has no device");
 }
 
+aclrtContext belay_context_peek(void) {
+  return belay_handle_peek(current, BELAY_HANDLE_CONTEXT) ? current : NULL;
+}
+
 int32_t belay_current_device_id(void) {
   const belay_context *context = belay_handle_peek(current, BELAY_HANDLE_CONTEXT);
   return context ? context->device_id : belay_runtime.default_device_id;
 }
 
-// Devices.
-
-aclError aclrtGetDeviceCount(uint32_t *count) {
-  BELAY_API_TRY(BELAY_NOT_NULL(count));
-  BELAY_API_TRY(belay_runtime_start());
-  *count = (uint32_t)belay_runtime.device_count;
-  return ACL_SUCCESS;
-}
-
-aclError aclrtSetDevice(int32_t deviceId) { return BELAY_API_RESULT(bind_device(deviceId)); }
-
-aclError aclrtGetDevice(int32_t *deviceId) {
-  BELAY_API_TRY(BELAY_NOT_NULL(deviceId));
-  belay_context *context = NULL;
-  BELAY_API_TRY(belay_context_current(&context));
-  *deviceId = context->device_id;
-  return ACL_SUCCESS;
-}
-
-// llama.cpp resets a device that it never set, or whose buffers and streams it goes on using.
-aclError aclrtResetDevice(int32_t deviceId) {
-  BELAY_API_TRY(belay_runtime_check_device("deviceId", deviceId));
-  return BELAY_API_RESULT(belay_streams_wait(deviceId, false, BELAY_NO_DEADLINE));
-}
-
-static belay_status synchronize_device(int32_t timeout) {
-  int64_t deadline_ns = 0;
-  belay_context *context = NULL;
-  BELAY_TRY(belay_api_deadline(timeout, &deadline_ns));
-  BELAY_TRY(belay_context_current(&context));
-  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_BEGIN, .name = "aclrtSynchronizeDevice");
-  const belay_status status = belay_streams_wait(context->device_id, true, deadline_ns);
-  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_END, .status = status);
-  return status;
-}
-
-aclError aclrtSynchronizeDevice(void) { return BELAY_API_RESULT(synchronize_device(-1)); }
-
-aclError aclrtSynchronizeDeviceWithTimeout(int32_t timeout) {
-  return BELAY_API_RESULT(synchronize_device(timeout));
-}
-
-aclError aclrtGetRunMode(aclrtRunMode *runMode) {
-  BELAY_API_TRY(BELAY_NOT_NULL(runMode));
-  *runMode = ACL_HOST;
-  return ACL_SUCCESS;
-}
-
-aclError aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo, int64_t *value) {
-  BELAY_API_TRY(BELAY_NOT_NULL(value));
-  BELAY_API_TRY(belay_runtime_check_device("deviceId", deviceId));
-  BELAY_API_TRY(BELAY_IN_RANGE(deviceInfo, ACL_DEVICE_INFO_AI_CORE_NUM, ACL_DEVICE_INFO_L2_SIZE));
-  const int32_t ordinal = belay_runtime.devices[deviceId].ordinal;
-  *value = deviceInfo == ACL_DEVICE_INFO_L2_SIZE ? belay_runtime.backend->cache_size_bytes(ordinal)
-                                                 : belay_runtime.backend->core_count(ordinal);
-  return ACL_SUCCESS;
-}
-
-aclError aclrtDeviceCanAccessPeer(int32_t *canAccessPeer, int32_t deviceId, int32_t peerDeviceId) {
-  BELAY_API_TRY(BELAY_NOT_NULL(canAccessPeer));
-  BELAY_API_TRY(belay_runtime_check_device("deviceId", deviceId));
-  BELAY_API_TRY(belay_runtime_check_device("peerDeviceId", peerDeviceId));
-  *canAccessPeer = 1;
-  return ACL_SUCCESS;
-}
-
-static belay_status set_peer_access(int32_t peer_id, bool is_allowed) {
-  BELAY_TRY(belay_runtime_check_device("peerDeviceId", peer_id));
-  BELAY_OBSERVE(BELAY_ACTIVITY_PEER_ACCESS, .is_new = is_allowed,
-                .memory = &(belay_memory){.ordinal = belay_runtime.devices[peer_id].ordinal});
-  if (!is_allowed || !belay_runtime.backend->enable_peer) return BELAY_OK;
-  belay_context *context = NULL;
-  BELAY_TRY(belay_context_current(&context));
-  return belay_runtime.backend->enable_peer(belay_runtime.devices[context->device_id].ordinal,
-                                            belay_runtime.devices[peer_id].ordinal);
-}
-
-// llama.cpp repeats this before every copy, and may name the current device.
-aclError aclrtDeviceEnablePeerAccess(int32_t peerDeviceId, uint32_t flags) {
-  BELAY_API_TRY(BELAY_IN_RANGE(flags, 0, 0));
-  return BELAY_API_RESULT(set_peer_access(peerDeviceId, true));
-}
-
-aclError aclrtDeviceDisablePeerAccess(int32_t peerDeviceId) {
-  return BELAY_API_RESULT(set_peer_access(peerDeviceId, false));
-}
-
-aclError aclrtSetDeviceSatMode(aclrtFloatOverflowMode mode) {
-  BELAY_API_TRY(BELAY_IN_RANGE(mode, ACL_RT_OVERFLOW_MODE_SATURATION, ACL_RT_OVERFLOW_MODE_INFNAN));
-  if (mode == ACL_RT_OVERFLOW_MODE_INFNAN) return ACL_SUCCESS;
-  return BELAY_API_FAIL(BELAY_RT_UNSUPPORTED,
-                        "mode asks for saturation, but belay's floats always overflow to infinity");
-}
-
-aclError aclrtGetDeviceSatMode(aclrtFloatOverflowMode *mode) {
-  BELAY_API_TRY(BELAY_NOT_NULL(mode));
-  *mode = ACL_RT_OVERFLOW_MODE_INFNAN;
-  return ACL_SUCCESS;
-}
-
-aclError aclrtSetOpExecuteTimeOut(uint32_t timeout) {
-  (void)timeout;
-  return BELAY_API_RESULT(belay_runtime_start());
-}
-
-aclError aclrtSetOpWaitTimeout(uint32_t timeout) { return aclrtSetOpExecuteTimeOut(timeout); }
-
-// Contexts.
+// Entry points.
 
 aclError aclrtCreateContext(aclrtContext *context, int32_t deviceId) {
   BELAY_API_TRY(BELAY_NOT_NULL(context));
   BELAY_API_TRY(belay_runtime_check_device("deviceId", deviceId));
   belay_observers_start();
+  belay_quota quota;
+  BELAY_API_TRY(take_streams(deviceId, __func__, &quota));
   belay_runtime_lock();
-  const belay_status status = create_context(deviceId, context);
+  const belay_status status = create_context(deviceId, &quota, context);
   belay_runtime_unlock();
+  belay_quota_return(&quota);
   if (status == BELAY_OK) current = *context;
   return BELAY_API_RESULT(status);
 }
@@ -233,6 +191,7 @@ aclError aclrtSetCurrentContext(aclrtContext context) {
 aclError aclrtGetCurrentContext(aclrtContext *context) {
   BELAY_API_TRY(BELAY_NOT_NULL(context));
   belay_context *found = NULL;
+  if (belay_current_device_id() < 0) BELAY_OBSERVE(BELAY_ACTIVITY_ANSWER, .name = __func__);
   BELAY_API_TRY(belay_context_current(&found));
   *context = found->handle;
   return ACL_SUCCESS;
@@ -242,7 +201,9 @@ aclError aclrtGetPrimaryCtxState(int32_t deviceId, uint32_t *flags, int32_t *act
   BELAY_API_TRY(BELAY_NOT_NULL(active));
   BELAY_API_TRY(belay_runtime_check_device("deviceId", deviceId));
   belay_runtime_lock();
-  *active = belay_runtime.devices[deviceId].primary_context != NULL;
+  const belay_context *primary =
+      belay_handle_peek(belay_runtime.devices[deviceId].primary_context, BELAY_HANDLE_CONTEXT);
+  *active = primary && !primary->is_released;
   belay_runtime_unlock();
   if (flags) *flags = 0;
   return ACL_SUCCESS;

@@ -8,14 +8,27 @@
 #include "runtime/callback.h"
 #include "runtime/graph.h"
 #include "runtime/handle.h"
+#include "runtime/torch_npu.h"
 
-// An event is its latest record, which changes under the runtime's lock. With neither a marker nor
-// a graph it is unrecorded.
+// With neither a marker nor a graph, an event is unrecorded.
 typedef struct record {
   belay_marker *marker;
-  aclmdlRI graph;  // if it was recorded during that graph's capture
+  belay_capture_point captured;
   aclrtStream stream;
 } record;
+
+typedef struct event_state {
+  record latest;  // changes under the runtime's lock
+  belay_quota quota;
+  uint32_t flag;
+  bool is_ex;
+} event_state;
+
+// What not every event may be used for.
+typedef enum event_use {
+  ORDERS = 1,  // needs ACL_EVENT_SYNC
+  IS_OLD = 2,  // not for an event from aclrtCreateEventExWithFlag
+} event_use;
 
 static void record_deinit(record *latest) {
   if (latest->marker) belay_ref_release(&latest->marker->ref);
@@ -28,13 +41,13 @@ static const belay_fault_point *faults_of(const record *latest) {
 
 // Takes over `replacement`, also on failure.
 static belay_status replace(aclrtEvent event, record replacement) {
-  record *found = NULL;
+  event_state *found = NULL;
   belay_runtime_lock();
   const belay_status status = BELAY_HANDLE_FIND(event, BELAY_HANDLE_EVENT, &found);
   record dropped = replacement;
   if (status == BELAY_OK) {
-    dropped = *found;
-    *found = replacement;
+    dropped = found->latest;
+    found->latest = replacement;
   }
   belay_runtime_unlock();
   record_deinit(&dropped);
@@ -43,13 +56,13 @@ static belay_status replace(aclrtEvent event, record replacement) {
 
 // Gives a copy for the caller to deinit. A record from a capture that has ended counts as none.
 static belay_status read_record(aclrtEvent event, record *out_record) {
-  const record *found = NULL;
+  const event_state *found = NULL;
   belay_runtime_lock();
   const belay_status status = BELAY_HANDLE_FIND(event, BELAY_HANDLE_EVENT, &found);
   if (status == BELAY_OK) {
-    *out_record = *found;
-    if (found->marker) belay_ref_retain(&found->marker->ref);
-    if (!belay_capture_is_active(found->graph)) out_record->graph = NULL;
+    *out_record = found->latest;
+    if (out_record->marker) belay_ref_retain(&out_record->marker->ref);
+    if (!belay_capture_is_active(out_record->captured.graph)) out_record->captured.graph = NULL;
   }
   belay_runtime_unlock();
   return status;
@@ -58,73 +71,114 @@ static belay_status read_record(aclrtEvent event, record *out_record) {
 // The same, for a question from the host, which captured work cannot answer.
 static belay_status read_real_record(aclrtEvent event, record *out_record) {
   BELAY_TRY(read_record(event, out_record));
-  if (!out_record->graph) return BELAY_OK;
+  if (!out_record->captured.graph) return BELAY_OK;
   return belay_fail(BELAY_RT_EVENT_CAPTURED,
                     "event was recorded in a capture, whose work is not running");
 }
 
-static belay_status create(aclrtEvent *event, uint32_t flag) {
+// The manual of 8.0 has both rules. torch-npu still keeps the second, but has waited for events
+// without ACL_EVENT_SYNC.
+static belay_status check_use(aclrtEvent event, unsigned use, const char *call) {
+  const event_state *found = NULL;
+  BELAY_TRY(BELAY_HANDLE_FIND(event, BELAY_HANDLE_EVENT, &found));
+  if (use & IS_OLD && found->is_ex)
+    BELAY_TRY(belay_chip_refuse(
+        (belay_chip_rule){.strong = BELAY_ON_ALL,
+                          .code = BELAY_RT_UNSUPPORTED,
+                          .source = "the manual and torch-npu's source",
+                          .call = call},
+        "event is from aclrtCreateEventExWithFlag, so it needs no reset, and only "
+        "aclrtQueryEventStatus may query it"));
+  if (!(use & ORDERS) || found->flag & ACL_EVENT_SYNC) return BELAY_OK;
+  return belay_chip_refuse(
+      (belay_chip_rule){.weak = BELAY_ON_ALL, .source = "the manual of 8.0", .call = call},
+      "event was created with the flag %#x, but must have ACL_EVENT_SYNC", found->flag);
+}
+
+// An Ex event takes its place among the chip's only while it is recorded, and waits for one.
+static belay_status create(aclrtEvent *event, uint32_t flag, bool is_ex, const char *call) {
   BELAY_TRY(BELAY_NOT_NULL(event));
   if (flag & (ACL_EVENT_EXTERNAL | ACL_EVENT_IPC))
     return belay_fail(BELAY_RT_UNSUPPORTED,
                       "flag is %#x, but belay has no external or inter-process events", flag);
   belay_context *context = NULL;
   BELAY_TRY(belay_context_current(&context));
-  BELAY_TRY(belay_handle_box(BELAY_HANDLE_EVENT, &(record){0}, sizeof(record), event));
-  BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .name = "event", .object = *event);
-  return BELAY_OK;
+  event_state added = {.flag = flag, .is_ex = is_ex};
+  if (flag & ACL_EVENT_SYNC && !is_ex)
+    BELAY_TRY(belay_quota_take(BELAY_RESOURCE_EVENT, context->device_id, 1,
+                               ACL_ERROR_RT_NO_EVENT_RESOURCE, call, &added.quota));
+  const belay_status status = belay_handle_box(BELAY_HANDLE_EVENT, &added, sizeof added, event);
+  if (status == BELAY_OK)
+    BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .object_kind = BELAY_OBJECT_EVENT, .object = *event);
+  else
+    belay_quota_return(&added.quota);
+  return status;
 }
 
-aclError aclrtCreateEvent(aclrtEvent *event) { return BELAY_API_RESULT(create(event, 0)); }
+aclError aclrtCreateEvent(aclrtEvent *event) {
+  return BELAY_API_RESULT(create(event, ACL_EVENT_SYNC | ACL_EVENT_TIME_LINE, false, __func__));
+}
 
 aclError aclrtCreateEventWithFlag(aclrtEvent *event, uint32_t flag) {
-  return BELAY_API_RESULT(create(event, flag));
+  return BELAY_API_RESULT(create(event, flag, false, __func__));
 }
 
 aclError aclrtCreateEventExWithFlag(aclrtEvent *event, uint32_t flag) {
-  return BELAY_API_RESULT(create(event, flag));
+  return BELAY_API_RESULT(create(event, flag, true, __func__));
 }
 
 aclError aclrtDestroyEvent(aclrtEvent event) {
-  void *latest = NULL;
-  BELAY_API_TRY(belay_handle_unbox(event, BELAY_HANDLE_EVENT, "event", &latest));
-  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .name = "event", .object = event);
-  record_deinit(latest);
-  free(latest);
+  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY_BEGIN, .object = event);
+  void *boxed = NULL;
+  BELAY_API_TRY(belay_handle_unbox(event, BELAY_HANDLE_EVENT, "event", &boxed));
+  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .object = event);
+  event_state *ended = boxed;
+  record_deinit(&ended->latest);
+  belay_quota_return(&ended->quota);
+  free(ended);
   return ACL_SUCCESS;
 }
 
-aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
+static belay_status record_on(aclrtEvent event, aclrtStream stream) {
   belay_stream *found = NULL;
-  BELAY_API_TRY(belay_stream_find(stream, &found));
-  record latest = {.graph = belay_capture_graph(found), .stream = found->handle};
-  if (!latest.graph) {
-    BELAY_API_TRY(belay_marker_create(found->queue, true, &latest.marker));
+  BELAY_TRY(belay_stream_find(stream, &found));
+  record latest = {.captured = belay_capture_now(found), .stream = found->handle};
+  if (!latest.captured.graph) {
+    BELAY_TRY(belay_capture_check_default(found, "aclrtRecordEvent"));
+    BELAY_TRY(belay_marker_create(found->queue, true, &latest.marker));
     BELAY_OBSERVE(BELAY_ACTIVITY_RECORD, .stream = found->handle, .marker = latest.marker);
   } else {
-    BELAY_OBSERVE(BELAY_ACTIVITY_CAPTURE_RECORD, .graph = latest.graph, .stream = found->handle,
-                  .object = event);
+    BELAY_OBSERVE(BELAY_ACTIVITY_CAPTURE_RECORD, .graph = latest.captured.graph,
+                  .stream = found->handle, .object = event);
   }
-  return BELAY_API_RESULT(replace(event, latest));
+  return replace(event, latest);
+}
+
+aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
+  return BELAY_API_RESULT_ON(stream, record_on(event, stream));
 }
 
 aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream) {
   belay_stream *found = NULL;
   BELAY_API_TRY(belay_stream_find(stream, &found));
+  BELAY_API_TRY(check_use(event, ORDERS | IS_OLD, __func__));
   return BELAY_API_RESULT(replace(event, (record){0}));
 }
 
-aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
+static belay_status wait_on(aclrtStream stream, aclrtEvent event) {
+  static const char call[] = "aclrtStreamWaitEvent";
   belay_stream *found = NULL;
   record latest = {0};
-  BELAY_API_TRY(belay_stream_find(stream, &found));
-  BELAY_API_TRY(read_record(event, &latest));
-  if (latest.graph) {
-    BELAY_OBSERVE(BELAY_ACTIVITY_CAPTURE_WAIT, .graph = latest.graph, .stream = found->handle,
-                  .object = event);
-    return BELAY_API_RESULT(belay_capture_join(found, latest.graph));
+  BELAY_TRY(belay_stream_find(stream, &found));
+  BELAY_TRY(check_use(event, ORDERS, call));
+  BELAY_TRY(belay_capture_check_default(found, call));
+  BELAY_TRY(read_record(event, &latest));
+  if (latest.captured.graph) {
+    BELAY_OBSERVE(BELAY_ACTIVITY_CAPTURE_WAIT, .graph = latest.captured.graph,
+                  .stream = found->handle, .object = event);
+    return belay_capture_join(found, latest.captured);
   }
-  if (!latest.marker) return ACL_SUCCESS;
+  if (!latest.marker) return BELAY_OK;
   // Work outside a capture happens once, so waiting for it is no part of a graph.
   const belay_status status = belay_stream_enqueue_now(
       found, &(belay_command){.kind = BELAY_COMMAND_WAIT, .marker = latest.marker});
@@ -132,7 +186,11 @@ aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
   if (status == BELAY_OK && belay_marker_is_reached(latest.marker))
     belay_faults_follow(belay_queue_faults(found->queue), faults_of(&latest));
   record_deinit(&latest);
-  return BELAY_API_RESULT(status);
+  return status;
+}
+
+aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
+  return BELAY_API_RESULT_ON(stream, wait_on(stream, event));
 }
 
 static belay_status wait_for_record(const record *latest, int64_t deadline_ns) {
@@ -151,11 +209,12 @@ static belay_status synchronize(aclrtEvent event, int32_t timeout) {
   record latest = {0};
   BELAY_TRY(belay_api_deadline(timeout, &deadline_ns));
   BELAY_TRY(read_real_record(event, &latest));
-  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_BEGIN, .name = "aclrtSynchronizeEvent");
+  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_BEGIN, .object_kind = BELAY_OBJECT_EVENT,
+                .name = "aclrtSynchronizeEvent");
   const belay_status status = wait_for_record(&latest, deadline_ns);
   BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_END, .status = status);
   record_deinit(&latest);
-  return status;
+  return status != BELAY_OK ? status : belay_torch_check_queue();
 }
 
 aclError aclrtSynchronizeEvent(aclrtEvent event) {
@@ -204,6 +263,7 @@ aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus *statu
 
 aclError aclrtQueryEvent(aclrtEvent event, aclrtEventStatus *status) {
   progress now;
+  BELAY_API_TRY(check_use(event, IS_OLD, __func__));
   BELAY_API_TRY(query_for(status, event, &now));
   *status = now.is_complete ? ACL_EVENT_STATUS_COMPLETE : ACL_EVENT_STATUS_NOT_READY;
   return ACL_SUCCESS;
@@ -211,6 +271,7 @@ aclError aclrtQueryEvent(aclrtEvent event, aclrtEventStatus *status) {
 
 aclError aclrtQueryEventWaitStatus(aclrtEvent event, aclrtEventWaitStatus *status) {
   progress now;
+  BELAY_API_TRY(check_use(event, ORDERS | IS_OLD, __func__));
   BELAY_API_TRY(query_for(status, event, &now));
   *status = now.is_complete ? ACL_EVENT_WAIT_STATUS_COMPLETE : ACL_EVENT_WAIT_STATUS_NOT_READY;
   return ACL_SUCCESS;

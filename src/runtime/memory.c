@@ -270,6 +270,24 @@ aclError aclrtFreeHost(void *hostPtr) {
   return BELAY_API_RESULT(belay_block_free("hostPtr", hostPtr, BELAY_MEMORY_PINNED));
 }
 
+// The block is freed whatever the wait reports.
+static belay_status wait_and_free(const char *name, void *address, belay_memory_kind kind,
+                                  const char *call) {
+  const belay_status waited = belay_device_synchronize(-1, call);
+  BELAY_TRY(belay_block_free(name, address, kind));
+  return waited;
+}
+
+aclError aclrtFreeWithDevSync(void *devPtr) {
+  BELAY_API_TRY(BELAY_NOT_NULL(devPtr));
+  return BELAY_API_RESULT(wait_and_free("devPtr", devPtr, BELAY_MEMORY_DEVICE, __func__));
+}
+
+aclError aclrtFreeHostWithDevSync(void *hostPtr) {
+  BELAY_API_TRY(BELAY_NOT_NULL(hostPtr));
+  return BELAY_API_RESULT(wait_and_free("hostPtr", hostPtr, BELAY_MEMORY_PINNED, __func__));
+}
+
 aclError aclrtGetMemInfo(aclrtMemAttr attr, size_t *free, size_t *total) {
   BELAY_API_TRY(BELAY_IN_RANGE(attr, ACL_DDR_MEM, ACL_HBM_MEM_P2P_HUGE1G));
   BELAY_API_TRY(BELAY_NOT_NULL(free));

@@ -18,47 +18,16 @@
 #include "runtime/config.h"
 #include "runtime/memory.h"
 #include "runtime/stream.h"
+#include "runtime/torch_npu.h"
 
 // BELAY_DEVICE chooses among these. The first is the default.
 static const belay_backend *const backends[] = {&belay_cpu_backend, &belay_cuda_backend};
-
-// BELAY_SOC chooses among these. The first is the default.
-static const char *const soc_names[] = {"Ascend910B3",
-                                        "Ascend910B1",
-                                        "Ascend910B2",
-                                        "Ascend910B2C",
-                                        "Ascend910B4",
-                                        "Ascend910B4-1",
-                                        "Ascend910_9361",
-                                        "Ascend910_9362",
-                                        "Ascend910_9372",
-                                        "Ascend910_9381",
-                                        "Ascend910_9382",
-                                        "Ascend910_9391",
-                                        "Ascend910_9392",
-                                        "Ascend910A",
-                                        "Ascend910B",
-                                        "Ascend910ProA",
-                                        "Ascend910ProB",
-                                        "Ascend910PremiumA",
-                                        "Ascend310P1",
-                                        "Ascend310P2",
-                                        "Ascend310P3",
-                                        "Ascend310P4",
-                                        "Ascend310P5",
-                                        "Ascend310P7",
-                                        "Ascend310B1",
-                                        "Ascend310B2",
-                                        "Ascend310B3",
-                                        "Ascend310B4",
-                                        NULL};
 
 belay_runtime_state belay_runtime = {.backend = &belay_cpu_backend, .default_device_id = -1};
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool started;
 static atomic_bool initialized;
-static atomic_int soc_index;
 
 void belay_runtime_lock(void) { pthread_mutex_lock(&mutex); }
 void belay_runtime_unlock(void) { pthread_mutex_unlock(&mutex); }
@@ -121,24 +90,32 @@ static belay_status choose_visible_devices(int32_t present_count) {
   return BELAY_OK;
 }
 
+// What would not fit on the chip should not fit here.
+static int64_t default_memory_bytes(int32_t ordinal) {
+  const belay_fact *fact = &belay_chip_facts[BELAY_FACT_MEMORY_BYTES];
+  const bool is_known =
+      (fact->strong | fact->weak) & belay_chips_judged() & 1U << belay_chip_current();
+  return belay_min(belay_runtime.backend->memory_size_bytes(ordinal),
+                   is_known ? belay_chip_value(BELAY_FACT_MEMORY_BYTES) : INT64_MAX);
+}
+
 static belay_status read_settings(void) {
   BELAY_TRY(belay_log_configure());
   BELAY_TRY(belay_observers_check_settings());
-  int soc = 0;
-  BELAY_TRY(belay_setting_choice("BELAY_SOC", soc_names, 0, &soc));
-  soc_index = soc;
+  BELAY_TRY(belay_chip_configure());
+  belay_runtime.saturating_devices = belay_chip_value(BELAY_FACT_INF_NAN) ? 0 : UINT32_MAX;
   BELAY_TRY(choose_backend());
   int32_t present_count = 0;
   BELAY_TRY(belay_runtime.backend->open(&present_count));
   BELAY_TRY(choose_visible_devices(present_count));
   for (int32_t id = 0; id < belay_runtime.device_count; ++id) {
     belay_device *device = &belay_runtime.devices[id];
-    BELAY_TRY(belay_setting_size("BELAY_DEVICE_MEMORY",
-                                 belay_runtime.backend->memory_size_bytes(device->ordinal),
+    device->was_forced = false;
+    BELAY_TRY(belay_setting_size("BELAY_DEVICE_MEMORY", default_memory_bytes(device->ordinal),
                                  &device->memory_size_bytes));
   }
   belay_log(ACL_INFO, "%d device(s) on the %s back end, reported as %s", belay_runtime.device_count,
-            belay_runtime.backend->name, soc_names[soc]);
+            belay_runtime.backend->name, belay_chip_soc_name());
   return BELAY_OK;
 }
 
@@ -174,6 +151,7 @@ aclError aclFinalize(void) {
   belay_runtime.default_device_id = -1;
   const belay_status status = belay_contexts_destroy();
   belay_memory_collect(true);
+  belay_torch_reset();
   initialized = false;
   started = false;
   return BELAY_API_RESULT(status);
@@ -186,5 +164,5 @@ const char *belay_device_in_use(int32_t device_id) {
 
 const char *aclrtGetSocName(void) {
   (void)belay_runtime_start();  // there is no way to report a wrong setting from here
-  return soc_names[soc_index];
+  return belay_chip_soc_name();
 }

@@ -1,5 +1,6 @@
 #include "runtime/stream.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -11,11 +12,19 @@
 #include "runtime/handle.h"
 #include "runtime/memory.h"
 #include "runtime/submit.h"
+#include "runtime/torch_npu.h"
 
 static belay_stream *streams;
 static int32_t next_id;
+static bool is_forked;
 
 belay_stream *belay_streams_first(void) { return streams; }
+
+static belay_status find_created(aclrtStream stream, belay_stream **out_stream) {
+  BELAY_TRY(BELAY_HANDLE_FIND(stream, BELAY_HANDLE_STREAM, out_stream));
+  if (BELAY_LIKELY(!(*out_stream)->is_released)) return BELAY_OK;
+  return belay_context_refuse_released("stream", (*out_stream)->device_id);
+}
 
 belay_status belay_stream_find(aclrtStream stream, belay_stream **out_stream) {
   if (!stream) {
@@ -23,7 +32,7 @@ belay_status belay_stream_find(aclrtStream stream, belay_stream **out_stream) {
     BELAY_TRY(belay_context_current(&context));
     stream = context->default_stream;
   }
-  return BELAY_HANDLE_FIND(stream, BELAY_HANDLE_STREAM, out_stream);
+  return find_created(stream, out_stream);
 }
 
 // Submitting.
@@ -43,6 +52,8 @@ belay_status belay_stream_enqueue_now(belay_stream *stream, const belay_command 
 
 belay_status belay_stream_enqueue(belay_stream *stream, const belay_command *command) {
   if (BELAY_UNLIKELY(stream->capture)) return belay_capture_add(stream, command);
+  if (BELAY_UNLIKELY(belay_capture_count > 0))
+    BELAY_TRY(belay_capture_check_default(stream, "queued work"));
   return belay_stream_enqueue_now(stream, command);
 }
 
@@ -78,11 +89,18 @@ static belay_status take_faults(belay_queue *queue) {
 
 static belay_status wait_and_report(const belay_stream *stream, const char *call,
                                     int64_t deadline_ns) {
-  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_BEGIN, .name = call, .stream = stream->handle);
+  const unsigned abort_count = stream->abort_count;
+  BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_BEGIN, .object_kind = BELAY_OBJECT_STREAM, .name = call,
+                .stream = stream->handle);
   const belay_status status = wait_for_queue(stream->handle, stream->queue, deadline_ns);
   BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_END, .status = status);
+  // The count is odd during an abort.
+  if (BELAY_UNLIKELY(abort_count % 2 || stream->abort_count != abort_count))
+    return belay_fail((belay_status)ACL_ERROR_RT_STREAM_ABORT,
+                      "stream was aborted during the wait");
   BELAY_TRY(status);
-  return take_faults(stream->queue);
+  BELAY_TRY(take_faults(stream->queue));
+  return belay_torch_check_queue();
 }
 
 belay_status belay_stream_finish(belay_stream *stream, const belay_command *command,
@@ -92,13 +110,18 @@ belay_status belay_stream_finish(belay_stream *stream, const belay_command *comm
   return wait_and_report(stream, call, BELAY_NO_DEADLINE);
 }
 
-static belay_status synchronize(aclrtStream stream, int64_t deadline_ns) {
+static belay_status find_running(aclrtStream stream, belay_stream **out_stream) {
+  BELAY_TRY(belay_stream_find(stream, out_stream));
+  if (BELAY_LIKELY(!(*out_stream)->capture)) return BELAY_OK;
+  return belay_fail(BELAY_RT_STREAM_CAPTURED,
+                    "stream is capturing, so its work is not running; end the capture first");
+}
+
+belay_status belay_stream_synchronize(aclrtStream stream, const char *call, int64_t deadline_ns) {
   belay_stream *found = NULL;
-  BELAY_TRY(belay_stream_find(stream, &found));
-  if (BELAY_UNLIKELY(found->capture))
-    return belay_fail(BELAY_RT_STREAM_CAPTURED,
-                      "stream is capturing, so its work is not running; end the capture first");
-  return wait_and_report(found, "aclrtSynchronizeStream", deadline_ns);
+  BELAY_TRY(find_running(stream, &found));
+  BELAY_TRY(belay_capture_check_default(found, call));
+  return wait_and_report(found, call, deadline_ns);
 }
 
 // Other threads may destroy streams during a wait, so the list is walked by id.
@@ -131,20 +154,27 @@ belay_status belay_streams_wait(int32_t device_id, bool report, int64_t deadline
   return status;
 }
 
+static aclError synchronize(aclrtStream stream, int64_t deadline_ns, const char *call) {
+  const aclError error = belay_api_result(
+      call, belay_stream_synchronize(stream, "aclrtSynchronizeStream", deadline_ns));
+  belay_torch_note_wait((belay_status)error);
+  return error;
+}
+
 aclError aclrtSynchronizeStream(aclrtStream stream) {
-  return BELAY_API_RESULT(synchronize(stream, BELAY_NO_DEADLINE));
+  return synchronize(stream, BELAY_NO_DEADLINE, __func__);
 }
 
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t timeout) {
   int64_t deadline_ns = 0;
   BELAY_API_TRY(belay_api_deadline(timeout, &deadline_ns));
-  return BELAY_API_RESULT(synchronize(stream, deadline_ns));
+  return synchronize(stream, deadline_ns, __func__);
 }
 
 aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status) {
   BELAY_API_TRY(BELAY_NOT_NULL(status));
   belay_stream *found = NULL;
-  BELAY_API_TRY(belay_stream_find(stream, &found));
+  BELAY_API_TRY(find_running(stream, &found));
   const bool idle = belay_runtime.backend->queue_is_idle(found->queue);
   if (!idle) belay_queue_hurry(found->queue);
   if (idle) BELAY_OBSERVE(BELAY_ACTIVITY_WAITED, .stream = found->handle);
@@ -152,6 +182,38 @@ aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status) {
   // The caller may go on to read the results.
   return BELAY_API_RESULT(idle ? belay_faults_report(belay_queue_faults(found->queue), false)
                                : BELAY_OK);
+}
+
+static void apply_failure_mode(belay_stream *stream) {
+  belay_runtime_lock();
+  const bool stops = stream->attributes[ACL_STREAM_ATTR_FAILURE_MODE] == ACL_STOP_ON_FAILURE;
+  belay_runtime_unlock();
+  belay_queue_set_skip_rule(stream->queue, stops ? BELAY_SKIP_AFTER_FAULT : BELAY_SKIP_NEVER);
+}
+
+aclError aclrtStreamAbort(aclrtStream stream) {
+  belay_stream *found = NULL;
+  BELAY_API_TRY(find_running(stream, &found));
+  BELAY_API_TRY(belay_chip_refuse(belay_api_needing(BELAY_FACT_STREAM_ABORT, __func__),
+                                  "not every chip can abort a stream"));
+  BELAY_API_TRY(belay_callback_check_wait(found->handle));
+  ++found->abort_count;
+  belay_queue_set_skip_rule(found->queue, BELAY_SKIP_ALWAYS);
+  const belay_status status = wait_for_queue(found->handle, found->queue, BELAY_NO_DEADLINE);
+  apply_failure_mode(found);
+  ++found->abort_count;
+  return BELAY_API_RESULT(status);
+}
+
+// A program that never waits would end as if all had gone well.
+__attribute__((destructor)) static void warn_of_faults(void) {
+  if (is_forked) return;  // its faults are the parent's, or about the fork
+  belay_runtime_lock();
+  for (const belay_stream *stream = streams; stream; stream = stream->next)
+    if (belay_queue_faults(stream->queue)->status != BELAY_OK && take_faults(stream->queue))
+      (void)fprintf(stderr, "belay: work on stream %d failed, and no wait reported it: %s\n",
+                    stream->id, belay_message());
+  belay_runtime_unlock();
 }
 
 // Life.
@@ -173,7 +235,8 @@ static belay_stream **sweep(void) {
   return link;
 }
 
-belay_status belay_stream_create(const belay_context *context, aclrtStream *out_handle) {
+belay_status belay_stream_create(const belay_context *context, belay_quota *quota,
+                                 aclrtStream *out_handle) {
   belay_stream *stream = calloc(1, sizeof *stream);
   if (!stream) return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate a stream");
   belay_status status = belay_runtime.backend->queue_create(
@@ -186,6 +249,13 @@ belay_status belay_stream_create(const belay_context *context, aclrtStream *out_
     return status;
   }
   if (belay_observed_conduct.defers_work) belay_queue_defer(stream->queue);
+  stream->is_default = !context->default_stream;
+  stream->quota = *quota;
+  quota->count = 0;
+  // The first generation's flag has no switch.
+  const bool has_flag = !belay_chip_value(BELAY_FACT_INF_NAN);
+  stream->attributes[ACL_STREAM_ATTR_FLOAT_OVERFLOW_CHECK] = has_flag;
+  belay_queue_watch_overflow(stream->queue, has_flag);
   stream->context = context->handle;
   stream->device_id = context->device_id;
   stream->id = next_id++;
@@ -201,6 +271,7 @@ static void retire(belay_stream *stream) {
   belay_handle_destroy(stream->handle);
   stream->is_destroyed = true;
   stream->subscriber = 0;
+  belay_quota_return(&stream->quota);
   sweep();
   belay_runtime_unlock();
 }
@@ -222,42 +293,67 @@ void belay_streams_destroy(aclrtContext context, belay_status *status) {
 }
 
 void belay_streams_forget_work(void) {
+  is_forked = true;
   for (belay_stream *stream = streams; stream; stream = stream->next)
     belay_queue_forget(stream->queue);
 }
 
-static belay_status create(aclrtStream *stream) {
+static belay_status create(aclrtStream *stream, const char *call) {
   BELAY_TRY(BELAY_NOT_NULL(stream));
   belay_context *context = NULL;
   BELAY_TRY(belay_context_current(&context));
+  belay_quota quota;
+  BELAY_TRY(belay_quota_take(BELAY_RESOURCE_STREAM, context->device_id, 1,
+                             ACL_ERROR_RT_NO_STREAM_RESOURCE, call, &quota));
   belay_runtime_lock();
-  const belay_status status = belay_stream_create(context, stream);
+  const belay_status status = belay_stream_create(context, &quota, stream);
   belay_runtime_unlock();
-  if (status == BELAY_OK) BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .name = "stream", .object = *stream);
+  belay_quota_return(&quota);
+  if (status == BELAY_OK)
+    BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .object_kind = BELAY_OBJECT_STREAM, .object = *stream);
   return status;
 }
 
-aclError aclrtCreateStream(aclrtStream *stream) { return BELAY_API_RESULT(create(stream)); }
+aclError aclrtCreateStream(aclrtStream *stream) {
+  return BELAY_API_RESULT(create(stream, __func__));
+}
 
 aclError aclrtCreateStreamWithConfig(aclrtStream *stream, uint32_t priority, uint32_t flag) {
   (void)priority;
   (void)flag;
-  return BELAY_API_RESULT(create(stream));
+  return BELAY_API_RESULT(create(stream, __func__));
+}
+
+// The report is of another device. The code's name says that another context would do as well.
+static belay_status check_owner(const belay_stream *stream) {
+  aclrtContext context = belay_context_peek();
+  if (!context || context == stream->context) return BELAY_OK;
+  const int32_t device_id = belay_current_device_id();
+  return belay_chip_refuse(
+      (belay_chip_rule){.strong = device_id != stream->device_id ? BELAY_ON_ALL : 0,
+                        .weak = BELAY_ON_ALL,
+                        .code = BELAY_RT_WRONG_CONTEXT,
+                        .source = "report ggml-org/llama.cpp#9250",
+                        .call = "aclrtDestroyStream"},
+      "stream belongs to a context on device %d, which must be current, but this thread has "
+      "another, on device %d",
+      stream->device_id, device_id);
 }
 
 static belay_status destroy(aclrtStream stream, bool force) {
+  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY_BEGIN, .object = stream);
   belay_stream *found = NULL;
-  BELAY_TRY(BELAY_HANDLE_FIND(stream, BELAY_HANDLE_STREAM, &found));
-  const belay_context *context = belay_handle_peek(found->context, BELAY_HANDLE_CONTEXT);
-  if (context && context->default_stream == stream)
+  BELAY_TRY(find_created(stream, &found));
+  if (found->is_default)
     return belay_fail(BELAY_RT_INVALID_ARGUMENT,
                       "stream is a context's default one, but must come from aclrtCreateStream");
+  BELAY_TRY(check_owner(found));
   if (force)
     belay_queue_set_skip_rule(found->queue, BELAY_SKIP_ALWAYS);
   else
     BELAY_TRY(wait_for_queue(stream, found->queue, BELAY_NO_DEADLINE));
   const belay_status status = take_faults(found->queue);
-  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .name = "stream", .object = stream);
+  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .object = stream);
   retire(found);
   return force ? BELAY_OK : status;
 }
@@ -281,18 +377,17 @@ aclError aclrtStreamGetId(aclrtStream stream, int32_t *streamId) {
 static belay_status set_attribute(aclrtStream stream, aclrtStreamAttr type, uint64_t value) {
   belay_stream *found = NULL;
   BELAY_TRY(belay_stream_find(stream, &found));
-  if (type == ACL_STREAM_ATTR_FLOAT_OVERFLOW_CHECK && value != 0)
-    return belay_fail(BELAY_RT_UNSUPPORTED,
-                      "belay has no overflow flag to check; its floats overflow to infinity");
-  if (type == ACL_STREAM_ATTR_FAILURE_MODE) {
+  if (type == ACL_STREAM_ATTR_FAILURE_MODE)
     BELAY_TRY(belay_check_range("the failure mode", (int64_t)value, ACL_CONTINUE_ON_FAILURE,
                                 ACL_STOP_ON_FAILURE));
-    belay_queue_set_skip_rule(
-        found->queue, value == ACL_STOP_ON_FAILURE ? BELAY_SKIP_AFTER_FAULT : BELAY_SKIP_NEVER);
+  if (type == ACL_STREAM_ATTR_FLOAT_OVERFLOW_CHECK) {
+    BELAY_TRY(belay_check_range("the overflow switch", (int64_t)value, 0, 1));
+    belay_queue_watch_overflow(found->queue, value);
   }
   belay_runtime_lock();
   found->attributes[type] = value;
   belay_runtime_unlock();
+  if (type == ACL_STREAM_ATTR_FAILURE_MODE) apply_failure_mode(found);
   return BELAY_OK;
 }
 
@@ -314,16 +409,35 @@ aclError aclrtSetStreamAttribute(aclrtStream stream, aclrtStreamAttr stmAttrType
       set_attribute(stream, stmAttrType, is_wide ? value->failureMode : value->reserve[0]));
 }
 
+static belay_status get_attribute(aclrtStream stream, aclrtStreamAttr type, uint64_t *out_value) {
+  belay_stream *found = NULL;
+  BELAY_TRY(belay_stream_find(stream, &found));
+  belay_runtime_lock();
+  *out_value = found->attributes[type];
+  belay_runtime_unlock();
+  return BELAY_OK;
+}
+
 aclError aclrtGetStreamAttribute(aclrtStream stream, aclrtStreamAttr stmAttrType,
                                  aclrtStreamAttrValue *value) {
+  uint64_t found = 0;
   BELAY_API_TRY(check_attribute(stmAttrType, value));
-  belay_stream *found = NULL;
-  BELAY_API_TRY(belay_stream_find(stream, &found));
-  belay_runtime_lock();
+  BELAY_API_TRY(get_attribute(stream, stmAttrType, &found));
   if (stmAttrType == ACL_STREAM_ATTR_FAILURE_MODE)
-    value->failureMode = found->attributes[stmAttrType];
+    value->failureMode = found;
   else
-    value->reserve[0] = (uint32_t)found->attributes[stmAttrType];
-  belay_runtime_unlock();
+    value->reserve[0] = (uint32_t)found;
+  return ACL_SUCCESS;
+}
+
+aclError aclrtSetStreamOverflowSwitch(aclrtStream stream, uint32_t flag) {
+  return BELAY_API_RESULT(set_attribute(stream, ACL_STREAM_ATTR_FLOAT_OVERFLOW_CHECK, flag));
+}
+
+aclError aclrtGetStreamOverflowSwitch(aclrtStream stream, uint32_t *flag) {
+  uint64_t found = 0;
+  BELAY_API_TRY(BELAY_NOT_NULL(flag));
+  BELAY_API_TRY(get_attribute(stream, ACL_STREAM_ATTR_FLOAT_OVERFLOW_CHECK, &found));
+  *flag = (uint32_t)found;
   return ACL_SUCCESS;
 }

@@ -2,15 +2,20 @@
 #ifndef BELAY_RUNTIME_STREAM_H_
 #define BELAY_RUNTIME_STREAM_H_
 
+#include "runtime/quota.h"
 #include "runtime/runtime.h"
 
 #define BELAY_ALL_DEVICES (-1)
 
 typedef struct belay_graph belay_graph;
+typedef struct belay_capture_member belay_capture_member;
 
 typedef struct belay_stream {
   belay_queue *queue;
   _Atomic(belay_graph *) capture;  // changes under the runtime's lock
+  bool is_default;
+  atomic_bool is_released;  // a reset would have destroyed it on hardware
+  atomic_uint abort_count;
   aclrtStream handle;
   aclrtContext context;
   int32_t device_id;
@@ -18,6 +23,8 @@ typedef struct belay_stream {
 
   // Under the runtime's lock.
   struct belay_stream *next;
+  belay_capture_member *member;  // while it has a capture
+  belay_quota quota;
   bool is_destroyed;    // it stays listed until its work ends
   uint64_t subscriber;  // the thread that runs its callbacks, or 0
   uint64_t attributes[ACL_STREAM_ATTR_CACHE_OP_INFO + 1];
@@ -32,6 +39,9 @@ belay_status belay_stream_enqueue(belay_stream *stream, const belay_command *com
 // Queues `command` even if the stream is capturing.
 belay_status belay_stream_enqueue_now(belay_stream *stream, const belay_command *command);
 
+// Waits for the stream's work, and takes its faults. `call` is the entry point.
+belay_status belay_stream_synchronize(aclrtStream stream, const char *call, int64_t deadline_ns);
+
 // Queues `command`, waits for it, and takes the stream's faults. The stream must not be capturing.
 belay_status belay_stream_finish(belay_stream *stream, const belay_command *command,
                                  const char *call);
@@ -44,8 +54,10 @@ belay_status belay_streams_wait(int32_t device_id, bool report, int64_t deadline
 // `*status`, unless that has one.
 void belay_streams_destroy(aclrtContext context, belay_status *status);
 
-// These need the runtime's lock.
-belay_status belay_stream_create(const belay_context *context, aclrtStream *out_handle);
+// These need the runtime's lock. A context's first stream is its default one; it takes over `quota`
+// if it succeeds.
+belay_status belay_stream_create(const belay_context *context, belay_quota *quota,
+                                 aclrtStream *out_handle);
 belay_stream *belay_streams_first(void);
 void belay_streams_forget_work(void);  // in the child of a fork
 

@@ -7,13 +7,15 @@
 #include "base/overlap.h"
 #include "device/observer.h"
 #include "runtime/api.h"
+#include "runtime/graph.h"
 #include "runtime/memory.h"
-#include "runtime/stream.h"
+#include "runtime/torch_npu.h"
 
 // Refuses `row_count` rows that would run out of their block and its slack, and so crash. Memory
 // that the runtime did not allocate cannot be checked.
-static belay_status check_extent(const char *name, const void *address, size_t pitch_bytes,
-                                 size_t row_bytes, size_t row_count, bool *out_is_known) {
+static belay_status check_extent(const char *name, belay_role role, const void *address,
+                                 size_t pitch_bytes, size_t row_bytes, size_t row_count,
+                                 bool *out_is_known) {
   if (!address) return belay_fail(BELAY_RT_INVALID_ARGUMENT, "%s is null, but must not be", name);
   size_t extent_bytes = 0;
   if (__builtin_mul_overflow(row_count - 1, pitch_bytes, &extent_bytes) ||
@@ -31,7 +33,7 @@ static belay_status check_extent(const char *name, const void *address, size_t p
   belay_runtime_unlock();
   *out_is_known = block != NULL;
   if (!block || extent_bytes <= room_bytes + BELAY_MEMORY_SLACK_BYTES) return BELAY_OK;
-  BELAY_OBSERVE(BELAY_ACTIVITY_OVERRUN, .name = name,
+  BELAY_OBSERVE(BELAY_ACTIVITY_OVERRUN, .name = name, .role = role,
                 .memory = &(belay_memory){.address = (void *)address, .size_bytes = extent_bytes});
   return belay_fail(BELAY_RT_INVALID_ARGUMENT,
                     "%s is %p and needs %zu bytes, but its block ends after %zu", name, address,
@@ -55,10 +57,13 @@ static belay_status enqueue(const belay_command *command, const char *pageable, 
   BELAY_TRY(belay_stream_find(how.stream, &found));
   if (!command) return BELAY_OK;
   if (!pageable) return belay_stream_enqueue(found, command);
+  const belay_status status = belay_capture_check_blocking(how.call);
   if (found->capture)
     return belay_fail((belay_status)ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT,
                       "%s is pageable memory, but must be from aclrtMallocHost to be captured",
                       pageable);
+  BELAY_TRY(status);
+  BELAY_TRY(belay_capture_check_default(found, how.call));
   return belay_stream_finish(found, command, how.call);
 }
 
@@ -67,6 +72,8 @@ static belay_status issue(const belay_command *command, bool is_empty, const cha
   if (how.is_queued) return enqueue(is_empty ? NULL : command, pageable, how);
   BELAY_TRY(belay_runtime_start());
   if (is_empty) return BELAY_OK;
+  BELAY_TRY(belay_capture_check_blocking(how.call));
+  BELAY_TRY(belay_torch_repeat_wait());
   if (!belay_is_observed(BELAY_COMMAND_ACTIVITIES)) return belay_runtime.backend->transfer(command);
   belay_command numbered;
   BELAY_TRY(belay_observers_number(command, NULL, &numbered));
@@ -85,12 +92,19 @@ static belay_status copy_rows(void *dst, size_t dpitch, const void *src, size_t 
   BELAY_TRY(BELAY_IN_RANGE(kind, ACL_MEMCPY_HOST_TO_HOST, ACL_MEMCPY_INTER_DEVICE_TO_DEVICE));
   BELAY_TRY(check_fits("width", width, "dpitch", dpitch));
   BELAY_TRY(check_fits("width", width, "spitch", spitch));
+  if (how.is_queued && kind == ACL_MEMCPY_HOST_TO_HOST)
+    BELAY_TRY(belay_chip_refuse(
+        (belay_chip_rule){.strong = BELAY_ON_ALL,
+                          .code = ACL_ERROR_RT_FEATURE_NOT_SUPPORT,
+                          .source = "the manual",
+                          .call = how.call},
+        "kind is ACL_MEMCPY_HOST_TO_HOST, but only aclrtMemcpy copies within the host"));
   const bool is_empty = width == 0 || height == 0;
   bool dst_is_known = true;
   bool src_is_known = true;
   if (!is_empty) {
-    BELAY_TRY(check_extent("dst", dst, dpitch, width, height, &dst_is_known));
-    BELAY_TRY(check_extent("src", src, spitch, width, height, &src_is_known));
+    BELAY_TRY(check_extent("dst", BELAY_ROLE_OUTPUT, dst, dpitch, width, height, &dst_is_known));
+    BELAY_TRY(check_extent("src", BELAY_ROLE_INPUT, src, spitch, width, height, &src_is_known));
   }
   const bool may_use_host = kind < ACL_MEMCPY_DEVICE_TO_DEVICE || kind == ACL_MEMCPY_DEFAULT ||
                             kind == ACL_MEMCPY_HOST_TO_BUF_TO_DEVICE;
@@ -110,7 +124,8 @@ static belay_status fill_bytes(void *devPtr, size_t maxCount, int32_t value, siz
                                request how) {
   BELAY_TRY(check_fits("count", count, "maxCount", maxCount));
   bool is_known = false;
-  if (count > 0) BELAY_TRY(check_extent("devPtr", devPtr, count, count, 1, &is_known));
+  if (count > 0)
+    BELAY_TRY(check_extent("devPtr", BELAY_ROLE_OUTPUT, devPtr, count, count, 1, &is_known));
   const belay_fill_command fill = {devPtr, count, (uint8_t)value};
   return issue(&(belay_command){.kind = BELAY_COMMAND_FILL, .fill = fill}, count == 0,
                is_known ? NULL : "devPtr", how);
@@ -123,7 +138,12 @@ aclError aclrtMemcpy(void *dst, size_t destMax, const void *src, size_t count,
 
 aclError aclrtMemcpyAsync(void *dst, size_t destMax, const void *src, size_t count,
                           aclrtMemcpyKind kind, aclrtStream stream) {
-  return BELAY_API_RESULT(copy_bytes(dst, destMax, src, count, kind, ON(stream)));
+  return BELAY_API_RESULT_ON(stream, copy_bytes(dst, destMax, src, count, kind, ON(stream)));
+}
+
+aclError aclrtMemcpyAsyncWithCondition(void *dst, size_t destMax, const void *src, size_t count,
+                                       aclrtMemcpyKind kind, aclrtStream stream) {
+  return BELAY_API_RESULT_ON(stream, copy_bytes(dst, destMax, src, count, kind, ON(stream)));
 }
 
 aclError aclrtMemcpy2d(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
@@ -133,7 +153,8 @@ aclError aclrtMemcpy2d(void *dst, size_t dpitch, const void *src, size_t spitch,
 
 aclError aclrtMemcpy2dAsync(void *dst, size_t dpitch, const void *src, size_t spitch, size_t width,
                             size_t height, aclrtMemcpyKind kind, aclrtStream stream) {
-  return BELAY_API_RESULT(copy_rows(dst, dpitch, src, spitch, width, height, kind, ON(stream)));
+  return BELAY_API_RESULT_ON(stream,
+                             copy_rows(dst, dpitch, src, spitch, width, height, kind, ON(stream)));
 }
 
 aclError aclrtMemset(void *devPtr, size_t maxCount, int32_t value, size_t count) {
@@ -142,7 +163,7 @@ aclError aclrtMemset(void *devPtr, size_t maxCount, int32_t value, size_t count)
 
 aclError aclrtMemsetAsync(void *devPtr, size_t maxCount, int32_t value, size_t count,
                           aclrtStream stream) {
-  return BELAY_API_RESULT(fill_bytes(devPtr, maxCount, value, count, ON(stream)));
+  return BELAY_API_RESULT_ON(stream, fill_bytes(devPtr, maxCount, value, count, ON(stream)));
 }
 
 // For tools.

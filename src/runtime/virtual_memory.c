@@ -67,16 +67,18 @@ aclError aclrtMallocPhysical(aclrtDrvMemHandle *handle, size_t size,
   const belay_status status = belay_handle_create(BELAY_HANDLE_PHYSICAL_MEMORY, block, handle);
   belay_runtime_unlock();
   if (status == BELAY_OK)
-    BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .name = "physical memory handle", .object = *handle);
+    BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .object_kind = BELAY_OBJECT_PHYSICAL_MEMORY,
+                  .object = *handle);
   else
     belay_ref_release(&block->ref);
   return BELAY_API_RESULT(status);
 }
 
 aclError aclrtFreePhysical(aclrtDrvMemHandle handle) {
+  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY_BEGIN, .object = handle);
   void *block = NULL;
   BELAY_API_TRY(belay_handle_unbox(handle, BELAY_HANDLE_PHYSICAL_MEMORY, "handle", &block));
-  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .name = "physical memory handle", .object = handle);
+  BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .object = handle);
   belay_ref_release(&((belay_memory_block *)block)->ref);
   return ACL_SUCCESS;
 }

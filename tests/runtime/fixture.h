@@ -38,6 +38,12 @@ static inline aclrtEvent new_event(void) {
   return created;
 }
 
+static inline void follow(aclrtStream follower, aclrtStream leader) {
+  aclrtEvent event = new_event();
+  assert_ok(aclrtRecordEvent(event, leader) | aclrtStreamWaitEvent(follower, event));
+  assert_ok(aclrtDestroyEvent(event));
+}
+
 static inline void *new_memory(size_t size_bytes) {
   void *memory = NULL;
   assert_ok(aclrtMalloc(&memory, size_bytes, ACL_MEM_MALLOC_HUGE_FIRST));
@@ -77,7 +83,7 @@ static inline belay_program *append_program(work_size size) {
   static const belay_place places[] = {{.buffer = BELAY_BUFFER_VALUES},
                                        {.buffer = BELAY_BUFFER_FIRST_BOUND},
                                        {.buffer = BELAY_BUFFER_FIRST_BOUND + 1}};
-  static const belay_task task = {&kernel, "append", NULL, 2, 1, 0, views, places};
+  static const belay_task task = {&kernel, "append", NULL, 2, 1, .views = views, .places = places};
   static belay_program programs[] = {
       [TINY] = {{1, NULL}, "append", &task, 1, BELAY_BUFFER_FIRST_BOUND + 2, .bytes = 24},
       [LARGE] = {{1, NULL}, "append", &task, 1, BELAY_BUFFER_FIRST_BOUND + 2, .bytes = 1e9}};

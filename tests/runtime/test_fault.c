@@ -47,12 +47,6 @@ static void test_stop_on_failure_skips_work_until_the_report(void **state) {
   assert_fails(aclrtSetStreamFailureMode(stream, 2), 107000, "failure mode is 2");
 }
 
-static void follow(aclrtStream follower, aclrtStream leader) {
-  aclrtEvent event = new_event();
-  assert_ok(aclrtRecordEvent(event, leader) | aclrtStreamWaitEvent(follower, event));
-  assert_ok(aclrtDestroyEvent(event));
-}
-
 static void test_a_fault_reaches_the_streams_that_wait_for_it(void **state) {
   (void)state;
   aclrtStream first = new_stream();
@@ -149,6 +143,54 @@ static void test_ending_a_stream_reports_its_fault(void **state) {
   assert_fails(aclFinalize(), 507035, "digit is -3");
 }
 
+static void test_the_message_keeps_the_first_failure_of_a_chain(void **state) {
+  (void)state;
+  void *memory = NULL;
+  (void)aclGetRecentErrMsg();
+  assert_int_not_equal(aclrtMalloc(&memory, 0, ACL_MEM_MALLOC_HUGE_FIRST), 0);
+  assert_int_not_equal(aclrtMemset(memory, 8, 0, 8), 0);
+  assert_fails(aclrtFree(memory), 107000, "aclrtFree: devPtr is null");
+  assert_non_null(strstr(aclGetRecentErrMsg(), "aclrtMalloc: size is 0"));
+  assert_fails(aclrtSetDevice(9), 107001, "deviceId is 9");
+  assert_null(strstr(aclGetRecentErrMsg(), "aclrtMalloc"));
+}
+
+static void *refuse_as_torch_npu(void *unused) {
+  (void)unused;
+  (void)pthread_setname_np(pthread_self(), "acl_thread");
+  const aclError error = aclrtMemsetAsync(NULL, 8, 0, 8, stream);
+  return error ? "a failure would end the thread" : NULL;
+}
+
+static void test_a_refusal_on_torch_npus_thread_fails_in_stream_order(void **state) {
+  (void)state;
+  number = 0;
+  assert_ok(aclrtSetStreamFailureMode(stream, ACL_STOP_ON_FAILURE));
+  close_gate(&blocker, stream);
+  assert_ok(append(stream, TINY, &number, 1));
+  test_on_threads(1, refuse_as_torch_npu);
+  assert_ok(append(stream, TINY, &number, 2));
+  blocker.open = 1;
+  assert_fails(aclrtSynchronizeStream(stream), 107000, "aclrtMemsetAsync: devPtr is null");
+  assert_int_equal(number, 1);
+  assert_ok(aclmdlRICaptureBegin(stream, ACL_MODEL_RI_CAPTURE_MODE_GLOBAL));
+  test_on_threads(1, refuse_as_torch_npu);
+  assert_fails(aclmdlRICaptureEnd(stream, &(aclmdlRI){0}), 507903, "devPtr is null");
+}
+
+static void test_a_free_that_waits_reports_and_still_frees(void **state) {
+  (void)state;
+  const size_t before_bytes = free_memory_bytes();
+  uint64_t *device = new_memory(8);
+  void *pinned = NULL;
+  assert_ok(append(stream, LARGE, device, -1));
+  assert_fails(aclrtFreeWithDevSync(device), 507035, "digit is -1");
+  assert_int_equal(free_memory_bytes(), before_bytes);
+  assert_ok(aclrtMallocHost(&pinned, 8));
+  assert_ok(append(stream, LARGE, &number, -2));
+  assert_fails(aclrtFreeHostWithDevSync(pinned), 507035, "digit is -2");
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       runtime_test(test_the_next_wait_reports_the_first_fault_once),
@@ -161,6 +203,9 @@ int main(void) {
       runtime_test(test_polling_tells_of_a_fault_and_leaves_it),
       runtime_test(test_a_pageable_download_is_a_wait),
       runtime_test(test_ending_a_stream_reports_its_fault),
+      runtime_test(test_the_message_keeps_the_first_failure_of_a_chain),
+      runtime_test(test_a_refusal_on_torch_npus_thread_fails_in_stream_order),
+      runtime_test(test_a_free_that_waits_reports_and_still_frees),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

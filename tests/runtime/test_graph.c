@@ -127,6 +127,16 @@ static void test_a_replay_can_be_captured(void **state) {
   assert_int_equal(number, 1212);
 }
 
+static void test_a_blocking_replay_is_done_on_return(void **state) {
+  (void)state;
+  begin_capture();
+  assert_ok(append(stream, LARGE, &number, 7));
+  aclmdlRI graph = end_capture();
+  assert_ok(aclmdlRIExecute(graph, -1));
+  assert_int_equal(number, 7);
+  assert_ok(aclmdlRIDestroy(graph));
+}
+
 static void test_misuse_is_refused(void **state) {
   (void)state;
   aclmdlRI graph = NULL;
@@ -231,6 +241,7 @@ int main(void) {
       runtime_test(test_a_graph_keeps_the_memory_that_it_uses),
       runtime_test(test_only_pinned_memory_is_captured_and_it_is_read_at_replay),
       runtime_test(test_a_replay_can_be_captured),
+      runtime_test(test_a_blocking_replay_is_done_on_return),
       runtime_test(test_misuse_is_refused),
       runtime_test(test_random_programs_match_the_sequential_model),
   };

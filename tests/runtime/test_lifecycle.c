@@ -216,7 +216,6 @@ static void test_small_queries(void **state) {
   assert_true(aclFloatToFloat16(-2.5F) == 0xc100 && aclFloat16ToFloat(0x7c00) == INFINITY);
   assert_ok(aclrtDeviceEnablePeerAccess(0, 0) | aclrtDeviceEnablePeerAccess(0, 0));
   assert_fails(aclrtDeviceCanAccessPeer(&answer, 0, 4), 107001, "peerDeviceId is 4");
-  assert_fails(aclrtSetDeviceSatMode(ACL_RT_OVERFLOW_MODE_SATURATION), 200001, "infinity");
 }
 
 int main(void) {

@@ -10,7 +10,8 @@ enum { OPTION_COUNT = ACL_OP_DEBUG_OPTION + 1 };
 
 static char *options[OPTION_COUNT];  // under the runtime's lock
 
-// With any other text, torch-npu sends every operator to the legacy interface.
+// Compiling is off whatever the chip: otherwise torch-npu sends every operator to the legacy
+// interface, which belay has little of.
 static const char *text_of(aclCompileOpt opt) {
   return !options[opt] && opt == ACL_OP_JIT_COMPILE ? "disable" : options[opt];
 }

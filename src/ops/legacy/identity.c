@@ -1,10 +1,11 @@
-// The one legacy operator. torch-npu uses Identity to change a tensor's format. belay stores every
-// tensor densely in a plain format, so that is a copy in stream order.
+// The legacy entry points, and Identity. torch-npu uses Identity to change a tensor's format. belay
+// stores every tensor densely in a plain format, so that is a copy in stream order.
 #include <string.h>
 
 #include "acl/acl_op_compiler.h"
 #include "belay/dtype.h"
 #include "ops/legacy/descriptors.h"
+#include "ops/legacy/float_status.h"
 #include "runtime/api.h"
 #include "runtime/handle.h"
 
@@ -68,6 +69,38 @@ static belay_status check_match(const belay_legacy_desc *input, const belay_lega
                     belay_dtype_name(input->dtype), belay_shape_text(&input->storage_shape).text);
 }
 
+static belay_status execute(const char *opType, int numInputs,
+                            const aclTensorDesc *const inputDesc[],
+                            const aclDataBuffer *const inputs[], int numOutputs,
+                            const aclTensorDesc *const outputDesc[],
+                            const aclDataBuffer *const outputs[], const aclopAttr *attr,
+                            aclrtStream stream) {
+  BELAY_TRY(BELAY_NOT_NULL(opType));
+  belay_status status = BELAY_OK;
+  if (belay_legacy_float_status(opType, (belay_legacy_buffers){inputs, numInputs},
+                                (belay_legacy_buffers){outputs, numOutputs}, stream, &status))
+    return status;
+  if (strcmp(opType, "Identity") != 0)
+    return belay_fail(
+        (belay_status)ACL_ERROR_OP_NOT_FOUND,
+        "opType is \"%.100s\", but belay's only legacy operators are Identity and those for the "
+        "overflow flag. "
+        "PyTorch comes here when an aclnn operator is missing, or with jit_compile on",
+        opType);
+  const void *attributes = NULL;
+  if (attr) BELAY_TRY(BELAY_HANDLE_FIND(attr, BELAY_HANDLE_ATTRIBUTES, &attributes));
+  operand input;
+  operand output;
+  BELAY_TRY(find_only_operand("input", numInputs, inputDesc, inputs, &input));
+  BELAY_TRY(find_only_operand("output", numOutputs, outputDesc, outputs, &output));
+  BELAY_TRY(check_match(input.desc, output.desc));
+  const size_t size_bytes = belay_legacy_desc_size_bytes(input.desc);
+  const bool is_upload = input.desc->placement != ACL_MEMTYPE_DEVICE;
+  return (belay_status)aclrtMemcpyAsync(
+      output.buffer->data, size_bytes, input.buffer->data, size_bytes,
+      is_upload ? ACL_MEMCPY_HOST_TO_DEVICE : ACL_MEMCPY_DEVICE_TO_DEVICE, stream);
+}
+
 aclError aclopCompileAndExecute(const char *opType, int numInputs,
                                 const aclTensorDesc *const inputDesc[],
                                 const aclDataBuffer *const inputs[], int numOutputs,
@@ -79,26 +112,9 @@ aclError aclopCompileAndExecute(const char *opType, int numInputs,
   (void)engineType;
   (void)compileFlag;
   (void)opPath;
-  BELAY_API_TRY(BELAY_NOT_NULL(opType));
-  if (strcmp(opType, "Identity") != 0)
-    return BELAY_API_FAIL(
-        ACL_ERROR_OP_NOT_FOUND,
-        "opType is \"%.100s\", but belay's only legacy operator is Identity. "
-        "PyTorch comes here when an aclnn operator is missing, or with jit_compile on",
-        opType);
-  const void *attributes = NULL;
-  if (attr) BELAY_API_TRY(BELAY_HANDLE_FIND(attr, BELAY_HANDLE_ATTRIBUTES, &attributes));
-  operand input;
-  operand output;
-  BELAY_API_TRY(find_only_operand("input", numInputs, inputDesc, inputs, &input));
-  BELAY_API_TRY(find_only_operand("output", numOutputs, outputDesc,
-                                  (const aclDataBuffer *const *)outputs, &output));
-  BELAY_API_TRY(check_match(input.desc, output.desc));
-  const size_t size_bytes = belay_legacy_desc_size_bytes(input.desc);
-  const bool is_upload = input.desc->placement != ACL_MEMTYPE_DEVICE;
-  return aclrtMemcpyAsync(output.buffer->data, size_bytes, input.buffer->data, size_bytes,
-                          is_upload ? ACL_MEMCPY_HOST_TO_DEVICE : ACL_MEMCPY_DEVICE_TO_DEVICE,
-                          stream);
+  return BELAY_API_RESULT_ON(stream,
+                             execute(opType, numInputs, inputDesc, inputs, numOutputs, outputDesc,
+                                     (const aclDataBuffer *const *)outputs, attr, stream));
 }
 
 aclError aclopCompileAndExecuteV2(const char *opType, int numInputs, aclTensorDesc *inputDesc[],

@@ -167,18 +167,92 @@ def test_format_casts_keep_the_values(acl_format):
     assert torch.equal(torch_npu.npu_format_cast(x.npu(), acl_format).cpu(), x)
 
 
-def test_a_legacy_operator_is_refused_by_name():
-    printed = run_script(
+def run_failing(body, **settings):
+    """Gives what `body` printed. In it, `attempt(f)` prints the result of `f`, or its exception."""
+    script = """
+        import os, torch, torch_npu
+        def attempt(f):
+            try:
+                print("=", f(), flush=True)
+            except RuntimeError as error:
+                print("=", *str(error).split(), flush=True)
         """
-        try:
-            torch_npu.npu_transpose(torch.ones(2, 3).npu(), (1, 0))
-        except RuntimeError as error:
-            print('"Transpose", but belay' in str(error))
-        print(torch.ones(2).npu().tolist())
-        """,
-        TASK_QUEUE_ENABLE="0",
+    command = [sys.executable, "-c", textwrap.dedent(script) + textwrap.dedent(body)]
+    result = subprocess.run(
+        command, env=os.environ | settings, capture_output=True, text=True, timeout=300
     )
-    assert printed == ["True", "[1.0, 1.0]"]
+    return [line[2:] for line in result.stdout.splitlines() if line.startswith("= ")]
+
+
+@pytest.mark.parametrize("mode", ["0", "1", "2"])
+def test_work_goes_on_after_a_legacy_operator_is_refused(mode):
+    before, refusal, after = run_failing(
+        """
+        early = torch.ones(1 << 20).npu() * 5
+        attempt(lambda: torch.ones(2).npu().tolist())
+        attempt(lambda: torch_npu.npu_nms_rotated(torch.ones(2, 5).npu(), early[:2], 0.5)[0].cpu())
+        attempt(lambda: (torch.ones(2).npu() * 3 + early[-2:]).tolist())
+        """,
+        TASK_QUEUE_ENABLE=mode,
+    )
+    assert (before, after) == ("[1.0, 1.0]", "[8.0, 8.0]")
+    assert 'opType is "' in refusal
+
+
+def test_a_queue_that_has_stopped_never_gives_garbage():
+    # At this level the wheel's thread does phase one too, and cannot go on without an executor.
+    printed = run_failing(
+        """
+        x = torch.ones(2).npu()
+        attempt(lambda: torch.nn.functional.softshrink(x.to(torch.int32)).cpu())
+        for _ in range(2):
+            attempt(lambda: (x * 3).tolist())
+        """,
+        TASK_QUEUE_ENABLE="2",
+    )
+    assert len(printed) == 3
+    assert all("has stopped for good" in line and "aclnnSoftshrink" in line for line in printed[1:])
+
+
+@pytest.mark.parametrize("wait", ["cpu", "item", "synchronize", "side stream"])
+def test_a_queued_fault_is_raised_with_its_cause(wait):
+    x, index, side = torch.ones(4).npu(), torch.tensor([9]).npu(), torch.npu.Stream()
+    with pytest.raises(RuntimeError, match=r"(?s)507035.*aclnnIndexSelect: .*9"):
+        with torch.npu.stream(side if wait == "side stream" else None):
+            y = x.index_select(0, index)
+        torch.npu.current_stream().wait_stream(side)
+        {"item": y.item, "synchronize": torch.npu.synchronize}.get(wait, y.cpu)()
+    with torch.npu.stream(side):
+        assert (x * 3).tolist() == [3] * 4
+
+
+def test_a_capture_refuses_what_hardware_does():
+    download, upload, unjoined, after = run_failing(
+        """
+        x, side = torch.ones(4).npu(), torch.npu.Stream()
+        def captured(body):
+            with torch.npu.stream(torch.npu.Stream()):
+                graph = torch.npu.NPUGraph()
+                graph.capture_begin()
+                try:
+                    body()
+                finally:
+                    graph.capture_end()
+        def fork():
+            side.wait_stream(torch.npu.current_stream())
+            with torch.npu.stream(side):
+                x.add_(1)
+        attempt(lambda: captured(x.cpu))
+        attempt(lambda: captured(lambda: x.copy_(torch.ones(4), non_blocking=True)))
+        attempt(lambda: captured(fork))
+        attempt(x.tolist)
+        os._exit(0)
+        """
+    )
+    assert "aclrtMemcpy: this thread is capturing" in download
+    assert "507903" in upload and "this thread is capturing" in upload
+    assert "107025" in unjoined
+    assert after == "[1.0, 1.0, 1.0, 1.0]"
 
 
 @pytest.mark.parametrize(
