@@ -58,7 +58,9 @@ def header(name: str, operators: list[Operator]) -> str:
 
 def param_row(operator: Operator, param: Param) -> str:
     flags = [*param.kind.access]
-    flags += [flag for flag in ("OPTIONAL", "SLOT", "REFUSED") if getattr(param, flag.lower())]
+    flags += [
+        flag for flag in ("OPTIONAL", "SLOT", "REFUSED", "ORDERED") if getattr(param, flag.lower())
+    ]
     dtypes = [TYPE_SETS[word] for word in operator.types_of(param) if param.kind.is_tensor]
     formats = [
         f"BELAY_FORMAT(ACL_FORMAT_{name})" for name in operator.block.formats.get(param.name, [])

@@ -98,6 +98,7 @@ class Param:
     optional: bool = False
     slot: bool = False
     refused: bool = False
+    ordered: bool = False
     const: bool = False
     only: int = 0
 

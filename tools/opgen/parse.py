@@ -11,7 +11,9 @@ from .model import KINDS, TYPE_SETS, Block, Declarations, Operator, Param
 ROOT = Path(__file__).resolve().parents[2]
 SOURCE = ROOT / "src"
 
-PARAM = re.compile(r"((?:(?:keyed|slot|refused|const) )*)(\S+?)(\?)? (\w+)(?: ?= ?(-?\d+))?")
+PARAM = re.compile(
+    r"((?:(?:keyed|slot|refused|ordered|const) )*)(\S+?)(\?)? (\w+)(?: ?= ?(-?\d+))?"
+)
 FIELD = re.compile(
     r"  (header|declares|types|formats|ignores|lacks|bounds|staged|doc|check|plan): ?(.*)"
 )
@@ -37,6 +39,7 @@ def parse_param(text: str) -> Param:
         optional=bool(match[3]),
         slot="slot" in modifiers or (is_scalar and "keyed" not in modifiers),
         refused="refused" in modifiers,
+        ordered="ordered" in modifiers,
         const="const" in modifiers,
         only=int(match[5] or 0),
     )
