@@ -30,7 +30,7 @@ static inline __attribute__((always_inline)) void cache_init(attention_cache *ca
   const belay_view *table = &head->call->inputs[BELAY_ATTENTION_PAGES];
   const bool is_paged = belay_view_present(table) && view->numel > 0;
   cache->rows = matrix_of(view, is_paged ? 0 : head->batch, key_head, head->span->keys.first);
-  cache->depth = view->numel > 0 ? view->dims[AXIS_ELEMENT] : 0;
+  cache->depth = view->dims[AXIS_ELEMENT];
   cache->pages = NULL;
   if (!is_paged) return;
   cache->pages = (const int32_t *)table->data + head->span->sequence * table->dims[1];
@@ -48,7 +48,7 @@ void attention_head_init(attention_head *head, const belay_call *call, const att
   head->triangle = sizes->triangle;
   const int64_t key_head = index / sizes->group;
   cache_init(&head->key, head, BELAY_ATTENTION_KEY, key_head);
-  cache_init(&head->key_tail, head, BELAY_ATTENTION_KEY_TAIL, key_head);
+  if (sizes->tail_depth > 0) cache_init(&head->key_tail, head, BELAY_ATTENTION_KEY_TAIL, key_head);
   cache_init(&head->value, head, BELAY_ATTENTION_VALUE, key_head);
   head->query = matrix_of(&call->inputs[BELAY_ATTENTION_QUERY], head->batch, index,
                           head->span->queries.first);

@@ -37,17 +37,4 @@ static inline void attention_cache_pack(const attention_cache *cache, int64_t be
   }
 }
 
-// Gives the address of each of those keys.
-static inline void attention_cache_locate(const attention_cache *cache, int64_t begin, int64_t end,
-                                          const char **out_rows) {
-  const int64_t stride_bytes = cache->rows.row_stride * gemm_type_size(cache->rows.dtype);
-  for (int64_t key = begin, count = 0; key < end; key += count) {
-    const char *first = attention_cache_run(cache, key, end, &count).data;
-    const char **rows = out_rows + (key - begin);
-    const int64_t run = count;
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < run; ++i) rows[i] = first + i * stride_bytes;
-  }
-}
-
 #endif  // BELAY_KERNELS_ATTENTION_CACHE_H_

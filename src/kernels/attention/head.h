@@ -25,8 +25,9 @@ typedef struct attention_head {
   const attention_span *span;
   const uint8_t *triangle;  // null unless it has to be read
   belay_matrix query;
-  attention_cache key, key_tail, value;
-  belay_matrix bias, mask;  // with null data if absent
+  attention_cache key, value;
+  attention_cache key_tail;  // set only if the key is not as deep as the query
+  belay_matrix bias, mask;   // with null data if absent
 } attention_head;
 
 // `sequence` counts those of `sizes`.

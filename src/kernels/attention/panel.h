@@ -132,8 +132,9 @@ static inline attention_extent panel_block_load(panel_block *block, panel_querie
   const attention_head *head = panels[0]->head;
   block->first = all.begin;
   attention_cache_pack(&head->key, all.begin, all.end, block->keys, block->pitch);
-  attention_cache_pack(&head->key_tail, all.begin, all.end, block->keys + head->key.depth,
-                       block->pitch);
+  if (head->key.depth < block->depth)
+    attention_cache_pack(&head->key_tail, all.begin, all.end, block->keys + head->key.depth,
+                         block->pitch);
   attention_cache_pack(&head->value, all.begin, all.end, block->values, block->pitch);
   return all;
 }

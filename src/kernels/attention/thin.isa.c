@@ -10,6 +10,8 @@
 #define MAX_ROWS 16  // of an item
 #define TILE_ROWS 4  // of those, held in registers at once
 
+#define ADDRESS_LANES (VF32_LANES > 2 ? VF32_LANES / 2 : 2)
+
 // Splits aim at this many items, and have at least this many blocks. These may not follow the
 // number of threads, since they decide the rounding.
 #define WANTED_ITEMS 32
@@ -51,12 +53,13 @@ typedef struct source {
   int64_t count, depth;
 } source;
 
-// Prefetches what corresponds to `count` elements of a row.
+// Prefetches what corresponds to `count` elements of a row. Rows that are a power of two apart
+// would evict each other from the first cache; the second is a quarter faster on a long sequence.
 BELAY_INLINE void fetch_next(aclDataType dtype, source x, int64_t row, int64_t column,
                              int64_t count) {
   const int64_t size = gemm_type_size(dtype);
   for (int64_t line = 0; line < count * size; line += BELAY_LINE_BYTES)
-    belay_prefetch(x.next[row], column * size + line);
+    belay_prefetch_far(x.next[row], column * size + line);
 }
 
 BELAY_INLINE void dot_step(aclDataType dtype, int rows, const char *const keys[2],
@@ -191,14 +194,24 @@ static void absorb(const belay_attention_params *params, int64_t count, float *s
   state[pitch + SUM] += vf32_sum(sum);
 }
 
-static void locate(const attention_cache *cache, int64_t begin, int64_t end, int64_t padded_count,
-                   const char **out_rows) {
-  attention_cache_locate(cache, begin, end, out_rows);
+// Gives the address of each key, and repeats the last. `out_rows` has room for a vector more.
+BELAY_INLINE void locate(const attention_cache *cache, int64_t begin, int64_t end,
+                         int64_t padded_count, const char **out_rows) {
+  typedef uint64_t addresses __attribute__((vector_size(ADDRESS_LANES * sizeof(uint64_t))));
+  const uint64_t stride_bytes =
+      (uint64_t)(cache->rows.row_stride * gemm_type_size(cache->rows.dtype));
+  addresses steps;
+  GEMM_UNROLLED(int i = 0; i < ADDRESS_LANES; ++i) steps[i] = stride_bytes * (uint64_t)i;
+  for (int64_t key = begin, count = 0; key < end; key += count) {
+    addresses rows = steps + (uintptr_t)attention_cache_run(cache, key, end, &count).data;
+    for (int64_t i = 0; i < count; i += ADDRESS_LANES, rows += ADDRESS_LANES * stride_bytes)
+      memcpy(out_rows + (key - begin) + i, &rows, sizeof rows);
+  }
   for (int64_t k = end - begin; k < padded_count; ++k) out_rows[k] = out_rows[k - 1];
 }
 
-static source source_of(const attention_cache *cache, attention_extent extent, float *staged,
-                        const char **rows) {
+BELAY_INLINE source source_of(const attention_cache *cache, attention_extent extent, float *staged,
+                              const char **rows) {
   const int64_t count = extent.end - extent.begin;
   attention_cache copy;
   if (cache->rows.column_stride != 1) {
@@ -230,7 +243,7 @@ static void do_block(const job *work, const worker *w, const item *it, float *st
 
   const attention_sizes *sizes = &work->sizes;
   const attention_head *head = &it->heads[0];
-  const char *addresses[4][ATTENTION_BLOCK];
+  const char *addresses[4][ATTENTION_BLOCK + ADDRESS_LANES];
   source keys = source_of(&head->key, all, w->staged, addresses[0]);
   source values =
       source_of(&head->value, all, w->staged + ATTENTION_BLOCK * sizes->depth, addresses[1]);
