@@ -3,7 +3,7 @@
 
 enable_language(ASM)
 
-set(BELAY_THIN_LIBRARIES ascendcl nnopbase opapi acl_op_compiler hccl ge_runner graph
+set(BELAY_THIN_LIBRARIES ascendcl nnopbase opapi acl_op_compiler hccl hcomm ge_runner graph
                          acl_tdt_channel)
 
 set(thin_dir ${BELAY_GENERATED_DIR}/thin)

@@ -14,6 +14,7 @@ LEVELS = [
     ["kernels"],
     ["device"],
     ["runtime"],
+    ["collective"],
     ["executor"],
     ["ops"],
     ["authoring"],

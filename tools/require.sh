@@ -21,7 +21,9 @@ case "${1:-}" in
   llama) needs=(pip.py:python3-pip) ;;
   package) needs=(ensurepip.py:python3-venv dpkg-shlibdeps:dpkg-dev file:file git:git) ;;
   perfetto) needs=(pip.py:python3-pip node:nodejs) ;;
-  test) needs=(dot:graphviz pkg-config:pkg-config mandoc:mandoc libdw.so.1:libdw1) ;;
+  test)
+    needs=(dot:graphviz pkg-config:pkg-config mandoc:mandoc libdw.so.1:libdw1
+      ucp/api/ucp.h:libucx-dev ip:iproute2) ;;
   torch) needs=(liblapack.so.3:liblapack3) ;;
   *)
     echo "require.sh: the job is \"${1:-}\", but must be arm, bench, build, fuzz, lint, llama," \

@@ -10,6 +10,7 @@
 #include "base/fork.h"
 #include "base/futex.h"
 #include "base/host.h"
+#include "base/log.h"
 #include "base/loops.h"
 #include "base/settings.h"
 #include "base/spinlock.h"
@@ -30,7 +31,8 @@ typedef struct sleeper {
 static struct {
   pthread_once_t once;
   int thread_count;
-  int core_count;  // the threads that may be awake before spinning does harm
+  atomic_int working_count;  // those that loops may wake: all, unless the cores are shared
+  atomic_int core_count;     // the threads that may be awake before spinning does harm
   atomic_bool started;
   pthread_mutex_t start_mutex;
   int worker_count;
@@ -73,7 +75,7 @@ static void configure(void) {
   const int core_count = (int)belay_min(belay_host_core_count(), BELAY_MAX_THREADS);
   int64_t count = 0;
   (void)read_thread_count(core_count, &count);
-  setup.thread_count = (int)count;
+  setup.working_count = setup.thread_count = (int)count;
   // On a single core, whatever a spinner waits for needs that core.
   setup.core_count = core_count > 1 ? (int)belay_min(count, core_count) : 0;
 }
@@ -81,6 +83,15 @@ static void configure(void) {
 int belay_thread_count(void) {
   pthread_once(&setup.once, configure);
   return setup.thread_count;
+}
+
+void belay_pool_share(int process_count) {
+  const int share = (int)belay_max(1, belay_thread_count() / process_count);
+  if (share >= setup.working_count || belay_setting_is_set("BELAY_THREADS")) return;
+  setup.working_count = share;
+  setup.core_count = (int)belay_min(share, setup.core_count);
+  belay_log(ACL_INFO, "%d of %d threads work at once, since %d processes share the cores", share,
+            setup.thread_count, process_count);
 }
 
 int belay_pool_thread_index(void) { return thread_index; }
@@ -131,7 +142,7 @@ static bool wake_one(bool must_be_worker) {
 }
 
 void belay_pool_recruit(int count) {
-  while (count-- > 0 && pool.awake_count < setup.thread_count && wake_one(false)) continue;
+  while (count-- > 0 && pool.awake_count < setup.working_count && wake_one(false)) continue;
 }
 
 // Sleeps until there may be work, `signal` is raised or the deadline comes.

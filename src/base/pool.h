@@ -21,6 +21,11 @@ belay_status belay_pool_check_setting(void);
 // Fails if there is no worker and none can be started.
 belay_status belay_pool_start(void);
 
+// Says that `process_count` processes, such as the ranks of a job, run on this one's cores. Unless
+// BELAY_THREADS is set, only this one's share of the threads work at once from then on. The largest
+// count stands. It changes no result.
+void belay_pool_share(int process_count);
+
 // A flag that is raised once, for one waiting thread. A zeroed one is not raised.
 typedef struct belay_signal {
   atomic_uint word;

@@ -91,11 +91,11 @@ static belay_status dispatch(const belay_activity *activity) {
     case BELAY_ACTIVITY_CAPTURE:
     case BELAY_ACTIVITY_TRANSFER: return belay_commands_check(activity, order);
     case BELAY_ACTIVITY_RECORD:
-      activity->marker->notes = belay_order_snapshot(order, activity->stream);
+      activity->marker->checker_clock = belay_order_snapshot(order, activity->stream);
       break;
     case BELAY_ACTIVITY_WAITED:
       if (activity->marker)
-        belay_order_follow(order, NULL, activity->marker->notes);
+        belay_order_follow(order, NULL, activity->marker->checker_clock);
       else
         belay_order_drain(order, activity->stream);
       break;

@@ -258,7 +258,7 @@ static belay_status check_work(const belay_activity *activity, const belay_strea
 belay_status belay_commands_check(const belay_activity *activity, belay_order *order) {
   const belay_command *command = activity->command;
   if (command->kind == BELAY_COMMAND_WAIT) {
-    belay_order_follow(order, activity->stream, command->marker->notes);
+    belay_order_follow(order, activity->stream, command->marker->checker_clock);
     return BELAY_OK;
   }
   if (command->kind == BELAY_COMMAND_LAUNCH && !command->launch->program->checker_digest &&

@@ -70,10 +70,10 @@ typedef struct belay_backend {
   // Borrows `command`. Waits only while the queue is full. On failure nothing is queued; a failure
   // of the command itself becomes the queue's fault.
   belay_status (*queue_submit)(belay_queue *queue, const belay_command *command);
-  // Optional: submits all of a graph in one step, and says whether it did. `*notes` starts as null,
-  // and is released with the graph.
+  // Optional: submits all of a graph in one step, and says whether it did. `*replay` starts as
+  // null, and is released with the graph.
   bool (*queue_replay)(belay_queue *queue, const belay_command_node *first,
-                       _Atomic(belay_ref *) *notes);
+                       _Atomic(belay_ref *) *replay);
   bool (*queue_is_idle)(belay_queue *queue);
   // Waits for the commands submitted so far; false if the deadline comes first.
   bool (*queue_wait)(belay_queue *queue, int64_t deadline_ns);

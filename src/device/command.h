@@ -8,7 +8,7 @@
 // A point in a queue's work. Each back end extends this.
 typedef struct belay_marker {
   belay_ref ref;
-  belay_ref *notes;  // the checker's, released with the marker
+  belay_ref *checker_clock;  // released with the marker
 } belay_marker;
 
 // Rows of bytes. A plain copy has one.
@@ -84,6 +84,7 @@ typedef struct belay_command {
 
 // Whether its queue may pause in it, and then go on on another thread.
 static inline bool belay_command_can_pause(const belay_command *command) {
+  if (command->kind == BELAY_COMMAND_LAUNCH) return command->launch->program->can_pause;
   return command->kind == BELAY_COMMAND_HOST_CALL || command->kind == BELAY_COMMAND_WAIT;
 }
 

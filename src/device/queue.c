@@ -1,8 +1,8 @@
 // A queue is a ring of commands, and a job of the pool that runs them.
 //
 // A queue has no thread. While it has work, exactly one of these holds: its job is posted, a worker
-// or a waiting thread is running it, or it is paused until a host call or another queue resumes it.
-// A deferred queue may also be dormant, until somebody wants its next command.
+// or a waiting thread is running it, or it is paused until a host call, a collective or another
+// queue resumes it. A deferred queue may also be dormant, until somebody wants its next command.
 // Commands are numbered from 1, so a point in the queue is just a number to compare with the count
 // of completed ones.
 #include "device/queue.h"
@@ -16,6 +16,7 @@
 #include "base/pool.h"
 #include "base/spinlock.h"
 #include "device/observer.h"
+#include "device/pausing.h"
 
 enum {
   RING_BYTES = 1 << 20,
@@ -27,6 +28,7 @@ typedef struct record {
   size_t size_bytes;  // in the ring; 0 says that the next record is at its start
   size_t heap_bytes;
   void *heap;
+  belay_passage *passage;  // of a launch that can pause
   belay_command command;
   alignas(max_align_t) char payload[];
 } record;
@@ -250,20 +252,45 @@ static outlook complete(ring_queue *queue, record *head, belay_status status) {
   return dormant ? IS_DORMANT : has_more ? GOES_ON : IS_IDLE;
 }
 
+// Runs a launch that can pause, from where it did. False if it has paused again.
+static bool run_passage(ring_queue *queue, record *head, belay_status *out_status) {
+  const belay_command *command = &head->command;
+  const bool is_skipped = !queue->head_has_begun && skips(queue);
+  if (!queue->head_has_begun)
+    belay_observe_running(is_skipped ? BELAY_ACTIVITY_COMMAND_SKIP : BELAY_ACTIVITY_COMMAND_BEGIN,
+                          command, NULL, BELAY_OK);
+  queue->head_has_begun = true;
+  while (!is_skipped && belay_passage_advance(head->passage, command, queue->engine, queue->state,
+                                              (belay_resume){resume_queue, queue}, out_status))
+    if (pause_queue(queue)) return false;
+  queue->head_has_begun = false;
+  belay_passage_destroy(head->passage);
+  if (!is_skipped) belay_observe_running(BELAY_ACTIVITY_COMMAND_END, command, NULL, *out_status);
+  return true;
+}
+
+// The same for any other command.
+static bool run_command(ring_queue *queue, const belay_command *command, belay_status *out_status) {
+  if (!queue->head_has_begun && begin(queue, command, out_status)) {
+    queue->head_has_begun = true;
+    if (pause_queue(queue)) return false;
+  }
+  queue->head_has_begun = false;
+  if (command->kind == BELAY_COMMAND_WAIT)
+    *out_status = follow(queue, (belay_queue_marker *)command->marker);
+  if (belay_command_can_pause(command))
+    belay_observe_running(BELAY_ACTIVITY_COMMAND_END, command, NULL, *out_status);
+  return true;
+}
+
 static void run_queue(belay_job *job, const belay_signal *waiter) {
   ring_queue *queue = (ring_queue *)((char *)job - offsetof(ring_queue, job));
   do {
     record *head = record_at(queue, queue->head);
     belay_status status = BELAY_OK;
-    if (!queue->head_has_begun && begin(queue, &head->command, &status)) {
-      queue->head_has_begun = true;
-      if (pause_queue(queue)) return;
-    }
-    queue->head_has_begun = false;
-    if (head->command.kind == BELAY_COMMAND_WAIT)
-      status = follow(queue, (belay_queue_marker *)head->command.marker);
-    if (belay_command_can_pause(&head->command))
-      belay_observe_running(BELAY_ACTIVITY_COMMAND_END, &head->command, NULL, status);
+    if (BELAY_UNLIKELY(head->passage) ? !run_passage(queue, head, &status)
+                                      : !run_command(queue, &head->command, &status))
+      return;
     const outlook next = complete(queue, head, status);
     if (next == IS_IDLE) belay_ref_release(&queue->base.ref);
     if (next != GOES_ON) return;
@@ -320,12 +347,21 @@ static belay_status enqueue(ring_queue *queue, const belay_command *command,
   const size_t payload_bytes = belay_command_payload_bytes(command);
   record header = {.size_bytes = sizeof header + payload_bytes};
   if (payload_bytes > MAX_RING_PAYLOAD_BYTES) {
-    header = (record){sizeof header, payload_bytes, malloc(payload_bytes), {0}};
+    header = (record){sizeof header, payload_bytes, .heap = malloc(payload_bytes)};
     if (!header.heap)
       return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate %zu bytes to queue a command",
                         payload_bytes);
-    belay_command_clone(command, header.heap, &header.command);
   }
+  const bool needs_passage =
+      command->kind == BELAY_COMMAND_LAUNCH && belay_command_can_pause(command);
+  const belay_status status =
+      needs_passage ? belay_passage_create(command->launch, &queue->base, &header.passage)
+                    : BELAY_OK;
+  if (BELAY_UNLIKELY(status != BELAY_OK)) {
+    free(header.heap);
+    return status;
+  }
+  if (header.heap) belay_command_clone(command, header.heap, &header.command);
 
   record *added = lock_with_room(queue, header.size_bytes, header.heap_bytes);
   *added = header;
@@ -340,8 +376,8 @@ static belay_status enqueue(ring_queue *queue, const belay_command *command,
   belay_spinlock_release(&queue->lock);
 
   if (was_idle && !queue->is_deferred) belay_pool_post(&queue->job);
-  // The program may wait for its callback in ways that belay cannot see.
-  if (command->kind == BELAY_COMMAND_HOST_CALL) hurry(queue, *out_position);
+  // The program may wait for its callback in ways that belay cannot see, as other ranks do.
+  if (command->kind == BELAY_COMMAND_HOST_CALL || needs_passage) hurry(queue, *out_position);
   return BELAY_OK;
 }
 
@@ -407,6 +443,30 @@ bool belay_queue_wait(belay_queue *base, int64_t deadline_ns) {
   return wait_for(queue, end_position(queue), deadline_ns);
 }
 
+// The marker that the queue is paused for, retained, if it has yet to reach `position`; or null.
+static belay_queue_marker *awaited_marker(ring_queue *queue, uint64_t position, bool *out_is_late) {
+  belay_spinlock_acquire(&queue->lock);
+  *out_is_late = !has_reached(queue, position);
+  const belay_command *head = &record_at(queue, queue->head)->command;
+  belay_marker *marker =
+      *out_is_late && queue->paused && head->kind == BELAY_COMMAND_WAIT ? head->marker : NULL;
+  if (marker) belay_ref_retain(&marker->ref);
+  belay_spinlock_release(&queue->lock);
+  return (belay_queue_marker *)marker;
+}
+
+const belay_queue *belay_queue_holdup(belay_queue *base) {
+  bool is_late = true;
+  belay_queue_marker *marker = awaited_marker((ring_queue *)base, UINT64_MAX, &is_late);
+  while (marker) {
+    base = marker->queue;
+    belay_queue_marker *next = awaited_marker((ring_queue *)base, marker->position, &is_late);
+    belay_ref_release(&marker->base.ref);
+    marker = next;
+  }
+  return is_late ? base : NULL;
+}
+
 belay_faults *belay_queue_faults(belay_queue *base) { return &((ring_queue *)base)->faults; }
 
 void belay_queue_watch_overflow(belay_queue *base, bool watches) {
@@ -444,7 +504,7 @@ void belay_queue_forget(belay_queue *base) {
 // Markers.
 
 static void destroy_marker(belay_ref *ref) {
-  belay_ref_release(((belay_marker *)ref)->notes);
+  belay_ref_release(((belay_marker *)ref)->checker_clock);
   belay_ref_release(((belay_queue_marker *)ref)->event);
   belay_fault_point_deinit(&((belay_queue_marker *)ref)->faults);
   belay_ref_release(&((belay_queue_marker *)ref)->queue->ref);

@@ -18,14 +18,16 @@ typedef struct belay_queue_marker {
   belay_fault_point faults;    // of a timed marker, once it is reached
 } belay_queue_marker;
 
-// Calls for one queue never overlap. All but the first two are optional.
+// Calls for one queue never overlap. All but the first three are optional.
 typedef struct belay_engine {
   // A launch, a copy or a fill.
   belay_status (*execute)(void *state, const belay_command *command);
+  // Tasks [first, end) of a launch that can pause. It announces the tasks, but not the command.
+  belay_status (*run_tasks)(void *state, const belay_command *command, int32_t first, int32_t end);
   belay_status (*stamp)(void *state, belay_queue_marker *marker);
   // Holds later work back for `marker`, which its own queue has reached.
   belay_status (*follow)(void *state, belay_queue_marker *marker);
-  // Finishes what it has started, before a host call.
+  // Finishes what it has started, before a host call or a collective.
   belay_status (*drain)(void *state);
   void (*destroy)(void *state);
 } belay_engine;
@@ -51,14 +53,17 @@ void belay_queue_note_fault(belay_queue *base, belay_status status);
 
 bool belay_queue_is_idle(belay_queue *base);
 bool belay_queue_wait(belay_queue *base, int64_t deadline_ns);
+// The queue whose first command must end before this one's can: itself, unless it waits for an
+// event. Null if that has just happened. The result is only for comparing.
+const belay_queue *belay_queue_holdup(belay_queue *base);
 belay_faults *belay_queue_faults(belay_queue *base);
 void belay_queue_set_skip_rule(belay_queue *base, belay_skip_rule rule);
 // Whether the queue's kernels have an overflow flag.
 void belay_queue_watch_overflow(belay_queue *base, bool watches);
 // For a kernel, on the thread that called it: the flag of its queue, or null if that has none.
 bool *belay_queue_overflow_flag(void);
-// From now on, a command runs only once a wait, a hurry or a host call comes after it. Called
-// before the first submit.
+// From now on, a command runs only once a wait, a hurry, a host call or a collective comes after
+// it. Called before the first submit.
 void belay_queue_defer(belay_queue *base);
 // Lets the commands submitted so far run, without waiting for them.
 void belay_queue_hurry(belay_queue *base);

@@ -35,7 +35,13 @@
 #define BELAY_KERNEL_RULES(X)
 
 // Of HCCL.
-#define BELAY_COLLECTIVE_RULES(X)
+#define BELAY_COLLECTIVE_RULES(X)                                                               \
+  X(COLLECTIVE_MISMATCH, "collective-mismatch",                                                 \
+    "Ranks disagree on a call's kind, count, type, operator or root.")                          \
+  X(COLLECTIVE_DEADLOCK, "collective-deadlock", "Ranks wait for each other in a cycle.")        \
+  X(COLLECTIVE_STALL, "collective-stall", "A rank that a call needs has gone, or never comes.") \
+  X(COLLECTIVE_TYPE, "collective-type", "A reduction has a type that the chip lacks.")          \
+  X(DUPLICATE_DEVICE, "duplicate-device", "Two ranks of a communicator are on one device.")
 
 #define BELAY_RULE_CONSTANT(constant, name, summary) BELAY_RULE_##constant,
 

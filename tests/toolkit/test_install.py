@@ -11,6 +11,7 @@ THIN_LIBRARIES = (
     "opapi",
     "acl_op_compiler",
     "hccl",
+    "hcomm",
     "ge_runner",
     "graph",
     "acl_tdt_channel",

@@ -51,7 +51,7 @@ static belay_status stamp(void *state, belay_queue_marker *marker) {
 }
 
 static belay_status create_queue(int32_t ordinal, belay_queue **out_queue) {
-  static const belay_engine engine = {.execute = execute, .stamp = stamp};
+  static const belay_engine engine = {execute, belay_cpu_run_tasks, .stamp = stamp};
   (void)ordinal;
   return belay_queue_create(&engine, NULL, out_queue);
 }

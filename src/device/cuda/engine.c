@@ -128,11 +128,13 @@ static void announce(belay_activity_kind kind, const belay_command *command, con
 
 // Observers expect a task to have run when it ends, so for them each one is waited for.
 static belay_status run_by_tasks(belay_cuda_engine *engine, const belay_cuda_script *script,
-                                 const belay_command *command) {
+                                 const belay_command *command, int32_t first, int32_t end) {
   const belay_launch *launch = command->launch;
+  BELAY_TRY(belay_cuda_engine_reserve(engine, script));
   const belay_cuda_run run = begin_run(engine, launch, engine->stream);
   const belay_cuda_step *step = script->steps.data;
-  for (int32_t i = 0; i < launch->program->task_count; ++i) {
+  while (step != steps_end(script) && step->task < first) ++step;
+  for (int32_t i = first; i < end; ++i) {
     const belay_task *task = &launch->program->tasks[i];
     bool is_staged = false;
     belay_status status = BELAY_OK;
@@ -147,15 +149,25 @@ static belay_status run_by_tasks(belay_cuda_engine *engine, const belay_cuda_scr
     announce(BELAY_ACTIVITY_TASK_END, command, task, is_staged, status);
     BELAY_TRY(status);
   }
-  return BELAY_OK;
+  // The other ranks must not be sent what a kernel that has faulted left behind.
+  return end < launch->program->task_count ? settle(engine, script, &run) : BELAY_OK;
+}
+
+static belay_status run_part(belay_cuda_engine *engine, const belay_command *command, int32_t first,
+                             int32_t end) {
+  belay_cuda_script *script = NULL;
+  BELAY_TRY(belay_cuda_script_for(engine->gpu, command->launch, &script));
+  const belay_status status = run_by_tasks(engine, script, command, first, end);
+  belay_cuda_script_done(script);
+  return status;
 }
 
 static belay_status run_launch(belay_cuda_engine *engine, const belay_command *command) {
   belay_cuda_script *script = NULL;
   BELAY_TRY(named(command->launch, belay_cuda_script_for(engine->gpu, command->launch, &script)));
   announce(BELAY_ACTIVITY_COMMAND_BEGIN, command, NULL, false, BELAY_OK);
-  belay_status status = belay_cuda_engine_reserve(engine, script);
-  if (status == BELAY_OK) status = run_by_tasks(engine, script, command);
+  const belay_status status =
+      run_by_tasks(engine, script, command, 0, command->launch->program->task_count);
   announce(BELAY_ACTIVITY_COMMAND_END, command, NULL, script->has_staged_task, status);
   belay_cuda_script_done(script);
   return named(command->launch, status);
@@ -192,6 +204,12 @@ static belay_status execute(void *state, const belay_command *command) {
                           : run_transfer(command, engine->stream, command->serial != 0));
 }
 
+static belay_status run_tasks(void *state, const belay_command *command, int32_t first,
+                              int32_t end) {
+  belay_cuda_engine *engine = state;
+  return named(command->launch, BELAY_ON_GPU(engine->gpu, run_part(engine, command, first, end)));
+}
+
 static belay_status drain_for_host(void *state) {
   return BELAY_ON_GPU(((belay_cuda_engine *)state)->gpu, drain(state));
 }
@@ -221,8 +239,8 @@ static void collect_for_follower(belay_ref *queue) {
 }
 
 belay_status belay_cuda_queue_create(int32_t ordinal, belay_queue **out_queue) {
-  static const belay_engine entries = {execute, belay_cuda_stamp, belay_cuda_follow, drain_for_host,
-                                       destroy};
+  static const belay_engine entries = {execute,           run_tasks,      belay_cuda_stamp,
+                                       belay_cuda_follow, drain_for_host, destroy};
   belay_cuda_engine *engine = calloc(1, sizeof *engine);
   if (!engine) return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate a queue");
   engine->gpu = belay_gpu_of(ordinal);

@@ -1,8 +1,9 @@
 // What stands behind one queue: a CUDA stream, its scratch, and its record of faults.
 //
 // Work that the GPU does alone goes straight to the stream while the queue is idle. Host calls,
-// staged tasks, and commands that an observer watches go through the queue, whose runner drains the
-// stream first. So a stream never waits for the host, and any wait for a stream ends.
+// staged tasks, collectives, and commands that an observer watches go through the queue, whose
+// runner drains the stream first. So a stream never waits for the host, and any wait for a stream
+// ends.
 #ifndef BELAY_DEVICE_CUDA_ENGINE_H_
 #define BELAY_DEVICE_CUDA_ENGINE_H_
 
