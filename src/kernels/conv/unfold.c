@@ -4,6 +4,8 @@
 #include "kernels/conv/conv.h"
 #include "kernels/convert.h"
 
+enum { LEAST_BUFFERED_BYTES = 1 << 10, MOST_BUFFERED_BYTES = 256 << 10 };
+
 // One row of the patch matrix: a tap of a plane.
 typedef struct tap_row {
   belay_convert_fn move;
@@ -34,14 +36,28 @@ static belay_status unfold_rows(void *context, int64_t begin, int64_t end) {
   const int64_t taps = belay_window_taps(window), outputs = belay_window_outputs(window);
   tap_row tap = {.move = belay_converter(planes->dtype, planes->dtype),
                  .size_bytes = belay_dtype_size(planes->dtype)};
+  const int64_t row_bytes = outputs * tap.size_bytes;
+  // The rows of a large output are made in the cache, and then written past it.
+  char *buffer = NULL;
+  if (call->outputs[0].numel * tap.size_bytes >= BELAY_UNCACHED_BYTES &&
+      row_bytes >= LEAST_BUFFERED_BYTES && row_bytes <= MOST_BUFFERED_BYTES) {
+    buffer = belay_scratch_push((size_t)row_bytes);
+    if (!buffer) return BELAY_OUT_OF_MEMORY;
+  }
   for (int64_t row = begin; row < end; ++row) {
-    tap.row = (char *)call->outputs[0].data + row * outputs * tap.size_bytes;
+    char *to = (char *)call->outputs[0].data + row * row_bytes;
+    tap.row = buffer ? buffer : to;
     tap.done = 0;
     if (planes->numel > 0) {
       tap.plane = (char *)planes->data + row / taps * belay_window_inputs(window) * tap.size_bytes;
       belay_window_visit_tap(window, row % taps, copy_run, &tap);
     }
     pad_up_to(&tap, outputs);
+    if (buffer) belay_copy_uncached(to, buffer, row_bytes);
+  }
+  if (buffer) {
+    belay_fence_uncached();
+    belay_scratch_pop(buffer);
   }
   return BELAY_OK;
 }

@@ -124,7 +124,7 @@ static belay_status draw_mask(void *context, int64_t begin, int64_t end) {
     belay_philox_batch bits;
     draw_bits(job, batch, 0, &bits);
     uint8_t flags[BATCH_WORDS];
-    for (int i = 0; i < BATCH_WORDS; ++i) flags[i] = bits.words[i] >> 1 >= threshold;
+    job->kernels->to_flags(&bits, threshold, flags);
     const int64_t wanted = belay_max(0, odds->count - batch * BATCH_WORDS);
     if (wanted < BATCH_WORDS) memset(flags + wanted, 0, (size_t)(BATCH_WORDS - wanted));
 

@@ -35,6 +35,9 @@ typedef struct belay_philox_table {
   // of a pair.
   void (*to_floats)(belay_philox_batch *batch);
   void (*to_doubles)(belay_philox_batch *batch);
+
+  // A byte for each word: 1 if its high 31 bits reach `threshold`, else 0.
+  void (*to_flags)(const belay_philox_batch *batch, uint32_t threshold, uint8_t *out_flags);
 } belay_philox_table;
 
 BELAY_ISA_DECLARE(belay_philox_table, belay_philox_kernels);

@@ -63,4 +63,12 @@ static void to_doubles(belay_philox_batch *batch) {
     batch->doubles[i] = (double)(int64_t)(batch->pairs[i] >> 11) * 0x1p-53;
 }
 
-const belay_philox_table BELAY_ISA_NAME(belay_philox_kernels) = {bits, to_floats, to_doubles};
+static void to_flags(const belay_philox_batch *restrict batch, uint32_t threshold,
+                     uint8_t *restrict out_flags) {
+  // The compiler vectorises this, since its count is a constant.
+  for (size_t i = 0; i < BELAY_COUNT_OF(batch->words); ++i)
+    out_flags[i] = batch->words[i] >> 1 >= threshold;
+}
+
+const belay_philox_table BELAY_ISA_NAME(belay_philox_kernels) = {bits, to_floats, to_doubles,
+                                                                 to_flags};

@@ -117,3 +117,7 @@ def test_fold_checks_its_columns():
 def test_unfold_does_not_store_its_padding(far):
     window = {"kernel_size": 3, "padding": 20000} | {far: 20000}
     compare(F.unfold, rand(2, 64, 4, 5), **window)
+
+
+def test_unfold_into_more_than_the_caches_hold():
+    compare(F.unfold, rand(1, 480, 31, 33), 3, padding=1)
