@@ -35,6 +35,10 @@ typedef enum belay_param_flag {
 
   // Not implemented: it must be null or empty, or for a number equal `only`.
   BELAY_PARAM_REFUSED = 1 << 4,
+
+  // For an output list whose members the plan makes one after another. Where a member of an input
+  // list overlaps an earlier one of these, it is read as that one left it, not as it was at first.
+  BELAY_PARAM_ORDERED = 1 << 5,
 } belay_param_flag;
 
 // Sets of formats.

@@ -1,6 +1,9 @@
 // Callers may pass an output that overlaps an input, and the plan was made without knowing. Where
 // a task would read bytes that it or an earlier one has overwritten, that input is spilled: copied
 // to the end of the workspace first. The plan itself stays the same.
+//
+// The exception is a list that is BELAY_PARAM_ORDERED. A member of an input list is meant to see
+// what was written to its earlier members, as in PyTorch's foreach operators.
 #include <stdlib.h>
 
 #include "base/arith.h"
@@ -33,17 +36,37 @@ static bool reads_overwritten(const belay_executor_state *state, const belay_tas
   return false;
 }
 
+// Whether task `writer`, or a later one, reads bytes of `input` that its operand `k` overwrites.
+static bool is_read_after(const belay_executor_state *state, const belay_slot_use *input,
+                          int32_t writer, int32_t k) {
+  const belay_task *tasks = state->plan->program.tasks;
+  const belay_view written = belay_task_view(&tasks[writer], k, state->buffers.data);
+  for (int32_t r = (int32_t)belay_max(writer, input->first_read); r <= input->last_read; ++r)
+    if (reads_overwritten(state, &tasks[r], input->slot, &written, r == writer)) return true;
+  return false;
+}
+
 static bool is_clobbered(const belay_executor_state *state, const belay_slot_use *input,
                          const belay_slot_use *output) {
   const belay_task *tasks = state->plan->program.tasks;
   for (int32_t w = output->first_write; w <= output->last_write && w <= input->last_read; ++w) {
     for (int32_t k = tasks[w].input_count; k < belay_task_operand_count(&tasks[w]); ++k) {
       if (tasks[w].places[k].buffer != BELAY_BUFFER_FIRST_BOUND + output->slot) continue;
-      const belay_view written = belay_task_view(&tasks[w], k, state->buffers.data);
-      for (int32_t r = (int32_t)belay_max(w, input->first_read); r <= input->last_read; ++r)
-        if (reads_overwritten(state, &tasks[r], input->slot, &written, r == w)) return true;
+      if (is_read_after(state, input, w, k)) return true;
     }
   }
+  return false;
+}
+
+// The same for any output, but only among the tasks from the input's first reader to its last.
+static bool is_clobbered_in_its_turn(const belay_executor_state *state,
+                                     const belay_slot_use *input) {
+  const belay_task *tasks = state->plan->program.tasks;
+  for (int32_t w = input->first_read; w <= input->last_read; ++w)
+    for (int32_t k = tasks[w].input_count; k < belay_task_operand_count(&tasks[w]); ++k)
+      if (tasks[w].places[k].buffer >= BELAY_BUFFER_FIRST_BOUND &&
+          is_read_after(state, input, w, k))
+        return true;
   return false;
 }
 
@@ -53,54 +76,92 @@ static int compare_spans(const void *left, const void *right) {
   return (a->begin > b->begin) - (a->begin < b->begin);
 }
 
-// `outputs` is sorted by address, so that long lists cost no more than their length.
-static bool needs_spill(const belay_executor_state *state, span input, const span *outputs,
-                        int32_t count) {
+// Sorted by address, so that long lists cost no more than their length.
+typedef struct outputs {
+  span *spans;
+  int32_t count;
+  bool are_ordered;
+} outputs;
+
+static void sort_outputs(const belay_executor_state *state, outputs *all) {
+  all->are_ordered = true;
+  for (int32_t i = 0; i < all->count; ++i) {
+    const belay_slot_use *use = &state->plan->uses[i];
+    all->spans[i] = span_of(state, use);
+    if (!(belay_slot_at(state, use->slot)->access & BELAY_PARAM_ORDERED)) all->are_ordered = false;
+  }
+  if (all->count > 1) qsort(all->spans, (size_t)all->count, sizeof(span), compare_spans);
+  uintptr_t furthest = 0;
+  for (span *each = all->spans; each < all->spans + all->count; ++each)
+    each->furthest_end = furthest = each->end > furthest ? each->end : furthest;
+}
+
+// How many of the outputs begin before `address`.
+static int32_t count_before(const outputs *all, uintptr_t address) {
   int32_t low = 0;
-  for (int32_t high = count; low < high;) {
+  for (int32_t high = all->count; low < high;) {
     const int32_t middle = low + (high - low) / 2;
-    if (outputs[middle].begin < input.end)
+    if (all->spans[middle].begin < address)
       low = middle + 1;
     else
       high = middle;
   }
-  for (int32_t i = low - 1; i >= 0 && outputs[i].furthest_end > input.begin; --i)
-    if (outputs[i].end > input.begin && is_clobbered(state, input.use, outputs[i].use)) return true;
+  return low;
+}
+
+// Whether `input` is clobbered by one of the first `count` outputs that is written before `task`.
+static bool is_clobbered_before(const belay_executor_state *state, span input, const outputs *all,
+                                int32_t count, int32_t task) {
+  for (int32_t i = count - 1; i >= 0 && all->spans[i].furthest_end > input.begin; --i) {
+    const span *output = &all->spans[i];
+    if (output->end > input.begin && output->use->first_write < task &&
+        is_clobbered(state, input.use, output->use))
+      return true;
+  }
   return false;
 }
 
-static belay_status find_spills(belay_executor_state *state, span *outputs, int64_t *size_bytes) {
-  const belay_plan *plan = state->plan;
-  for (int32_t i = 0; i < plan->written_count; ++i) outputs[i] = span_of(state, &plan->uses[i]);
-  if (plan->written_count > 1)
-    qsort(outputs, (size_t)plan->written_count, sizeof *outputs, compare_spans);
-  uintptr_t furthest = 0;
-  for (int32_t i = 0; i < plan->written_count; ++i)
-    outputs[i].furthest_end = furthest = outputs[i].end > furthest ? outputs[i].end : furthest;
+static belay_status spill(belay_executor_state *state, span input) {
+  belay_spill *added = belay_bytes_extend(&state->spills, sizeof *added);
+  if (!added) return BELAY_OUT_OF_MEMORY;
+  *added = (belay_spill){.use = input.use, .offset_bytes = state->spills_end_bytes};
+  const int64_t size =
+      belay_round_up((int64_t)(input.end - input.begin), BELAY_WORKSPACE_ALIGNMENT);
+  if (belay_checked_add(state->spills_end_bytes, size, &state->spills_end_bytes)) return BELAY_OK;
+  return belay_fail(BELAY_INVALID_ARGUMENT, "the shapes need a workspace of over 2^63 bytes");
+}
 
-  for (int32_t i = plan->written_count; i < plan->use_count; ++i) {
-    const span input = span_of(state, &plan->uses[i]);
-    if (BELAY_LIKELY(!needs_spill(state, input, outputs, plan->written_count))) continue;
-    belay_spill *spill = belay_bytes_extend(&state->spills, sizeof *spill);
-    if (!spill) return BELAY_OUT_OF_MEMORY;
-    *spill = (belay_spill){.use = input.use, .offset_bytes = *size_bytes};
-    const int64_t size = (int64_t)(input.end - input.begin);
-    if (!belay_checked_add(*size_bytes, belay_round_up(size, BELAY_WORKSPACE_ALIGNMENT),
-                           size_bytes))
-      return belay_fail(BELAY_INVALID_ARGUMENT, "the shapes need a workspace of over 2^63 bytes");
-  }
-  return BELAY_OK;
+static belay_status protect(belay_executor_state *state, span input, const outputs *all) {
+  const int32_t count = count_before(all, input.end);
+  if (count == 0 || all->spans[count - 1].furthest_end <= input.begin) return BELAY_OK;
+  const int32_t member = belay_slot_at(state, input.use->slot)->member;
+  if (!all->are_ordered || member < 0)
+    return is_clobbered_before(state, input, all, count, INT32_MAX) ? spill(state, input)
+                                                                    : BELAY_OK;
+
+  if (!is_clobbered_in_its_turn(state, input.use)) return BELAY_OK;
+  // A spill is made before the first task, so it would miss what that member wrote.
+  if (is_clobbered_before(state, input, all, count, input.use->first_read))
+    return belay_fail(BELAY_INVALID_ARGUMENT,
+                      "%s[%d] overlaps an earlier output, so it must be the very same view as its "
+                      "own output, or lie apart from it",
+                      belay_slot_name(state, input.use->slot), (int)member);
+  return spill(state, input);
 }
 
 belay_status belay_state_find_spills(belay_executor_state *state) {
   enum { FEW = 8 };
-  const int32_t count = state->plan->written_count;
+  const belay_plan *plan = state->plan;
   span few[FEW];
-  span *outputs = count <= FEW ? few : belay_scratch_push((size_t)count * sizeof *outputs);
-  if (!outputs) return BELAY_OUT_OF_MEMORY;
+  outputs all = {.spans = few, .count = plan->written_count};
+  if (all.count > FEW) all.spans = belay_scratch_push((size_t)all.count * sizeof(span));
+  if (!all.spans) return BELAY_OUT_OF_MEMORY;
+  sort_outputs(state, &all);
   state->spills.size = 0;
-  state->spills_end_bytes = state->plan->program.workspace_size_bytes;
-  const belay_status status = find_spills(state, outputs, &state->spills_end_bytes);
-  if (outputs != few) belay_scratch_pop(outputs);
+  state->spills_end_bytes = plan->program.workspace_size_bytes;
+  belay_status status = BELAY_OK;
+  for (int32_t i = plan->written_count; i < plan->use_count && status == BELAY_OK; ++i)
+    status = protect(state, span_of(state, &plan->uses[i]), &all);
+  if (all.spans != few) belay_scratch_pop(all.spans);
   return status;
 }

@@ -148,9 +148,10 @@ static belay_status bind_host_tensor(const binder *b, const belay_tensor *tensor
 
 static inline belay_status bind_tensor(const binder *b, const belay_tensor *tensor,
                                        int32_t member) {
-  const belay_slot slot = {.param = b->tensor_param,
-                           .member = member,
-                           .access = b->param->flags & (BELAY_PARAM_READ | BELAY_PARAM_WRITTEN)};
+  const belay_slot slot = {
+      .param = b->tensor_param,
+      .member = member,
+      .access = b->param->flags & (BELAY_PARAM_READ | BELAY_PARAM_WRITTEN | BELAY_PARAM_ORDERED)};
   if (BELAY_UNLIKELY(!belay_handle_is(tensor, BELAY_MAGIC_TENSOR))) {
     if (tensor || !may_be_null(b)) return refuse_handle(b, tensor, BELAY_MAGIC_TENSOR, member);
     BELAY_TRY(add_slot(b->state, NULL, slot));

@@ -15,7 +15,7 @@ typedef struct belay_slot {
   int64_t offset_bytes;  // from the storage's address to the first element
   int32_t param;         // counts tensor parameters; -1 for a tensor that was never declared
   int32_t member;        // its position in a list, or -1
-  uint32_t access;       // BELAY_PARAM_READ and BELAY_PARAM_WRITTEN
+  uint32_t access;       // BELAY_PARAM_READ, BELAY_PARAM_WRITTEN and BELAY_PARAM_ORDERED
   bool on_host;          // its contents travel with the launch's values instead
 } belay_slot;
 

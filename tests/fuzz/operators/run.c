@@ -202,6 +202,11 @@ static void compare_with_dense(const trial *t) {
   bool is_tame = true;
   for (const fuzz_item *item = call.items; item < call.items + call.count; ++item) {
     if (fuzz_is_tensor(item) && belay_dtype_bits(item->dtype) % 8 != 0) return;
+    // A later member is meant to see what was written through an alias of this one.
+    if (call.op->params[item->param].flags & BELAY_PARAM_ORDERED &&
+        t->operands.call->items[item - call.items].alias != 0 &&
+        item + 1 < call.items + call.count && item[1].is_member)
+      return;
     // An alias sees the bytes of another type, which may be any value.
     is_tame &= item->fill <= FUZZ_ONES && t->operands.call->items[item - call.items].alias == 0;
   }

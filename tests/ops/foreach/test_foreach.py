@@ -126,3 +126,32 @@ def test_lists_must_match():
         aclnn.ForeachAddcmulScalarList(x, x, x, rand(3), x)
     with fails(r"\[3, 11\]"):
         aclnn.ForeachNeg(x, x[::-1])
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda x: torch._foreach_add_([x, x], 1),
+        lambda x: torch._foreach_mul_([x[:6], x[3:], x], [2.0, 3.0, 5.0]),
+        lambda x: torch._foreach_neg_([x, x[1:], x[2:]]),
+        lambda x: torch._foreach_sub_([x[:3], x[3:6], x[6:]], [x[6:], x[:3], x[3:6]]),
+        lambda x: torch._foreach_addcmul_([x, x], [x, x], [x, x], 0.5),
+        lambda x: torch._foreach_lerp_([x[:4], x[4:8]], [x[4:8], x[:4]], 0.25),
+        lambda x: torch._foreach_copy_([x[:3], x[3:6]], [x[6:], x[:3]]),
+        lambda x: torch._foreach_add_([x] * 100, 1),
+    ],
+)
+def test_members_that_overlap_act_in_order(step):
+    x = rand(9)
+    y = x.npu()
+    step(x)
+    step(y)
+    assert_close(y, x)
+
+
+def test_a_member_may_overlap_its_own_output():
+    x = rand(3000)
+    expected = -x[:-1]
+    assert_close(aclnn.ForeachNeg([x[:-1]], [x[1:]]), expected)
+    with fails(r"x\[1\] overlaps an earlier output"):
+        aclnn.ForeachNeg([x, x[:-1]], [x, x[1:]])

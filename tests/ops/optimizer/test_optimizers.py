@@ -69,3 +69,12 @@ def test_state_must_match_the_weight():
         aclnn.ApplyAdamWV2(x, rand(4), x.clone(), None, x.clone(), step, *rates, False, False)
     with fails("maxV is null", 161001):
         aclnn.ApplyAdamWV2(x, x.clone(), x.clone(), None, x.clone(), step, *rates, True, False)
+
+
+def test_sgd_steps_a_repeated_parameter_twice():
+    weight, gradient = rand(9), rand(9)
+    expected = weight.clone()
+    for _ in range(2):
+        expected -= 0.5 * (gradient + 0.25 * expected)
+    aclnn.FusedSgd([weight] * 2, [gradient] * 2, None, None, 0.25, 0, 0.5, 0, False, False, False)
+    assert_close(weight, expected)
