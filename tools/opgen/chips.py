@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import fnmatch
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from .model import Operator, Param, members_of
@@ -74,13 +74,13 @@ def parse_names(text: str) -> list[tuple[str, bool]]:
 
 def find_operators(text: str, operators: dict[str, Operator]) -> Iterator[tuple[Operator, bool]]:
     for pattern, is_inferred in parse_names(text):
-        whole = "*" if pattern == "*" else full_name(pattern)
-        names = [name for name in operators if fnmatchcase(name, whole)] if "*" in whole else []
-        if whole in operators:
-            names = [whole, whole.replace("aclnn", "aclnnInplace", 1)]
+        names = fnmatch.filter(operators, "*" if pattern == "*" else full_name(pattern))
         if not names:
             raise DeclarationError(f"no operator is named {pattern}")
-        yield from ((operators[name], is_inferred) for name in names if name in operators)
+        twins = [name.replace("aclnn", "aclnnInplace", 1) for name in names]
+        for name in dict.fromkeys(names + twins):
+            if name in operators:
+                yield operators[name], is_inferred
 
 
 def can_test(test: Test, param: Param) -> bool:
@@ -164,6 +164,8 @@ def weigh(limits: list[Limit]) -> Iterator[Limit]:
     for limit in limits:
         kind = limit.test.kind
         if kind == "absent" and any(run.is_strong for run in runs):
+            continue
+        if kind == "type of" and limit.argument in limit.test.words:  # an in-place twin's
             continue
         if kind == "rank" and limit.is_general and has_own_rank:
             continue
