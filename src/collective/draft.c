@@ -18,6 +18,7 @@ belay_status belay_draft_add_call(belay_draft *draft, HcclComm comm, int32_t ran
                                   belay_terms terms) {
   entry *added = belay_bytes_extend(&draft->calls, sizeof *added);
   if (!added) return BELAY_OUT_OF_MEMORY;
+  draft->comm = comm;
   *added = (entry){{.terms = terms,
                     .comm = comm,
                     .first_input = COUNT_IN(draft->inputs, belay_draft_operand),

@@ -14,6 +14,7 @@ typedef struct belay_draft_operand {
 // A zeroed one with a stream is empty.
 typedef struct belay_draft {
   aclrtStream stream;
+  HcclComm comm;  // of the latest call
   belay_bytes calls;
   belay_bytes inputs;   // of belay_draft_operand
   belay_bytes outputs;  // likewise

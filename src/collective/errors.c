@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "collective/communicator.h"
 #include "hccl/hccl.h"
 #include "runtime/api.h"
 
@@ -25,6 +26,23 @@ HcclResult belay_hccl_result(const char *function, belay_status status) {
   const HcclResult result = result_of(status);
   (void)belay_api_failed(function, (int)result);
   return result;
+}
+
+HcclResult belay_hccl_result_on(HcclComm comm, aclrtStream stream, const char *function,
+                                belay_status status) {
+  if (BELAY_LIKELY(status == BELAY_OK)) return HCCL_SUCCESS;
+  const HcclResult result = result_of(status);
+  if (belay_api_failed_on(stream, function, (int)result) != ACL_SUCCESS) return result;
+  const belay_verdict refusal = belay_verdict_of(status, BELAY_NO_RULE);
+  belay_comm *found = NULL;
+  belay_books_lock();
+  if (belay_comm_find(comm, &found) == BELAY_OK) {
+    belay_message_set("%s has had a call refused: %s",
+                      belay_comm_rank_text(found, found->rank).text, refusal.text);
+    belay_comm_fail(found, BELAY_RT_INTERNAL, BELAY_NO_RULE, NULL);
+  }
+  belay_books_unlock();
+  return HCCL_SUCCESS;
 }
 
 const char *HcclGetErrorString(HcclResult code) {

@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 
+#include "acl/acl_base.h"
 #include "belay/status.h"
 #include "hccl/hccl_types.h"
 
@@ -16,6 +17,12 @@
 // What an entry point returns for `status`. It puts its name in front of a failure's message.
 HcclResult belay_hccl_result(const char *function, belay_status status);
 #define BELAY_HCCL_RESULT(expression) belay_hccl_result(__func__, (expression))
+
+// The same for a call that queues work for `comm` on `stream`. Where the runtime turns the failure
+// into the stream's and gives success, the communicator fails too: the program will go on to its
+// next call, which the other ranks must not take for this one.
+HcclResult belay_hccl_result_on(HcclComm comm, aclrtStream stream, const char *function,
+                                belay_status status);
 
 // A status that names `pointer` if it is null.
 #define BELAY_HCCL_NOT_NULL(pointer) \

@@ -79,7 +79,7 @@ static HcclResult end(request *self) {
   else
     self->status = belay_draft_submit(&self->own, self->function);
   belay_draft_deinit(&self->own);
-  return belay_hccl_result(self->function, self->status);
+  return belay_hccl_result_on(self->comm, self->stream, self->function, self->status);
 }
 
 // ---- Calls and their operands
@@ -341,11 +341,13 @@ HcclResult HcclGroupEnd(void) {
         belay_fail(BELAY_HCCL(PARA), "this thread has no HcclGroupStart to match"));
   if (--group.depth > 0) return HCCL_SUCCESS;
   belay_draft *drafts = group.drafts.data;
-  belay_status status = BELAY_OK;
+  HcclResult result = HCCL_SUCCESS;
   for (size_t i = 0; i < group.drafts.size / sizeof *drafts; ++i) {
-    if (status == BELAY_OK) status = belay_draft_submit(&drafts[i], __func__);
+    if (result == HCCL_SUCCESS)
+      result = belay_hccl_result_on(drafts[i].comm, drafts[i].stream, __func__,
+                                    belay_draft_submit(&drafts[i], __func__));
     belay_draft_deinit(&drafts[i]);
   }
   belay_bytes_deinit(&group.drafts);
-  return BELAY_HCCL_RESULT(status);
+  return result;
 }

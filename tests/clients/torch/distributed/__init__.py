@@ -1,0 +1,1 @@
+"""Programs for several ranks. `test_distributed.py` starts them under torchrun."""
