@@ -32,6 +32,8 @@ static belay_status batch_init(belay_executor *ex, belay_norm norm, batch *out_b
                                    belay_dims_product(shape->dims + 2, shape->rank - 2)}},
                        .wide = belay_dtype_compute(norm.x->dtype),
                        .count = belay_reduced_count(norm.x, ALL_BUT_CHANNELS)};
+  // Empty planes would still have a sum each.
+  if (out_batch->count == 0) out_batch->planes.dims[0] = 0;
   return belay_executor_status(ex);
 }
 

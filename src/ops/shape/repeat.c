@@ -91,8 +91,15 @@ belay_status belay_plan_repeat_backward(belay_executor *ex, const belay_tensor *
   BELAY_TRY(belay_expect_rank(grad, 1, BELAY_MAX_RANK));
   BELAY_TRY(belay_expect_rank(out, grad->shape.rank, grad->shape.rank));
   BELAY_TRY(belay_wrap_dim("dim", grad, &dim));
-  const belay_tensor *positions =
-      belay_repeat_positions(ex, repeats, out->shape.dims[dim], grad->shape.dims[dim]);
+  const int64_t count = out->shape.dims[dim], size = grad->shape.dims[dim];
+  if (belay_tensor_numel(grad) == 0 && belay_tensor_numel(out) == 0) {
+    belay_shape shape = out->shape;
+    shape.dims[dim] = size;
+    BELAY_TRY(belay_expect_shape(grad, &shape));
+    BELAY_TRY(belay_expect_same_dtype(out, grad));
+    return record_positions(ex, repeats, count, size, NULL);
+  }
+  const belay_tensor *positions = belay_repeat_positions(ex, repeats, count, size);
   belay_indexing indexing;
   BELAY_TRY(belay_indexing_slices(ex, out, dim, positions, &indexing));
   BELAY_TRY(belay_expect_shape(grad, &indexing.shape));
