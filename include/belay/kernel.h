@@ -63,6 +63,8 @@ typedef enum belay_kernel_flag {
   // Its operands only bound what it touches, so the checker takes its outputs as written, and
   // concludes nothing else from them.
   BELAY_KERNEL_MAY_TOUCH = 1 << 6,
+  // Its outputs hold elements of its inputs, so a device that saturates leaves them as they are.
+  BELAY_KERNEL_MOVES = 1 << 7,
 } belay_kernel_flag;
 
 // Sets of operands. Index 31 also stands for all later ones.

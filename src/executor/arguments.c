@@ -9,6 +9,7 @@
 #include "executor/handle.h"
 #include "executor/layout.h"
 #include "executor/state.h"
+#include "runtime/overflow.h"
 
 // The key's word for a null argument. Nothing else starts with it.
 #define ABSENT UINT64_MAX
@@ -242,7 +243,7 @@ belay_status belay_state_bind_arguments(belay_executor_state *state, const belay
   uint64_t *words = belay_bytes_extend(&state->key, 2 * sizeof *words);
   if (!words) return BELAY_OUT_OF_MEMORY;
   words[0] = (uintptr_t)op;
-  words[1] = belay_chip_key();
+  words[1] = belay_chip_key() | (uint64_t)belay_overflow_saturates() << 32;
   for (int32_t i = 0; i < op->param_count; ++i) {
     b.param = &op->params[i];
     BELAY_TRY(bind_argument(&b, arguments[i]));

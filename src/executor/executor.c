@@ -10,7 +10,9 @@
 #include "executor/cache.h"
 #include "executor/cell.h"
 #include "executor/handle.h"
+#include "executor/saturate.h"
 #include "executor/state.h"
+#include "runtime/overflow.h"
 #include "runtime/submit.h"
 
 enum { QUARANTINE = 8, KEPT_CAPACITY_BYTES = 4096 };
@@ -141,6 +143,7 @@ static belay_status plan_graph(belay_executor_state *state) {
   BELAY_TRY(belay_state_resolve_buffers(state));
   if (state->authored && state->authored->log.l2ApiName)
     state->name = state->authored->log.l2ApiName;
+  if (belay_overflow_saturates()) BELAY_TRY(belay_graph_saturate(&state->graph));
   if (settings.fuse) BELAY_TRY(belay_graph_fuse(&state->graph));
   belay_plan *plan = NULL;
   BELAY_TRY(belay_plan_create(&state->graph, state->name, belay_slot_count(state), &plan));

@@ -107,5 +107,5 @@ belay_status belay_operator_launch(const belay_operator *op, void *workspace,
   const char *name = op ? op->name : "phase two";
   if (!op && belay_handle_is(executor, BELAY_MAGIC_EXECUTOR))
     name = ((belay_executor *)executor)->state->name;
-  return (belay_status)belay_conclude(name, status);
+  return (belay_status)belay_api_result_on(stream, name, status);
 }

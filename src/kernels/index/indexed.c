@@ -289,11 +289,14 @@ static belay_status run_check(const belay_call *call) {
   return check_indices(call, call->input_count, &has_negative);
 }
 
-const belay_kernel belay_kernel_gather = {
-    .name = "gather", .run = run_gather, .strided = BELAY_ALL_OPERANDS};
+const belay_kernel belay_kernel_gather = {.name = "gather",
+                                          .run = run_gather,
+                                          .flags = BELAY_KERNEL_MOVES,
+                                          .strided = BELAY_ALL_OPERANDS};
 
 const belay_kernel belay_kernel_scatter = {.name = "scatter",
                                            .run = run_scatter,
+                                           .flags = BELAY_KERNEL_MOVES,
                                            .strided = BELAY_ALL_OPERANDS,
                                            .updates = BELAY_OUTPUT(0)};
 

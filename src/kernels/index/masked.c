@@ -102,9 +102,11 @@ const belay_kernel belay_kernel_nonzero = {
 const belay_kernel belay_kernel_masked_select = {.name = "masked_select",
                                                  .run = run_masked_select,
                                                  .kind = BELAY_TASK_AI_CPU,
+                                                 .flags = BELAY_KERNEL_MOVES,
                                                  .updates = BELAY_OUTPUT(0)};
 
 const belay_kernel belay_kernel_masked_scatter = {.name = "masked_scatter",
                                                   .run = run_masked_scatter,
                                                   .kind = BELAY_TASK_AI_CPU,
+                                                  .flags = BELAY_KERNEL_MOVES,
                                                   .updates = BELAY_OUTPUT(0)};

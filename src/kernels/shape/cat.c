@@ -65,4 +65,4 @@ static belay_status run_cat(const belay_call *call) {
 }
 
 const belay_kernel belay_kernel_cat = {
-    .name = "cat", .run = run_cat, .strided = BELAY_ALL_OPERANDS};
+    .name = "cat", .run = run_cat, .flags = BELAY_KERNEL_MOVES, .strided = BELAY_ALL_OPERANDS};

@@ -46,5 +46,5 @@ static belay_status run_triangle(const belay_call *call) {
 
 const belay_kernel belay_kernel_triangle = {.name = "triangle",
                                             .run = run_triangle,
-                                            .flags = BELAY_KERNEL_IN_PLACE,
+                                            .flags = BELAY_KERNEL_MOVES | BELAY_KERNEL_IN_PLACE,
                                             .strided = BELAY_ALL_OPERANDS};

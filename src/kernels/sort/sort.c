@@ -99,5 +99,5 @@ static belay_status run_sort(const belay_call *call) {
 
 const belay_kernel belay_kernel_sort = {.name = "sort",
                                         .run = run_sort,
-                                        .flags = BELAY_KERNEL_READS_ALL,
+                                        .flags = BELAY_KERNEL_MOVES | BELAY_KERNEL_READS_ALL,
                                         .strided = BELAY_ALL_OPERANDS};

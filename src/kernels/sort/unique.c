@@ -78,4 +78,5 @@ static belay_status run_unique(const belay_call *call) {
 const belay_kernel belay_kernel_unique = {.name = "unique",
                                           .run = run_unique,
                                           .kind = BELAY_TASK_AI_CPU,
+                                          .flags = BELAY_KERNEL_MOVES,
                                           .updates = BELAY_OUTPUT(0) | BELAY_OUTPUT(2)};

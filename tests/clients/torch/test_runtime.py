@@ -226,6 +226,36 @@ def test_a_queued_fault_is_raised_with_its_cause(wait):
         assert (x * 3).tolist() == [3] * 4
 
 
+@pytest.mark.parametrize(
+    "settings", [{"INF_NAN_MODE_FORCE_DISABLE": "1"}, {"BELAY_SOC": "Ascend910A"}], ids=["A2", "910A"]
+)
+def test_floats_saturate_and_the_scaler_sees_it(settings):
+    printed = run_failing(
+        """
+        from torch_npu.npu.utils import npu_check_overflow
+        x = torch.tensor([300.0, -300.0, 1.0]).half().npu()
+        attempt(lambda: ((x + x).tolist(), npu_check_overflow(x)))
+        attempt(lambda: ((x * 300).tolist(), npu_check_overflow(x), npu_check_overflow(x)))
+        weight = torch.nn.Parameter(torch.ones(1).npu())
+        optimizer = torch.optim.SGD([weight], lr=1, foreach=False)
+        scaler = torch_npu.npu.amp.GradScaler(init_scale=65536.0)
+        for _ in range(2):
+            optimizer.zero_grad()
+            scaler.scale(weight.half().float().sum()).backward()
+            scaler.step(optimizer)
+            scaler.update()
+            attempt(lambda: (weight.item(), scaler.get_scale()))
+        """,
+        **settings,
+    )
+    assert printed == [
+        "([600.0, -600.0, 2.0], False)",
+        "([65504.0, -65504.0, 300.0], True, False)",
+        "(1.0, 32768.0)",
+        "(0.0, 32768.0)",
+    ]
+
+
 def test_a_capture_refuses_what_hardware_does():
     download, upload, unjoined, after = run_failing(
         """
