@@ -1,5 +1,7 @@
 #include "kernels/rnn/cell.h"
 
+#include <string.h>
+
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/matmul/matmul.h"
 
@@ -100,7 +102,8 @@ typedef struct batch_step {
   const belay_cell *cell;
   belay_cell_step first;
   int64_t batch, gates;
-  int64_t trace_stride;  // between sequences
+  int64_t trace_stride;       // between sequences
+  const uint8_t *is_running;  // for each sequence, or null if all are
 } batch_step;
 
 static batch_step step_of(const belay_call *call, const belay_view *trace, int64_t t) {
@@ -109,8 +112,23 @@ static batch_step step_of(const belay_call *call, const belay_view *trace, int64
   const int64_t batch = trace->dims[1];
   const int64_t stride = cell->planes * size;
   float *before = (float *)trace->data + t * batch * stride;
-  return (batch_step){
-      cell, {size, before, .after = before + batch * stride}, batch, cell->gates * size, stride};
+  const uint8_t *is_running = belay_view_present(&call->inputs[3]) ? call->inputs[3].data : NULL;
+  return (batch_step){cell,   {size, before, .after = before + batch * stride},
+                      batch,  cell->gates * size,
+                      stride, is_running ? is_running + t * batch : NULL};
+}
+
+// The state, or its gradient, passes over padding unchanged.
+static void skip_padding(const belay_cell *cell, const belay_cell_step *s) {
+  const size_t plane_bytes = (size_t)s->size * sizeof(float);
+  if (s->grad_h) {
+    memset(s->input_part, 0, (size_t)cell->gates * plane_bytes);
+    memset(s->hidden_part, 0, (size_t)cell->gates * plane_bytes);
+  } else {
+    memcpy(s->after, s->before, (size_t)cell->states * plane_bytes);
+    memset(s->after + cell->states * s->size, 0,
+           (size_t)(cell->planes - cell->states) * plane_bytes);
+  }
 }
 
 static belay_status step_sequences(void *context, int64_t begin, int64_t end) {
@@ -125,7 +143,10 @@ static belay_status step_sequences(void *context, int64_t begin, int64_t end) {
       s.grad_h += b * s.size;
       s.grad_state += b * all->cell->states * s.size;
     }
-    (s.grad_h ? all->cell->backward : all->cell->forward)(&s);
+    if (all->is_running && !all->is_running[b])
+      skip_padding(all->cell, &s);
+    else
+      (s.grad_h ? all->cell->backward : all->cell->forward)(&s);
   }
   return BELAY_OK;
 }

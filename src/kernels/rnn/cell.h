@@ -40,7 +40,8 @@ typedef struct belay_cell {
 extern const belay_cell belay_lstm_cell;
 extern const belay_cell belay_gru_cell;
 
-// The params of both kernels are a pointer to the cell.
+// The params of both kernels are a pointer to the cell. Their fourth input is optional: a bool
+// [steps, batch] that is false for padding, over which a sequence keeps its state.
 
 // Inputs: the input's part of the gates [steps, batch, gates], the hidden weight [gates, hidden]
 // and its optional bias. Output: the trace, given with its step 0. Scratch: [batch, gates].

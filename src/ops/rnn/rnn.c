@@ -6,8 +6,10 @@
 
 #include "belay/expect.h"
 #include "kernels/formulas/arithmetic.h"
+#include "kernels/formulas/logic.h"
 #include "ops/matmul/matmul.h"
 #include "ops/reduce/reduce.h"
+#include "ops/shape/shape.h"
 
 enum { MAX_LAYERS = 256 };
 enum { INPUT_WEIGHT, HIDDEN_WEIGHT, INPUT_BIAS, HIDDEN_BIAS };
@@ -17,6 +19,7 @@ typedef struct network {
   const belay_cell *cell;
   int64_t steps, batch, hidden;
   int64_t directions, passes, params_per_pass;
+  const belay_tensor *is_running;  // bool [steps, batch, 1]; null if every sequence has every step
 } network;
 
 // ---- Views
@@ -27,12 +30,19 @@ static const belay_tensor *or_zero(const network *net, const belay_tensor *x) {
 
 static const belay_tensor *time_first(const network *net, const belay_rnn *rnn,
                                       const belay_tensor *x) {
+  if (x && x->shape.rank == 2)
+    return belay_reshape(net->ex, x, BELAY_SHAPE(net->steps, net->batch, x->shape.dims[1]));
   return x && rnn->batch_first ? belay_transpose(net->ex, x, 0, 1) : x;
+}
+
+static const belay_tensor *with_zero_padding(const network *net, const belay_tensor *x) {
+  if (!x || !net->is_running) return x;
+  return belay_map(net->ex, &belay_formula_where, x->dtype, net->is_running, x, or_zero(net, NULL));
 }
 
 // Between the order of time and the order in which `pass` goes through it.
 static const belay_tensor *in_order(const network *net, int64_t pass, const belay_tensor *x) {
-  if (pass % net->directions == 0) return x;
+  if (!x || pass % net->directions == 0) return x;
   return belay_slice(net->ex, x, 0, net->steps - 1, net->steps, -1);
 }
 
@@ -82,13 +92,14 @@ static const belay_tensor *start_trace(const network *net, const belay_rnn *rnn,
   return trace;
 }
 
-static void recur(const network *net, const belay_tensor *input_part, const belay_tensor *weight,
-                  const belay_tensor *bias, const belay_tensor *trace) {
+static void recur(const network *net, int64_t pass, const belay_tensor *input_part,
+                  const belay_tensor *weight, const belay_tensor *bias, const belay_tensor *trace) {
   belay_executor *ex = net->ex;
   const belay_shape *gates = BELAY_SHAPE(weight ? net->batch : 0, net->cell->gates * net->hidden);
   belay_record(ex, &belay_kernel_recurrence,
                .inputs = BELAY_TENSORS(input_part, belay_cast(ex, weight, ACL_FLOAT),
-                                       belay_cast(ex, bias, ACL_FLOAT)),
+                                       belay_cast(ex, bias, ACL_FLOAT),
+                                       in_order(net, pass, net->is_running)),
                .outputs = BELAY_TENSORS(trace),
                .scratch = BELAY_TENSORS(belay_temporary(ex, ACL_FLOAT, gates)),
                .params = &net->cell, .params_size_bytes = sizeof(const belay_cell *));
@@ -100,7 +111,7 @@ typedef struct gradients {
 } gradients;
 
 // `grad_state` holds an optional gradient for each state of the last step.
-static gradients recur_backward(const network *net, const belay_tensor *trace,
+static gradients recur_backward(const network *net, int64_t pass, const belay_tensor *trace,
                                 const belay_tensor *weight, const belay_tensor *grad_h,
                                 belay_tensors grad_state) {
   belay_executor *ex = net->ex;
@@ -113,7 +124,8 @@ static gradients recur_backward(const network *net, const belay_tensor *trace,
   const belay_tensor *dense_grad_h = over_time(net, net->hidden);
   belay_copy(ex, dense_grad_h, or_zero(net, grad_h));
   belay_record(ex, &belay_kernel_recurrence_backward,
-               .inputs = BELAY_TENSORS(trace, belay_cast(ex, weight, ACL_FLOAT), dense_grad_h),
+               .inputs = BELAY_TENSORS(trace, belay_cast(ex, weight, ACL_FLOAT), dense_grad_h,
+                                       in_order(net, pass, net->is_running)),
                .outputs = BELAY_TENSORS(result.state, result.input_part, result.hidden_part),
                .params = &net->cell, .params_size_bytes = sizeof(const belay_cell *));
   return result;
@@ -141,9 +153,9 @@ static belay_status expect_states(const network *net, belay_tensors states) {
 }
 
 static belay_status expect_output(const network *net, const belay_rnn *rnn, const belay_tensor *x) {
-  belay_shape shape = rnn->input->shape;
-  shape.dims[2] = net->directions * net->hidden;
-  return belay_expect_shape(x, &shape);
+  return belay_expect_shape(
+      x, BELAY_SHAPE(rnn->batch_first ? net->batch : net->steps,
+                     rnn->batch_first ? net->steps : net->batch, net->directions * net->hidden));
 }
 
 static belay_status expect_params(const network *net, const belay_rnn *rnn, belay_tensors params) {
@@ -151,7 +163,7 @@ static belay_status expect_params(const network *net, const belay_rnn *rnn, bela
   const int64_t gates = net->cell->gates * net->hidden;
   for (int64_t pass = 0; pass < net->passes; ++pass) {
     const int64_t width =
-        pass < net->directions ? belay_tensor_dim(rnn->input, 2) : net->directions * net->hidden;
+        pass < net->directions ? belay_tensor_dim(rnn->input, -1) : net->directions * net->hidden;
     const belay_shape *shapes[] = {BELAY_SHAPE(gates, width), BELAY_SHAPE(gates, net->hidden),
                                    BELAY_SHAPE(gates), BELAY_SHAPE(gates)};
     for (int i = 0; i < 4; ++i)
@@ -160,8 +172,38 @@ static belay_status expect_params(const network *net, const belay_rnn *rnn, bela
   return BELAY_OK;
 }
 
+// Sets the steps, the batch, and which of them are padding. torch-npu may pass empty batch sizes
+// for none.
+static belay_status measure_sequences(const belay_rnn *rnn, network *net) {
+  const belay_tensor *sizes = rnn->batch_sizes;
+  if (!sizes || belay_tensor_numel(sizes) == 0) {
+    BELAY_TRY(belay_expect_rank(rnn->input, 3, 3));
+    net->steps = belay_tensor_dim(rnn->input, rnn->batch_first);
+    net->batch = belay_tensor_dim(rnn->input, !rnn->batch_first);
+    return BELAY_OK;
+  }
+  BELAY_TRY(belay_expect_rank(sizes, 1, 1));
+  BELAY_TRY(belay_expect_rank(rnn->input, 2, 2));
+  if (rnn->batch_first)
+    return belay_fail(BELAY_INVALID_ARGUMENT, "batchFirst is true, but must be false with %s",
+                      sizes->name);
+  net->steps = belay_tensor_numel(sizes);
+  const int64_t rows = belay_tensor_dim(rnn->input, 0);
+  if (rows % net->steps != 0)
+    return belay_fail(BELAY_INVALID_ARGUMENT,
+                      "input has %" PRId64 " rows, but must have as many for each of the %" PRId64
+                      " steps of %s",
+                      rows, net->steps, sizes->name);
+  net->batch = rows / net->steps;
+  belay_executor *ex = net->ex;
+  const belay_tensor *is_running =
+      belay_map(ex, &belay_formula_lt, ACL_BOOL, belay_arange(ex, ACL_INT64, net->batch),
+                belay_unsqueeze(ex, sizes, 1));
+  net->is_running = belay_unsqueeze(ex, is_running, 2);
+  return belay_executor_status(ex);
+}
+
 static belay_status describe(belay_executor *ex, const belay_rnn *rnn, network *net) {
-  BELAY_TRY(belay_expect_rank(rnn->input, 3, 3));
   BELAY_TRY(belay_expect_range("numLayers", rnn->layers, 1, MAX_LAYERS));
   if (rnn->dropout != 0 && rnn->layers > 1) {
     return belay_fail(BELAY_INVALID_ARGUMENT,
@@ -170,11 +212,10 @@ static belay_status describe(belay_executor *ex, const belay_rnn *rnn, network *
   }
   *net = (network){.ex = ex,
                    .cell = rnn->cell,
-                   .steps = belay_tensor_dim(rnn->input, rnn->batch_first),
-                   .batch = belay_tensor_dim(rnn->input, !rnn->batch_first),
                    .directions = 1 + rnn->bidirectional,
                    .passes = (1 + rnn->bidirectional) * rnn->layers,
                    .params_per_pass = rnn->has_biases ? 4 : 2};
+  BELAY_TRY(measure_sequences(rnn, net));
   BELAY_TRY(belay_expect_range("the sequence length of input", net->steps, 1, INT32_MAX));
   BELAY_TRY(expect_tensors(rnn->params, net->passes * net->params_per_pass, NULL));
   BELAY_TRY(belay_expect_rank(rnn->params.items[HIDDEN_WEIGHT], 2, 2));
@@ -206,7 +247,8 @@ belay_status belay_plan_rnn(belay_executor *ex, const belay_rnn *rnn, const bela
       const belay_tensor *input_part =
           belay_matmul_add(ex, x, weight, param(&net, rnn->params, pass, INPUT_BIAS), ACL_FLOAT);
       const belay_tensor *trace = start_trace(&net, rnn, pass);
-      recur(&net, in_order(&net, pass, input_part), param(&net, rnn->params, pass, HIDDEN_WEIGHT),
+      recur(&net, pass, in_order(&net, pass, input_part),
+            param(&net, rnn->params, pass, HIDDEN_WEIGHT),
             param(&net, rnn->params, pass, HIDDEN_BIAS), trace);
       belay_copy(ex, own_columns(&net, pass, y),
                  in_order(&net, pass, plane_from(&net, trace, 0, 1)));
@@ -219,11 +261,12 @@ belay_status belay_plan_rnn(belay_executor *ex, const belay_rnn *rnn, const bela
     }
     x = y;
   }
-  return belay_assign(ex, time_first(&net, rnn, output), x);
+  return belay_assign(ex, time_first(&net, rnn, output), with_zero_padding(&net, x));
 }
 
 static const belay_tensor *layer_input(const network *net, const belay_rnn *rnn, int64_t layer) {
-  if (layer == 0) return time_first(net, rnn, rnn->input);
+  // The padding has no gradient, but zero times a NaN there would reach that of the weight.
+  if (layer == 0) return with_zero_padding(net, time_first(net, rnn, rnn->input));
   const belay_tensor *x = over_time(net, net->directions * net->hidden);
   for (int64_t pass = (layer - 1) * net->directions; pass < layer * net->directions; ++pass)
     belay_copy(net->ex, own_columns(net, pass, x), rnn->saved[0].items[pass]);
@@ -266,7 +309,7 @@ belay_status belay_plan_rnn_backward(belay_executor *ex, const belay_rnn *rnn,
                    in_order(&net, pass, rnn->saved[plane].items[pass]));
       }
       const gradients grad = recur_backward(
-          &net, trace, param(&net, rnn->params, pass, HIDDEN_WEIGHT),
+          &net, pass, trace, param(&net, rnn->params, pass, HIDDEN_WEIGHT),
           grad_y ? in_order(&net, pass, own_columns(&net, pass, grad_y)) : NULL,
           BELAY_TENSORS(of_pass(&net, grad_final, 0, pass), of_pass(&net, grad_final, 1, pass)));
       for (int64_t s = 0; s < out_initial.count; ++s)
@@ -289,8 +332,12 @@ belay_status belay_plan_rnn_backward(belay_executor *ex, const belay_rnn *rnn,
 
 static belay_status describe_step(belay_executor *ex, const belay_tensor *c, network *net) {
   BELAY_TRY(belay_expect_rank(c, 2, 2));
-  *net =
-      (network){ex, &belay_lstm_cell, 1, belay_tensor_dim(c, 0), .hidden = belay_tensor_dim(c, 1)};
+  *net = (network){ex,
+                   &belay_lstm_cell,
+                   1,
+                   belay_tensor_dim(c, 0),
+                   .hidden = belay_tensor_dim(c, 1),
+                   .directions = 1};
   return belay_expect_range("the hidden size of cx", net->hidden, 0, INT32_MAX);
 }
 
@@ -316,7 +363,7 @@ belay_status belay_plan_lstm_cell(belay_executor *ex, belay_tensors parts, const
   }
   const belay_tensor *trace = new_trace(&net);
   belay_copy(ex, plane_at(&net, trace, BELAY_LSTM_C, 0), c);
-  recur(&net, belay_unsqueeze(ex, biased[0], 0), NULL, biased[1], trace);
+  recur(&net, 0, belay_unsqueeze(ex, biased[0], 0), NULL, biased[1], trace);
   belay_assign(ex, out_h, plane_at(&net, trace, BELAY_LSTM_H, 1));
   belay_assign(ex, out_c, plane_at(&net, trace, BELAY_LSTM_C, 1));
   return belay_assign(ex, out_gates, gates_of(&net, trace));
@@ -337,7 +384,7 @@ belay_status belay_plan_lstm_cell_backward(belay_executor *ex, belay_tensors gra
   belay_copy(ex, gates_of(&net, trace), gates);
   belay_copy(ex, plane_at(&net, trace, BELAY_LSTM_TANH_C, 1),
              belay_map(ex, &belay_formula_tanh, ACL_FLOAT, c_after));
-  const gradients grad = recur_backward(&net, trace, NULL, NULL, grad_state);
+  const gradients grad = recur_backward(&net, 0, trace, NULL, NULL, grad_state);
   if (out_bias) {
     belay_assign(
         ex, out_bias,

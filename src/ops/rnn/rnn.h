@@ -18,6 +18,9 @@ typedef struct belay_rnn {
   // What the backward pass needs: for each plane of the trace, a [steps, batch, hidden] per pass.
   // Null if nothing is to be saved.
   const belay_tensors *saved;
+  // Optional: for each step, how many sequences have not ended. The input and its gradient are then
+  // [steps * batch, width], since torch-npu packs sequences without dropping their padding.
+  const belay_tensor *batch_sizes;
 } belay_rnn;
 
 // `final` has one tensor for each state.

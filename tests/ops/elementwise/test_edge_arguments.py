@@ -45,6 +45,12 @@ def test_a_wider_output_gets_the_rounded_result(dtype, function):
     assert_close(actual, function(x, y, out=torch.empty(3)), tolerance=0)
 
 
+@pytest.mark.parametrize("dtype", HALVES)
+def test_rsub_rounds_its_scalar(dtype):
+    x = torch.tensor([54.8, 54, 1], dtype=dtype)
+    assert_close(torch.rsub(x.npu(), 54.88), torch.rsub(x, 54.88), tolerance=0)
+
+
 @pytest.mark.parametrize("alpha", [-1, 0, 2, 256])
 def test_alpha_beside_bool_is_true_or_false(alpha):
     x, y = torch.tensor([[False, False, True, True], [False, True, False, True]])

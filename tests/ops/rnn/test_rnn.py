@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from tests.ops.harness import aclnn, assert_close, compare, fails, rand
 
@@ -87,6 +88,40 @@ def test_lstm_through_torch(batch_first):
     )
     halves = [[t.half() for t in tensors] for tensors in (net.state, net.params)]
     compare(torch.lstm, net.x.half(), *halves, True, 1, 0.0, False, False, batch_first)
+
+
+@pytest.mark.parametrize("bidirectional", [False, True])
+def test_lstm_over_sequences_of_several_lengths(bidirectional):
+    net, lengths = Network(4, layers=2, bidirectional=bidirectional), [5, 3, 1]
+    inputs = [t.clone().requires_grad_() for t in [net.x, *net.state, *net.params]]
+    packed = pack_padded_sequence(inputs[0], lengths)
+    y, *states = torch.lstm(*packed[:2], inputs[1:3], inputs[3:], *net.options[:-1])
+    results = [pad_packed_sequence(packed._replace(data=y))[0], *states]
+    incoming = [rand(*result.shape) for result in results]
+    gradients = torch.autograd.grad(results, inputs, incoming)
+
+    net.x[3:, 1:] = torch.nan
+    x, sizes = net.x.flatten(0, 1), packed.batch_sizes
+    outputs, saved, got = blank(results), net.saved(7), blank(gradients)
+    aclnn.LSTM(x, net.params, net.state, sizes, *net.options, *outputs, *saved)
+    assert_close(outputs, results)
+    aclnn.LstmBackward(
+        *(x, net.state, net.params, *incoming, *saved, sizes),
+        *(*net.options, None, got[0].flatten(0, 1), *got[1:3], got[3:]),
+    )
+    assert_close(got, gradients)
+    with fails("input has 15 rows"):
+        aclnn.LSTM(x, net.params, net.state, sizes[:4], *net.options, *outputs, *saved)
+
+
+def test_packed_sequences_through_torch():
+    def run(x, state, params):
+        packed = pack_padded_sequence(x, [5, 3, 1])
+        y, *states = torch.lstm(*packed[:2], state, params, *net.options[:-1])
+        return pad_packed_sequence(packed._replace(data=y))[0], states
+
+    net = Network(4)
+    compare(run, net.x, net.state, net.params)
 
 
 @pytest.mark.parametrize("biases", [False, True])
