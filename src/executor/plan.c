@@ -8,6 +8,7 @@
 
 #include "base/arith.h"
 #include "executor/layout.h"
+#include "runtime/runtime.h"
 
 typedef struct builder {
   belay_graph *graph;
@@ -151,7 +152,10 @@ static belay_status add_task(builder *b, const belay_graph_node *node, belay_tas
   if (node->kernel == &belay_kernel_map) {
     task->form = form_of(&node->chain, views);
     task->name = name_chain(plan, &node->chain, task->form);
-    BELAY_TRY(belay_map_compile(&node->chain, views, &plan->arena, &task->params));
+    // Before the runtime has started, the device is not known.
+    const bool is_for_cpu = !belay_runtime.backend || belay_runtime.backend == &belay_cpu_backend;
+    BELAY_TRY((is_for_cpu ? belay_map_compile : belay_map_describe)(&node->chain, views,
+                                                                    &plan->arena, &task->params));
     if (is_memory_copy(task)) task->kernel = &belay_kernel_copy;
   } else {
     for (int32_t k = 0; k < count; ++k)
