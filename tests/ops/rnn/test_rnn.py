@@ -115,13 +115,13 @@ def test_lstm_over_sequences_of_several_lengths(bidirectional):
 
 
 def test_packed_sequences_through_torch():
-    def run(x, state, params):
-        packed = pack_padded_sequence(x, [5, 3, 1])
-        y, *states = torch.lstm(*packed[:2], state, params, *net.options[:-1])
-        return pad_packed_sequence(packed._replace(data=y))[0], states
+    lstm = torch.nn.LSTM(WIDTH, HIDDEN)
 
-    net = Network(4)
-    compare(run, net.x, net.state, net.params)
+    def run(x):
+        y, states = lstm.to(x.device)(pack_padded_sequence(x, [5, 3, 1]))
+        return pad_packed_sequence(y)[0], states
+
+    compare(run, rand(STEPS, BATCH, WIDTH))
 
 
 @pytest.mark.parametrize("biases", [False, True])
