@@ -28,7 +28,9 @@ typedef struct record {
   size_t size_bytes;  // in the ring; 0 says that the next record is at its start
   size_t heap_bytes;
   void *heap;
-  belay_passage *passage;  // of a launch that can pause
+  belay_passage *passage;               // of a launch that can pause
+  const belay_command_node *next_node;  // of a list, the one after `command`
+  belay_ref *list;                      // owns those, and what `command` borrows
   belay_command command;
   alignas(max_align_t) char payload[];
 } record;
@@ -174,15 +176,21 @@ static belay_status perform(ring_queue *queue, const belay_command *command) {
   return queue->engine->execute(queue->state, command);
 }
 
-static void resume_queue(void *context) {
-  ring_queue *queue = context;
+// True if the queue now belongs to the caller.
+static bool unpause(ring_queue *queue) {
   belay_spinlock_acquire(&queue->lock);
   const bool was_paused = queue->paused;
   queue->paused = false;
   queue->resumed_early = !was_paused;
   belay_spinlock_release(&queue->lock);
-  if (was_paused) belay_pool_post(&queue->job);
+  return was_paused;
 }
+
+static void resume_queue(void *queue) {
+  if (unpause(queue)) belay_pool_post(&((ring_queue *)queue)->job);
+}
+
+static void resume_after_call(void *context);
 
 // False if the resume has come already. After true the queue belongs to another thread.
 static bool pause_queue(ring_queue *queue) {
@@ -202,7 +210,8 @@ static bool begin(ring_queue *queue, const belay_command *command, belay_status 
   if (command->kind == BELAY_COMMAND_HOST_CALL) {
     if (queue->engine->drain)
       belay_queue_note_fault(&queue->base, queue->engine->drain(queue->state));
-    *out_status = command->host_call.dispatch(&command->host_call, resume);
+    *out_status =
+        command->host_call.dispatch(&command->host_call, (belay_resume){resume_after_call, queue});
     return *out_status == BELAY_OK;
   }
   if (command->kind == BELAY_COMMAND_WAIT) {
@@ -223,7 +232,10 @@ typedef enum outlook { GOES_ON, IS_IDLE, IS_DORMANT } outlook;
 
 // Removes the head, and resumes those who waited for it. A dormant queue belongs to its waker.
 static outlook complete(ring_queue *queue, record *head, belay_status status) {
-  belay_command_deinit(&head->command);
+  if (BELAY_UNLIKELY(head->list))
+    belay_ref_release(head->list);
+  else
+    belay_command_deinit(&head->command);
   if (head->heap) free(head->heap);
 
   belay_spinlock_acquire(&queue->lock);
@@ -283,19 +295,45 @@ static bool run_command(ring_queue *queue, const belay_command *command, belay_s
   return true;
 }
 
+// Takes over the list's next command. belay_queue_holdup reads the head only of a paused queue.
+static void advance_list(ring_queue *queue, record *head, belay_status status) {
+  note_fault(queue, status);
+  head->command = head->next_node->command;
+  head->next_node = head->next_node->next;
+}
+
+// Runs the first command. False if the queue no longer belongs to the caller.
+static inline bool run_head(ring_queue *queue) {
+  record *head = record_at(queue, queue->head);
+  belay_status status = BELAY_OK;
+  if (BELAY_UNLIKELY(head->passage) ? !run_passage(queue, head, &status)
+                                    : !run_command(queue, &head->command, &status))
+    return false;
+  if (head->next_node) {
+    advance_list(queue, head, status);
+    return true;
+  }
+  const outlook next = complete(queue, head, status);
+  if (next == IS_IDLE) belay_ref_release(&queue->base.ref);
+  return next == GOES_ON;
+}
+
 static void run_queue(belay_job *job, const belay_signal *waiter) {
   ring_queue *queue = (ring_queue *)((char *)job - offsetof(ring_queue, job));
   do {
-    record *head = record_at(queue, queue->head);
-    belay_status status = BELAY_OK;
-    if (BELAY_UNLIKELY(head->passage) ? !run_passage(queue, head, &status)
-                                      : !run_command(queue, &head->command, &status))
-      return;
-    const outlook next = complete(queue, head, status);
-    if (next == IS_IDLE) belay_ref_release(&queue->base.ref);
-    if (next != GOES_ON) return;
+    if (!run_head(queue)) return;
   } while (!belay_pool_should_yield(waiter));
   belay_pool_post(job);
+}
+
+// A callback's thread starts the next callback itself. By way of a worker, each would wait twice
+// for a thread to get a core, which takes milliseconds on a busy machine.
+static void resume_after_call(void *context) {
+  ring_queue *queue = context;
+  if (!unpause(queue)) return;
+  while (record_at(queue, queue->head)->command.kind == BELAY_COMMAND_HOST_CALL)
+    if (!run_head(queue)) return;
+  belay_pool_post(&queue->job);
 }
 
 // Submitting.
@@ -341,6 +379,20 @@ static record *lock_with_room(ring_queue *queue, size_t size_bytes, size_t heap_
   }
 }
 
+// Makes the record that lock_with_room gave the last, and gives its number.
+static uint64_t publish_and_unlock(ring_queue *queue) {
+  const bool was_idle = is_idle(queue);
+  const uint64_t position = end_position(queue) + 1;
+  atomic_store_explicit(&queue->submitted, position, memory_order_relaxed);
+  if (was_idle) {
+    belay_ref_retain(&queue->base.ref);
+    queue->dormant = queue->is_deferred;
+  }
+  belay_spinlock_release(&queue->lock);
+  if (was_idle && !queue->is_deferred) belay_pool_post(&queue->job);
+  return position;
+}
+
 static belay_status enqueue(ring_queue *queue, const belay_command *command,
                             uint64_t *out_position) {
   BELAY_TRY(belay_pool_start());
@@ -366,16 +418,7 @@ static belay_status enqueue(ring_queue *queue, const belay_command *command,
   record *added = lock_with_room(queue, header.size_bytes, header.heap_bytes);
   *added = header;
   if (!header.heap) belay_command_clone(command, added->payload, &added->command);
-  const bool was_idle = is_idle(queue);
-  *out_position = end_position(queue) + 1;
-  atomic_store_explicit(&queue->submitted, *out_position, memory_order_relaxed);
-  if (was_idle) {
-    belay_ref_retain(&queue->base.ref);
-    queue->dormant = queue->is_deferred;
-  }
-  belay_spinlock_release(&queue->lock);
-
-  if (was_idle && !queue->is_deferred) belay_pool_post(&queue->job);
+  *out_position = publish_and_unlock(queue);
   // The program may wait for its callback in ways that belay cannot see, as other ranks do.
   if (command->kind == BELAY_COMMAND_HOST_CALL || needs_passage) hurry(queue, *out_position);
   return BELAY_OK;
@@ -386,6 +429,17 @@ __attribute__((noinline)) belay_status belay_queue_add(belay_queue *base,
                                                        const belay_command *command) {
   uint64_t position = 0;
   return enqueue((ring_queue *)base, command, &position);
+}
+
+belay_status belay_queue_add_list(belay_queue *base, const belay_command_node *first,
+                                  belay_ref *owner) {
+  ring_queue *queue = (ring_queue *)base;
+  BELAY_TRY(belay_pool_start());
+  belay_ref_retain(owner);
+  *lock_with_room(queue, sizeof(record), 0) =
+      (record){sizeof(record), .next_node = first->next, .list = owner, .command = first->command};
+  hurry(queue, publish_and_unlock(queue));
+  return BELAY_OK;
 }
 
 belay_status belay_queue_add_brief(belay_queue *base, const belay_command *command) {

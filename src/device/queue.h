@@ -39,6 +39,11 @@ void *belay_queue_state(const belay_queue *base);
 // Submits `command`, for a worker or a waiting thread to run.
 belay_status belay_queue_add(belay_queue *base, const belay_command *command);
 
+// Submits a list as one command, which retains `owner` in place of copying it. The list is not
+// empty, and has no wait and no launch that can pause.
+belay_status belay_queue_add_list(belay_queue *base, const belay_command_node *first,
+                                  belay_ref *owner);
+
 // Runs `command` on the calling thread instead, if nothing is ahead of it. It must be brief.
 belay_status belay_queue_add_brief(belay_queue *base, const belay_command *command);
 

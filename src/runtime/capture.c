@@ -1,6 +1,5 @@
 // Capturing a graph, and what hardware forbids meanwhile.
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "device/observer.h"
@@ -236,13 +235,14 @@ aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode) {
   belay_quota quota;
   BELAY_API_TRY(belay_quota_take(BELAY_RESOURCE_STREAM, found->device_id, 1,
                                  ACL_ERROR_RT_NO_STREAM_RESOURCE, __func__, &quota));
-  belay_graph *graph = malloc(sizeof *graph);
+  belay_graph *graph = belay_graph_create();
   if (!graph) {
     belay_quota_return(&quota);
-    return BELAY_API_FAIL(BELAY_OUT_OF_MEMORY, "cannot allocate a graph");
+    return BELAY_API_RESULT(BELAY_OUT_OF_MEMORY);
   }
-  *graph =
-      (belay_graph){.end = &graph->first, .origin = found, .mode = mode, .thread = pthread_self()};
+  graph->origin = found;
+  graph->mode = mode;
+  graph->thread = pthread_self();
   belay_runtime_lock();
   const belay_status status = activate(graph, &quota);
   belay_runtime_unlock();

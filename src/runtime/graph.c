@@ -7,12 +7,16 @@
 #include <stdlib.h>
 
 #include "device/observer.h"
+#include "device/queue.h"
 #include "runtime/api.h"
 #include "runtime/graph_state.h"
 #include "runtime/handle.h"
 #include "runtime/memory.h"
 
 typedef belay_command_node node;
+
+// A shorter graph cannot fill a queue, and its tiny commands are better run as they are submitted.
+enum { LONG_GRAPH_COMMANDS = 256 };
 
 static int compare_pointers(const void *a, const void *b) {
   return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
@@ -46,19 +50,36 @@ belay_status belay_graph_append(belay_graph *graph, const belay_command *command
   belay_command_clone(command, payload, &added->command);
   *graph->end = added;
   graph->end = &added->next;
+  ++graph->command_count;
+  if (command->kind == BELAY_COMMAND_LAUNCH && belay_command_can_pause(command))
+    graph->has_collective = true;
   return BELAY_OK;
 }
 
 static void release_block(void *block) { belay_ref_release(&((belay_memory_block *)block)->ref); }
 
+static void destroy_commands(belay_ref *ref) {
+  belay_graph *graph = (belay_graph *)ref;
+  for (node *step = graph->first; step; step = step->next) belay_command_deinit(&step->command);
+  belay_arena_deinit(&graph->arena);
+  free(graph);
+}
+
+belay_graph *belay_graph_create(void) {
+  belay_graph *graph = calloc(1, sizeof *graph);
+  if (!graph) return belay_fail(NULL, "cannot allocate a graph");
+  belay_ref_init(&graph->ref, destroy_commands);
+  graph->end = &graph->first;
+  return graph;
+}
+
+// A block lasts until the work that is queued by now has ended.
 void belay_graph_free(belay_graph *graph) {
   for (belay_capture_member *member = graph->members; member; member = member->next)
     belay_quota_return(&member->quota);
   belay_ref_release(graph->backend_replay);
-  for (node *step = graph->first; step; step = step->next) belay_command_deinit(&step->command);
   tdestroy(graph->blocks, release_block);
-  belay_arena_deinit(&graph->arena);
-  free(graph);
+  belay_ref_release(&graph->ref);
 }
 
 static belay_status find_finished(aclmdlRI modelRI, bool destroy, belay_graph **out_graph) {
@@ -77,10 +98,15 @@ static belay_status replay(aclmdlRI modelRI, aclrtStream stream) {
   BELAY_TRY(find_finished(modelRI, false, &graph));
   BELAY_TRY(belay_stream_find(stream, &found));
   const belay_backend *backend = belay_runtime.backend;
-  if (backend->queue_replay && belay_capture_count == 0 &&
-      !belay_is_observed(BELAY_COMMAND_ACTIVITIES) &&
-      backend->queue_replay(found->queue, graph->first, &graph->backend_replay))
-    return BELAY_OK;
+  if (belay_capture_count == 0 && !belay_is_observed(BELAY_COMMAND_ACTIVITIES)) {
+    if (backend->queue_replay &&
+        backend->queue_replay(found->queue, graph->first, &graph->backend_replay))
+      return BELAY_OK;
+    // As on hardware, the call does not wait for the graph's own first commands, which may be
+    // callbacks that are waiting for the caller.
+    if (graph->command_count >= LONG_GRAPH_COMMANDS && !graph->has_collective)
+      return belay_queue_add_list(found->queue, graph->first, &graph->ref);
+  }
   for (const node *step = graph->first; step; step = step->next)
     BELAY_TRY(belay_stream_enqueue(found, &step->command));
   return BELAY_OK;

@@ -18,6 +18,7 @@ struct belay_capture_member {
 
 // Changes under the runtime's lock, and only while it is being captured.
 struct belay_graph {
+  belay_ref ref;  // for its commands: the program's, and one for each queued replay
   aclmdlRI handle;
   belay_arena arena;
   belay_command_node *first;
@@ -25,6 +26,8 @@ struct belay_graph {
   void *blocks;                         // a search tree of the memory that it retains
   _Atomic(belay_ref *) backend_replay;  // the back end's, made by its replays
   belay_capture_member *members;
+  int64_t command_count;
+  bool has_collective;
 
   // For the capture.
   belay_stream *origin;  // null once it has ended
@@ -35,6 +38,9 @@ struct belay_graph {
   struct belay_capture_wait *waits;  // the latest first
   const char *failure;               // why it is invalid, or null
 };
+
+// Null, with the message set, if memory is exhausted.
+belay_graph *belay_graph_create(void);
 
 // Needs the runtime's lock.
 belay_status belay_graph_append(belay_graph *graph, const belay_command *command);

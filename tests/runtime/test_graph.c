@@ -137,6 +137,28 @@ static void test_a_blocking_replay_is_done_on_return(void **state) {
   assert_ok(aclmdlRIDestroy(graph));
 }
 
+// The thread that replays is the one that must run the callbacks, so the replay must not wait.
+static void test_a_graph_may_be_longer_than_a_queue(void **state) {
+  (void)state;
+  enum { CALLBACKS = 20000 };
+  int calls = 0;
+  assert_ok(aclrtSubscribeReport((uint64_t)pthread_self(), stream));
+  begin_capture();
+  for (int i = 0; i < CALLBACKS; ++i) {
+    assert_ok(aclrtLaunchCallback(count_call, &calls, ACL_CALLBACK_BLOCK, stream));
+    if (i % 5000 == 0) assert_ok(append(stream, TINY, &number, i ? i / 5000 : -1));
+  }
+  aclmdlRI graph = end_capture();
+  alarm(120);
+  assert_ok(aclmdlRIExecuteAsync(graph, stream) | aclmdlRIExecuteAsync(graph, stream));
+  assert_ok(aclmdlRIDestroy(graph));
+  for (int i = 0; i < 2 * CALLBACKS; ++i) assert_ok(aclrtProcessReport(-1));
+  assert_fails(aclrtSynchronizeStream(stream), 507035, "digit is -1");
+  alarm(0);
+  assert_true(calls == 2 * CALLBACKS && number == 123123);
+  assert_int_equal(append_program(TINY)->ref.count, 1);
+}
+
 static void test_misuse_is_refused(void **state) {
   (void)state;
   aclmdlRI graph = NULL;
@@ -242,6 +264,7 @@ int main(void) {
       runtime_test(test_only_pinned_memory_is_captured_and_it_is_read_at_replay),
       runtime_test(test_a_replay_can_be_captured),
       runtime_test(test_a_blocking_replay_is_done_on_return),
+      runtime_test(test_a_graph_may_be_longer_than_a_queue),
       runtime_test(test_misuse_is_refused),
       runtime_test(test_random_programs_match_the_sequential_model),
   };
