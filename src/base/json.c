@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +11,52 @@
 
 static const char spaces[] = " \t\r\n";
 
+// jansson's lexer overruns its buffer if that cannot grow. So the first allocation to fail gets a
+// spare block, which any token fits, and the input ends there.
+static _Thread_local struct {
+  const char *next;
+  void *spare;
+  size_t spare_bytes;
+  bool lacks_memory;
+} reading;
+
+static void *allocate(size_t size_bytes) {
+  void *block = malloc(size_bytes);
+  if (block) return block;
+  reading.lacks_memory = true;
+  if (size_bytes > reading.spare_bytes) return NULL;
+  block = reading.spare;
+  reading.spare = NULL;
+  return block;
+}
+
+// A program that shares the library may have set its own.
+static void set_allocator(void) {
+  json_malloc_t current = NULL;
+  json_get_alloc_funcs(&current, NULL);
+  if (current == malloc) json_set_alloc_funcs(allocate, free);
+}
+
+static size_t feed(void *buffer, size_t capacity, void *unused) {
+  (void)capacity, (void)unused;
+  if (reading.lacks_memory || !*reading.next) return 0;
+  *(char *)buffer = *reading.next++;
+  return 1;
+}
+
+static json_t *parse(const char *text, json_error_t *out_error) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, set_allocator);
+  reading.next = text;
+  reading.spare_bytes = 2 * strlen(text) + 64;
+  reading.spare = malloc(reading.spare_bytes);
+  reading.lacks_memory = !reading.spare;
+  json_t *value = json_load_callback(feed, NULL, JSON_DECODE_ANY, out_error);
+  free(reading.spare);
+  reading.spare = NULL;
+  return value;
+}
+
 belay_text_file_result belay_json_read(const char *name, const char *path, size_t max_bytes,
                                        json_t **out_object) {
   char *text = NULL;
@@ -17,10 +64,8 @@ belay_text_file_result belay_json_read(const char *name, const char *path, size_
   const belay_text_file_result result = belay_text_file_read(name, path, max_bytes, &text);
   if (result != BELAY_TEXT_FILE_READ) return result;
   json_error_t error;
-  errno = 0;
-  json_t *value = json_loads(text[strspn(text, spaces)] ? text : "{}", JSON_DECODE_ANY, &error);
-  // jansson takes most failures to allocate for faults in the text, or drops a character.
-  const bool lacks_memory = errno == ENOMEM;
+  json_t *value = parse(text[strspn(text, spaces)] ? text : "{}", &error);
+  const bool lacks_memory = reading.lacks_memory;
   free(text);
   if (json_is_object(value) && !lacks_memory) {
     *out_object = value;

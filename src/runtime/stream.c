@@ -276,6 +276,12 @@ static void retire(belay_stream *stream) {
   belay_runtime_unlock();
 }
 
+// The child of a fork may end a stream whose work it has lost, and has no use for.
+static belay_status take_last_faults(belay_queue *queue) {
+  const belay_status status = take_faults(queue);
+  return is_forked && status == BELAY_RT_INTERNAL ? BELAY_OK : status;
+}
+
 void belay_streams_destroy(aclrtContext context, belay_status *status) {
   for (;;) {
     belay_runtime_lock();
@@ -287,7 +293,7 @@ void belay_streams_destroy(aclrtContext context, belay_status *status) {
     if (!belay_callback_holds(stream->handle) &&
         wait_for_queue(stream->handle, stream->queue, BELAY_NO_DEADLINE) == BELAY_OK &&
         *status == BELAY_OK)
-      *status = take_faults(stream->queue);
+      *status = take_last_faults(stream->queue);
     retire(stream);
   }
 }
@@ -352,7 +358,7 @@ static belay_status destroy(aclrtStream stream, bool force) {
     belay_queue_set_skip_rule(found->queue, BELAY_SKIP_ALWAYS);
   else
     BELAY_TRY(wait_for_queue(stream, found->queue, BELAY_NO_DEADLINE));
-  const belay_status status = take_faults(found->queue);
+  const belay_status status = take_last_faults(found->queue);
   BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .object = stream);
   retire(found);
   return force ? BELAY_OK : status;
