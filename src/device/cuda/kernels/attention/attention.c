@@ -29,6 +29,7 @@ typedef struct problem {
   aclDataType element;     // of the tiles
   int depth;               // of the tiles: a power of two
   const void *is_unusual;  // a flag on the device, if there is a triangle
+  bool reads_triangle;     // the kernel is for the case that the flag is set
 } problem;
 
 static int class_of(int64_t size, int least) {
@@ -86,7 +87,7 @@ static void add_reals(belay_cuda_builder *b, const char *name, const belay_view 
 static bool has(const problem *p, int input) { return belay_view_present(&p->call->inputs[input]); }
 
 static bool is_masked(const problem *p) {
-  return has(p, BELAY_ATTENTION_BIAS) || has(p, BELAY_ATTENTION_MASK);
+  return has(p, BELAY_ATTENTION_BIAS) || has(p, BELAY_ATTENTION_MASK) || p->reads_triangle;
 }
 
 // What head.cuh needs.
@@ -97,7 +98,9 @@ static void begin(belay_cuda_builder *b, const problem *p, const char *name, con
   belay_cuda_begin(b, name, file);
   belay_cuda_constant(b, "IS_MASKED", is_masked(p));
   belay_cuda_constant(b, "DROPS", has(p, BELAY_ATTENTION_KEEP));
-  belay_cuda_constant(b, "HAS_TRIANGLE", has(p, BELAY_ATTENTION_TRIANGLE));
+  belay_cuda_constant(b, "READS_TRIANGLE", p->reads_triangle);
+  belay_cuda_constant(b, "HAS_LENGTHS",
+                      has(p, BELAY_ATTENTION_QUERY_LENGTHS) || has(p, BELAY_ATTENTION_KEY_LENGTHS));
   belay_cuda_constant(b, "IS_PAGED", is_paged);
   add_reals(b, "bias", &inputs[BELAY_ATTENTION_BIAS]);
   add_pointer(b, "mask", "const uint8_t", &inputs[BELAY_ATTENTION_MASK]);
@@ -258,55 +261,47 @@ static bool rounds_weights(const problem *p, const belay_view *result) {
          p->sizes.keys >= LEAST_KEYS_TO_ROUND;
 }
 
-void belay_cuda_lower_attention(belay_cuda_builder *b, const belay_call *call) {
-  problem p = problem_of(call);
-  const attention_sizes *sizes = &p.sizes;
-  if (sizes->sequences * p.heads * sizes->rows == 0) return;
-  prepare(b, &p);
-  if (sizes->rows <= MAX_THIN_ROWS || p.depth > MAX_TILED_DEPTH) {
-    lower_thin(b, &p);
-    return;
-  }
+static void lower_tiles(belay_cuda_builder *b, const problem *p) {
+  const belay_call *call = p->call;
+  const attention_sizes *sizes = &p->sizes;
   // Two slabs halve the reads of shared memory, and leave no registers for a bias.
-  const bool rounds = rounds_weights(&p, &call->outputs[0]);
-  const bool is_plain = !is_masked(&p) && !has(&p, BELAY_ATTENTION_KEEP);
-  const tiling t = fit(b, &p, rounds && is_plain && p.depth <= 128 ? 2 : 1, 1);
-  begin(b, &p, "attention", "device/cuda/kernels/attention/forward.cuh");
+  const bool rounds = rounds_weights(p, &call->outputs[0]);
+  const bool is_plain = !is_masked(p) && !has(p, BELAY_ATTENTION_KEEP);
+  const tiling t = fit(b, p, rounds && is_plain && p->depth <= 128 ? 2 : 1, 1);
+  begin(b, p, "attention", "device/cuda/kernels/attention/forward.cuh");
   add_results(b, call->outputs);
-  belay_cuda_divider(b, "heads", p.heads);
+  belay_cuda_divider(b, "heads", p->heads);
   belay_cuda_integer(b, "sequences", sizes->sequences);
   // Under a causal mask late queries cost the most, and one that starts last leaves the GPU idle.
   // So they go first in each band of heads, which is narrow enough for blocks to share cached keys.
-  const int64_t heads = sizes->sequences * p.heads;
+  const int64_t heads = sizes->sequences * p->heads;
   const int64_t bands = belay_ceil_div(heads, BAND_HEADS);
   launch_tiles(
-      b, &p, t, rounds,
+      b, p, t, rounds,
       (int64_t[]){bands, belay_ceil_div(sizes->rows, block_rows(t)), belay_ceil_div(heads, bands)});
 }
 
 // One kernel owns queries and the other keys, so no sum needs an atomic.
-void belay_cuda_lower_attention_backward(belay_cuda_builder *b, const belay_call *call) {
-  problem p = problem_of(call);
-  const attention_sizes *sizes = &p.sizes;
-  if (p.depth > MAX_TILED_DEPTH || has(&p, BELAY_ATTENTION_QUERY_LENGTHS)) belay_cuda_decline(b);
-  prepare(b, &p);
-  const tiling t = fit(b, &p, 1, 2);
+static void lower_gradients(belay_cuda_builder *b, const problem *p) {
+  const belay_call *call = p->call;
+  const attention_sizes *sizes = &p->sizes;
+  const tiling t = fit(b, p, 1, 2);
   const belay_view *outputs = call->outputs;
-  const bool rounds = rounds_weights(&p, &outputs[QUERY_GRADIENT]);
-  const void *means = belay_cuda_scratch(b, sizes->sequences * p.heads * sizes->rows * 4);
+  const bool rounds = rounds_weights(p, &outputs[QUERY_GRADIENT]);
+  const void *means = belay_cuda_scratch(b, sizes->sequences * p->heads * sizes->rows * 4);
 
-  begin(b, &p, "attention_queries", "device/cuda/kernels/attention/backward_queries.cuh");
+  begin(b, p, "attention_queries", "device/cuda/kernels/attention/backward_queries.cuh");
   add_results(b, call->inputs + BELAY_ATTENTION_OUTPUT);
   add_matrix(b, "gradient", &call->inputs[BELAY_ATTENTION_GRADIENT]);
   add_matrix(b, "query_gradient", &outputs[QUERY_GRADIENT]);
   add_reals(b, "score_gradient", &outputs[SCORE_GRADIENT]);
   belay_cuda_pointer(b, "means", "float", means);
-  launch_tiles(b, &p, t, rounds,
-               (int64_t[]){sizes->sequences, p.heads, belay_ceil_div(sizes->rows, block_rows(t))});
+  launch_tiles(b, p, t, rounds,
+               (int64_t[]){sizes->sequences, p->heads, belay_ceil_div(sizes->rows, block_rows(t))});
 
   // The tiles are at least as deep as the padded sums, so all of those are written.
   const int64_t parts = outputs[KEY_SUMS].dims[2];
-  begin(b, &p, "attention_keys", "device/cuda/kernels/attention/backward_keys.cuh");
+  begin(b, p, "attention_keys", "device/cuda/kernels/attention/backward_keys.cuh");
   add_results(b, call->inputs + BELAY_ATTENTION_OUTPUT);
   add_matrix(b, "gradient", &call->inputs[BELAY_ATTENTION_GRADIENT]);
   belay_cuda_pointer(b, "means", "const float", means);
@@ -315,7 +310,35 @@ void belay_cuda_lower_attention_backward(belay_cuda_builder *b, const belay_call
   belay_cuda_integer(b, "key_pitch", outputs[KEY_SUMS].dims[4]);
   belay_cuda_integer(b, "value_pitch", outputs[VALUE_SUMS].dims[4]);
   belay_cuda_divider(b, "parts", parts);
-  launch_tiles(b, &p, t, rounds,
+  launch_tiles(b, p, t, rounds,
                (int64_t[]){sizes->sequences, sizes->key_heads * parts,
                            belay_ceil_div(sizes->keys, block_rows(t))});
+}
+
+// Reading a triangle would take registers that the usual one needs, so that case has its own
+// kernels.
+static void lower_for_each_triangle(belay_cuda_builder *b, problem *p,
+                                    void (*lower)(belay_cuda_builder *b, const problem *p)) {
+  lower(b, p);
+  p->reads_triangle = has(p, BELAY_ATTENTION_TRIANGLE);
+  if (p->reads_triangle) lower(b, p);
+}
+
+void belay_cuda_lower_attention(belay_cuda_builder *b, const belay_call *call) {
+  problem p = problem_of(call);
+  if (p.sizes.sequences * p.heads * p.sizes.rows == 0) return;
+  prepare(b, &p);
+  if (p.sizes.rows > MAX_THIN_ROWS && p.depth <= MAX_TILED_DEPTH) {
+    lower_for_each_triangle(b, &p, lower_tiles);
+    return;
+  }
+  p.reads_triangle = has(&p, BELAY_ATTENTION_TRIANGLE);
+  lower_thin(b, &p);
+}
+
+void belay_cuda_lower_attention_backward(belay_cuda_builder *b, const belay_call *call) {
+  problem p = problem_of(call);
+  if (p.depth > MAX_TILED_DEPTH || has(&p, BELAY_ATTENTION_QUERY_LENGTHS)) belay_cuda_decline(b);
+  prepare(b, &p);
+  lower_for_each_triangle(b, &p, lower_gradients);
 }

@@ -3,6 +3,7 @@
 #include "device/cuda/kernels/attention/backward.cuh"
 
 KERNEL(THREADS) {
+  if (is_for_other_triangle(a)) return;
   const integers<3> index = a.items.index_of(blockIdx.x);
   int64_t key_head = index[1];
   const int64_t part = a.parts.take(key_head);

@@ -2,6 +2,7 @@
 #include "device/cuda/kernels/attention/backward.cuh"
 
 KERNEL(THREADS) {
+  if (is_for_other_triangle(a)) return;
   const integers<3> index = a.items.index_of(blockIdx.x);
   const head h(a, index[0], index[1]);
   const int64_t first = (a.items.dims[2].size - 1 - index[2]) * ROWS;

@@ -3,6 +3,7 @@
 #include "device/cuda/kernels/attention/tiles.cuh"
 
 KERNEL(THREADS) {
+  if (is_for_other_triangle(a)) return;
   const integers<3> index = a.items.index_of(blockIdx.x);
   int64_t sequence = index[0] * a.items.dims[2].size + index[2];
   const int64_t head_number = a.heads.take(sequence);
@@ -80,15 +81,8 @@ KERNEL(THREADS) {
       FOR_EACH_ROW(slab, side) {
         const int64_t query = first + row_of(slab, side);
         const between seen(key + column_of(0, 0), h.key_begin(query), h.key_end(query, query + 1));
-        // A bit for each of the lane's cells, from a loop that is rare and so stays rolled.
-        unsigned hidden = 0;
-#pragma unroll 1
-        for (int cell = 0; h.reads_triangle && cell < COLUMNS / 4; ++cell)
-          hidden |= h.triangle_hides(a, query, key + column_of(cell / 2, cell % 2)) << cell;
         FOR_EACH_COLUMN(group, i, COLUMNS) {
-          CELL(scores) = seen(group * 8 + i) && !(hidden >> (2 * group + i) & 1)
-                             ? CELL(scores) * scale
-                             : HIDDEN;
+          CELL(scores) = seen(group * 8 + i) ? CELL(scores) * scale : HIDDEN;
         }
       }
     }

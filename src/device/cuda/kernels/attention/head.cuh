@@ -90,30 +90,34 @@ struct reals {
 #define BY_KEY(h, x) \
   cache_of(a, a.x, a.x##_strides, (h).sequence, (h).batch, (h).key_head, (h).first_key)
 
+// The usual triangle says no more than the window does.
+__forceinline__ bool reads_triangle(const arguments &a) { return READS_TRIANGLE && *a.is_unusual; }
+
 struct head {
   int64_t sequence, batch, index, key_head;
   int64_t first_query, rows, queries, first_key, keys;
   int64_t low, high;    // query i sees the keys from i + low up to, but not including, i + high
-  int64_t diagonal;     // of query 0 in the triangle
-  bool reads_triangle;  // because it is not the usual one
+  int64_t diagonal;   // of query 0 in the triangle
 
   __forceinline__ head(const arguments &a, int64_t which, int64_t number)
-      : sequence(which), batch(a.packed ? 0 : which), index(number) {
+      : sequence(which), batch(HAS_LENGTHS && a.packed ? 0 : which), index(number) {
     key_head = a.group.quotient(number);
-    const attention_tokens own = attention_tokens_of(
-        {a.query_lengths, a.query_length_count, a.query_dims[2], a.packed != 0}, sequence);
-    const attention_tokens seen = attention_tokens_of(
-        {a.key_lengths, a.key_length_count, a.key_room, a.packed && !IS_PAGED}, sequence);
+    attention_tokens own = {0, a.query_dims[2], a.query_dims[2]};
+    attention_tokens seen = {0, a.key_room, a.key_room};
+    if (HAS_LENGTHS) {
+      own = attention_tokens_of({a.query_lengths, a.query_length_count, own.room, a.packed != 0}, sequence);
+      seen = attention_tokens_of({a.key_lengths, a.key_length_count, seen.room, a.packed && !IS_PAGED}, sequence);
+      if (own.used == 0) seen.used = 0;
+    }
     first_query = own.first;
     rows = own.room;
     queries = own.used;
     first_key = seen.first;
-    keys = queries > 0 || !a.query_lengths ? seen.used : 0;
+    keys = seen.used;
     const int64_t shift = a.ends_align ? keys - queries : 0;
     low = shift - a.before;
     diagonal = shift + a.after;
-    reads_triangle = HAS_TRIANGLE && *a.is_unusual;
-    high = reads_triangle ? keys + 1 : diagonal + 1;
+    high = reads_triangle(a) ? keys + 1 : diagonal + 1;
   }
 
   // The keys that the window shows to some query from `first` up to `end`.
@@ -122,23 +126,16 @@ struct head {
     return first < queries ? min(keys, min(end, queries) - 1 + high) : 0;
   }
 
-  __forceinline__ bool is_in_window(int64_t query, int query_count, int64_t key,
-                                    int key_count) const {
+  // Whether the window shows all of these keys to all of these queries.
+  __forceinline__ bool shows(int64_t query, int query_count, int64_t key, int key_count) const {
     return query + query_count <= queries && key + key_count <= keys &&
            key >= query + query_count - 1 + low && key + key_count <= query + high;
   }
 
-  // Whether all of these queries see all of these keys, as far as there is no mask.
-  __forceinline__ bool shows(int64_t query, int query_count, int64_t key, int key_count) const {
-    return !reads_triangle && is_in_window(query, query_count, key, key_count);
-  }
-
-  __forceinline__ bool triangle_hides(const arguments &a, int64_t query, int64_t key) const {
-    return reads_triangle && attention_triangle_hides(a.triangle, diagonal + query, keys, key);
-  }
-
   __forceinline__ float bias(const arguments &a, int64_t query, int64_t key) const {
-    if (!is_in_window(query, 1, key, 1) || triangle_hides(a, query, key)) return HIDDEN;
+    if (!shows(query, 1, key, 1)) return HIDDEN;
+    if (reads_triangle(a) && attention_triangle_hides(a.triangle, diagonal + query, keys, key))
+      return HIDDEN;
     if (IS_MASKED && a.mask && matrix_of(a.mask, a.mask_strides, batch, index, 0)(query, key) != 0)
       return HIDDEN;
     return IS_MASKED ? REALS(*this, bias).get(query, key) : 0;

@@ -37,6 +37,11 @@ __forceinline__ int row_of(int slab, int side) {
 }
 __forceinline__ int column_of(int group, int i) { return group * 8 + threadIdx.x % 4 * 2 + i; }
 
+// A call with a triangle launches each kernel twice, and one of the two has nothing to do.
+__forceinline__ bool is_for_other_triangle(const arguments &a) {
+  return a.is_unusual && (*a.is_unusual != 0) != READS_TRIANGLE;
+}
+
 // ---- Loading
 
 __forceinline__ uint32_t shared_address(const void *pointer) {
