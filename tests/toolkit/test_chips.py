@@ -9,7 +9,7 @@ from pathlib import Path
 from installed import SOURCE, InstalledTest, run
 
 sys.path.insert(0, str(SOURCE))
-from tools.opgen import chips, parse  # noqa: E402
+from tools.opgen import chips, parse
 
 # Plans the same call on two lines, in the type that its argument numbers.
 PROGRAM = r"""

@@ -3,7 +3,18 @@
 from installed import InstalledTest, run
 from test_settings import PROGRAM
 
-ROUTINES = "dgesv dpotrf dgeqrf dorgqr dgesdd zgetrf zgesv zpotrf zgeqrf zungqr".split()
+ROUTINES = [
+    "dgesv",
+    "dpotrf",
+    "dgeqrf",
+    "dorgqr",
+    "dgesdd",
+    "zgetrf",
+    "zgesv",
+    "zpotrf",
+    "zgeqrf",
+    "zungqr",
+]
 # Only the routine that belay tries has a body.
 GETRF = """
 void dgetrf_(INT *m, INT *n, double *a, INT *lda, INT *pivots, INT *info) {

@@ -21,7 +21,7 @@ def test_text(test: Test) -> str:
 
 
 def chip_text(limits: list[Limit], chip: str) -> str:
-    """What is known of an operator on `chip`, but for the general limits. `?` marks weak evidence."""
+    """An operator's own limits on `chip`. `(?)` marks weak evidence."""
     own = [limit for limit in limits if limit.chip == chip and not limit.is_general]
     lists = {(limit.argument, limit.test.words) for limit in own if limit.test.kind == "takes"}
     seen: dict[str, frozenset[str]] = defaultdict(frozenset)

@@ -77,7 +77,7 @@ TYPE_SETS = {
 
 def members_of(words: list[str]) -> frozenset[str]:
     """The single types that `words` stand for. Raises KeyError for one that is unknown."""
-    groups = {name: [] for name in TYPES} | TYPE_GROUPS
+    groups: dict[str, list[str]] = {name: [] for name in TYPES} | TYPE_GROUPS
     return frozenset().union(*(members_of(groups[word]) or [word] for word in words))
 
 
