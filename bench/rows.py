@@ -199,6 +199,25 @@ def threading(threads: int) -> Iterator[Row]:
     yield Row("two equal streams, first end / last", "", ours, (Target(at_least=0.8),))
 
 
+def collectives() -> Iterator[Row]:
+    def side(label: str, library: str, count: int, size_bytes: int) -> Side:
+        return Side(label, "collectives.all_reduce_us", (library, count, size_bytes))
+
+    sizes = {"4 B": 4, "16 KiB": 16 << 10, "1 MiB": 1 << 20, "64 MiB": 64 << 20}
+    # Gloo has no interface but PyTorch's here, so belay is timed both without that and with it.
+    for library, suffix in (("hccl", ""), ("torch-npu", ", through PyTorch")):
+        for name, size_bytes in sizes.items():
+            bound = {"4 B": 0.2, "64 MiB": 0.5}.get(name, 1) if library == "hccl" else 1
+            target = Target((side("Gloo", "gloo", 2, size_bytes),), at_most=bound)
+            ours = side("belay", library, 2, size_bytes)
+            yield Row(f"all-reduce of {name}, 2 ranks{suffix}", "us", ours, (target,))
+    for name in ("4 B", "1 MiB"):
+        ours = side("belay", "hccl", 8, sizes[name])
+        yield Row(f"all-reduce of {name}, 8 ranks", "us", ours, (Target(),))
+    ours = Side("belay", "collectives.waiting_percent")
+    yield Row("a rank that waits", "% of a core", ours, (Target(at_most=1),), 3)
+
+
 def growth() -> Iterator[Row]:
     # Both sizes are past the caches. Attention's work is quadratic, and its memory must be linear.
     for name, time_bound, memory_bound, case, small, large, *args in (
@@ -230,6 +249,7 @@ def groups(threads: int, isa: str) -> dict[str, Iterator[Row]]:
         "Bound by arithmetic": compute_bound(isa),
         "Whole models": models(),
         "Threads": threading(threads),
+        "Collectives": collectives(),
         "At ten times the size": growth(),
         "Other operators": others(),
     }

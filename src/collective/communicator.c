@@ -103,7 +103,7 @@ void belay_comm_accept(belay_comm *comm, const belay_verdict *verdict, const bel
                                          .subject = comm->name,
                                          .fix = fix_for(verdict->rule)},
                         "%s", verdict->text);
-  else
+  else if (comm->rank_count > 1)
     (void)fprintf(stderr, "belay: rank %d fails: %s\n", comm->rank, verdict->text);
   comm->verdict = *verdict;
   comm->status = (belay_status)verdict->status;

@@ -22,7 +22,7 @@ void belay_ticket_fail(const belay_ticket *ticket, belay_status status) {
   belay_comm *comm = ticket->comm;
   if (comm->status != BELAY_OK) return;
   const belay_verdict cause = belay_verdict_of(status, BELAY_NO_RULE);
-  belay_message_set("%s cannot make its %s: %s", belay_comm_rank_text(comm, comm->rank).text,
+  belay_message_set("%s cannot go through with %s: %s", belay_comm_rank_text(comm, comm->rank).text,
                     belay_ticket_text(ticket).text, cause.text);
   belay_comm_fail(comm, status, BELAY_NO_RULE, ticket);
   belay_message_set("%s", cause.text);

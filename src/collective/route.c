@@ -100,7 +100,10 @@ static belay_status plan_rows(const belay_collective *call, const belay_span *in
     BELAY_TRY(take_rows(inputs[1], peer, row_bytes, &in, &route->legs[peer].send));
     BELAY_TRY(take_rows(inputs[2], peer, row_bytes, &out, &route->legs[peer].receive));
   }
-  return BELAY_OK;
+  const belay_leg *own = &route->legs[route->rank];
+  if (own->send.size_bytes == own->receive.size_bytes) return BELAY_OK;
+  return belay_fail(BELAY_KERNEL_FAULT, "it sends itself %" PRId64 " rows, but expects %" PRId64,
+                    own->send.size_bytes / row_bytes, own->receive.size_bytes / row_bytes);
 }
 
 belay_status belay_route_plan(const belay_collective *call, const belay_span *inputs,

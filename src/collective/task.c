@@ -12,14 +12,32 @@
 
 // ---- Submitting
 
-static belay_status find_group(const belay_collective *call, belay_comm **out_comm) {
+static belay_status find_named(const char *name, belay_comm **out_comm) {
   const int32_t device_id = belay_current_device_id();
-  belay_comm *comm = belay_comm_named(call->group, device_id);
-  if (!comm)
-    return belay_fail(BELAY_INVALID_ARGUMENT,
-                      "group is \"%s\", but must be what HcclGetCommName gives for a communicator "
-                      "of device %d",
-                      call->group, device_id);
+  *out_comm = belay_comm_named(name, device_id);
+  if (*out_comm) return BELAY_OK;
+  return belay_fail(
+      BELAY_INVALID_ARGUMENT,
+      "group is \"%.128s\", but must be what HcclGetCommName gives for a communicator "
+      "of device %d",
+      name, device_id);
+}
+
+belay_status belay_group_find(const char *name, int32_t *out_rank_count, int32_t *out_rank) {
+  belay_comm *comm = NULL;
+  belay_books_lock();
+  const belay_status status = find_named(name, &comm);
+  if (status == BELAY_OK) {
+    *out_rank_count = comm->rank_count;
+    *out_rank = comm->rank;
+  }
+  belay_books_unlock();
+  return status;
+}
+
+static belay_status find_group(const belay_collective *call, belay_comm **out_comm) {
+  belay_comm *comm = NULL;
+  BELAY_TRY(find_named(call->group, &comm));
   if (call->rank_count != 0 && call->rank_count != comm->rank_count)
     return belay_fail(BELAY_INVALID_ARGUMENT,
                       "group \"%s\" has %d ranks, but the other arguments are for %d", call->group,
@@ -130,6 +148,7 @@ static belay_status result_of(const belay_batch *batch) {
 static void give_up(belay_batch *batch) {
   const belay_verdict earlier = belay_verdict_of(BELAY_OK, BELAY_NO_RULE);
   for (int64_t i = 0; i < batch->ticket_count; ++i) {
+    if (batch->tickets[i].comm->rank_count == 1) continue;
     belay_message_set("earlier work on its stream has failed, or the stream was stopped");
     belay_ticket_fail(&batch->tickets[i], BELAY_RT_INTERNAL);
   }

@@ -15,6 +15,10 @@ typedef struct belay_lone_collective {
   belay_collective call;
 } belay_lone_collective;
 
+// The size of the current device's communicator that is called `name`, and that device's rank in
+// it.
+belay_status belay_group_find(const char *name, int32_t *out_rank_count, int32_t *out_rank);
+
 // Runs a task on no stream, and waits for it.
 belay_status belay_collective_run(const belay_call *call);
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "collective/task.h"
 #include "executor/cell.h"
 #include "executor/handle.h"
 #include "executor/layout.h"
@@ -178,7 +179,11 @@ static belay_status add_node(belay_executor *executor, const belay_node *node) {
 static belay_status check_node(const belay_node *node) {
   BELAY_TRY(belay_pointer_check(node, "node"));
   BELAY_TRY(belay_pointer_check(node->kernel, "kernel"));
-  if (!node->kernel->name || !node->kernel->run)
+  const bool can_pause = node->kernel == &belay_kernel_collective.kernel;
+  if (!can_pause && node->kernel->kind == BELAY_TASK_COLLECTIVE)
+    return belay_fail(BELAY_INVALID_ARGUMENT,
+                      "the kernel's kind is one that only belay's may have");
+  if (!node->kernel->name || !(node->kernel->run || can_pause))
     return belay_fail(BELAY_KERNEL_NOT_FOUND, "the kernel has no name or no run function");
   return node->params_size_bytes > 0 ? belay_pointer_check(node->params, "params") : BELAY_OK;
 }

@@ -168,7 +168,9 @@ class DepartureTest(RanksTest):
         a.do("recv 1 1", "barrier", "abandon")
         b.do("send 1 0")
         eventually(lambda: b.ask("async_error")[0] == REMOTE)
-        self.assert_fails(b.ask("async_error"), REMOTE, "cannot make its HcclBarrier", "stopped")
+        self.assert_fails(
+            b.ask("async_error"), REMOTE, "cannot go through with HcclBarrier", "stopped"
+        )
 
 
 @needs_ucx

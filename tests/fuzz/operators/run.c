@@ -16,6 +16,7 @@
 #include "executor/state.h"
 #include "fuzz/operators/finding.h"
 #include "fuzz/operators/operands.h"
+#include "hccl/hccl.h"
 
 enum {
   // Larger calls go through phase one alone.
@@ -28,6 +29,7 @@ enum {
 const char *const fuzz_outcome_names[] = {"refused", "planned", "faulted", "idle", "ran"};
 
 static aclrtStream stream;
+static HcclComm comm;  // of one rank, with a name that the search finds in refusals
 
 void fuzz_finding(const char *format, ...) {
   va_list arguments;
@@ -71,15 +73,35 @@ static uint64_t want_tasks(void) {
          BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_TASK_END);
 }
 
+static void create_comm(void) {
+  HcclRootInfo root;
+  HcclCommConfig config;
+  HcclCommConfigInit(&config);
+  (void)snprintf(config.hcclCommName, sizeof config.hcclCommName, "group");
+  FUZZ_MUST(HcclGetRootInfo(&root));
+  FUZZ_MUST(HcclCommInitRootInfoConfig(1, &root, 0, &config, &comm));
+}
+
+// Counts that do not add up end a communicator.
+static void revive_comm(void) {
+  HcclResult error = HCCL_SUCCESS;
+  FUZZ_MUST(HcclGetCommAsyncError(comm, &error));
+  if (error == HCCL_SUCCESS) return;
+  FUZZ_MUST(HcclCommDestroy(comm));
+  create_comm();
+}
+
 void fuzz_run_start(void) {
   static const belay_observer observer = {.start = want_tasks, .observe = observe_task};
   FUZZ_MUST(aclInit(NULL));
   FUZZ_MUST(aclrtSetDevice(0));
   FUZZ_MUST(aclrtCreateStream(&stream));
   FUZZ_MUST(!belay_observer_add(&observer));
+  create_comm();
 }
 
 void fuzz_run_stop(void) {
+  FUZZ_MUST(HcclCommDestroy(comm));
   FUZZ_MUST(aclrtDestroyStream(stream));
   FUZZ_MUST(aclFinalize());
 }
@@ -261,5 +283,6 @@ void fuzz_run(const fuzz_call *call, fuzz_result *out_result) {
   out_result->lacks_library = false;
   out_result->message[0] = '\0';
   out_result->outcome = judge(&t);
+  revive_comm();
   fuzz_operands_deinit(&t.operands);
 }

@@ -3,7 +3,7 @@
 import torch
 import torch.distributed as dist
 from torch import nn
-from torch.distributed import fsdp, pipelining
+from torch.distributed import fsdp
 from torch.distributed.tensor import parallel
 
 STEPS, BATCH, WIDTH = 10, 16, 32
@@ -101,21 +101,42 @@ def tensor_parallel():
 
 
 def pipeline():
-    """Each pair of ranks is a pipeline of two stages."""
-    rank = dist.get_rank()
-    group, _ = dist.new_subgroups(2)
-    module = new_model()[rank % 2].npu()
-    stage = pipelining.PipelineStage(module, rank % 2, 2, torch.device("npu", rank), group=group)
-    schedule = pipelining.Schedule1F1B(stage, 4, loss_fn=nn.functional.mse_loss)
+    """Each pair of ranks is a pipeline of two stages, with four batches in flight.
+
+    torch.distributed.pipelining cannot be used: in PyTorch 2.12 it asks CUDA for its random state.
+    """
+    is_last, other = dist.get_rank() % 2, dist.get_rank() ^ 1
+    module = new_model()[is_last].npu()
     optimizer = new_optimizer(module)
+
+    def received(like):
+        buffer = torch.empty_like(like)
+        dist.recv(buffer, other)
+        return buffer
+
+    def first_stage(x):
+        outputs = [module(part) for part in x.chunk(4)]
+        for work in [dist.isend(output.detach(), other) for output in outputs]:
+            work.wait()
+        for output in outputs:
+            output.backward(received(output))
+        return received(x.new_empty(()))
+
+    def last_stage(y):
+        inputs = [received(part).requires_grad_() for part in y.chunk(4)]
+        total = 0
+        for x, target in zip(inputs, y.chunk(4)):
+            loss = nn.functional.mse_loss(module(x), target) / 4
+            loss.backward()
+            dist.send(x.grad, other)
+            total += loss.detach()
+        dist.send(total, other)
+        return total
 
     def step(x, y):
         optimizer.zero_grad()
-        losses = []
-        schedule.step(target=y, losses=losses) if stage.is_last else schedule.step(x)
+        loss = last_stage(y) if is_last else first_stage(x)
         optimizer.step()
-        loss = torch.stack(losses).mean().detach() if losses else x.new_empty(())
-        dist.broadcast(loss, group=group, group_src=1)
         return loss
 
     return compare(step)
