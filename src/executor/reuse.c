@@ -1,4 +1,5 @@
 // The calls that keep an executor and give it new addresses.
+#include "base/chip.h"
 #include "executor/handle.h"
 #include "executor/state.h"
 
@@ -6,6 +7,12 @@
 static belay_status check(const void *handle, belay_magic magic, const char *name) {
   const belay_status status = belay_handle_check(handle, magic, name);
   return status == BELAY_NULL_ARGUMENT ? BELAY_NULL_EXECUTOR : status;
+}
+
+// Whether it only copies its second tensor into its first.
+static bool is_plain_copy(const belay_program *program) {
+  return program->task_count == 1 && program->tasks[0].form == BELAY_FORM_COPY &&
+         program->argument_count == 2 && program->arguments[0].is_output;
 }
 
 belay_status belay_executor_set_repeatable(belay_executor *executor) {
@@ -17,6 +24,12 @@ belay_status belay_executor_set_repeatable(belay_executor *executor) {
                       "executor cannot be repeated: %s has a task that runs only once, or its "
                       "author has turned reuse off",
                       state->name);
+  if (is_plain_copy(&state->plan->program))
+    BELAY_TRY(belay_chip_refuse((belay_chip_rule){.weak = BELAY_ON_ALL,
+                                                  .source = "report InfiniTensor/InfiniCore#199",
+                                                  .call = "aclSetAclOpExecutorRepeatable"},
+                                "executor is of %s, but one that only copies cannot be reused",
+                                state->name));
   state->repeatable = true;
   return BELAY_OK;
 }

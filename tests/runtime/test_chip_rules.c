@@ -1,6 +1,8 @@
 // What hardware refuses of the runtime, each beside the corrected program.
 #include <stdio.h>
 
+#include "aclnnop/aclnn_copy.h"
+#include "aclnnop/aclnn_mul.h"
 #include "base/chip.h"
 #include "runtime/fixture.h"
 
@@ -252,6 +254,24 @@ static void test_no_queued_copy_stays_within_the_host(void **state) {
   assert_int_equal(host[1], 1);
 }
 
+static void test_the_executor_of_a_copy_may_not_be_repeatable(void **state) {
+  (void)state;
+  become("A2", "on");
+  static const int64_t one = 1;
+  aclTensor *x = aclCreateTensor(&one, 1, ACL_FLOAT, &one, 0, ACL_FORMAT_ND, &one, 1, device);
+  aclTensor *y = aclCreateTensor(&one, 1, ACL_FLOAT, &one, 0, ACL_FORMAT_ND, &one, 1, device + 1);
+  uint64_t size = 0;
+  aclOpExecutor *executor = NULL;
+  assert_ok(aclnnInplaceMulGetWorkspaceSize(x, y, &size, &executor));
+  assert_ok(aclSetAclOpExecutorRepeatable(executor));
+  assert_ok(aclDestroyAclOpExecutor(executor));
+  assert_finding(NULL);
+  assert_ok(aclnnInplaceCopyGetWorkspaceSize(x, y, &size, &executor));
+  assert_ok(aclSetAclOpExecutorRepeatable(executor));
+  assert_finding("executor is of aclnnInplaceCopy");
+  assert_ok(aclDestroyAclOpExecutor(executor) | aclDestroyTensor(x) | aclDestroyTensor(y));
+}
+
 static void test_resets_are_counted_against_sets(void **state) {
   (void)state;
   become("A2", "on");
@@ -357,6 +377,7 @@ int main(void) {
       runtime_test(test_an_events_flag_and_form_limit_its_uses),
       runtime_test(test_a_stream_is_destroyed_from_its_own_device),
       runtime_test(test_no_queued_copy_stays_within_the_host),
+      runtime_test(test_the_executor_of_a_copy_may_not_be_repeatable),
       runtime_test(test_resets_are_counted_against_sets),
       runtime_test(test_a_forced_reset_ends_the_primary_context),
       runtime_test(test_an_abort_drops_queued_work_and_tells_those_who_wait),

@@ -1,4 +1,6 @@
 // A failure in queued work reaches the host, whichever way the host learns that the work is over.
+#include <stdio.h>
+
 #include "runtime/fixture.h"
 
 static uint64_t number;
@@ -191,7 +193,29 @@ static void test_a_free_that_waits_reports_and_still_frees(void **state) {
   assert_fails(aclrtFreeHostWithDevSync(pinned), 507035, "digit is -2");
 }
 
-int main(void) {
+// The program as it is run by the test below.
+static int fail_and_exit(void) { return start_runtime(NULL) || append(stream, TINY, &number, -1); }
+
+static void test_a_fault_that_nothing_waited_for_is_printed_at_exit(void **state) {
+  (void)state;
+  test_needs_fork();
+  if (test_is_on_gpu()) skip();  // the work may not have run by then
+  FILE *log = tmpfile();
+  const pid_t child = fork();
+  if (child == 0) {
+    dup2(fileno(log), STDERR_FILENO);
+    _exit(execl("/proc/self/exe", "test_runtime_fault", "exit", NULL));
+  }
+  assert_int_equal(waitpid(child, NULL, 0), child);
+  char text[1024] = "";
+  assert_true(pread(fileno(log), text, sizeof text - 1, 0) > 0);
+  assert_non_null(strstr(text, "no wait reported it: append: digit is -1"));
+  (void)fclose(log);
+}
+
+int main(int argc, char **argv) {
+  (void)argv;
+  if (argc > 1) return fail_and_exit();
   const struct CMUnitTest tests[] = {
       runtime_test(test_the_next_wait_reports_the_first_fault_once),
       runtime_test(test_device_and_event_waits_report_faults_too),
@@ -206,6 +230,7 @@ int main(void) {
       runtime_test(test_the_message_keeps_the_first_failure_of_a_chain),
       runtime_test(test_a_refusal_on_torch_npus_thread_fails_in_stream_order),
       runtime_test(test_a_free_that_waits_reports_and_still_frees),
+      runtime_test(test_a_fault_that_nothing_waited_for_is_printed_at_exit),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

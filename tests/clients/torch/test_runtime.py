@@ -227,7 +227,9 @@ def test_a_queued_fault_is_raised_with_its_cause(wait):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"INF_NAN_MODE_FORCE_DISABLE": "1"}, {"BELAY_SOC": "Ascend910A"}], ids=["A2", "910A"]
+    "settings",
+    [{"INF_NAN_MODE_FORCE_DISABLE": "1"}, {"BELAY_SOC": "Ascend910A"}],
+    ids=["A2", "910A"],
 )
 def test_floats_saturate_and_the_scaler_sees_it(settings):
     printed = run_failing(
