@@ -102,6 +102,11 @@ def memory_bound() -> Iterator[Row]:
         size = rows * depth // 8 * bits + (0 if bits == 16 else rows * depth // 16)
         ours = belay("operators.matrix_vector", rate(size), rows, depth, bits)
         yield Row(f"matrix-vector, {kind} weights", "GB/s", ours, (Target((BANDWIDTH,), target),))
+    paged, dense = (
+        belay("operators.generation", rate(2 * 4 * 4096 * 2048), 4096, size) for size in (128, 0)
+    )
+    peers = (replace(dense, label="a dense cache"),)
+    yield Row("attention of one token, paged cache", "GB/s", paged, (Target(peers, 0.9),))
 
 
 def product(size: int, dtype: str, layout: str = "NN", **env: str) -> Side:

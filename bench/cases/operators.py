@@ -98,6 +98,17 @@ def attention(device: str, tokens: int) -> Run:
     return looped(device, lambda: functional.scaled_dot_product_attention(q, k, v, is_causal=True))
 
 
+def generation(device: str, keys: int, block_size: int) -> Run:
+    """One token of four sequences. With a block size, the cache's blocks are shuffled."""
+    q, (k, v) = (values(device, *x, dtype="float16") for x in ((4, 1, 4096), (2, 4, keys, 1024)))
+    options = {"num_heads": 32, "num_key_value_heads": 8, "actual_seq_lengths_kv": [keys]}
+    if block_size:
+        k, v = (x.view(-1, block_size, 1024) for x in (k, v))
+        table = torch.randperm(len(k), generator=torch.Generator().manual_seed(0)).view(4, -1)
+        options |= {"block_table": table.int().to(device), "block_size": block_size}
+    return looped(device, lambda: torch.ops.npu.npu_fused_infer_attention_score(q, k, v, **options))
+
+
 def convolution(device: str, images: int) -> Run:
     x, weights = values(device, images, 128, 28, 28), values(device, 128, 128, 3, 3)
     return looped(device, lambda: functional.conv2d(x, weights, padding=1))
