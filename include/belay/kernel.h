@@ -102,7 +102,11 @@ typedef struct belay_kernel {
   // Exceptions to BELAY_KERNEL_IN_PLACE: inputs that it reads after it has written an output.
   uint64_t reads_late;
 
-  const void *reserved[7];
+  // Inputs that it only multiplies by a host scalar and adds to its output. The checker lets them
+  // be that output, and be unwritten if the scalar is zero.
+  uint64_t addends;
+
+  const void *reserved[6];
 } belay_kernel;
 
 BELAY_END_C

@@ -68,14 +68,15 @@ belay_order *belay_captures_order(const void *graph) {
   return self ? self->order : NULL;
 }
 
+bool belay_captures_are_open(void) { return captures != NULL; }
+
 static bool forbids_blocking(const capture *self) {
   const aclmdlRICaptureMode thread_mode = belay_capture_thread_mode();
   if (thread_mode == ACL_MODEL_RI_CAPTURE_MODE_RELAXED ||
       self->mode == ACL_MODEL_RI_CAPTURE_MODE_RELAXED)
     return false;
   return pthread_equal(self->thread, pthread_self()) ||
-         (thread_mode == ACL_MODEL_RI_CAPTURE_MODE_GLOBAL &&
-          self->mode == ACL_MODEL_RI_CAPTURE_MODE_GLOBAL);
+         thread_mode == ACL_MODEL_RI_CAPTURE_MODE_GLOBAL;
 }
 
 void belay_captures_check_blocking(const char *call, bool touches_capture) {

@@ -4,25 +4,28 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/chip.h"
 #include "base/fork.h"
 #include "base/slab.h"
 #include "check/captures.h"
 #include "check/commands.h"
+#include "check/guards.h"
 #include "check/judge.h"
 #include "check/memory.h"
 #include "check/nonfinite.h"
 #include "check/objects.h"
+#include "check/python.h"
 #include "check/report.h"
 #include "check/running.h"
 #include "check/symbols.h"
+#include "check/torch.h"
 #include "executor/observed.h"
 
 enum { LEAST_WORKSPACE_BYTES = 512, HANDLE_QUARANTINE = 512 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local bool is_held;
 static belay_order *order;
 
 // What a thread's call has shown so far. A refusal is reported once the call has a name.
@@ -38,8 +41,17 @@ static _Thread_local struct {
   belay_range overrun;
 } call;
 
-void belay_checker_lock(void) { pthread_mutex_lock(&mutex); }
-void belay_checker_unlock(void) { pthread_mutex_unlock(&mutex); }
+void belay_checker_lock(void) {
+  pthread_mutex_lock(&mutex);
+  is_held = true;
+}
+
+void belay_checker_unlock(void) {
+  is_held = false;
+  pthread_mutex_unlock(&mutex);
+}
+
+bool belay_checker_is_held(void) { return is_held; }
 
 static void take_plan(const struct belay_executor_state *executor) {
   const belay_executor_facts facts = belay_executor_facts_of(executor);
@@ -55,11 +67,14 @@ static void take_plan(const struct belay_executor_state *executor) {
 static void hear_of_chip(const belay_chip_finding *finding) {
   char chips[16];
   (void)snprintf(chips, sizeof chips, "chips-%x", (unsigned)finding->chips);
-  const char *name = finding->call ? finding->call : call.op ? call.op->name : "an operator";
+  // A kernel may raise one too, and then it is about its launch.
+  const belay_site site = belay_origin(finding->call ? finding->call
+                                       : call.op     ? call.op->name
+                                                     : NULL);
   belay_finding_raise(
-      &(belay_concern){BELAY_RULE_CHIP, belay_origin(name), .subject = chips,
+      &(belay_concern){BELAY_RULE_CHIP, site, .subject = chips,
                        .fix = "Change the call to a form that the chip takes, or try it on one."},
-      "%s: %s", name, finding->sentence);
+      "%s: %s", site.call ? site.call : "an operator", finding->sentence);
 }
 
 static void explain_failure(const char *name, belay_status status) {
@@ -76,7 +91,9 @@ static void explain_failure(const char *name, belay_status status) {
     belay_regions_check(belay_site_here(name), &access, call.overrun.begin, BELAY_SIDE_ANY);
   } else if (status == BELAY_RT_STREAM_CAPTURED || status == BELAY_RT_EVENT_CAPTURED) {
     belay_captures_check_blocking(name, true);
-  } else if (status == BELAY_RT_NO_CONTEXT && !call.is_answer && !strstr(name, "aclrtGet")) {
+  } else if ((aclError)status == ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT) {
+    belay_captures_check_blocking(name, false);
+  } else if (status == BELAY_RT_NO_CONTEXT && !call.is_answer) {
     belay_commands_report_no_device(belay_site_here(belay_lasting_name(name)));
   }
   call.dead_handle = call.doomed = NULL;
@@ -98,6 +115,7 @@ static belay_status dispatch(const belay_activity *activity) {
         belay_order_follow(order, NULL, activity->marker->checker_clock);
       else
         belay_order_drain(order, activity->stream);
+      belay_guards_close();
       break;
     case BELAY_ACTIVITY_WAIT_BEGIN:
       belay_captures_check_blocking(activity->name, activity->object_kind == BELAY_OBJECT_DEVICE);
@@ -154,7 +172,13 @@ static belay_status observe(const belay_activity *activity) {
       call.overrun = belay_range_at(activity->memory->address, activity->memory->size_bytes);
       break;
     case BELAY_ACTIVITY_COMMAND_BEGIN:
+      belay_guards_enter(activity->command);
+      belay_running_observe(activity, order);
+      break;
     case BELAY_ACTIVITY_COMMAND_END:
+      belay_running_observe(activity, order);
+      belay_guards_leave(activity->command);
+      break;
     case BELAY_ACTIVITY_COMMAND_SKIP: belay_running_observe(activity, order); break;
     default:
       belay_checker_lock();
@@ -169,6 +193,8 @@ static void continue_in_child(void) {
   if (order) {
     belay_running_forget();
     belay_order_follow(order, NULL, NULL);
+    belay_guards_inherit();
+    belay_python_inherit();
     belay_objects_inherit();
     belay_regions_inherit();
     belay_reports_forget();
@@ -199,12 +225,16 @@ static uint64_t start(void) {
   if (belay_rule_is_on(BELAY_RULE_CHIP)) belay_chip_listen(hear_of_chip);
   belay_stacks_start();
   belay_symbols_start();
+  belay_python_start();
+  const size_t page_bytes = belay_guards_start();
+  if (belay_torch_start()) belay_reports_suppress("torch-npu.supp");
   belay_slab_extra_quarantine = HANDLE_QUARANTINE;
   belay_observed_conduct = (belay_conduct){
       .defers_work = belay_rule_is_on(BELAY_SWITCH_DELAY),
       .least_workspace_bytes =
           belay_rule_is_on(BELAY_SWITCH_LEAST_WORKSPACE) ? LEAST_WORKSPACE_BYTES : 0,
       .dispose = belay_regions_dispose,
+      .page_bytes = page_bytes,
       .judge = &belay_checker_judge};
   return ~(BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_TASK_BEGIN) |
            BELAY_ACTIVITY_BIT(BELAY_ACTIVITY_TASK_END) |
@@ -213,6 +243,7 @@ static uint64_t start(void) {
 
 static void finish(void) {
   belay_checker_lock();
+  belay_guards_stop();
   belay_objects_report_leaks();
   belay_reports_summarize();
   belay_checker_unlock();

@@ -12,5 +12,6 @@ extern const belay_observer belay_checker;
 
 void belay_checker_lock(void);
 void belay_checker_unlock(void);
+bool belay_checker_is_held(void);  // by the calling thread
 
 #endif  // BELAY_CHECK_CHECKER_H_

@@ -4,12 +4,15 @@
 
 #include "check/captures.h"
 #include "check/contents.h"
+#include "check/guards.h"
 #include "check/judge.h"
 #include "check/memory.h"
 #include "check/objects.h"
 #include "check/operands.h"
+#include "check/reads.h"
 #include "check/report.h"
 #include "check/running.h"
+#include "check/torch.h"
 #include "executor/observed.h"
 #include "runtime/handle.h"
 #include "runtime/stream.h"
@@ -17,7 +20,7 @@
 static _Thread_local struct phase_two {
   const struct belay_executor_state *executor;  // null outside it
   belay_site site;
-  uintptr_t workspace;
+  belay_range workspace;    // as the program passed it
   int64_t workspace_bytes;  // that the operator was given and may use
 } phase_two;
 
@@ -34,7 +37,7 @@ void belay_commands_observe_phase_two(const belay_activity *activity) {
   const uint64_t asked_bytes = facts.asked_bytes;
   const uint64_t given_bytes = activity->memory->size_bytes;
   phase_two = (struct phase_two){executor, belay_site_here(belay_lasting_name(facts.name)),
-                                 (uintptr_t)activity->memory->address,
+                                 belay_range_at(activity->memory->address, given_bytes),
                                  (int64_t)(given_bytes < asked_bytes ? given_bytes : asked_bytes)};
   belay_operands_check(executor, activity->memory, phase_two.site);
 }
@@ -81,7 +84,7 @@ static bool check_operand_device(const belay_work *work, const belay_access *acc
                                  int32_t ordinal, const belay_stream *stream) {
   const int32_t own = ordinal_of(stream->device_id);
   if (ordinal < 0 || ordinal == own || (peers[own] >> ordinal & 1)) return true;
-  const belay_region *region = belay_regions_find(access->range.begin);
+  const belay_region *region = belay_regions_find_block(access->range.begin);
   belay_report(
       &(belay_finding){
           BELAY_RULE_WRONG_CONTEXT,
@@ -113,7 +116,8 @@ static belay_side side_of(const belay_command *command, int32_t access) {
 static uintptr_t base_of(const belay_command *command, const belay_access *access) {
   if (!access->tensor || !phase_two.executor) return access->range.begin;
   const uintptr_t address = (uintptr_t)command->launch->buffers[access->buffer];
-  const bool is_spilled = address - phase_two.workspace < (uintptr_t)phase_two.workspace_bytes;
+  const bool is_spilled =
+      address - phase_two.workspace.begin < belay_range_bytes(phase_two.workspace);
   if (is_spilled) return access->range.begin;
   return address - (uintptr_t)belay_executor_tensor(phase_two.executor,
                                                     access->buffer - BELAY_BUFFER_FIRST_BOUND)
@@ -145,32 +149,15 @@ static belay_status check_places(const belay_command *command, belay_work *work,
                     faulty->name, belay_range_bytes(faulty->range), faulty->range.begin);
 }
 
-// An operator that writes part of a strided output first copies the rest of it.
-static bool is_also_written(const belay_work *work, const belay_access *access) {
-  const belay_access *other = belay_work_conflict(work, access);
-  return other && !(other->flags & BELAY_ACCESS_WORKSPACE);
-}
-
-static void check_contents(const belay_work *work) {
-  for (const belay_access *access = work->accesses; access < work->accesses + work->access_count;
-       ++access) {
-    belay_range fresh;
-    if ((access->flags & (BELAY_ACCESS_USES_ALL | BELAY_ACCESS_USES_SOME)) &&
-        belay_contents_find_unwritten(access, &fresh) &&
-        ((access->flags & BELAY_ACCESS_USES_ALL) || !is_also_written(work, access))) {
-      const belay_region *region = belay_regions_find(fresh.begin);
-      belay_report(
-          &(belay_finding){
-              BELAY_RULE_UNINITIALIZED,
-              belay_party_of(NULL, work, access),
-              {{.role = "allocated by", .site = region ? region->made : (belay_site){0}}},
-              .fix =
-                  "Fill it first, with a copy, a memset or an operator; new memory is not zeroed."},
-          "%s reads %s, but nothing has written its bytes %zu to %zu", work->site.call,
-          access->name, fresh.begin - access->range.begin, fresh.end - access->range.begin - 1);
-    }
-    belay_contents_touch(access);
-  }
+static void check_copy_overlap(const belay_work *work) {
+  const belay_access *to = &work->accesses[0];
+  const belay_access *from = &work->accesses[1];
+  if (belay_accesses_meet(to, from) && !belay_views_coincide(&to->view, &from->view))
+    belay_report(
+        &(belay_finding){
+            BELAY_RULE_OVERLAP, belay_party_of(NULL, work, to), .second_access = from,
+            .fix = "Copy through other memory: a copy moves its bytes in no fixed order."},
+        "%s writes dst over src", work->site.call);
 }
 
 // ---- Order
@@ -245,12 +232,11 @@ static belay_status check_work(const belay_activity *activity, const belay_strea
     check_thread(work->site, stream, work->digest != NULL);
   if (!stream) belay_captures_check_blocking(work->site.call, false);
   BELAY_TRY(check_places(command, work, stream));
+  if (command->kind == BELAY_COMMAND_COPY && !phase_two.executor) check_copy_overlap(work);
   if (activity->kind == BELAY_ACTIVITY_CAPTURE) order = belay_captures_order(activity->graph);
   if (order) check_order(work, order, activity->stream);
-  // A queue takes its own copy of such a source.
-  if (command->kind == BELAY_COMMAND_COPY && command->copy.source_is_borrowed) --work->access_count;
   if (order && stream) belay_order_add(order, activity->stream, work);
-  if (activity->kind != BELAY_ACTIVITY_CAPTURE) check_contents(work);
+  if (activity->kind != BELAY_ACTIVITY_CAPTURE) belay_reads_check(command, work);
   if (activity->kind == BELAY_ACTIVITY_SUBMIT) belay_running_expect(command, work, order);
   return BELAY_OK;
 }
@@ -265,6 +251,8 @@ belay_status belay_commands_check(const belay_activity *activity, belay_order *o
       !phase_two.executor)
     command->launch->program->checker_digest =
         (belay_ref *)belay_digest_create_bare(command->launch->program);
+  belay_torch_before_command();
+  if (command->kind == BELAY_COMMAND_HOST_CALL) belay_guards_end_unnumbered_downloads();
   const belay_stream *stream = belay_handle_peek(activity->stream, BELAY_HANDLE_STREAM);
   const belay_site site = site_of(command, stream != NULL);
   if (command->serial != 0) belay_judge_expect(command->serial, site);
@@ -272,7 +260,7 @@ belay_status belay_commands_check(const belay_activity *activity, belay_order *o
       belay_work_create(command, site, stream ? stream->id : -1, workspace_bytes_of(command));
   if (!work) {
     // Its outputs are unknown, so no later poison or claim would be safe.
-    belay_contents_forget((belay_range){0, UINTPTR_MAX - 1});
+    belay_contents_forget(BELAY_EVERYWHERE);
     return BELAY_OK;
   }
   const belay_status status = check_work(activity, stream, work, order);

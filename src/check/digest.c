@@ -2,7 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "check/work.h"
+#include "check/contents.h"
+#include "check/in_place.h"
 #include "executor/layout.h"
 #include "executor/observed.h"
 
@@ -51,15 +52,35 @@ static bool describe_tensor(belay_digest *digest, const belay_program *program, 
          (!belay_view_present(&layout) || belay_layout_keep(&tensor->view, &digest->arena));
 }
 
+static bool only_moves(const belay_task *task) {
+  return task->form == BELAY_FORM_COPY || task->form == BELAY_FORM_CAST;
+}
+
+static bool is_tensor(belay_place place, int32_t tensor_end) {
+  return place.buffer >= BELAY_BUFFER_FIRST_BOUND && place.buffer < tensor_end;
+}
+
+// Whether it moves elements from one of the caller's tensors to another, in a way that the books on
+// unwritten bytes can follow.
+static bool carries(const belay_task *task, int32_t tensor_end) {
+  return only_moves(task) && task->input_count == 1 && is_tensor(task->places[0], tensor_end) &&
+         is_tensor(task->places[1], tensor_end) &&
+         belay_contents_can_carry(&task->views[0], &task->views[1]);
+}
+
 // A kernel that only moves its input may be feeding one that picks from it, such as a gather.
-static uint32_t flags_of(const belay_task *task, int32_t operand) {
+static uint32_t flags_of(const belay_task *task, int32_t operand, int32_t tensor_end) {
   const uint32_t writes =
       belay_task_role(task, operand) == BELAY_ROLE_INPUT ? 0 : BELAY_ACCESS_WRITES;
   if (task->kernel->flags & BELAY_KERNEL_MAY_TOUCH) return writes | BELAY_ACCESS_VAGUE;
+  if (carries(task, tensor_end)) return writes ? writes | BELAY_ACCESS_CARRIES : 0;
   if (writes) return writes;
-  const bool only_moves = task->form == BELAY_FORM_COPY || task->form == BELAY_FORM_CAST;
-  return (task->kernel->flags & BELAY_KERNEL_READS_ALL) && !only_moves ? BELAY_ACCESS_USES_ALL
-                                                                       : BELAY_ACCESS_USES_SOME;
+  if (task->kernel->addends & BELAY_INPUT(operand))
+    return BELAY_ACCESS_USES_ALL | BELAY_ACCESS_ADDEND;
+  return (task->kernel->flags & BELAY_KERNEL_READS_ALL) && !only_moves(task) &&
+                 task->form != BELAY_FORM_CHOICE
+             ? BELAY_ACCESS_USES_ALL
+             : BELAY_ACCESS_USES_SOME;
 }
 
 // Tasks that follow each other often have the same operand.
@@ -78,20 +99,35 @@ static bool add_task(belay_digest *digest, const belay_task *task) {
   for (int32_t k = 0; k < belay_task_operand_count(task); ++k) {
     const belay_place place = task->places[k];
     belay_view view = task->views[k];
-    if (place.buffer < BELAY_BUFFER_FIRST_BOUND || place.buffer >= digest->tensor_end ||
-        view.numel == 0)
-      continue;
+    if (!is_tensor(place, digest->tensor_end) || view.numel == 0) continue;
     view.data = (void *)(uintptr_t)place.offset_bytes;
-    belay_access access =
-        belay_access_to(view, digest->tensors[place.buffer].name, flags_of(task, k));
+    belay_access access = belay_access_to(view, digest->tensors[place.buffer].name,
+                                          flags_of(task, k, digest->tensor_end));
     access.buffer = place.buffer;
+    if (belay_access_writes(&access)) digest->tensors[place.buffer].written_count += view.numel;
     if (access.flags & BELAY_ACCESS_VAGUE) digest->tensors[place.buffer].is_used = false;
     access.tensor = &digest->tensors[place.buffer];
-    if (access.range.begin == access.range.end || is_repeat(digest, &access)) continue;
+    if (access.range.begin == access.range.end ||
+        (!carries(task, digest->tensor_end) && is_repeat(digest, &access)))
+      continue;
     belay_access *added = belay_bytes_extend(&digest->accesses, sizeof *added);
     if (!added || !belay_layout_keep(&access.view, &digest->arena)) return false;
     *added = access;
   }
+  return true;
+}
+
+// An output with a private layout, such as a pool's mask, may have room that belay does not need.
+static bool add_unused_room(belay_digest *digest, const belay_program_argument *argument) {
+  const belay_tensor_facts *tensor = &digest->tensors[argument->buffer];
+  if (argument->is_input || tensor->written_count == 0 ||
+      tensor->written_count >= tensor->view.numel)
+    return true;
+  belay_access *added = belay_bytes_extend(&digest->accesses, sizeof *added);
+  if (!added) return false;
+  *added = belay_access_to_tensor(tensor, NULL);
+  added->flags |= BELAY_ACCESS_VAGUE;
+  added->buffer = argument->buffer;
   return true;
 }
 
@@ -111,7 +147,9 @@ static belay_digest *begin_digest(const belay_program *program, int32_t tensor_e
 static belay_digest *end_digest(belay_digest *digest, const belay_program *program, bool is_whole) {
   for (int32_t i = 0; is_whole && i < program->task_count; ++i)
     is_whole = add_task(digest, &program->tasks[i]);
-  if (is_whole) return digest;
+  for (int32_t i = 0; is_whole && i < program->argument_count; ++i)
+    is_whole = add_unused_room(digest, &program->arguments[i]);
+  if (is_whole && belay_in_place_study(program, digest)) return digest;
   belay_ref_release((belay_ref *)digest);
   return NULL;
 }

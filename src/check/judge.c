@@ -36,6 +36,7 @@ static void describe(belay_site site, char *out_text, size_t capacity_bytes) {
   belay_checker_lock();
   belay_frames frames;
   belay_stack_frames(site.stack, &frames);
+  belay_frames_trim(&frames);
   const belay_frame *frame = belay_frames_location(&frames);
   if (frame && *frame->file)
     (void)snprintf(out_text, capacity_bytes, "%s at %s:%d", frame->function, frame->file,

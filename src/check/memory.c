@@ -7,6 +7,7 @@
 
 #include "check/checker.h"
 #include "check/contents.h"
+#include "check/guards.h"
 #include "check/report.h"
 #include "runtime/runtime.h"
 
@@ -24,7 +25,6 @@ enum { USABLE_SLACK_BYTES = BELAY_MEMORY_SLACK_BYTES };
 static belay_ranges blocks = {.entry_bytes = sizeof(belay_region)};  // and mappings
 static belay_ranges reservations = {.entry_bytes = sizeof(belay_region)};
 static belay_ranges pieces = {.entry_bytes = sizeof(belay_region)};
-static const belay_range everywhere = {0, UINTPTR_MAX};
 
 static struct {
   belay_memory ring[MAX_QUARANTINED];
@@ -65,14 +65,17 @@ void belay_regions_add(const belay_memory *memory, bool is_new) {
   region.is_mapping = belay_ranges_find(&reservations, region.range.begin) != NULL;
   region.made = belay_site_here(region.is_mapping ? "aclrtMapMem" : kinds[region.kind].maker);
   belay_ranges_put(table_of(region.kind), &region);
-  if (!is_new || region.kind == BELAY_MEMORY_RESERVED) return;
-  belay_contents_poison(region.range, region.kind == BELAY_MEMORY_DEVICE);
-  if (region.kind == BELAY_MEMORY_DEVICE) belay_contents_reset(region.range);
+  if (region.kind == BELAY_MEMORY_RESERVED) return;
+  if (is_new) belay_contents_poison(region.range, region.kind == BELAY_MEMORY_DEVICE);
+  if (region.kind != BELAY_MEMORY_DEVICE) return;
+  if (is_new) belay_contents_reset(region.range, region.made);
+  belay_guards_add_device(region.range, region.made);
 }
 
 void belay_regions_free(const belay_memory *memory, belay_order *order) {
   const belay_range range = range_of(memory);
   belay_contents_forget(range);
+  belay_guards_remove(range);
   belay_ranges_erase(&pieces, range);
   belay_region *region = belay_ranges_find(table_of(memory->kind), range.begin);
   if (!region) return;
@@ -131,7 +134,7 @@ static void give_back(belay_memory *memory) {
   if (memory->kind != BELAY_MEMORY_PHYSICAL) {
     const belay_range range = range_of(memory);
     for (const belay_region *region = belay_ranges_first(&blocks, range); region;
-         region = belay_ranges_next(&blocks, range, region))
+         region = belay_ranges_next(range, region))
       if (region->is_kept) return;
     belay_ranges_erase(&blocks, range);
     belay_ranges_erase(&reservations, range);
@@ -168,9 +171,8 @@ void belay_regions_dispose(belay_memory *memory) {
 
 // ---- Accesses
 
-const belay_region *belay_regions_find(uintptr_t address) {
-  const belay_region *piece = belay_ranges_find(&pieces, address);
-  return piece ? piece : belay_ranges_find(&blocks, address);
+const belay_region *belay_regions_find_block(uintptr_t address) {
+  return belay_ranges_find(&blocks, address);
 }
 
 // Whether the device can touch all of `access`. It is slow, but only a faulty program gets here.
@@ -302,7 +304,7 @@ belay_status belay_regions_add_piece(belay_range range) {
   const belay_region piece = {
       .range = range, .kind = block->kind, .made = belay_site_here("belay_annotate_allocate")};
   const belay_region *other = belay_ranges_first(&pieces, range);
-  while (other && other->freed.call) other = belay_ranges_next(&pieces, range, other);
+  while (other && other->freed.call) other = belay_ranges_next(range, other);
   if (other) {
     belay_message_set("the %zu bytes at %#" PRIxPTR
                       " overlap a piece that is in use, the %zu bytes at %#" PRIxPTR,
@@ -318,7 +320,7 @@ belay_status belay_regions_add_piece(belay_range range) {
     return BELAY_RT_INVALID_ARGUMENT;
   }
   belay_ranges_put(&pieces, &piece);
-  if (piece.kind == BELAY_MEMORY_DEVICE) belay_contents_reset(range);
+  if (piece.kind == BELAY_MEMORY_DEVICE) belay_contents_reset(range, piece.made);
   return BELAY_OK;
 }
 
@@ -338,9 +340,9 @@ belay_status belay_regions_free_piece(uintptr_t address) {
 
 static belay_region *next_region(const belay_region *region) {
   belay_ranges *table = region ? table_of(region->kind) : &blocks;
-  belay_region *next =
-      region ? belay_ranges_next(table, everywhere, region) : belay_ranges_first(table, everywhere);
-  return next || table != &blocks ? next : belay_ranges_first(&reservations, everywhere);
+  belay_region *next = region ? belay_ranges_next(BELAY_EVERYWHERE, region)
+                              : belay_ranges_first(table, BELAY_EVERYWHERE);
+  return next || table != &blocks ? next : belay_ranges_first(&reservations, BELAY_EVERYWHERE);
 }
 
 void belay_regions_list_live(void (*visit)(const char *noun, belay_site made, size_t size_bytes)) {

@@ -31,8 +31,8 @@ void belay_regions_explain_free(const belay_memory *memory);
 // pointer does not find a new block. Takes the lock.
 void belay_regions_dispose(belay_memory *memory);
 
-// The declared piece or else the block that holds `address`. Valid until regions change.
-const belay_region *belay_regions_find(uintptr_t address);
+// The block or the mapping that holds `address`, live or lately freed. Null if there is none.
+const belay_region *belay_regions_find_block(uintptr_t address);
 
 typedef struct belay_placement_verdict {
   bool would_fault;

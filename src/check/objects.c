@@ -3,7 +3,6 @@
 #include "check/objects.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/table.h"
 #include "check/memory.h"
@@ -65,9 +64,6 @@ static record *find(const void *handle) {
 
 void belay_objects_create(belay_object_kind object_kind, const void *handle, const char *name) {
   static uint64_t last_serial;
-  const char *noun = name;  // INTERIM
-  for (int i = 1; !object_kind && i <= BELAY_OBJECT_PHYSICAL_MEMORY; ++i)
-    if (strcmp(kinds[i].noun, noun) == 0) object_kind = i;
   const kind *type = &kinds[object_kind];
   const uint64_t key =
       type->is_runtime_handle ? (uintptr_t)belay_handle_slot_of(handle) : (uintptr_t)handle;
@@ -164,7 +160,7 @@ void belay_objects_report_dead(const char *call, const void *handle, belay_dead_
                                 "was called on it after phase one.";
     belay_report(&finding, "%s is given an executor that %s", call,
                  is_used_up ? "phase two has used up" : "has been destroyed");
-  } else if (use != BELAY_DEAD_USED || strstr(call, "Destroy") || strstr(call, "Free")) {
+  } else if (use != BELAY_DEAD_USED) {
     finding.rule = BELAY_RULE_DOUBLE_DESTROY;
     finding.fix =
         "Destroy each handle once; a list owns its members, and destroys them with itself.";

@@ -6,6 +6,9 @@
 #include "check/report.h"
 #include "executor/observed.h"
 
+// An operand is compared with this many of those that it interleaves with.
+enum { MAX_NEIGHBOURS = 64 };
+
 static belay_bytes operands;  // of belay_access; only keeps its memory between calls
 
 static bool is_dense(const belay_view *view) {
@@ -17,6 +20,19 @@ static bool is_in_place(const belay_access *a, const belay_access *b) {
   return belay_views_coincide(&a->view, &b->view) ||
          (a->range.begin == b->range.begin && a->range.end == b->range.end &&
           a->view.numel == b->view.numel && is_dense(&a->view) && is_dense(&b->view));
+}
+
+// `out` is the very same view as `in`.
+static void check_in_place(const belay_finding *finding, const belay_access *out,
+                           const belay_access *in) {
+  const char *call = finding->self.site.call;
+  if (in->view.numel == 1) return;
+  if (in->tensor->is_mixed || in->tensor->rearranged_into == out->buffer)
+    belay_report(finding, "%s writes %s over %s, but does not work element for element", call,
+                 out->name, in->name);
+  else if (in->tensor->must_be_dense && !is_dense(&in->view))
+    belay_report(finding, "%s writes %s over %s, which on an NPU works only for a dense view", call,
+                 out->name, in->name);
 }
 
 static void check_pair(belay_site site, const belay_access *a, const belay_access *b) {
@@ -40,6 +56,10 @@ static void check_pair(belay_site site, const belay_access *a, const belay_acces
     finding.fix = "Write to other memory, or make the output the very same view as the input.";
     belay_report(&finding, "%s writes %s over %s, other than element for element", site.call,
                  a->name, b->name);
+  } else {
+    finding.fix =
+        "Write to other memory: an NPU's cores overwrite elements that others have yet to read.";
+    check_in_place(&finding, a, b);
   }
 }
 
@@ -75,9 +95,12 @@ static void check_workspace_size(const belay_memory *workspace, uint64_t asked_b
 void belay_operands_check(const struct belay_executor_state *executor,
                           const belay_memory *workspace, belay_site site) {
   const belay_executor_facts facts = belay_executor_facts_of(executor);
+  const belay_program *program = &facts.plan->program;
+  // A raw launch of a kernel has no phase one that could ask for a workspace.
+  if (program->task_count == 1 && (program->tasks->kernel->flags & BELAY_KERNEL_MAY_TOUCH)) return;
   const uint64_t asked_bytes = facts.asked_bytes;
   if (asked_bytes > 0) check_workspace_size(workspace, asked_bytes, site);
-  const belay_digest *digest = (const belay_digest *)facts.plan->program.checker_digest;
+  const belay_digest *digest = (const belay_digest *)program->checker_digest;
   if (!digest) return;
 
   operands.size = 0;
@@ -105,7 +128,14 @@ void belay_operands_check(const struct belay_executor_state *executor,
   belay_access *sorted = operands.data;
   const size_t count = operands.size / sizeof *sorted;
   if (count > 1) qsort(sorted, count, sizeof *sorted, compare_starts);
-  for (size_t i = 0; i < count; ++i)
-    for (size_t k = i + 1; k < count && sorted[k].range.begin < sorted[i].range.end; ++k)
+  size_t next_write = 0;
+  for (size_t i = 0; i < count; ++i) {
+    while (next_write < count && (next_write <= i || !belay_access_writes(&sorted[next_write])))
+      ++next_write;
+    const size_t first = belay_access_writes(&sorted[i]) ? i + 1 : next_write;
+    for (size_t k = first;
+         k < count && k < first + MAX_NEIGHBOURS && sorted[k].range.begin < sorted[i].range.end;
+         ++k)
       check_pair(site, &sorted[i], &sorted[k]);
+  }
 }

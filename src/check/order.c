@@ -6,15 +6,26 @@
 
 // A queue holds fewer launches than this, so what is forgotten has usually run.
 enum { MAX_LANES = 128, MAX_LANE_WORKS = 8192, MAX_LANE_ACCESSES = 1 << 17 };
-enum { MAX_FOOTPRINT_RANGES = 4096, READ = 0, WRITTEN = 1 };
+// Views that interleave meet in the index and share no byte. This many works are tried for one.
+enum { MAX_NEAR_MISSES = 64 };
+enum { READ, WRITTEN };
+
+// The newest work that has touched a range. It has been forgotten if its tick is too low.
+typedef struct touch {
+  belay_range range;
+  uint64_t tick;
+  belay_work *work;
+} touch;
 
 typedef struct lane {
   aclrtStream stream;  // null while it is free
   belay_work *oldest;
   belay_work *newest;
   int64_t access_count;
-  // At least what its work reads and writes, which spares most searches of that work.
-  belay_ranges footprint[2];
+  // What its work up to `indexed` has read and written. Only a question from elsewhere extends it,
+  // so a program with one stream pays little.
+  belay_ranges index[2];
+  belay_work *indexed;
   uint64_t clock[MAX_LANES];
 } lane;
 
@@ -32,34 +43,37 @@ typedef struct snapshot {
 
 belay_order *belay_order_create(void) { return calloc(1, sizeof(belay_order)); }
 
+static void drop_index(lane *self) {
+  self->indexed = NULL;
+  belay_ranges_erase(&self->index[READ], BELAY_EVERYWHERE);
+  belay_ranges_erase(&self->index[WRITTEN], BELAY_EVERYWHERE);
+}
+
 static void forget_oldest(lane *self) {
   belay_work *work = self->oldest;
   self->oldest = work->newer;
   *(work->newer ? &work->newer->older : &self->newest) = NULL;
   self->access_count -= work->access_count;
+  if (self->indexed == work) drop_index(self);
   belay_work_release(work);
-  if (!self->oldest) self->footprint[READ].entries.size = self->footprint[WRITTEN].entries.size = 0;
 }
 
-static void add_to_footprint(lane *self, const belay_access *access) {
-  belay_ranges *ranges = &self->footprint[belay_access_writes(access) ? WRITTEN : READ];
-  const belay_range *known = belay_ranges_first(ranges, access->range);
-  if (known && belay_range_holds(*known, access->range)) return;
-  const bool is_full = belay_ranges_count(ranges) >= MAX_FOOTPRINT_RANGES;
-  belay_ranges_put(ranges, is_full ? &(belay_range){0, UINTPTR_MAX} : &access->range);
-}
-
-static bool may_conflict(const lane *self, const belay_access *access) {
-  return belay_ranges_first(&self->footprint[WRITTEN], access->range) ||
-         (belay_access_writes(access) && belay_ranges_first(&self->footprint[READ], access->range));
+static void extend_index(lane *self) {
+  // Each access makes at most two entries, so most of these would be of forgotten work.
+  if (self->index[READ].count + self->index[WRITTEN].count > 4 * (size_t)self->access_count)
+    drop_index(self);
+  for (belay_work *work = self->indexed ? self->indexed->newer : self->oldest; work;
+       work = work->newer)
+    for (const belay_access *each = work->accesses; each < work->accesses + work->access_count;
+         ++each)
+      belay_ranges_put(&self->index[belay_access_writes(each) ? WRITTEN : READ],
+                       &(touch){each->range, work->tick, work});
+  self->indexed = self->newest;
 }
 
 void belay_order_destroy(belay_order *order) {
-  for (int i = 0; order && i < order->lane_count; ++i) {
+  for (int i = 0; order && i < order->lane_count; ++i)
     while (order->lanes[i].oldest) forget_oldest(&order->lanes[i]);
-    belay_bytes_deinit(&order->lanes[i].footprint[READ].entries);
-    belay_bytes_deinit(&order->lanes[i].footprint[WRITTEN].entries);
-  }
   free(order);
 }
 
@@ -102,7 +116,7 @@ static lane *take_lane(belay_order *order, aclrtStream stream) {
     belay_order_drain(order, self->stream);
   }
   self->stream = stream;
-  self->footprint[READ].entry_bytes = self->footprint[WRITTEN].entry_bytes = sizeof(belay_range);
+  self->index[READ].entry_bytes = self->index[WRITTEN].entry_bytes = sizeof(touch);
   return self;
 }
 
@@ -114,7 +128,6 @@ void belay_order_add(belay_order *order, aclrtStream stream, belay_work *work) {
   *(self->newest ? &self->newest->newer : &self->oldest) = work;
   self->newest = work;
   self->access_count += work->access_count;
-  for (int32_t i = 0; i < work->access_count; ++i) add_to_footprint(self, &work->accesses[i]);
   while (self->oldest != work && (work->tick - self->oldest->tick >= MAX_LANE_WORKS ||
                                   self->access_count > MAX_LANE_ACCESSES))
     forget_oldest(self);
@@ -141,17 +154,38 @@ void belay_order_follow(belay_order *order, aclrtStream stream, const belay_ref 
   if (!stream) settle(order);
 }
 
+// The same within one lane, among its work after the tick `known`.
+static belay_work *find_in_lane(lane *self, uint64_t known, const belay_access *access,
+                                const belay_access **out_access) {
+  if (!self->oldest || self->newest->tick <= known) return NULL;
+  if (known < self->oldest->tick) known = self->oldest->tick - 1;
+  extend_index(self);
+  belay_work *newest_miss = NULL;
+  int misses = 0;
+  for (int side = WRITTEN; side >= (belay_access_writes(access) ? READ : WRITTEN); --side) {
+    for (const touch *each = belay_ranges_first(&self->index[side], access->range);
+         each && misses < MAX_NEAR_MISSES; each = belay_ranges_next(access->range, each)) {
+      if (each->tick <= known) continue;
+      *out_access = belay_work_conflict(each->work, access);
+      if (*out_access) return each->work;
+      if (!newest_miss || each->tick > newest_miss->tick) newest_miss = each->work;
+      ++misses;
+    }
+  }
+  // A near miss may hide older work in the same range.
+  belay_work *work = newest_miss;
+  for (int i = 0; work && work->tick > known && i < MAX_NEAR_MISSES; ++i, work = work->older) {
+    *out_access = belay_work_conflict(work, access);
+    if (*out_access) return work;
+  }
+  return NULL;
+}
+
 belay_work *belay_order_find_race(belay_order *order, aclrtStream stream,
                                   const belay_access *access, const belay_access **out_access) {
   const lane *self = stream ? find_lane(order, stream) : NULL;
-  for (int i = 0; i < order->lane_count; ++i) {
-    const uint64_t known = self ? self->clock[i] : 0;
-    if (order->lanes[i].clock[i] <= known || !may_conflict(&order->lanes[i], access)) continue;
-    for (belay_work *work = order->lanes[i].newest; work && work->tick > known;
-         work = work->older) {
-      *out_access = belay_work_conflict(work, access);
-      if (*out_access) return work;
-    }
-  }
-  return NULL;
+  belay_work *found = NULL;
+  for (int i = 0; !found && i < order->lane_count; ++i)
+    found = find_in_lane(&order->lanes[i], self ? self->clock[i] : 0, access, out_access);
+  return found;
 }

@@ -24,7 +24,7 @@ void belay_order_follow(belay_order *order, aclrtStream stream, const belay_ref 
 // The host has waited for all of `stream`.
 void belay_order_drain(belay_order *order, aclrtStream stream);
 
-// The newest work of some stream that conflicts with `access`, and is not known to end before new
+// Work of some stream that conflicts with `access`, and is not known to end before new
 // work on `stream` starts, or for null before now. Null if there is none.
 belay_work *belay_order_find_race(belay_order *order, aclrtStream stream,
                                   const belay_access *access, const belay_access **out_access);

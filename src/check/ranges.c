@@ -1,73 +1,108 @@
+// A skip list. An entry's links lie in front of it, the lowest level nearest, and the head's links
+// lie in front of an entry that does not exist.
 #include "check/ranges.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+#include "base/table.h"
 
 static bool has_lost_one;
 
 bool belay_ranges_have_lost_one(void) { return has_lost_one; }
 
-static belay_range *at(const belay_ranges *ranges, size_t index) {
-  return (belay_range *)((char *)ranges->entries.data + index * ranges->entry_bytes);
+static belay_range **link_of(const belay_range *entry, int level) {
+  return (belay_range **)entry - 1 - level;
 }
 
-// The index of the first entry that ends above `address`.
-static size_t search(const belay_ranges *ranges, uintptr_t address) {
-  size_t low = 0;
-  for (size_t high = belay_ranges_count(ranges); low < high;) {
-    const size_t middle = low + (high - low) / 2;
-    if (at(ranges, middle)->end <= address)
-      low = middle + 1;
-    else
-      high = middle;
+// On each level, the last entry that ends at or below an address.
+typedef struct path {
+  const belay_range *before[BELAY_RANGES_LEVELS];
+} path;
+
+static const belay_range *head_of(const belay_ranges *ranges) {
+  return (const belay_range *)(ranges->head + BELAY_RANGES_LEVELS);
+}
+
+// Gives the first entry that ends above `address`.
+static inline belay_range *search(const belay_ranges *ranges, uintptr_t address, path *out_path) {
+  const belay_range *at = head_of(ranges);
+  for (int level = out_path ? BELAY_RANGES_LEVELS - 1 : ranges->top_level; level >= 0; --level) {
+    for (const belay_range *next = NULL; (next = *link_of(at, level)) && next->end <= address;)
+      at = next;
+    if (out_path) out_path->before[level] = at;
   }
-  return low;
+  return *link_of(at, 0);
 }
 
-static void *if_it_meets(const belay_ranges *ranges, size_t index, belay_range range) {
-  const bool meets = index < belay_ranges_count(ranges) && at(ranges, index)->begin < range.end;
-  return meets ? at(ranges, index) : NULL;
+static void *if_it_meets(belay_range *entry, belay_range range) {
+  return entry && entry->begin < range.end ? entry : NULL;
 }
 
 void *belay_ranges_first(const belay_ranges *ranges, belay_range range) {
-  return if_it_meets(ranges, search(ranges, range.begin), range);
+  return if_it_meets(search(ranges, range.begin, NULL), range);
 }
 
-void *belay_ranges_next(const belay_ranges *ranges, belay_range range, const void *entry) {
-  const size_t offset_bytes = (size_t)((const char *)entry - (const char *)ranges->entries.data);
-  return if_it_meets(ranges, offset_bytes / ranges->entry_bytes + 1, range);
+void *belay_ranges_next(belay_range range, const void *entry) {
+  return if_it_meets(*link_of(entry, 0), range);
 }
 
-// Moves the entries from `index` on up by one, which leaves that one in place twice.
-static bool open_gap(belay_ranges *ranges, size_t index) {
-  const size_t moved_bytes = ranges->entries.size - index * ranges->entry_bytes;
-  if (!belay_bytes_extend(&ranges->entries, ranges->entry_bytes)) {
+static belay_range *insert(belay_ranges *ranges, const path *place, const void *entry) {
+  // One entry in four reaches the next level.
+  const uint64_t dice = belay_hash_word(0, ++ranges->insertions);
+  const int top = __builtin_ctzll(dice | UINT64_C(1) << 2 * (BELAY_RANGES_LEVELS - 1)) / 2;
+  void **links = malloc((size_t)(top + 1) * sizeof *links + ranges->entry_bytes);
+  if (!links) {
     has_lost_one = true;
-    return false;
+    return NULL;
   }
-  memmove(at(ranges, index + 1), at(ranges, index), moved_bytes);
-  return true;
+  belay_range *added = memcpy((void *)(links + top + 1), entry, ranges->entry_bytes);
+  for (int level = 0; level <= top; ++level) {
+    *link_of(added, level) = *link_of(place->before[level], level);
+    *link_of(place->before[level], level) = added;
+  }
+  if (top > ranges->top_level) ranges->top_level = top;
+  ++ranges->count;
+  return added;
+}
+
+static void remove_next(belay_ranges *ranges, const path *place) {
+  const belay_range *entry = *link_of(place->before[0], 0);
+  int level = 0;
+  for (; level < BELAY_RANGES_LEVELS && *link_of(place->before[level], level) == entry; ++level)
+    *link_of(place->before[level], level) = *link_of(entry, level);
+  free((void *)link_of(entry, level - 1));
+  --ranges->count;
+}
+
+// `place` leads to the start of `range`, and still does afterwards.
+static void cut(belay_ranges *ranges, belay_range range, path *place) {
+  belay_range *entry = if_it_meets(*link_of(place->before[0], 0), range);
+  if (entry && entry->begin < range.begin) {
+    const uintptr_t end = entry->end;
+    entry->end = range.begin;
+    (void)search(ranges, range.begin, place);
+    belay_range *upper = end > range.end ? insert(ranges, place, entry) : NULL;
+    if (upper) *upper = (belay_range){range.end, end};
+  }
+  while ((entry = if_it_meets(*link_of(place->before[0], 0), range)) && entry->end <= range.end)
+    remove_next(ranges, place);
+  if (entry) entry->begin = range.end;
 }
 
 void belay_ranges_erase(belay_ranges *ranges, belay_range range) {
-  size_t first = search(ranges, range.begin);
-  const belay_range *lowest = if_it_meets(ranges, first, range);
-  if (!lowest) return;
-  if (lowest->begin < range.begin) {
-    if (lowest->end > range.end && open_gap(ranges, first))
-      at(ranges, first + 1)->begin = range.end;
-    at(ranges, first++)->end = range.begin;
-  }
-  const size_t last = search(ranges, range.end);
-  belay_range *highest = if_it_meets(ranges, last, range);
-  if (highest) highest->begin = range.end;
-  if (last <= first) return;
-  memmove(at(ranges, first), at(ranges, last), ranges->entries.size - last * ranges->entry_bytes);
-  ranges->entries.size -= (last - first) * ranges->entry_bytes;
+  path place;
+  (void)search(ranges, range.begin, &place);
+  if (range.begin < range.end) cut(ranges, range, &place);
 }
 
-void belay_ranges_put(belay_ranges *ranges, const void *entry) {
+void *belay_ranges_put(belay_ranges *ranges, const void *entry) {
   const belay_range range = *(const belay_range *)entry;
-  belay_ranges_erase(ranges, range);
-  const size_t index = search(ranges, range.begin);
-  if (open_gap(ranges, index)) memcpy(at(ranges, index), entry, ranges->entry_bytes);
+  if (range.begin >= range.end) return NULL;
+  path place;
+  belay_range *same = search(ranges, range.begin, &place);
+  if (same && same->begin == range.begin && same->end == range.end)
+    return memcpy(same, entry, ranges->entry_bytes);
+  cut(ranges, range, &place);
+  return insert(ranges, &place, entry);
 }

@@ -2,9 +2,9 @@
 #ifndef BELAY_CHECK_RANGES_H_
 #define BELAY_CHECK_RANGES_H_
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
-
-#include "base/bytes.h"
 
 // The addresses [begin, end).
 typedef struct belay_range {
@@ -27,19 +27,23 @@ static inline belay_range belay_range_common(belay_range a, belay_range b) {
   return (belay_range){a.begin > b.begin ? a.begin : b.begin, a.end < b.end ? a.end : b.end};
 }
 
-// Each entry is a struct that starts with its belay_range. A change moves the entries.
+#define BELAY_EVERYWHERE ((belay_range){0, UINTPTR_MAX})
+
+enum { BELAY_RANGES_LEVELS = 10 };
+
+// Each entry is a struct that starts with its belay_range, and stays where it is until it is
+// erased. A search or a change takes logarithmic time. With only `entry_bytes` set, it is empty.
 typedef struct belay_ranges {
   size_t entry_bytes;
-  belay_bytes entries;
+  size_t count;
+  uint64_t insertions;
+  int top_level;
+  belay_range *head[BELAY_RANGES_LEVELS];
 } belay_ranges;
-
-static inline size_t belay_ranges_count(const belay_ranges *ranges) {
-  return ranges->entries.size / ranges->entry_bytes;
-}
 
 // The first entry that meets `range`, and the one after `entry` that does. Null if there is none.
 void *belay_ranges_first(const belay_ranges *ranges, belay_range range);
-void *belay_ranges_next(const belay_ranges *ranges, belay_range range, const void *entry);
+void *belay_ranges_next(belay_range range, const void *entry);
 
 static inline void *belay_ranges_find(const belay_ranges *ranges, uintptr_t address) {
   return belay_ranges_first(ranges, (belay_range){address, address + 1});
@@ -48,8 +52,9 @@ static inline void *belay_ranges_find(const belay_ranges *ranges, uintptr_t addr
 // Cuts `range` out of the entries. If memory is too short to split one, its upper part is lost.
 void belay_ranges_erase(belay_ranges *ranges, belay_range range);
 
-// Erases the range of `entry`, and adds a copy unless memory is exhausted.
-void belay_ranges_put(belay_ranges *ranges, const void *entry);
+// Erases the range of `entry`, and adds a copy, which it gives. Null if the range is empty or
+// memory is exhausted.
+void *belay_ranges_put(belay_ranges *ranges, const void *entry);
 
 // Whether memory has ever been too short for either of those, in any set of ranges.
 bool belay_ranges_have_lost_one(void);

@@ -1,6 +1,7 @@
 #include "check/report.h"
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -53,6 +54,17 @@ belay_status belay_reports_configure(bool apply) {
   return *path && !tally ? belay_sarif_create(path) : BELAY_OK;
 }
 
+void belay_reports_suppress(const char *file) {
+  Dl_info library;
+  const char *slash = dladdr(sarif_path, &library) ? strrchr(library.dli_fname, '/') : NULL;
+  char path[PATH_MAX];
+  if (!slash || snprintf(path, sizeof path, "%.*s/../share/belay/%s",
+                         (int)(slash - library.dli_fname), library.dli_fname, file) >= PATH_MAX)
+    return;
+  if (belay_suppressions_add(path, &suppressions) != BELAY_OK)
+    (void)fprintf(stderr, "belay check: %s\n", belay_message());
+}
+
 // ---- Printing
 
 static void print_plainly(FILE *file, const char *text) {
@@ -79,8 +91,10 @@ static void print_access(FILE *file, const belay_access *access) {
 
 static void print_frames(FILE *file, const belay_frames *frames) {
   if (frames->count == 0) (void)fputs("    (no stack was recorded)\n", file);
-  for (int i = 0; i < frames->count && i < MAX_PRINTED_FRAMES; ++i) {
+  const belay_frame *location = belay_frames_location(frames);
+  for (int i = 0; i < frames->count; ++i) {
     const belay_frame *frame = frames->items[i];
+    if (i >= MAX_PRINTED_FRAMES && frame != location) continue;
     (void)fprintf(file, "    #%d %.200s", i, *frame->function ? frame->function : "?");
     if (*frame->file)
       (void)fprintf(file, " at %s:%d\n", frame->file, frame->line);
@@ -243,6 +257,7 @@ bool belay_report_with(const belay_finding *finding, const char *format, va_list
   if (seen.printed++ >= MAX_PRINTED) return true;
   char headline[BELAY_MESSAGE_CAPACITY];
   (void)vsnprintf(headline, sizeof headline, format, arguments);
+  for (int i = 0; i < all.count; ++i) belay_frames_trim(&all.frames[i]);
   tell_belay_run();
   print(finding, &all, headline);
   return true;

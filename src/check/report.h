@@ -34,6 +34,9 @@ static inline belay_party belay_party_of(const char *role, const belay_work *wor
 // Reads the settings of the reports. With `apply`, keeps them. Needs no lock.
 belay_status belay_reports_configure(bool apply);
 
+// Adds the suppressions in one of the toolkit's own files. Needs no lock while the checker starts.
+void belay_reports_suppress(const char *file);
+
 // Prints the finding under a headline, unless its rule is off, it is suppressed or it is a repeat.
 // Says whether it counts as one.
 bool belay_report(const belay_finding *finding, const char *format, ...) BELAY_PRINTF(2, 3);

@@ -19,6 +19,7 @@ const belay_rule_info belay_rules[BELAY_SWITCH_COUNT] = {
     BELAY_RULES(INFO)  //
         [BELAY_SWITCH_DELAY] = {"delay", "Work runs as late as the API allows."},
     [BELAY_SWITCH_POISON] = {"poison", "Memory that has no value yet holds a pattern."},
+    [BELAY_SWITCH_GUARD] = {"guard", "Pages that the host must not touch are protected."},
     [BELAY_SWITCH_LEAST_WORKSPACE] = {"token", "Every operator asks for some workspace."},
 };
 

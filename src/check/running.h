@@ -8,6 +8,10 @@
 // `work` is about to be queued as `command`, and `order` has it already.
 void belay_running_expect(const belay_command *command, belay_work *work, belay_order *order);
 
+// Whether no queued work, and no callback, may yet write this host memory, or read it if it
+// `is_to_be_written`.
+bool belay_running_leaves_alone(belay_range range, bool is_to_be_written);
+
 // Takes a command's begin, end or skip. Takes the lock, if it needs it.
 void belay_running_observe(const belay_activity *activity, belay_order *order);
 

@@ -89,12 +89,9 @@ static json_t *stack_of(belay_sarif_stack stack) {
 
 static json_t *result_of(belay_rule rule, const char *message, const belay_sarif_stack *stacks,
                          int stack_count) {
-  const belay_frames *frames = stacks[0].frames;
-  int first = 0;
-  while (first < frames->count && !has_line(frames->items[first])) ++first;
+  const belay_frame *location = belay_frames_location(stacks[0].frames);
   json_t *locations = json_array();
-  if (frames->count > 0)
-    locations = with(locations, location_of(frames->items[first % frames->count]));
+  if (location) locations = with(locations, location_of(location));
   json_t *all = json_array();
   for (int i = 0; i < stack_count; ++i) all = with(all, stack_of(stacks[i]));
   return json_pack("{ss si ss s{so} so so}", "ruleId", belay_rules[rule].name, "ruleIndex",

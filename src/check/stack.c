@@ -11,9 +11,16 @@
 
 #include "base/library.h"
 #include "base/table.h"
+#include "check/python.h"
 #include "check/ranges.h"
 
-enum { MAX_FRAMES = 40, MAX_STACKS = 1 << 15, MAX_TRIE_NODES = 1 << 16, MAX_NAMES = 1 << 14 };
+enum {
+  MAX_FRAMES = 40,
+  MAX_STACKS = 1 << 15,
+  MAX_PAIRS = 1 << 18,
+  MAX_TRIE_NODES = 1 << 16,
+  MAX_NAMES = 1 << 14
+};
 enum { LEAF = 1 };  // set in a node that is a stack, and clear in the address of a word
 
 static struct {
@@ -25,6 +32,7 @@ static struct {
 
 static belay_range own_code;  // empty if belay is part of the program
 static belay_table stacks;
+static belay_table pairs;  // of a native stack and a Python one
 static belay_table trie;
 static belay_table names;
 
@@ -110,8 +118,7 @@ static const belay_stack *keep(const uintptr_t *addresses, int count) {
     free(stack);
     return NULL;
   }
-  stack->count = count;
-  memcpy(stack->addresses, addresses, size_bytes);
+  *stack = (belay_stack){NULL, count, memcpy(stack + 1, addresses, size_bytes)};
   return stack;
 }
 
@@ -130,14 +137,43 @@ static const belay_stack *unwind(uintptr_t depth) {
   return stack;
 }
 
+static belay_site with_python(const char *call, const belay_stack *native) {
+  const belay_python_stack *python = belay_python_stack_here();
+  if (!python) return (belay_site){call, native};
+  const uint64_t key = belay_hash_word(belay_hash_word(0, (uintptr_t)native), (uintptr_t)python);
+  belay_stack *pair = belay_table_get(&pairs, key);
+  if (pair) return (belay_site){call, pair};
+  pair = pairs.count < MAX_PAIRS ? malloc(sizeof *pair) : NULL;
+  if (!pair || !belay_table_put(&pairs, key, pair)) {
+    free(pair);
+    return (belay_site){call, native};
+  }
+  *pair = native ? *native : (belay_stack){0};
+  pair->python = python;
+  return (belay_site){call, pair};
+}
+
 __attribute__((noinline)) belay_site belay_site_here(const char *call) {
   const uintptr_t depth = (uintptr_t)__builtin_frame_address(0);
   uintptr_t found = 0;
   for (uint64_t node = belay_hash_word(0, depth);
        (found = (uintptr_t)belay_table_get(&trie, node)) != 0 && !(found & LEAF);)
     node = belay_hash_word(node, read_return(found));
-  if (found) return (belay_site){call, (const belay_stack *)(found ^ LEAF)};
-  return (belay_site){call, unwinder.backtrace ? unwind(depth) : NULL};
+  if (found) return with_python(call, (const belay_stack *)(found ^ LEAF));
+  return with_python(call, unwinder.backtrace ? unwind(depth) : NULL);
+}
+
+belay_site belay_site_of_fault(const char *call, uintptr_t instruction) {
+  walk self = {0};
+  if (unwinder.backtrace) unwinder.backtrace(visit, &self);
+  int first = 0;
+  while (first < self.count && self.addresses[first] != instruction) ++first;
+  if (first == self.count) {
+    first = 0;
+    self.count = 1;
+  }
+  self.addresses[first] = instruction + 1;  // like the address after a call
+  return with_python(call, keep(self.addresses + first, self.count - first));
 }
 
 const char *belay_lasting_name(const char *name) {

@@ -67,11 +67,7 @@ static belay_status parse(const char *path, char *text, belay_suppression **list
   return BELAY_OK;
 }
 
-static belay_status read_file(char *entry, belay_suppression **list) {
-  size_t length = 0;
-  char *path = entry + (belay_trim(entry, &length) - entry);
-  if (length == 0) return BELAY_OK;
-  path[length] = '\0';
+belay_status belay_suppressions_add(const char *path, belay_suppression **list) {
   char *text = NULL;
   const belay_text_file_result result = belay_text_file_read(variable, path, MAX_FILE_BYTES, &text);
   if (result != BELAY_TEXT_FILE_READ)
@@ -79,6 +75,13 @@ static belay_status read_file(char *entry, belay_suppression **list) {
   const belay_status status = parse(path, text, list);
   free(text);
   return status;
+}
+
+static belay_status read_file(char *entry, belay_suppression **list) {
+  size_t length = 0;
+  char *path = entry + (belay_trim(entry, &length) - entry);
+  path[length] = '\0';
+  return length == 0 ? BELAY_OK : belay_suppressions_add(path, list);
 }
 
 belay_status belay_suppressions_read(belay_suppression **out_list) {

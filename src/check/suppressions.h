@@ -8,6 +8,9 @@ typedef struct belay_suppression belay_suppression;
 
 // Reads the files. On failure there is nothing to destroy. Thread-safe.
 belay_status belay_suppressions_read(belay_suppression **out_list);
+// Puts the lines of one more file in front of `*list`.
+belay_status belay_suppressions_add(const char *path, belay_suppression **list);
+
 void belay_suppressions_destroy(belay_suppression *list);
 
 // Whether a line for `rule` has only patterns that each match one of `names`.

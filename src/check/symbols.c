@@ -114,7 +114,7 @@ typedef struct place {
 
 static void add_frame(place *at, const char *symbol) {
   belay_frame frame = {NULL,     copy_function(symbol),       copy_text(at->folder, at->file),
-                       at->line, copy_text(NULL, at->module), at->offset};
+                       at->line, copy_text(NULL, at->module), .offset = at->offset};
   belay_frame *added = frame.function && frame.file && frame.module ? malloc(sizeof frame) : NULL;
   if (!added) {
     free(frame.function);
@@ -208,12 +208,41 @@ static const belay_frame *look_up(uintptr_t return_address) {
   return first;
 }
 
-void belay_stack_frames(const belay_stack *stack, belay_frames *out_frames) {
-  out_frames->count = 0;
-  for (int64_t i = 0; stack && i < stack->count; ++i) {
+static void add_native_frames(const belay_stack *stack, int limit, belay_frames *frames) {
+  for (int64_t i = 0; i < stack->count; ++i) {
     for (const belay_frame *frame = look_up(stack->addresses[i]); frame; frame = frame->caller) {
-      out_frames->items[out_frames->count++] = frame;
-      if (out_frames->count == BELAY_MAX_FRAMES || strcmp(frame->function, "main") == 0) return;
+      frames->items[frames->count++] = frame;
+      if (frames->count == limit || strcmp(frame->function, "main") == 0) return;
     }
   }
+}
+
+void belay_stack_frames(const belay_stack *stack, belay_frames *out_frames) {
+  out_frames->count = 0;
+  if (!stack) return;
+  const int python_count = stack->python ? (int)stack->python->count : 0;
+  add_native_frames(stack, BELAY_MAX_FRAMES - python_count, out_frames);
+  for (int i = 0; i < python_count; ++i)
+    out_frames->items[out_frames->count++] = stack->python->frames[i];
+}
+
+static bool is_launch_template(const belay_frame *frame) {
+  return strstr(frame->function, "belay::ascendc::") || strstr(frame->file, "/ascendc/detail/") ||
+         strstr(frame->file, "/tikicpulib.h");
+}
+
+void belay_frames_trim(belay_frames *frames) {
+  int first = 0;
+  while (first + 1 < frames->count && is_launch_template(frames->items[first])) ++first;
+  frames->count -= first;
+  for (int i = 0; i < frames->count; ++i) frames->items[i] = frames->items[first + i];
+
+  enum { MAX_NATIVE = 3 };  // of an extension that was built with lines
+  int kept = 0;
+  int first_python = 0;
+  while (first_python < frames->count && !frames->items[first_python]->is_python) ++first_python;
+  if (first_python == frames->count) return;
+  while (kept < first_python && kept < MAX_NATIVE && *frames->items[kept]->file) ++kept;
+  for (int i = first_python; i < frames->count; ++i) frames->items[kept++] = frames->items[i];
+  frames->count = kept;
 }

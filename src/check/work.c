@@ -61,7 +61,7 @@ static void add_launch(belay_work *work, const belay_launch *launch, int64_t wor
     // A tensor that is passed twice is one mistake at most.
     const belay_access *last = &work->accesses[belay_max(work->access_count - 1, 0)];
     if (work->access_count == 0 || last->flags != access.flags ||
-        !belay_views_coincide(&last->view, &access.view))
+        !(access.flags & BELAY_ACCESS_USES) || !belay_views_coincide(&last->view, &access.view))
       work->accesses[work->access_count++] = access;
   }
   const void *workspace = launch->buffers[BELAY_BUFFER_WORKSPACE];

@@ -3,6 +3,7 @@
 #define BELAY_CHECK_WORK_H_
 
 #include "base/arena.h"
+#include "base/bytes.h"
 #include "base/overlap.h"
 #include "check/ranges.h"
 #include "check/stack.h"
@@ -15,19 +16,28 @@ typedef enum belay_access_flag {
   BELAY_ACCESS_WORKSPACE = 1 << 1,
   BELAY_ACCESS_USES_SOME = 1 << 2,  // an operator computes with some of the elements
   BELAY_ACCESS_USES_ALL = 1 << 3,   // or with all
+  BELAY_ACCESS_USES = BELAY_ACCESS_USES_SOME | BELAY_ACCESS_USES_ALL,
   BELAY_ACCESS_ON_HOST = 1 << 4,
   BELAY_ACCESS_VAGUE = 1 << 5,  // it only bounds what is touched, so it conflicts with a free alone
   BELAY_ACCESS_FREES = 1 << 6,
+  BELAY_ACCESS_CARRIES = 1 << 7,  // it takes the elements of the access before it, uncomputed
+  BELAY_ACCESS_ADDEND = 1 << 8,   // it is not used if its factor is zero
 } belay_access_flag;
 
 // One of a program's buffers, as the caller described it. Unlike a belay_program_argument, it
 // outlives the program, and a tensor that the operator never declared has one too.
 typedef struct belay_tensor_facts {
   const char *name;
-  belay_view view;      // with no address; absent if it is not known
-  int32_t first_write;  // a task, or -1
-  bool is_used;         // and known exactly
+  belay_view view;        // with no address; absent if it is not known
+  int32_t first_write;    // a task, or -1
+  int64_t written_count;  // elements, by all tasks
+  bool is_used;           // and known exactly
   bool overlaps_itself;
+
+  // Whether an output may be the very same view, on an NPU.
+  bool is_mixed;            // no: each result depends on other elements of it
+  bool must_be_dense;       // only if the view is dense
+  int32_t rearranged_into;  // not the output in this buffer, which gets its elements in new places
 } belay_tensor_facts;
 
 typedef struct belay_access {

@@ -75,9 +75,11 @@ belay_status belay_observers_tell(const belay_activity *activity) {
   if (activity->kind != BELAY_ACTIVITY_FAILURE || activity->status != BELAY_RT_INVALID_ARGUMENT)
     belay_observers_start();
   const int count = running.count;
-  for (int i = 0; i < count; ++i)
+  for (int turn = 0; turn < count; ++turn) {
+    const int i = activity->kind == BELAY_ACTIVITY_COMMAND_END ? count - 1 - turn : turn;
     if (running.activities[i] & BELAY_ACTIVITY_BIT(activity->kind))
       BELAY_TRY(running.observers[i]->observe(activity));
+  }
   return BELAY_OK;
 }
 

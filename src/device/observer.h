@@ -139,7 +139,8 @@ typedef struct belay_conduct {
   bool defers_work;               // queued work runs only once something depends on it
   int64_t least_workspace_bytes;  // phase one reports at least this, but phase two needs no more
   void (*dispose)(belay_memory *memory);  // optional: takes the place of the back end's free
-  const belay_judge *judge;               // optional
+  size_t page_bytes;         // unless 0, no two blocks of memory share a page of this size
+  const belay_judge *judge;  // optional
 } belay_conduct;
 
 extern belay_conduct belay_observed_conduct;
@@ -155,7 +156,8 @@ static inline bool belay_is_observed(uint64_t activities) {
                         activities);
 }
 
-// Tells the observers, up to the first that fails.
+// Tells the observers, up to the first that fails. They hear of a command's end in reverse order,
+// so the first of them is around all that the others do with the command's memory.
 belay_status belay_observers_tell(const belay_activity *activity);
 
 // Each takes a kind and other members of a belay_activity, and evaluates those only if somebody

@@ -27,7 +27,8 @@ typedef struct belay_place {
 typedef enum belay_task_form {
   BELAY_FORM_KERNEL,       // nothing
   BELAY_FORM_ELEMENTWISE,  // each element of its one output comes from the same one of each input
-  BELAY_FORM_CAST,         // and is that of its one input, in another type
+  BELAY_FORM_CHOICE,       // and is that of one input, chosen by another
+  BELAY_FORM_CAST,         // or is that of its one input, in another type
   BELAY_FORM_COPY,         // or in the same
 } belay_task_form;
 

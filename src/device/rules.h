@@ -16,7 +16,7 @@
     "Two streams touch the same bytes, one writing, and nothing orders them.")                \
   X(HOST_RACE, "host-race", "A pinned buffer changes before its queued upload has run.")      \
   X(MISSING_SYNC, "missing-sync", "The host touches memory that queued work has yet to use.") \
-  X(UNINITIALIZED, "uninitialized", "An operator reads device memory that nothing wrote.")    \
+  X(UNINITIALIZED, "uninitialized", "Device memory is used before anything has written it.")  \
   X(WRONG_MEMORY, "wrong-memory", "Host memory is given as device memory, or the reverse.")   \
   X(EXECUTOR_REUSE, "executor-reuse", "An executor is used after its end.")                   \
   X(BETWEEN_PHASES, "between-phases",                                                         \
@@ -51,6 +51,7 @@ typedef enum belay_rule {
   // These are switched like rules, but report nothing.
   BELAY_SWITCH_DELAY = BELAY_RULE_COUNT,
   BELAY_SWITCH_POISON,
+  BELAY_SWITCH_GUARD,
   BELAY_SWITCH_LEAST_WORKSPACE,
   BELAY_SWITCH_COUNT
 } belay_rule;

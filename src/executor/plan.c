@@ -8,6 +8,7 @@
 
 #include "base/arith.h"
 #include "executor/layout.h"
+#include "kernels/formulas/arithmetic.h"
 #include "runtime/runtime.h"
 
 typedef struct builder {
@@ -100,16 +101,20 @@ static belay_place place_operand(builder *b, const belay_operand *operand, int32
 
 static belay_task_form form_of(const belay_chain *chain, const belay_view *views) {
   belay_task_form form = BELAY_FORM_COPY;
-  for (int i = 0; i < chain->link_count; ++i) {
-    if (chain->links[i].formula) return BELAY_FORM_ELEMENTWISE;
-    if (chain->links[i].dtype != views[0].dtype) form = BELAY_FORM_CAST;
+  for (const belay_link *link = chain->links; link < chain->links + chain->link_count; ++link) {
+    if (link->formula && link->formula != &belay_formula_where) return BELAY_FORM_ELEMENTWISE;
+    if (link->formula)
+      form = BELAY_FORM_CHOICE;
+    else if (link->dtype != views[0].dtype && form == BELAY_FORM_COPY)
+      form = BELAY_FORM_CAST;
   }
   return form;
 }
 
 // "mul+add", in the order of evaluation.
 static const char *name_chain(belay_plan *plan, const belay_chain *chain, belay_task_form form) {
-  if (form != BELAY_FORM_ELEMENTWISE) return form == BELAY_FORM_CAST ? "cast" : "copy";
+  if (form == BELAY_FORM_CAST) return "cast";
+  if (form == BELAY_FORM_COPY) return "copy";
   char name[256] = "";
   for (int i = chain->link_count - 1; i >= 0; --i) {
     const size_t used = strlen(name);

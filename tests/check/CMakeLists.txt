@@ -1,9 +1,13 @@
 # A program of mistakes, linked as a user's would be, and the tests that run it under `belay run`.
 
-add_executable(mistakes mistakes.c)
+add_executable(mistakes mistakes.c content_mistakes.c host_mistakes.c)
 target_link_libraries(mistakes PRIVATE belay_options ascendcl nnopbase opapi belay)
 target_include_directories(mistakes PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_compile_options(mistakes PRIVATE -g -fno-optimize-sibling-calls)
+
+add_executable(check_growth growth.c)
+target_link_libraries(check_growth PRIVATE belay_options ascendcl nnopbase opapi)
+target_include_directories(check_growth PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 
 foreach(name rules options)
   add_test(NAME check_${name} COMMAND Python3::Interpreter -B -m unittest test_${name}.py

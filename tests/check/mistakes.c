@@ -14,22 +14,13 @@
 #include "aclnnop/aclnn_masked_fill_scalar.h"
 #include "belay/annotate.h"
 #include "belay/info.h"
-#include "check/steps.h"
+#include "check/scene.h"
 
-enum { BYTES = 4 * 8 * sizeof(float), WORKSPACE_BYTES = 4096 };
-
-static bool faulty;
-static aclrtStream stream, side;
-static aclrtEvent event;
-static float *x, *y, *z, *pinned;
-static void *workspace, *side_workspace;
-
-static matrix dense(void *memory) { return (matrix){memory, 0, {4, 8}, {8, 1}}; }
-static matrix every_other(void *memory, int64_t first) {
-  return (matrix){memory, first, {4, 4}, {8, 2}};
-}
-
-static void finish(void) { MUST(aclrtSynchronizeDevice()); }
+bool faulty;
+aclrtStream stream, side;
+aclrtEvent event;
+float *x, *y, *z, *pinned;
+void *workspace, *side_workspace;
 
 // The CPU reaches all memory, so only for a GPU does the checker refuse an operand in the wrong
 // one.
@@ -48,18 +39,6 @@ static aclmdlRI end_capture(void) {
   aclmdlRI graph = NULL;
   MUST(aclmdlRICaptureEnd(stream, &graph));
   return graph;
-}
-
-static void download(void *to, const void *from) {
-  MUST(aclrtMemcpy(to, BYTES, from, BYTES, ACL_MEMCPY_DEVICE_TO_HOST));
-}
-
-static void queue_upload(void) {
-  MUST(aclrtMemcpyAsync(x, BYTES, pinned, BYTES, ACL_MEMCPY_HOST_TO_DEVICE, stream));
-}
-
-static void queue_download(void) {
-  MUST(aclrtMemcpyAsync(pinned, BYTES, x, BYTES, ACL_MEMCPY_DEVICE_TO_HOST, stream));
 }
 
 // Phase one of y = x * x.
@@ -444,8 +423,9 @@ static void copy_in_capture(void) {
   aclmdlRICaptureMode mode = ACL_MODEL_RI_CAPTURE_MODE_RELAXED;
   begin_capture();
   if (!faulty) MUST(aclmdlRICaptureThreadExchangeMode(&mode));
-  download(pinned, x);
-  MUST(aclmdlRIDestroy(end_capture()));
+  MUST((aclrtMemcpy(pinned, BYTES, x, BYTES, ACL_MEMCPY_DEVICE_TO_HOST) != 0) != faulty);
+  aclmdlRI graph = NULL;
+  if (aclmdlRICaptureEnd(stream, &graph) == 0) MUST(aclmdlRIDestroy(graph));
 }
 
 // ---- leak
@@ -492,22 +472,7 @@ static void zero_by_zero(void) {
   MUST(aclDestroyTensor(mask) | aclDestroyScalar(value));
 }
 
-// ---- No rule: belay cannot see the host read, but the value shows it.
-
-static void read_before_arrival(void) {
-  queue_download();
-  if (!faulty) finish();
-  printf("%g\n", fabsf(pinned[0]));
-}
-
-#define CASE(rule, name) \
-  { rule, #name, name }
-
-static const struct {
-  const char *rule;
-  const char *name;
-  void (*run)(void);
-} cases[] = {
+static const mistake cases[] = {
     CASE("out-of-bounds", short_block),
     CASE("out-of-bounds", far_offset),
     CASE("out-of-bounds", long_copy),
@@ -556,7 +521,7 @@ static const struct {
     CASE("leak", kept_memory),
     CASE("leak", leak_in_a_child),
     CASE("nan", zero_by_zero),
-    CASE("none", read_before_arrival),
+    {0},
 };
 
 static void run(void (*body)(void)) {
@@ -580,11 +545,14 @@ static void run(void (*body)(void)) {
 
 int main(int argc, char **argv) {
   faulty = argc == 3 && strcmp(argv[2], "faulty") == 0;
-  for (size_t i = 0; i < BELAY_COUNT_OF(cases); ++i) {
-    if (argc == 1) printf("%s %s\n", cases[i].rule, cases[i].name);
-    if (argc != 3 || strcmp(argv[1], cases[i].name) != 0) continue;
-    run(cases[i].run);
-    return 0;
+  const mistake *const lists[] = {cases, content_mistakes, host_mistakes};
+  for (size_t i = 0; i < BELAY_COUNT_OF(lists); ++i) {
+    for (const mistake *each = lists[i]; each->name; ++each) {
+      if (argc == 1) printf("%s %s\n", each->rule, each->name);
+      if (argc != 3 || strcmp(argv[1], each->name) != 0) continue;
+      run(each->run);
+      return 0;
+    }
   }
   return argc != 1;
 }

@@ -2,6 +2,7 @@
 
 import ctypes.util
 import re
+import signal
 import unittest
 
 from checked import FOUND, HERE, MISTAKES, ON_GPU, check, rules, run
@@ -9,10 +10,11 @@ from checked import FOUND, HERE, MISTAKES, ON_GPU, check, rules, run
 CASES = [line.split() for line in run(MISTAKES).stdout.splitlines()]
 if ON_GPU:  # CUDA cannot be used in the child of a fork
     CASES.remove(["leak", "leak_in_a_child"])
+    CASES = [case for case in CASES if not case[1].startswith("host_")]  # nor its pages protected
 
 
-def line_of(text):
-    lines = (HERE / "mistakes.c").read_text().splitlines()
+def line_of(text, file="mistakes.c"):
+    lines = (HERE / file).read_text().splitlines()
     (number,) = (number for number, line in enumerate(lines, 1) if text in line)
     return number
 
@@ -20,7 +22,7 @@ def line_of(text):
 class RulesTest(unittest.TestCase):
     def test_every_rule_has_a_case_and_a_report_in_the_manual(self):
         names = check("none", "--check=?").stderr.strip().split(": ")[-1].split(", ")
-        expected = set(names) - {"delay", "poison", "token"}
+        expected = set(names) - {"delay", "poison", "guard", "token"}
         own = set(names[: names.index("chip")])  # the others are tested with their layers
         self.assertEqual({rule for rule, _ in CASES} - {"none"}, own)
         manual = "".join(page.read_text() for page in (HERE.parents[1] / "docs").glob("*.md"))
@@ -62,6 +64,26 @@ class RulesTest(unittest.TestCase):
         ]:
             self.assertRegex(stack, rf"stale_pointer at \S*mistakes.c:{line_of(call)}\n")
 
+    @unittest.skipIf(ON_GPU or not ctypes.util.find_library("dw"), "needs the CPU and libdw")
+    def test_the_host_is_caught_at_the_line_of_its_access(self):
+        for name, text in [
+            ("host_reads_download", "fabsf(pinned[5])"),
+            ("host_writes_device", "y[3] = 2"),
+        ]:
+            line = line_of(text, "host_mistakes.c")
+            self.assertRegex(check(name).stderr, rf"in host code\n +#0 {name} at \S*\.c:{line}\n")
+            self.assertEqual(rules(check(name, "--check=no-guard")), [])
+
+    @unittest.skipIf(ON_GPU, "only the CPU's pages are protected")
+    def test_other_faults_are_still_the_programs(self):
+        self.assertEqual(check("host_has_handlers").stdout, "later\nearlier\n")
+        self.assertEqual(
+            check(
+                "crash", env={"ASAN_OPTIONS": "handle_segv=0", "TSAN_OPTIONS": "handle_segv=0"}
+            ).returncode,
+            -signal.SIGSEGV,
+        )
+
     def test_without_the_token_an_operator_may_need_no_workspace(self):
         self.assertEqual(check("null_workspace", "--check=no-token").returncode, 0)
 
@@ -79,8 +101,8 @@ class RulesTest(unittest.TestCase):
         self.assertEqual(rules(check("zero_by_zero")), [])
 
     def test_values_that_have_not_arrived_are_poison(self):
-        for name in ("early_download", "read_before_arrival"):
+        for name in ("early_download", "part_of_a_page"):
             self.assertEqual(check(name).stdout, "nan\n")
             if not ON_GPU:  # there, small work does not run at once
                 self.assertEqual(check(name, "--check=no-delay").stdout, "0\n")
-        self.assertEqual(check("read_before_arrival", "--check=no-poison").stdout, "0\n")
+        self.assertEqual(check("part_of_a_page", "--check=no-poison").stdout, "0\n")

@@ -8,6 +8,7 @@
 
 #include "base/poison.h"
 #include "device/cpu/cpu.h"
+#include "device/observer.h"
 
 #ifndef MREMAP_DONTUNMAP
 #define MREMAP_DONTUNMAP 4
@@ -49,13 +50,18 @@ static bool has_slack_to_poison(const belay_memory *memory) {
   return memory->kind == BELAY_MEMORY_DEVICE || memory->kind == BELAY_MEMORY_PINNED;
 }
 
-belay_status belay_cpu_allocate(belay_memory *memory) {
+static void *allocate_small(const belay_memory *memory) {
+  const size_t page_bytes = belay_observed_conduct.page_bytes;
+  size_t size_bytes = memory->size_bytes + BELAY_MEMORY_SLACK_BYTES;
+  if (page_bytes > BELAY_MEMORY_SLACK_BYTES) size_bytes += page_bytes;
   void *address = NULL;
-  if (!is_small(memory))
-    address = allocate_large(memory);
-  else if (posix_memalign(&address, BELAY_MEMORY_ALIGNMENT,
-                          memory->size_bytes + BELAY_MEMORY_SLACK_BYTES) != 0)
-    address = NULL;
+  return posix_memalign(&address, page_bytes ? page_bytes : BELAY_MEMORY_ALIGNMENT, size_bytes) == 0
+             ? address
+             : NULL;
+}
+
+belay_status belay_cpu_allocate(belay_memory *memory) {
+  void *address = is_small(memory) ? allocate_small(memory) : allocate_large(memory);
   if (!address)
     return belay_fail(BELAY_OUT_OF_MEMORY, "out of memory: the system refused %zu bytes",
                       memory->size_bytes);
@@ -77,6 +83,8 @@ void belay_cpu_free(belay_memory *memory) {
 
 // Leaves `from` mapped and empty, so that no other thread can be given its addresses.
 static belay_status move_pages(void *from, void *to, size_t size_bytes) {
+  // The checker may have protected them, and they would take that along.
+  if (belay_observed_conduct.page_bytes) (void)mprotect(from, size_bytes, PROT_READ | PROT_WRITE);
   const int flags = MREMAP_MAYMOVE | MREMAP_FIXED | MREMAP_DONTUNMAP;
   if (mremap(from, size_bytes, size_bytes, flags, to) != MAP_FAILED) return BELAY_OK;
   // Before Linux 5.7, and under emulators, the bytes have to be copied.

@@ -1,0 +1,45 @@
+"""The checker names the Python line of each mistake, whichever way torch-npu queues its calls."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+MISTAKES = Path(__file__).with_name("mistakes.py")
+
+
+def check(twin, task_queue, *options):
+    return subprocess.run(
+        ["belay", "run", "--check", *options, "--", sys.executable, MISTAKES, twin],
+        env={**os.environ, "TASK_QUEUE_ENABLE": task_queue},
+        capture_output=True,
+        text=True,
+        timeout=600,
+    )
+
+
+@pytest.mark.parametrize("task_queue", "012")
+def test_each_mistake_is_found_at_its_line(task_queue, tmp_path):
+    marks = (re.search(r"# finds ([a-z-]+)$", line) for line in MISTAKES.read_text().splitlines())
+    expected = [(number, mark[1]) for number, mark in enumerate(marks, 1) if mark]
+    result = check("faulty", task_queue, "--sarif", tmp_path / "log")
+    assert result.returncode == 66, result.stderr
+
+    found = []
+    for finding in json.loads((tmp_path / "log").read_text())["runs"][0]["results"]:
+        place = finding["locations"][0]["physicalLocation"]
+        assert place["artifactLocation"]["uri"] == MISTAKES.as_uri(), result.stderr
+        found.append((place["region"]["startLine"], finding["ruleId"]))
+        assert f" at {MISTAKES}:{found[-1][0]}\n" in result.stderr
+    assert sorted(found) == expected, result.stderr
+
+
+@pytest.mark.parametrize("task_queue", "012")
+def test_the_twins_are_silent(task_queue):
+    result = check("correct", task_queue)
+    assert "belay check: no findings" in result.stderr
+    assert result.returncode == 0, result.stderr
