@@ -1,4 +1,5 @@
 // A failure in queued work reaches the host, whichever way the host learns that the work is over.
+#include <errno.h>
 #include <stdio.h>
 
 #include "runtime/fixture.h"
@@ -204,7 +205,7 @@ static void test_a_fault_that_nothing_waited_for_is_printed_at_exit(void **state
   const pid_t child = fork();
   if (child == 0) {
     dup2(fileno(log), STDERR_FILENO);
-    _exit(execl("/proc/self/exe", "test_runtime_fault", "exit", NULL));
+    _exit(execl(program_invocation_name, program_invocation_name, "exit", NULL));
   }
   assert_int_equal(waitpid(child, NULL, 0), child);
   char text[1024] = "";

@@ -279,7 +279,8 @@ def test_a_capture_refuses_what_hardware_does():
         attempt(lambda: captured(fork))
         attempt(x.tolist)
         os._exit(0)
-        """
+        """,
+        BELAY_CHIP_LIMITS="on",
     )
     assert "aclrtMemcpy: this thread is capturing" in download
     assert "507903" in upload and "this thread is capturing" in upload
