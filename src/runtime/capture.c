@@ -131,7 +131,7 @@ static bool binds_this_thread(const belay_graph *graph) {
          (is_own(graph) || thread_mode == ACL_MODEL_RI_CAPTURE_MODE_GLOBAL);
 }
 
-belay_status belay_capture_check_blocking(const char *call) {
+belay_status belay_capture_check_blocking(const char *call, const char *pageable) {
   if (BELAY_LIKELY(belay_capture_count == 0)) return BELAY_OK;
   belay_runtime_lock();
   const belay_graph *found = active;
@@ -143,8 +143,10 @@ belay_status belay_capture_check_blocking(const char *call) {
   const belay_status status = belay_chip_refuse(
       rule_of(ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT,
               is_global || is_mine ? "the manual" : "report xLLM-AI/xllm#604", call),
-      "%s thread is capturing a graph in %s mode, so memory must not be moved at once; queue the "
+      "%s%s%s thread is capturing a graph in %s mode, so memory must not be moved at once; queue "
+      "the "
       "work with pinned memory, or exchange this thread's mode for RELAXED",
+      pageable ? pageable : "", pageable ? " is pageable memory, and " : "",
       is_mine ? "this" : "another", is_global ? "GLOBAL" : "THREAD_LOCAL");
   if (status == BELAY_OK) return BELAY_OK;
   char cause[BELAY_MESSAGE_CAPACITY];

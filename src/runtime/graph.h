@@ -30,8 +30,8 @@ void belay_capture_abandon(belay_stream *stream);
 bool belay_capture_invalidate(belay_stream *stream, const char *cause);
 
 // Refuses a call that moves memory at once, if a capture's mode forbids that to the calling thread.
-// Such captures fail too.
-belay_status belay_capture_check_blocking(const char *call);
+// Such captures fail too. `pageable` names the argument that makes a queued call block, or is null.
+belay_status belay_capture_check_blocking(const char *call, const char *pageable);
 
 // Refuses work on a default stream, if a capture on its device forbids that to the calling thread.
 belay_status belay_capture_check_default(const belay_stream *stream, const char *call);

@@ -57,7 +57,7 @@ static belay_status enqueue(const belay_command *command, const char *pageable, 
   BELAY_TRY(belay_stream_find(how.stream, &found));
   if (!command) return BELAY_OK;
   if (!pageable) return belay_stream_enqueue(found, command);
-  const belay_status status = belay_capture_check_blocking(how.call);
+  const belay_status status = belay_capture_check_blocking(how.call, pageable);
   if (found->capture)
     return belay_fail((belay_status)ACL_ERROR_RT_CAPTURE_MODE_NOT_SUPPORT,
                       "%s is pageable memory, but must be from aclrtMallocHost to be captured",
@@ -72,7 +72,7 @@ static belay_status issue(const belay_command *command, bool is_empty, const cha
   if (how.is_queued) return enqueue(is_empty ? NULL : command, pageable, how);
   BELAY_TRY(belay_runtime_start());
   if (is_empty) return BELAY_OK;
-  BELAY_TRY(belay_capture_check_blocking(how.call));
+  BELAY_TRY(belay_capture_check_blocking(how.call, NULL));
   BELAY_TRY(belay_torch_repeat_wait());
   if (!belay_is_observed(BELAY_COMMAND_ACTIVITIES)) return belay_runtime.backend->transfer(command);
   belay_command numbered;

@@ -283,7 +283,7 @@ def test_a_capture_refuses_what_hardware_does():
         BELAY_CHIP_LIMITS="on",
     )
     assert "aclrtMemcpy: this thread is capturing" in download
-    assert "507903" in upload and "this thread is capturing" in upload
+    assert "507903" in upload and "aclrtMemcpyAsync: src is pageable" in upload
     assert "107025" in unjoined
     assert after == "[1.0, 1.0, 1.0, 1.0]"
 
