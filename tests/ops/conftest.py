@@ -1,5 +1,6 @@
 """With --every-operator, fails the run if an exported operator was compared by no test."""
 
+import os
 import re
 from pathlib import Path
 
@@ -16,6 +17,11 @@ def named_by_c_tests():
     text = re.sub(r'//.*|"(?:\\.|[^"\\\n])*"', "", text)
     text = re.sub(r"\bassert_fails\([^;]*;", "", text)
     return set(re.findall(r"\b(aclnn\w+?)(?:GetWorkspaceSize)?\b", text))
+
+
+def pytest_configure():
+    # These tests cover all that belay can compute. It reads this when the device is first used.
+    os.environ.setdefault("BELAY_CHIP_LIMITS", "off")
 
 
 def pytest_addoption(parser):

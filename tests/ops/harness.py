@@ -6,7 +6,6 @@ never calls on a 910B and for bad input.
 
 import ctypes
 import functools
-import os
 from collections import Counter
 
 import pytest
@@ -16,9 +15,6 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from tests.clients.torch.evidence import library
 from tools.opgen.parse import full_name, operators_of, parse_all
-
-# The tests cover all that belay can compute. It reads this when the device is first used.
-os.environ.setdefault("BELAY_CHIP_LIMITS", "off")
 
 FLOATS = [torch.float32, torch.float16, torch.bfloat16]
 

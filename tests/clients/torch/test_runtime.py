@@ -280,7 +280,6 @@ def test_a_capture_refuses_what_hardware_does():
         attempt(x.tolist)
         os._exit(0)
         """,
-        BELAY_CHIP_LIMITS="on",
     )
     assert "aclrtMemcpy: this thread is capturing" in download
     assert "507903" in upload and "aclrtMemcpyAsync: src is pageable" in upload
