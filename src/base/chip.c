@@ -179,7 +179,8 @@ belay_status belay_chip_refuse(belay_chip_rule rule, const char *format, ...) {
                       "%s. BELAY_CHIP_LIMITS=off lifts the chip's limits", sentence);
   }
   report(&rule, clause, rule.strong & judged, "would refuse");
-  report(&rule, clause, rule.weak & ~rule.strong & judged, "may refuse");
+  report(&rule, clause, rule.weak & ~rule.strong & judged,
+         rule.is_silent ? "may silently miscompute" : "may refuse");
   return BELAY_OK;
 }
 

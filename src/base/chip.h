@@ -113,6 +113,7 @@ typedef struct belay_chip_rule {
   int32_t code;           // that the hardware gives; 0 for BELAY_INVALID_ARGUMENT
   const char *source;     // "the manual", "op-plugin's docs", "report owner/repository#1"
   const char *call;       // the entry point, for a finding outside phase one
+  bool is_silent;         // the weak chips give a wrong result rather than an error
 } belay_chip_rule;
 
 // Says that the current call breaks `rule`. The text is a clause that names the argument, its value

@@ -213,7 +213,12 @@ static void test_a_queued_launch_owns_what_it_needs(void **state) {
   }
   places[INPUTS] = (belay_place){.buffer = BELAY_BUFFER_FIRST_BOUND};
   const belay_kernel kernel = {.name = "sum", .run = sum_inputs};
-  const belay_task task = {&kernel, "sum", NULL, INPUTS, 1, 0, views, places};
+  const belay_task task = {.kernel = &kernel,
+                           .name = "sum",
+                           .input_count = INPUTS,
+                           .output_count = 1,
+                           .views = views,
+                           .places = places};
   belay_program program = {{1, note_destroyed},          "sum",     &task, 1,
                            BELAY_BUFFER_FIRST_BOUND + 1, .bytes = 8};
   belay_ref cell = {1, note_destroyed};

@@ -273,7 +273,7 @@ static void paged_inference(void **state) {
                .block_size = 128,
                .key_lengths = DIMS(137)};
   RULE(good, c.mask = DIMS(1, 1, 1, 1024), c.mask = DIMS(1, 1024), 561002, "[1, 1024]");
-  RULE(good, c.bias = DIMS(1, 2, 1, 1024), c.bias = DIMS(1, 1, 1, 1024), FINDING, "#15503");
+  RULE(good, c.bias = DIMS(1, 2, 1, 1024), c.bias = DIMS(1, 1, 1, 1024), FINDING, "silently");
   RULE(good, (c.queries = 2, c.block_size = 256), (c.queries = 2, c.block_size = 64), 561002,
        "multiple of 128");
   call masked = good;

@@ -124,7 +124,7 @@ static belay_status use_triangle(attention_sizes *sizes, const belay_view *trian
   sizes->triangle = triangle->data;
   for (int64_t i = 0; i < count; ++i) sizes->spans[i].high = BELAY_ATTENTION_UNBOUNDED;
   return belay_chip_refuse(
-      (belay_chip_rule){.weak = BELAY_ON_A2_A3, .source = "op-plugin's docs"},
+      (belay_chip_rule){.weak = BELAY_ON_A2_A3, .source = "op-plugin's docs", .is_silent = true},
       "attenMask is not 1 above its diagonal and 0 elsewhere, which this sparseMode needs for a "
       "right result");
 }

@@ -27,6 +27,10 @@ static belay_chip_rule doubted(const char *source) {
   return (belay_chip_rule){.weak = BELAY_ON_A2_A3, .source = source};
 }
 
+static belay_chip_rule miscomputed(const char *source) {
+  return (belay_chip_rule){.weak = BELAY_ON_A2_A3, .source = source, .is_silent = true};
+}
+
 static belay_status at_most(belay_chip_rule rule, const char *what, int64_t value, int64_t most) {
   REFUSE_IF(value > most, rule, "%s is %" PRId64 ", but must be at most %" PRId64, what, value,
             most);
@@ -203,7 +207,7 @@ static belay_status judge_bias(const belay_attention *a, const belay_attention_o
   const belay_shape *shape = &a->bias->shape;
   BELAY_TRY(same_types(doubted(DOCS), BELAY_TENSORS(a->query, a->bias)));
   REFUSE_IF(shape->rank != 4 || shape->dims[1] != o->heads || shape->dims[2] < o->queries,
-            doubted(a->pages && o->form.one_query ? VLLM "15503" : DOCS),
+            a->pages && o->form.one_query ? miscomputed(VLLM "15503") : doubted(DOCS),
             "pseShift has shape %s, but must have [B or 1, N, Sq, Skv] for a right result, where N "
             "is %" PRId64 " and Sq is %" PRId64,
             belay_shape_text(shape).text, o->heads, o->queries);
@@ -271,7 +275,7 @@ belay_status belay_attention_judge_longest(const belay_attention *attention,
   REFUSE_IF(attention->kind == BELAY_FUSED_ATTENTION && attention->pages && form->one_query &&
                 keys > 512 && mask &&
                 has_shape(mask, BELAY_SHAPE(1, 1, 1, belay_tensor_dim(mask, -1))),
-            doubted(VLLM "15503"),
+            miscomputed(VLLM "15503"),
             "attenMask has shape %s and a sequence has %" PRId64
             " keys, but with blockTable and one query such a mask is wrong past key 512",
             belay_shape_text(&mask->shape).text, keys);
