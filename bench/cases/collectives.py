@@ -19,6 +19,7 @@ class Ranks:
             "OMP_NUM_THREADS": "1",
             "GLOO_SOCKET_IFNAME": "lo",
         }
+        env["TASK_QUEUE_ENABLE"] = "0"  # as for single operators; one of its threads polls
         self.processes = [
             subprocess.Popen(
                 [

@@ -20,8 +20,6 @@ size_t belay_command_payload_bytes(const belay_command *command) {
     return padded(launch->values_size_bytes) +
            padded(sizeof *launch + pointer_count * sizeof(void *));
   }
-  if (command->kind == BELAY_COMMAND_COPY && command->copy.source_is_borrowed)
-    return padded(belay_copy_bytes(&command->copy));
   return 0;
 }
 
@@ -45,14 +43,6 @@ static const belay_launch *own_launch(const belay_launch *launch, char *payload)
   return owned;
 }
 
-static void own_source(belay_copy_command *copy, char *payload) {
-  for (size_t row = 0; row < copy->row_count; ++row)
-    memcpy(payload + row * copy->row_bytes,
-           (const char *)copy->source + row * copy->source_pitch_bytes, copy->row_bytes);
-  copy->source = payload;
-  copy->source_pitch_bytes = copy->row_bytes;
-}
-
 static bool has_marker(const belay_command *command) {
   return command->kind == BELAY_COMMAND_WAIT || command->kind == BELAY_COMMAND_STAMP;
 }
@@ -61,8 +51,6 @@ void belay_command_clone(const belay_command *command, void *payload, belay_comm
   *out_clone = *command;
   if (command->kind == BELAY_COMMAND_LAUNCH)
     out_clone->launch = own_launch(command->launch, payload);
-  else if (command->kind == BELAY_COMMAND_COPY && command->copy.source_is_borrowed)
-    own_source(&out_clone->copy, payload);
   else if (has_marker(command))
     belay_ref_retain(&command->marker->ref);
 }

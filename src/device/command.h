@@ -19,7 +19,6 @@ typedef struct belay_copy_command {
   size_t source_pitch_bytes;
   size_t row_bytes;
   size_t row_count;
-  bool source_is_borrowed;    // it may change or end once the submit returns
   aclrtMemcpyKind direction;  // as the program gave it
 } belay_copy_command;
 

@@ -10,7 +10,7 @@ import pytest
 
 HERE = Path(__file__).resolve().parent
 TOOLKIT = Path(os.environ.get("ASCEND_HOME_PATH", ""))
-CHECKED = ["--suppressions", TOOLKIT / "share/belay/torch-npu.supp"]
+CHECKED = ["--check"]
 whole_runs_only = pytest.mark.skipif(
     float(os.environ.get("BELAY_TEST_FRACTION", "1")) < 1, reason="BELAY_TEST_FRACTION is below 1"
 )
