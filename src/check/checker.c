@@ -22,7 +22,7 @@
 #include "check/torch.h"
 #include "executor/observed.h"
 
-enum { LEAST_WORKSPACE_BYTES = 512, HANDLE_QUARANTINE = 512 };
+enum { LEAST_WORKSPACE_BYTES = 512, HANDLE_QUARANTINE = 96 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Thread_local bool is_held;
@@ -227,7 +227,10 @@ static uint64_t start(void) {
   belay_symbols_start();
   belay_python_start();
   const size_t page_bytes = belay_guards_start();
-  if (belay_torch_start()) belay_reports_suppress("torch-npu.supp");
+  if (belay_torch_start()) {
+    belay_reports_suppress("torch-npu.supp");
+    belay_objects_keep_brief_sites();
+  }
   belay_slab_extra_quarantine = HANDLE_QUARANTINE;
   belay_observed_conduct = (belay_conduct){
       .defers_work = belay_rule_is_on(BELAY_SWITCH_DELAY),

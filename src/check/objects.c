@@ -54,6 +54,14 @@ typedef struct record {
 } record;
 
 static belay_table records;
+static bool keeps_brief_sites;
+
+void belay_objects_keep_brief_sites(void) { keeps_brief_sites = true; }
+
+static belay_site site_of(const kind *type, const char *call) {
+  return keeps_brief_sites && !type->is_runtime_handle ? belay_site_in_brief(call)
+                                                       : belay_site_here(call);
+}
 
 // A runtime handle is never repeated, but its slot is.
 static record *find(const void *handle) {
@@ -76,14 +84,14 @@ void belay_objects_create(belay_object_kind object_kind, const void *handle, con
   *added = (record){.handle = handle,
                     .kind = type,
                     .serial = ++last_serial,
-                    .made = belay_site_here(maker),
+                    .made = site_of(type, maker),
                     .device_id = belay_current_device_id()};
 }
 
 void belay_objects_destroy(const void *handle) {
   record *found = find(handle);
   if (!found) return;
-  found->ended = found->is_used_up ? found->launched : belay_site_here(found->kind->destroyer);
+  found->ended = found->is_used_up ? found->launched : site_of(found->kind, found->kind->destroyer);
 }
 
 belay_site belay_objects_origin(const void *handle) {

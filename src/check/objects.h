@@ -9,6 +9,9 @@
 void belay_objects_create(belay_object_kind kind, const void *handle, const char *name);
 void belay_objects_destroy(const void *handle);
 
+// Descriptors are a framework's from now on, so where it was called from says nothing of them.
+void belay_objects_keep_brief_sites(void);
+
 // Phase one has given `executor` its plan, so its tensors are between the phases.
 void belay_objects_plan(const struct belay_executor_state *executor);
 

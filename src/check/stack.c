@@ -1,7 +1,7 @@
 // The C library's unwinder takes microseconds per stack, and an operator needs about seven stacks.
-// So each unwinding also notes where on the thread's stack its return addresses lay. A later call
-// at the same depth reads the first of those words, which decides where the next one is, and so on:
-// a trie, whose leaves are the stacks.
+// So each unwinding leaves a trail: where on the thread's stack its return addresses lay. A later
+// call at the same depth follows that trail while the words agree. The first that differs leads to
+// another trail, which agrees that far, and so on.
 #include "check/stack.h"
 
 #include <link.h>
@@ -16,12 +16,21 @@
 
 enum {
   MAX_FRAMES = 40,
+  BRIEF_FRAMES = 14,
   MAX_STACKS = 1 << 15,
   MAX_PAIRS = 1 << 18,
-  MAX_TRIE_NODES = 1 << 16,
+  MAX_TRAILS = 1 << 15,
   MAX_NAMES = 1 << 14
 };
-enum { LEAF = 1 };  // set in a node that is a stack, and clear in the address of a word
+
+typedef struct trail {
+  const belay_stack *stack;
+  int count;
+  struct {
+    uintptr_t word;
+    uintptr_t address;  // that it held
+  } steps[];
+} trail;
 
 static struct {
   _Unwind_Reason_Code (*backtrace)(_Unwind_Trace_Fn visit, void *context);
@@ -33,7 +42,7 @@ static struct {
 static belay_range own_code;  // empty if belay is part of the program
 static belay_table stacks;
 static belay_table pairs;  // of a native stack and a Python one
-static belay_table trie;
+static belay_table trails;
 static belay_table names;
 
 static int find_own_code(struct dl_phdr_info *module, size_t size, void *unused) {
@@ -77,6 +86,7 @@ typedef struct walk {
   uintptr_t previous_top;
   uintptr_t previous_record;  // Arm's frame pointer
   int count;
+  int limit;
   bool is_repeatable;
   uintptr_t addresses[MAX_FRAMES];
   uintptr_t words[MAX_FRAMES];
@@ -103,7 +113,7 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *frame, void *context) {
       self->is_repeatable && bottom <= word && word < top && read_return(word) == address;
   self->addresses[self->count] = address;
   self->words[self->count] = word;
-  return ++self->count < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
+  return ++self->count < self->limit ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 static const belay_stack *keep(const uintptr_t *addresses, int count) {
@@ -122,18 +132,23 @@ static const belay_stack *keep(const uintptr_t *addresses, int count) {
   return stack;
 }
 
-static const belay_stack *unwind(uintptr_t depth) {
-  walk self = {.depth = depth, .is_repeatable = true};
+// Leaves its trail under `key`.
+static const belay_stack *unwind(uintptr_t depth, int limit, uint64_t key) {
+  walk self = {.depth = depth, .limit = limit, .is_repeatable = true};
   unwinder.backtrace(visit, &self);
   const belay_stack *stack = keep(self.addresses, self.count);
   if (!stack || !self.is_repeatable) return stack;
-  if (trie.count >= MAX_TRIE_NODES - MAX_FRAMES) belay_table_deinit(&trie, NULL);
-  uint64_t node = belay_hash_word(0, depth);
-  for (int i = 0; i < self.count; ++i) {
-    if (!belay_table_put(&trie, node, (void *)self.words[i])) return stack;
-    node = belay_hash_word(node, self.addresses[i]);
+  if (trails.count >= MAX_TRAILS) belay_table_deinit(&trails, free);
+  trail *added = malloc(sizeof *added + (size_t)self.count * sizeof *added->steps);
+  if (!added || !belay_table_put(&trails, key, added)) {
+    free(added);
+    return stack;
   }
-  belay_table_put(&trie, node, (void *)((uintptr_t)stack | LEAF));
+  *added = (trail){stack, self.count};
+  for (int i = 0; i < self.count; ++i) {
+    added->steps[i].word = self.words[i];
+    added->steps[i].address = self.addresses[i];
+  }
   return stack;
 }
 
@@ -153,18 +168,29 @@ static belay_site with_python(const char *call, const belay_stack *native) {
   return (belay_site){call, pair};
 }
 
-__attribute__((noinline)) belay_site belay_site_here(const char *call) {
+__attribute__((noinline)) static const belay_stack *native_stack(int limit) {
   const uintptr_t depth = (uintptr_t)__builtin_frame_address(0);
-  uintptr_t found = 0;
-  for (uint64_t node = belay_hash_word(0, depth);
-       (found = (uintptr_t)belay_table_get(&trie, node)) != 0 && !(found & LEAF);)
-    node = belay_hash_word(node, read_return(found));
-  if (found) return with_python(call, (const belay_stack *)(found ^ LEAF));
-  return with_python(call, unwinder.backtrace ? unwind(depth) : NULL);
+  uint64_t key = belay_hash_word(belay_hash_word(0, depth),
+                                 (uintptr_t)__builtin_return_address(0) + (uintptr_t)limit);
+  int step = 0;
+  for (const trail *next = NULL; (next = belay_table_get(&trails, key)) != NULL; ++step) {
+    while (step < next->count && read_return(next->steps[step].word) == next->steps[step].address)
+      ++step;
+    if (step >= next->count) return next->stack;
+    key =
+        belay_hash_word(belay_hash_word(key, (uint64_t)step), read_return(next->steps[step].word));
+  }
+  return unwinder.backtrace ? unwind(depth, limit, key) : NULL;
+}
+
+belay_site belay_site_here(const char *call) { return with_python(call, native_stack(MAX_FRAMES)); }
+
+belay_site belay_site_in_brief(const char *call) {
+  return (belay_site){call, native_stack(BRIEF_FRAMES)};
 }
 
 belay_site belay_site_of_fault(const char *call, uintptr_t instruction) {
-  walk self = {0};
+  walk self = {.limit = MAX_FRAMES};
   if (unwinder.backtrace) unwinder.backtrace(visit, &self);
   int first = 0;
   while (first < self.count && self.addresses[first] != instruction) ++first;

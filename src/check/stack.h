@@ -26,6 +26,9 @@ void belay_stacks_start(void);
 // The calling thread's stack, inside `call`, which must last.
 belay_site belay_site_here(const char *call);
 
+// The same with only the innermost few frames, and none of Python, which costs less.
+belay_site belay_site_in_brief(const char *call);
+
 // The same in a signal handler, for the code that was interrupted at `instruction`.
 belay_site belay_site_of_fault(const char *call, uintptr_t instruction);
 

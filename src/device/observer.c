@@ -72,7 +72,8 @@ bool belay_observer_add(const belay_observer *observer) {
 belay_status belay_observers_tell(const belay_activity *activity) {
   // A wrong setting starts nothing: `belay run` tries the settings in a process that is not the
   // program.
-  if (activity->kind != BELAY_ACTIVITY_FAILURE || activity->status != BELAY_RT_INVALID_ARGUMENT)
+  if (!running.has_started &&
+      (activity->kind != BELAY_ACTIVITY_FAILURE || activity->status != BELAY_RT_INVALID_ARGUMENT))
     belay_observers_start();
   const int count = running.count;
   for (int turn = 0; turn < count; ++turn) {

@@ -9,7 +9,7 @@ add_executable(check_growth growth.c)
 target_link_libraries(check_growth PRIVATE belay_options ascendcl nnopbase opapi)
 target_include_directories(check_growth PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 
-foreach(name rules options)
+foreach(name rules options python)
   add_test(NAME check_${name} COMMAND Python3::Interpreter -B -m unittest test_${name}.py
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(check_${name} PROPERTIES

@@ -4,6 +4,7 @@ Mistakes in PyTorch programs, for test_checker.py. A line that ends with `# find
 checker must report that rule in the faulty run. The correct run must be silent.
 """
 
+import contextlib
 import ctypes
 import os
 import sys
@@ -66,6 +67,9 @@ def what_torch_npu_itself_does():
     torch.copysign(x, x)  # on the CPU
     torch.fft.ihfft(x)
     torch.nn.functional.max_pool2d(x, 2, return_indices=True)[1].cpu()
+    if os.environ.get("TASK_QUEUE_ENABLE") != "2":  # there, a refusal stops the queue
+        with contextlib.suppress(RuntimeError):
+            ones(2).fmod_(ones(3, 2))
 
 
 def a_download_read_early():
