@@ -1,11 +1,11 @@
-# find_package(belay) gives the targets belay::ascendcl, belay::nnopbase and belay::opapi, and the
-# function below. The toolkit may have been moved since it was installed.
+# find_package(belay) gives the targets belay::ascendcl, belay::nnopbase, belay::opapi and
+# belay::hccl, and the function below. The toolkit may have been moved since it was installed.
 
 # In two steps, because this folder may have been reached through a link.
 get_filename_component(belay_ROOT_DIR "${CMAKE_CURRENT_LIST_DIR}" REALPATH)
 get_filename_component(belay_ROOT_DIR "${belay_ROOT_DIR}/../../.." ABSOLUTE)
 
-foreach(belay_library ascendcl nnopbase opapi)
+foreach(belay_library ascendcl nnopbase opapi hccl)
   if(NOT TARGET belay::${belay_library})
     add_library(belay::${belay_library} SHARED IMPORTED)
     set_target_properties(belay::${belay_library} PROPERTIES

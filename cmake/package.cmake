@@ -9,7 +9,7 @@ set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/packaging/cpack_options.cmak
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdw1 | libdw1t64, liblapack3 | liblapack.so.3")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdw1 | libdw1t64, liblapack3 | liblapack.so.3, libucx0")
 set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
 "belay runs programs written for an Ascend NPU, unchanged, on a machine that
 has none. A checker says where they misuse the API.")

@@ -9,7 +9,7 @@ set -euo pipefail
 # libclang_rt.NAME:PACKAGE.
 case "${1:-}" in
   arm) needs=(aarch64-linux-gnu-g++:g++-aarch64-linux-gnu qemu-aarch64:qemu-user) ;;
-  bench) needs=(libopenblas.so.0:libopenblas0-pthread) ;;
+  bench) needs=(libopenblas.so.0:libopenblas0-pthread libucp.so.0:libucx0) ;;
   build)
     needs=(cc:gcc c++:g++ stdio.h:libc6-dev readelf:binutils cmake:cmake ninja:ninja-build
       python3:python3 sleef.h:libsleef-dev xxhash.h:libxxhash-dev jansson.h:libjansson-dev
@@ -24,7 +24,7 @@ case "${1:-}" in
   test)
     needs=(dot:graphviz pkg-config:pkg-config mandoc:mandoc libdw.so.1:libdw1
       ucp/api/ucp.h:libucx-dev ip:iproute2) ;;
-  torch) needs=(liblapack.so.3:liblapack3) ;;
+  torch) needs=(liblapack.so.3:liblapack3 libucp.so.0:libucx0) ;;
   *)
     echo "require.sh: the job is \"${1:-}\", but must be arm, bench, build, fuzz, lint, llama," \
       "package, perfetto, test or torch" >&2

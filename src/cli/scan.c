@@ -1,4 +1,4 @@
-// `belay scan`: the AscendCL and aclnn names that a file uses, and whether belay has each.
+// `belay scan`: the AscendCL, aclnn and HCCL names that a file uses, and whether belay has each.
 #include <ctype.h>
 #include <dlfcn.h>
 #include <stdio.h>
@@ -34,7 +34,10 @@ static bool is_interface_name(const char *text, size_t length) {
 
 static belay_status add_name(belay_bytes *names, const char *text, size_t length,
                              name_source source) {
-  if (!is_interface_name(text, length)) return BELAY_OK;
+  // HCCL's types have names like its functions', so its strings say nothing.
+  const bool is_hccl =
+      source != STRING && length <= MAX_NAME_LENGTH && strncmp(text, "Hccl", 4) == 0;
+  if (!is_hccl && !is_interface_name(text, length)) return BELAY_OK;
   found_name *name = belay_bytes_extend(names, sizeof *name);
   if (!name) return BELAY_OUT_OF_MEMORY;
   *name = (found_name){.source = source};

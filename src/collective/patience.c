@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "collective/deadlock.h"
 #include "collective/errors.h"
+#include "device/queue.h"
 
 #define LONGEST_LOOK_NS INT64_C(400000000)
 
@@ -16,7 +17,7 @@
 // A rank's own thread answers questions, whatever its program is doing.
 #define ANSWER_NS (3 * BELAY_NS_PER_SECOND)
 
-// ---- Ranks that have gone
+// ---- Calls that cannot end
 
 void belay_ticket_fail(const belay_ticket *ticket, belay_status status) {
   belay_comm *comm = ticket->comm;
@@ -62,7 +63,7 @@ static void check_departures(const belay_ticket *ticket, int64_t now_ns) {
     fail_for_absence(ticket, first);
 }
 
-// The failure of a transfer is believed at the second look, if no better news has come by then.
+// The failure of a transfer is reported only if no better news follows it.
 static void check_breakage(belay_ticket *ticket) {
   int32_t rank = 0;
   const char *error = belay_exchange_breakage(ticket->exchange, &rank);
@@ -71,6 +72,12 @@ static void check_breakage(belay_ticket *ticket) {
   if (belay_now_ns() - ticket->broke_ns < GRACE_NS) return;
   belay_message_set("a transfer between it and %s has failed: %s",
                     belay_comm_rank_text(ticket->comm, rank).text, error);
+  belay_ticket_fail(ticket, BELAY_RT_INTERNAL);
+}
+
+static void check_stream(const belay_ticket *ticket) {
+  if (!ticket->batch->queue || !belay_queue_is_stopped(ticket->batch->queue)) return;
+  belay_message_set("its stream was stopped");
   belay_ticket_fail(ticket, BELAY_RT_INTERNAL);
 }
 
@@ -140,6 +147,7 @@ void belay_ticket_examine(belay_ticket *ticket) {
   ticket->awaited = belay_exchange_awaited(ticket->exchange);
   check_departures(ticket, now_ns);
   if (comm->status == BELAY_OK) check_breakage(ticket);
+  if (comm->status == BELAY_OK) check_stream(ticket);
   if (comm->status == BELAY_OK) check_time(ticket, now_ns);
   if (comm->status == BELAY_OK) belay_deadlock_inquire(ticket);
   belay_books_unlock();

@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 #include "base/fork.h"
 #include "base/settings.h"
@@ -11,8 +13,8 @@ belay_ucx_table belay_ucx;
 static belay_library library = {
     .title = "UCX 1.12 or later",
     .remedy =
-        "Install it with `apt install libucx0`, or with `conda install -c conda-forge ucx` and "
-        "that environment's lib folder in LD_LIBRARY_PATH",
+        "Install it with `apt install libucx0`, or with `conda install -c conda-forge ucx` in the "
+        "active environment",
     .files = (const char *const[]){"libucp.so.0", NULL},
     .symbols = (const char *const[]){BELAY_UCX_FUNCTIONS(BELAY_LIBRARY_SYMBOL) NULL},
     .table = &belay_ucx,
@@ -30,9 +32,15 @@ static belay_status load_as_guest(void) {
   static const int signals[] = {SIGILL, SIGSEGV, SIGBUS, SIGFPE, SIGHUP};
   struct sigaction actions[BELAY_COUNT_OF(signals)];
   stack_t stack;
+  char conda[PATH_MAX];
+  const char *prefix = getenv("CONDA_PREFIX");
+  const char *const folders[] = {
+      prefix && *prefix && snprintf(conda, sizeof conda, "%s/lib", prefix) < PATH_MAX ? conda
+                                                                                      : NULL,
+      NULL};
   for (size_t i = 0; i < BELAY_COUNT_OF(signals); ++i) sigaction(signals[i], NULL, &actions[i]);
   sigaltstack(NULL, &stack);
-  const belay_status status = belay_library_load(&library, "a second rank", NULL);
+  const belay_status status = belay_library_load(&library, "a second rank", folders);
   for (size_t i = 0; i < BELAY_COUNT_OF(signals); ++i) sigaction(signals[i], &actions[i], NULL);
   sigaltstack(&stack, NULL);
   // A failed communicator leaves messages behind, and UCX would warn of each on standard output.

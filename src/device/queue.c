@@ -533,6 +533,10 @@ void belay_queue_set_skip_rule(belay_queue *base, belay_skip_rule rule) {
   ((ring_queue *)base)->skip_rule = rule;
 }
 
+bool belay_queue_is_stopped(const belay_queue *base) {
+  return ((const ring_queue *)base)->skip_rule == BELAY_SKIP_ALWAYS;
+}
+
 void belay_queue_defer(belay_queue *base) { ((ring_queue *)base)->is_deferred = true; }
 
 void belay_queue_hurry(belay_queue *base) {

@@ -63,6 +63,8 @@ bool belay_queue_wait(belay_queue *base, int64_t deadline_ns);
 const belay_queue *belay_queue_holdup(belay_queue *base);
 belay_faults *belay_queue_faults(belay_queue *base);
 void belay_queue_set_skip_rule(belay_queue *base, belay_skip_rule rule);
+// Whether it skips all work, as one that is aborted or destroyed by force does.
+bool belay_queue_is_stopped(const belay_queue *base);
 // Whether the queue's kernels have an overflow flag.
 void belay_queue_watch_overflow(belay_queue *base, bool watches);
 // For a kernel, on the thread that called it: the flag of its queue, or null if that has none.

@@ -7,7 +7,7 @@ foreach(program results puppet)
 endforeach()
 target_compile_options(collective_puppet PRIVATE -g -fno-optimize-sibling-calls)
 
-foreach(name results failures bootstrap)
+foreach(name results failures bootstrap costs)
   add_test(NAME collective_${name} COMMAND Python3::Interpreter -B -m unittest test_${name}.py
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(collective_${name} PROPERTIES

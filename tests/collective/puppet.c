@@ -11,7 +11,7 @@
 #include "hccl/hccl.h"
 #include "support/program.h"
 
-enum { SLOTS = 4, MAX_WORDS = 24, MAX_RANKS = 16, BUFFER_FLOATS = 1 << 22 };
+enum { SLOTS = 4, MAX_WORDS = 24, MAX_RANKS = 16, BUFFER_BYTES = 16 << 20 };
 
 static HcclComm comms[SLOTS];
 static aclrtStream streams[SLOTS];
@@ -103,8 +103,8 @@ static int reduce_until_failure(void) {
 static int set_device(void) {
   MUST(aclrtSetDevice((int32_t)number(1)));
   for (int i = 0; i < SLOTS; ++i) streams[i] = new_stream();
-  in = fresh(BUFFER_FLOATS * sizeof *in);
-  out = fresh(BUFFER_FLOATS * sizeof *out);
+  in = fresh(BUFFER_BYTES);
+  out = fresh(BUFFER_BYTES);
   const float value = (float)(1 << number(1));
   MUST(aclrtMemset(out, sizeof *out, 0, sizeof *out));
   MUST(aclrtMemset(in, 1024, 0, 1024));
@@ -212,6 +212,9 @@ static int call(void) {
   if (is("group_end")) return HcclGroupEnd();
   if (is("sync")) return aclrtSynchronizeStream(*stream);
   if (is("follow")) return follow(streams[number(1)]);
+  if (is("touch"))
+    return aclrtMemset(in, BUFFER_BYTES, 0, BUFFER_BYTES) |
+           aclrtMemset(out, BUFFER_BYTES, 0, BUFFER_BYTES);
   if (is("clear")) return aclrtMemsetAsync(out, 1 << 20, 0, 1 << 20, *stream);
   if (is("free_input")) return aclrtFree(in);
   if (is("abandon")) return aclrtDestroyStreamForce(*stream);

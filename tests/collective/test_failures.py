@@ -163,10 +163,11 @@ class DepartureTest(RanksTest):
         self.assertEqual(b.do("all_reduce 2000000", "sync", "peek"), "3")
         self.assertEqual(a.hear(), (0, ""))
 
-    def test_a_call_that_is_skipped_fails_the_others(self):
+    def test_stopping_a_stream_ends_its_call_on_every_rank(self):
         a, b = self.world(2)
-        a.do("recv 1 1", "barrier", "abandon")
-        b.do("send 1 0")
+        a.do("barrier")
+        dawdle()
+        a.do("abandon", "destroy")
         eventually(lambda: b.ask("async_error")[0] == REMOTE)
         self.assert_fails(
             b.ask("async_error"), REMOTE, "cannot go through with HcclBarrier", "stopped"
@@ -205,7 +206,7 @@ class DeadlockTest(RanksTest):
             puppet.do(f"use {i} 0", "barrier", f"use {(i - 1) % 3} 0")
             puppet.ask("barrier")
         texts = [text for status, text in sync_all(ranks) if status == NEVER_ENDS]
-        self.assertGreaterEqual(len(texts), 2)
+        self.assertTrue(texts)  # one failure frees the others
         for name in ("pair0", "pair1", "pair2"):
             self.assertIn(name, texts[0])
 

@@ -8,16 +8,20 @@ from installed import InstalledTest, run
 
 LIBRARY = """
 int aclInit(const char *), aclnnLinkedAndAbsent(void), acl_get_file(void);
+int HcclGroupEnd(void), HcclCommResume(void);
+int communicate(void) { return HcclGroupEnd() + HcclCommResume(); }
 int aclnnDefinedHere(void) { return aclInit(0) + aclnnLinkedAndAbsent() + acl_get_file(); }
 const char *names[] = {"aclrtMalloc", "cannot find aclrtMalloc", "aclnnNamedAndAbsent", "aclInit",
-                       "aclnnDefinedHere", "oracleName", "aclrtInASentence failed"};
+                       "aclnnDefinedHere", "oracleName", "HcclComm", "aclrtInASentence failed"};
 """
 REPORT = """\
+missing  linked  HcclCommResume
+present  linked  HcclGroupEnd
 present  linked  aclInit
 missing  linked  aclnnLinkedAndAbsent
 missing  string  aclnnNamedAndAbsent
 present  string  aclrtMalloc
-{}: uses 4 names, of which belay lacks 2
+{}: uses 6 names, of which belay lacks 3
 """
 
 
