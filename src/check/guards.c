@@ -27,6 +27,7 @@ typedef struct guard {
   uint64_t serial;
   bool is_download;
   bool is_closed;
+  bool was_reported;
   TAILQ_ENTRY(guard) link;
 } guard;
 
@@ -181,6 +182,14 @@ void belay_guards_add_download(belay_range bytes, belay_site site, uint64_t seri
   if (!belay_rule_is_on(BELAY_SWITCH_DELAY) || !block || block->kind != BELAY_MEMORY_PINNED ||
       block->freed.call || !belay_range_holds(block->range, bytes))
     return;
+  // A download that was announced is still the same one when it reaches belay.
+  guard *announced = belay_ranges_first(&guards, bytes);
+  if (announced && is_unnumbered(announced) && serial != 0) {
+    const bool was_reported = announced->was_reported;
+    site = announced->site;
+    remove_guard(announced);
+    if (was_reported) return;
+  }
   const bool ends_block = bytes.end == block->range.end ||
                           (are_blocks_rounded && bytes.begin == block->range.begin &&
                            2 * belay_range_bytes(bytes) > belay_range_bytes(block->range));
@@ -258,6 +267,7 @@ static bool claim(const belay_page_fault *fault) {
   if (found && !is_own && (!found->is_download || fault->address < found->bytes.end)) {
     // Looking up lines takes more stack than a signal handler may have.
     trespass self = {found, fault, belay_site_of_fault("host code", fault->instruction)};
+    found->was_reported = true;
     pthread_t thread;
     if (pthread_create(&thread, NULL, report, &self) == 0) (void)pthread_join(thread, NULL);
   }

@@ -68,12 +68,12 @@ static sigjmp_buf recovery;
 static struct sigaction displaced;
 
 static void earlier_handler(int number) {
-  MUST(write(STDOUT_FILENO, "earlier\n", 8) < 0);
+  if (write(STDOUT_FILENO, "earlier\n", 8) < 0) _exit(1);
   siglongjmp(recovery, number);
 }
 
 static void later_handler(int number, siginfo_t *info, void *context) {
-  MUST(write(STDOUT_FILENO, "later\n", 6) < 0);
+  if (write(STDOUT_FILENO, "later\n", 6) < 0) _exit(1);
   displaced.sa_sigaction(number, info, context);
 }
 
