@@ -71,7 +71,8 @@ static void set_path(const char *variable, const char *name) {
 
 void soak_use_checker(void) {
   // These tests free memory that queued work uses, which belay allows.
-  setenv("BELAY_CHECK", "no-use-after-free", 1);
+  // The soak tests read and write device memory from the host, which the CPU device allows.
+  setenv("BELAY_CHECK", "no-use-after-free,no-guard", 1);
   setenv("BELAY_PROFILE", "1", 1);
 }
 
