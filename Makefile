@@ -93,7 +93,7 @@ help:
 
 ### Tests
 .PHONY: test test-checked test-sanitize test-wide test-arm test-package test-perfetto test-llama \
-        test-torch test-op-db test-cuda test-cuda-clients test-cuda-simulated test-full
+        test-torch test-ascendc test-op-db test-cuda test-cuda-clients test-cuda-simulated test-full
 
 ## the unit tests, once per instruction set
 test: test-programs
@@ -142,6 +142,10 @@ test-torch: toolkit torch-env
 	@tools/require.sh torch
 	"$(BUILD)/bin/belay" run -- tests/clients/torch/run.sh
 
+## the Ascend C kernels of llama.cpp and vllm-ascend
+test-ascendc: stage torch-env
+	"$(STAGE)/bin/belay" run -- "$(TORCH)/bin/python" -B -m pytest --import-mode=prepend tests/clients/ascendc
+
 ## PyTorch's own samples for each operator
 test-op-db: toolkit torch-env
 	@tools/require.sh torch
@@ -170,7 +174,7 @@ test-cuda-simulated: test-programs
 
 ## the tests, the linters and `soak`, in every kind of build
 test-full: test test-checked test-perfetto test-package lint test-sanitize test-wide test-llama \
-           test-torch soak test-arm lint-arm test-cuda test-cuda-simulated
+           test-torch test-ascendc soak test-arm lint-arm test-cuda test-cuda-simulated
 
 ### Endurance
 .PHONY: soak fuzz-operators fuzz-list

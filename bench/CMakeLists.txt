@@ -14,3 +14,9 @@ target_link_libraries(bench_belay PRIVATE belay)
 set_source_files_properties(native/machine.c PROPERTIES
   COMPILE_OPTIONS "-O2;-march=native;-mtune=generic;-ffp-contract=fast;-fopenmp")
 target_link_options(bench_machine PRIVATE -fopenmp)
+
+set(kernels ${CMAKE_CURRENT_BINARY_DIR}/libbench_kernels.so)
+belay_add_ascendc_command(${kernels} native/kernels.asc -O2 -shared)
+add_custom_target(bench_kernels DEPENDS ${kernels})
+add_dependencies(bench_kernels toolkit)
+add_dependencies(bench_libraries bench_kernels)

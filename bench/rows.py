@@ -240,6 +240,21 @@ def growth() -> Iterator[Row]:
         yield Row(f"{name}, peak memory", "MiB", big, (target,), 2)
 
 
+def ascend_c() -> Iterator[Row]:
+    for name, work, operator, operand, bound in (
+        ("tiled add, 64 MiB", "add", "aclnnAdd", ("float32", False, (LARGE // 2,)), 3),
+        ("Matmul, fp16, 1024", "product", "aclnnMm", ("float16", False, (1024, 1024)), 2),
+    ):
+        ours = Side("belay", "kernels.launch", (work, *[operand] * 3), figure=time_in("ms"))
+        peer = replace(ours, label=operator, case="gpu.on_belay")
+        yield Row(name, "ms", ours, (Target((peer,), at_most=bound),))
+        checked = replace(ours, env={"BELAY_CHECK": "no-leak"})
+        target = Target((replace(ours, label="unchecked"),), at_most=10)
+        yield Row(f"{name}, under the checker", "ms", checked, (target,))
+    ours = Side("belay", "kernels.compile_small", figure=time_in("ms"))
+    yield Row("compiling a small kernel", "ms", ours, (Target(at_most=5000),), 3)
+
+
 def others() -> Iterator[Row]:
     for name in survey.CASES:
         row = against_pytorch(name, "calls/ms", 1e6, None, "operators.surveyed", name)
@@ -256,5 +271,6 @@ def groups(threads: int, isa: str) -> dict[str, Iterator[Row]]:
         "Threads": threading(threads),
         "Collectives": collectives(),
         "At ten times the size": growth(),
+        "Ascend C kernels": ascend_c(),
         "Other operators": others(),
     }

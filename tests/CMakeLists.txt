@@ -55,6 +55,7 @@ endforeach()
 
 add_subdirectory(toolkit)
 add_subdirectory(check)
+add_subdirectory(ascendc)
 add_subdirectory(trace)
 add_subdirectory(collective)
 add_subdirectory(fuzz)

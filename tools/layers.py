@@ -18,6 +18,7 @@ LEVELS = [
     ["executor"],
     ["ops"],
     ["authoring"],
+    ["ascendc"],
     ["check", "trace"],
     ["cli"],
 ]

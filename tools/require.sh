@@ -22,7 +22,7 @@ case "${1:-}" in
   package) needs=(ensurepip.py:python3-venv dpkg-shlibdeps:dpkg-dev file:file git:git) ;;
   perfetto) needs=(pip.py:python3-pip node:nodejs) ;;
   test)
-    needs=(dot:graphviz pkg-config:pkg-config mandoc:mandoc libdw.so.1:libdw1
+    needs=(gdb:gdb dot:graphviz pkg-config:pkg-config mandoc:mandoc libdw.so.1:libdw1
       ucp/api/ucp.h:libucx-dev ip:iproute2) ;;
   torch) needs=(liblapack.so.3:liblapack3 libucp.so.0:libucx0) ;;
   *)

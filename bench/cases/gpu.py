@@ -13,15 +13,20 @@ ACL_TYPES = {"float32": 0, "float16": 1, "bool": 12, "bfloat16": 27}
 Operand = tuple[str, bool, Sequence[int]]
 
 
+def tensors(*operands: Operand) -> ctypes.Array[ctypes.c_int64]:
+    handles = (ctypes.c_int64 * len(operands))()
+    for i, (dtype, transposed, dims) in enumerate(operands):
+        padded = [*dims, 1, 1, 1, 1][:4]
+        handles[i] = call("belay", "bench_tensor", ACL_TYPES[dtype], transposed, len(dims), *padded)
+    return handles
+
+
 def on_belay(work: str, *operands: Operand) -> Callable[[int], int]:
     if work == "attention":  # with the compressed mask and the statistics that torch-npu passes
         *inputs, out = operands
         statistics = ("float32", False, (*out[2][:3], 8))
         operands = (*inputs, ("bool", False, (2048, 2048)), statistics, statistics, out)
-    handles = (ctypes.c_int64 * len(operands))()
-    for i, (dtype, transposed, dims) in enumerate(operands):
-        padded = [*dims, 1, 1, 1, 1][:4]
-        handles[i] = call("belay", "bench_tensor", ACL_TYPES[dtype], transposed, len(dims), *padded)
+    handles = tensors(*operands)
     return lambda count: call(
         "belay", "bench_operator", WORKS.index(work), ctypes.addressof(handles), count
     )

@@ -39,6 +39,9 @@ typedef enum bench_work {
 // Both phases of an operator. `tensors` is the address of an array of its inputs and outputs.
 BENCH_API int64_t bench_operator(int64_t work, int64_t tensors, int64_t count);
 
+// The same work, an add or a product, by an Ascend C kernel.
+BENCH_API int64_t bench_kernel(int64_t work, int64_t tensors, int64_t count);
+
 // Phase one of a random graph, with an empty cache.
 BENCH_API int64_t bench_plan(int64_t nodes, int64_t count);
 

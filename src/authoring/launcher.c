@@ -268,6 +268,12 @@ static belay_status create_task(belay_executor *executor, const belay_launcher *
 belay_status belay_executor_add_launcher(belay_executor *executor, const belay_launcher *launcher,
                                          const belay_op_args *args) {
   if (!launcher) return belay_executor_note(executor, belay_pointer_check(launcher, "launcher"));
+  const belay_op_type type = belay_op_type_find(launcher->type);
+  if (!launcher->run && type.record && args) {
+    if (launcher->destroy) launcher->destroy(launcher->context);
+    return belay_executor_note(executor, (belay_status)belay_conclude(
+                                             type.name, type.record(type.context, executor, args)));
+  }
   belay_block_task *task = NULL;
   belay_status status = create_task(executor, launcher, &task);
   if (status == BELAY_OK)

@@ -49,13 +49,17 @@ belay_op_type belay_op_type_find(uint32_t type) {
 
 const char *belay_op_type_name(uint32_t type) { return belay_op_type_find(type).name; }
 
-static belay_status update(uint32_t type, belay_op_type changes) {
-  if (!changes.kernel && !changes.infer_shape)
+belay_status belay_op_type_update(uint32_t type, belay_op_type changes) {
+  if (!changes.kernel && !changes.infer_shape && !changes.record)
     return belay_fail(BELAY_NULL_ARGUMENT, "the function to register is null");
   belay_spinlock_acquire(&lock);
   belay_op_type *entry = entry_of(type);
   if (entry && changes.kernel) entry->kernel = changes.kernel;
   if (entry && changes.infer_shape) entry->infer_shape = changes.infer_shape;
+  if (entry && changes.record) {
+    entry->record = changes.record;
+    entry->context = changes.context;
+  }
   belay_spinlock_release(&lock);
   return entry
              ? BELAY_OK
@@ -63,11 +67,11 @@ static belay_status update(uint32_t type, belay_op_type changes) {
 }
 
 belay_status belay_op_type_set_kernel(uint32_t type, belay_block_fn kernel) {
-  return update(type, (belay_op_type){.kernel = kernel});
+  return belay_op_type_update(type, (belay_op_type){.kernel = kernel});
 }
 
 belay_status belay_op_type_set_infer_shape(uint32_t type, belay_infer_shape_fn infer) {
-  return update(type, (belay_op_type){.infer_shape = infer});
+  return belay_op_type_update(type, (belay_op_type){.infer_shape = infer});
 }
 
 belay_status belay_infer_shape(uint32_t type, const belay_op_args *args) {

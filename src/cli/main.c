@@ -10,7 +10,8 @@
 #include "belay/info.h"
 #include "cli/command.h"
 
-static const cli_command *const commands[] = {&cli_run, &cli_env, &cli_info, &cli_ops, &cli_scan};
+static const cli_command *const commands[] = {&cli_run, &cli_env,  &cli_info,
+                                              &cli_ops, &cli_scan, &cli_new};
 
 int cli_fail(const char *format, ...) {
   // Keeps the two streams in order when they go to one file.

@@ -32,7 +32,15 @@
   BELAY_COLLECTIVE_RULES(X)
 
 // Of Ascend C kernels.
-#define BELAY_KERNEL_RULES(X)
+#define BELAY_KERNEL_RULES(X)                                                                     \
+  X(PIPE_RACE, "pipe-race", "Two pipes of a core touch the same bytes, and nothing orders them.") \
+  X(CORE_RACE, "core-race", "Two cores touch the same global bytes, and nothing orders them.")    \
+  X(KERNEL_EVENT, "kernel-event", "A flag is set twice, or is left set.")                         \
+  X(KERNEL_BUFFER, "kernel-buffer",                                                               \
+    "A buffer is overrun, does not fit, or is misused in a queue.")                               \
+  X(KERNEL_COPY, "kernel-copy", "A copy moves fewer bytes than it names.")                        \
+  X(KERNEL_STATE, "kernel-state", "A kernel leaves a mode on, or does not run as it is written.") \
+  X(KERNEL_FAULT, "kernel-fault", "A kernel faults or deadlocks.")
 
 // Of HCCL.
 #define BELAY_COLLECTIVE_RULES(X)                                                               \

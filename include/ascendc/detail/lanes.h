@@ -1,0 +1,94 @@
+// The vector instructions that move values between lanes.
+#ifndef ASCENDC_DETAIL_LANES_H_
+#define ASCENDC_DETAIL_LANES_H_
+
+#include "vector.h"
+
+namespace AscendC {
+
+struct GatherMaskParams {
+  using Int = belay::ascendc::Int;
+  constexpr GatherMaskParams() = default;
+  constexpr GatherMaskParams(Int src0Blk, Int repeats, Int src0Rep, Int src1Rep)
+      : src0BlockStride(src0Blk.As<uint8_t>()),
+        repeatTimes(repeats.As<uint16_t>()),
+        src0RepeatStride(src0Rep.As<uint16_t>()),
+        src1RepeatStride(src1Rep.As<uint8_t>()) {}
+  uint8_t src0BlockStride = 1;
+  uint16_t repeatTimes = 0, src0RepeatStride = 8;
+  uint8_t src1RepeatStride = 8;
+};
+
+// `pattern` is a number from 1 to 7, or a tensor of bits.
+template <class T, class U = void, class Pattern>
+void GatherMask(const LocalTensor<T> &dst, const LocalTensor<T> &src, const Pattern &pattern,
+                bool reduceMode, uint32_t mask, const GatherMaskParams &params, uint64_t &kept,
+                BELAY_HERE) {
+  BELAY_TAKES_AS("GatherMask", T, BELAY_LANE_TYPES);
+  belay::ascendc::Vector vector(BELAY_LINE("GatherMask"), mask, true, params.repeatTimes);
+  vector.To(dst.c).A(src.c, params.src0BlockStride, params.src0RepeatStride);
+  if constexpr (belay::ascendc::kIsNumber<Pattern>)
+    vector.Scalar(static_cast<uint64_t>(pattern));
+  else
+    vector.B(pattern.c, 1, params.src1RepeatStride);
+  kept = belay_core_gather_mask(vector, reduceMode);
+}
+
+template <class T>
+void Gather(const LocalTensor<T> &dst, const LocalTensor<T> &src,
+            const LocalTensor<uint32_t> &offsets, uint32_t base, BELAY_COUNT, BELAY_HERE) {
+  BELAY_TAKES_AS("Gather", T, BELAY_LANE_TYPES);
+  belay_core_gather(BELAY_COUNTED("Gather").To(dst.c).A(offsets.c), src.c, base);
+}
+template <class T, bool isSetMask = true>
+void Gather(const LocalTensor<T> &dst, const LocalTensor<T> &src,
+            const LocalTensor<uint32_t> &offsets, uint32_t base, BELAY_MASK_REPEAT,
+            uint16_t dstRepStride, BELAY_HERE) {
+  BELAY_TAKES_AS("Gather", T, BELAY_LANE_TYPES);
+  belay_core_gather(
+      BELAY_MASKED("Gather").To(dst.c, 1, dstRepStride).A(offsets.c, 1, 32 / sizeof(T)), src.c,
+      base);
+}
+
+struct BrcbRepeatParams {
+  constexpr BrcbRepeatParams() = default;
+  constexpr BrcbRepeatParams(belay::ascendc::Int dstBlk, belay::ascendc::Int dstRep)
+      : dstBlkStride(dstBlk.As<uint16_t>()), dstRepStride(dstRep.As<uint16_t>()) {}
+  uint16_t dstBlkStride = 1, dstRepStride = 8;
+};
+
+template <class T>
+void Brcb(const LocalTensor<T> &dst, const LocalTensor<T> &src, belay::ascendc::Int repeat,
+          const BrcbRepeatParams &params, BELAY_HERE) {
+  BELAY_TAKES_AS("Brcb", T, BELAY_LANE_TYPES);
+  belay_core_spread_blocks(belay::ascendc::Vector(BELAY_LINE("Brcb"), 0, false, repeat)
+                               .To(dst.c, params.dstBlkStride, params.dstRepStride)
+                               .A(src.c));
+}
+
+#define BELAY_PROGRESSION(Name)                                                           \
+  template <class T, class First, class Step>                                             \
+  void Name(const LocalTensor<T> &dst, First first, Step step, BELAY_COUNT, BELAY_HERE) { \
+    BELAY_TAKES_AS(#Name, T, BELAY_SIGNED_TYPES);                                         \
+    belay_core_progression(BELAY_COUNTED(#Name).To(dst.c), static_cast<T>(first),         \
+                           static_cast<T>(step));                                         \
+  }
+BELAY_PROGRESSION(ArithProgression)
+BELAY_PROGRESSION(Arange)
+
+template <class T, class First>
+void CreateVecIndex(const LocalTensor<T> &dst, First first, BELAY_COUNT, BELAY_HERE) {
+  BELAY_TAKES_AS("CreateVecIndex", T, BELAY_SIGNED_TYPES);
+  belay_core_progression(BELAY_COUNTED("CreateVecIndex").To(dst.c), static_cast<T>(first), 1);
+}
+
+// Of 16 rows and 16 columns.
+template <class T>
+void Transpose(const LocalTensor<T> &dst, const LocalTensor<T> &src, BELAY_HERE) {
+  BELAY_TAKES("Transpose", T, half, int16_t, uint16_t);
+  belay_core_rearrange(BELAY_LINE("Transpose"), dst.c, src.c, 16, 16, 1, 16);
+}
+
+}  // namespace AscendC
+
+#endif  // ASCENDC_DETAIL_LANES_H_

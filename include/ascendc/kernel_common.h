@@ -1,0 +1,2 @@
+// Kernels include this name too.
+#include "kernel_operator.h"

@@ -1,0 +1,2 @@
+// Clients include this name too.
+#include "tiling_context.h"

@@ -1,0 +1,2 @@
+// Clients include this name too.
+#include "op_def_registry.h"

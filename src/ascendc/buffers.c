@@ -1,0 +1,185 @@
+// The buffers that a TPipe lays out, and the queues that pass them between pipes. The number of a
+// queue is that of its first buffer, and above it the era.
+#include "ascendc/watch.h"
+
+enum { CHIP_BUFFERS = 64 };
+
+void belay_core_reset_pipe(void) {
+  belay_core *core = belay_core_current();
+  belay_core_barrier(BELAY_PIPE_ALL);
+  memset(core->laid_bytes, 0, sizeof core->laid_bytes);
+  core->buffer_count = 0;
+  ++core->era;
+  for (int from = 0; from < CORE_PIPES; ++from)
+    for (int to = 0; to < CORE_PIPES; ++to)
+      core->events[from][to].reserved = core->events[from][to].queued = 0;
+}
+
+belay_core_tensor belay_core_place(belay_core_memory memory, uint32_t offset_bytes,
+                                   uint32_t size_bytes) {
+  const belay_core_tensor start = {belay_core_current()->memories[memory], size_bytes,
+                                   .memory = (uint8_t)memory};
+  return belay_core_offset(start, offset_bytes);
+}
+
+// As on a chip, a buffer that does not fit faults only when its far end is used.
+static belay_buffer *lay_buffer(belay_core *core, belay_core_memory memory, uint32_t size_bytes) {
+  static const int64_t alignments[BELAY_CORE_MEMORY_COUNT] = {1, 32, 32, 512, 512, 64, 64};
+  if (core->buffer_count == CORE_BUFFERS)
+    belay_core_fault(core, "makes more than %d buffers, and a kernel may have %d", CORE_BUFFERS,
+                     CHIP_BUFFERS);
+  if (core->buffer_count == CHIP_BUFFERS)
+    belay_watch_report(
+        core, (belay_mistake){BELAY_RULE_KERNEL_BUFFER, .fix = "Share one TBuf between tensors."},
+        "makes more than the %d buffers that a kernel may have", CHIP_BUFFERS);
+  const int64_t first = core->laid_bytes[memory];
+  const int64_t end = first + belay_round_up(size_bytes, alignments[memory]);
+  const int64_t capacity = core->run->platform.memory_bytes[memory];
+  const bool is_own = core->self.is_cube != (memory == BELAY_CORE_UB);
+  if (is_own && first <= capacity && end > capacity)
+    belay_watch_report(core, (belay_mistake){BELAY_RULE_KERNEL_BUFFER, .fix = "Use smaller tiles."},
+                       "brings the buffers in %s to %" PRId64 " bytes, and the chip has %" PRId64,
+                       belay_memory_names[memory], end, capacity);
+  core->laid_bytes[memory] = end;
+  if (is_own) core->usage.peak_bytes[memory] = belay_max(core->usage.peak_bytes[memory], end);
+
+  belay_buffer *buffer = &core->buffers[++core->buffer_count];
+  *buffer = (belay_buffer){belay_core_place(memory, (uint32_t)first, (uint32_t)(end - first)),
+                           .made = *core->at, .event = -1};
+  buffer->whole.buffer = (uint8_t)core->buffer_count;
+  buffer->whole.era = core->era;
+  return buffer;
+}
+
+static uint32_t number_of(const belay_buffer *buffer) {
+  return (uint32_t)buffer->whole.era << 8 | buffer->whole.buffer;
+}
+
+static belay_buffer *find(belay_core *core, uint32_t number) {
+  const uint32_t index = number & UINT8_MAX;
+  const bool exists = index > 0 && index <= core->buffer_count && number >> 8 == core->era;
+  return exists ? &core->buffers[index] : NULL;
+}
+
+uint32_t belay_core_init_buffer(const belay_core_line *at, belay_core_memory memory,
+                                uint32_t size_bytes) {
+  return number_of(lay_buffer(belay_core_at(at), memory, size_bytes));
+}
+
+belay_core_tensor belay_core_buffer(uint32_t buffer) {
+  const belay_buffer *found = find(belay_core_current(), buffer);
+  return found ? found->whole : (belay_core_tensor){0};
+}
+
+// ---- Queues
+
+uint32_t belay_core_init_queue(const belay_core_line *at, belay_core_memory memory, uint32_t count,
+                               uint32_t size_bytes, uint32_t depth, belay_core_pipe producer,
+                               belay_core_pipe consumer) {
+  belay_core *core = belay_core_at(at);
+  if (count == 0) return 0;
+  belay_buffer *first = lay_buffer(core, memory, size_bytes);
+  for (uint32_t i = 0; i < count; ++i) {
+    belay_buffer *buffer = i == 0 ? first : lay_buffer(core, memory, size_bytes);
+    buffer->state = BELAY_BUFFER_IDLE;
+    buffer->queue = number_of(first);
+  }
+  first->count = (uint8_t)count;
+  first->depth = depth;
+  first->producer = producer;
+  first->consumer = consumer;
+  return number_of(first);
+}
+
+static belay_buffer *queue_of(belay_core *core, uint32_t number) {
+  belay_buffer *queue = find(core, number);
+  if (!queue) belay_core_fault(core, "uses a queue that InitBuffer has given no buffers");
+  return queue;
+}
+
+static belay_buffer *member_of(belay_core *core, uint32_t queue, belay_core_tensor tensor) {
+  belay_buffer *buffer = find(core, (uint32_t)tensor.era << 8 | tensor.buffer);
+  if (!buffer || buffer->queue != queue)
+    belay_core_fault(core, "is given a tensor that is not from this queue");
+  return buffer;
+}
+
+static void signal_pipe(belay_core *core, belay_buffer *buffer, belay_core_pipe from,
+                        belay_core_pipe to, belay_buffer_state state) {
+  buffer->state = state;
+  buffer->event = belay_core_hold_event(core, from, to);
+  if (!core->watch) return;
+  buffer->changed = *core->at;
+  buffer->clock = belay_order_publish(core, from);
+}
+
+static belay_core_tensor await_pipe(belay_core *core, belay_buffer *buffer, belay_core_pipe from,
+                                    belay_core_pipe to) {
+  belay_core_drop_event(core, from, to, buffer->event);
+  buffer->event = -1;
+  buffer->state = BELAY_BUFFER_HELD;
+  if (core->watch) belay_order_acquire(core, to, &buffer->clock);
+  return buffer->whole;
+}
+
+belay_core_tensor belay_core_alloc(const belay_core_line *at, uint32_t queue) {
+  belay_core *core = belay_core_at(at);
+  belay_buffer *first = queue_of(core, queue);
+  for (int tried = 0; tried < first->count; ++tried) {
+    belay_buffer *buffer = first + first->cursor;
+    first->cursor = first->cursor + 1 == first->count ? 0 : first->cursor + 1;
+    if (buffer->state >= BELAY_BUFFER_IDLE)
+      return await_pipe(core, buffer, first->consumer, first->producer);
+  }
+  belay_core_fault(core, "finds none of its queue's %d buffers free: a FreeTensor is missing",
+                   first->count);
+}
+
+void belay_core_free(const belay_core_line *at, uint32_t queue, belay_core_tensor tensor) {
+  belay_core *core = belay_core_at(at);
+  const belay_buffer *first = queue_of(core, queue);
+  belay_buffer *buffer = member_of(core, queue, tensor);
+  if (buffer->state == BELAY_BUFFER_FREED) {
+    belay_watch_report(core,
+                       (belay_mistake){BELAY_RULE_KERNEL_BUFFER, "Free each tensor once.",
+                                       "freed by", &buffer->changed},
+                       "is given a tensor that is free already");
+    return;
+  }
+  belay_core_drop_event(core, first->producer, first->consumer, buffer->event);
+  signal_pipe(core, buffer, first->consumer, first->producer, BELAY_BUFFER_FREED);
+}
+
+bool belay_core_enqueue(const belay_core_line *at, uint32_t queue, belay_core_tensor tensor) {
+  belay_core *core = belay_core_at(at);
+  belay_buffer *first = queue_of(core, queue);
+  belay_buffer *buffer = member_of(core, queue, tensor);
+  if (first->enqueued >= first->depth) {
+    belay_watch_report(
+        core,
+        (belay_mistake){BELAY_RULE_KERNEL_BUFFER, .fix = "DeQue first, or make the queue deeper."},
+        "does nothing, since its queue of depth %u is full", first->depth);
+    return false;
+  }
+  signal_pipe(core, buffer, first->producer, first->consumer, BELAY_BUFFER_ENQUEUED);
+  *(first->enqueued++ == 0 ? &first->head : &core->buffers[first->tail].next) = tensor.buffer;
+  first->tail = tensor.buffer;
+  return true;
+}
+
+belay_core_tensor belay_core_dequeue(const belay_core_line *at, uint32_t queue) {
+  belay_core *core = belay_core_at(at);
+  belay_buffer *first = queue_of(core, queue);
+  if (first->enqueued == 0) belay_core_fault(core, "finds its queue empty: an EnQue is missing");
+  belay_buffer *buffer = &core->buffers[first->head];
+  first->head = buffer->next;
+  --first->enqueued;
+  return await_pipe(core, buffer, first->producer, first->consumer);
+}
+
+void belay_core_queue_state(uint32_t queue, uint32_t *out_enqueued, uint32_t *out_free) {
+  const belay_buffer *first = find(belay_core_current(), queue);
+  *out_enqueued = first ? first->enqueued : 0;
+  *out_free = 0;
+  for (int i = 0; first && i < first->count; ++i) *out_free += first[i].state >= BELAY_BUFFER_IDLE;
+}

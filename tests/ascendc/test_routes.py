@@ -1,0 +1,143 @@
+"""Kernel libraries, CPU debugging, the language ASC, compile errors, gdb and ASan."""
+
+import re
+import shutil
+import unittest
+
+from kernels import FLAGS, HERE, SANITIZE, KernelTest
+
+# Each library has a class `Step` of its own.
+KERNEL = """#include "kernel_operator.h"
+struct Tiling { int32_t value; };
+using Count = uint32_t;
+struct Step { __aicore__ inline int32_t Run(int32_t x) { return x %s FACTOR; } };
+#define DEFINE(name) extern "C" __global__ __aicore__ void name( \\
+    GM_ADDR out, Count place, Tiling tiling) { \\
+  AscendC::GlobalTensor<int32_t> global; \\
+  global.SetGlobalBuffer((__gm__ int32_t *)out); \\
+  global.SetValue(place, Step().Run(tiling.value)); }
+DEFINE(%s)
+"""
+
+HOST = """#include <cstdio>
+#include "acl/acl.h"
+struct Tiling { int32_t value; } tiling = {7};
+#ifdef ASCENDC_CPU_DEBUG
+#include "tikicpulib.h"
+extern "C" __global__ __aicore__ void times(GM_ADDR, uint32_t, Tiling);
+int main() {
+  auto *out = (int32_t *)AscendC::GmAlloc(8);
+  AscendC::SetKernelMode(KernelMode::AIV_MODE);
+  ICPU_RUN_KF(times, 1, (uint8_t *)out, 1, tiling);
+  printf("cpu %d\\n", out[1]);
+  ICPU_RUN_KF(times, 1, (uint8_t *)out, 1 << 20, tiling);
+}
+#else
+#include "aclrtlaunch_plus.h"
+#include "aclrtlaunch_times.h"
+int main() {
+  void *out;
+  int32_t values[2];
+  if (aclrtSetDevice(0) || aclrtMalloc(&out, 8, ACL_MEM_MALLOC_HUGE_FIRST) ||
+      ACLRT_LAUNCH_KERNEL(times)(1, nullptr, out, 0, &tiling) ||
+      ACLRT_LAUNCH_KERNEL(plus)(1, nullptr, out, 1, &tiling) || aclrtSynchronizeDevice() ||
+      aclrtMemcpy(values, 8, out, 8, ACL_MEMCPY_DEVICE_TO_HOST)) return 1;
+  printf("npu %d %d %u\\n", values[0], values[1], aclrtlaunch_plus(0, nullptr, out, 1, &tiling));
+  return aclrtFree(out);
+}
+#endif
+"""
+
+PROJECT = """cmake_minimum_required(VERSION 3.16)
+project(routes CXX)
+set(SOC_VERSION Ascend910B1)
+add_compile_options(-Wall -Werror)
+
+include($ENV{ASCEND_HOME_PATH}/compiler/tikcpp/ascendc_kernel_cmake/ascendc.cmake)
+ascendc_library(kernels STATIC times.cpp plus.cpp)
+ascendc_compile_definitions(kernels PRIVATE -DFACTOR=3 $<$<BOOL:OFF>:FACTOR=4>)
+ascendc_compile_options(kernels PRIVATE -O0)
+add_executable(npu host.cpp)
+target_link_libraries(npu PRIVATE kernels host_intf_pub tiling_api register platform ascendalog)
+
+find_package(tikicpulib REQUIRED)
+add_executable(cpu host.cpp times.cpp)
+target_compile_definitions(cpu PRIVATE FACTOR=5)
+target_link_libraries(cpu PRIVATE tikicpulib::${SOC_VERSION})
+"""
+
+ASC_PROJECT = """cmake_minimum_required(VERSION 3.16)
+find_package(ASC REQUIRED)
+project(demo LANGUAGES ASC CXX)
+add_executable(demo streams.asc)
+target_compile_options(demo PRIVATE $<$<COMPILE_LANGUAGE:ASC>:--npu-arch=dav-2201>)
+"""
+
+STREAMS = (HERE / "streams.asc").read_text()
+
+
+class Routes(KernelTest):
+    def test_a_library_and_cpu_debugging(self):
+        sources = {"times_cpp": KERNEL % ("*", "times"), "plus_cpp": KERNEL % ("+", "plus")}
+        folder = self.folder_with(CMakeLists_txt=PROJECT, host_cpp=HOST, **sources)
+        output = self.succeed(folder, "cmake -B build -GNinja; cmake --build build; build/npu")
+        self.assertTrue(output.endswith("npu 21 10 107000\n"), output)
+        result = self.shell(folder, "build/cpu")
+        self.assertEqual((result.returncode, result.stdout), (1, "cpu 35\n"), result.stderr)
+        self.assertRegex(result.stderr, r"times\.cpp:10: SetValue in block 0 writes .* not mapped")
+
+    def test_the_language_asc_and_gdb(self):
+        folder = self.folder_with(CMakeLists_txt=ASC_PROJECT, streams_asc=STREAMS)
+        configure = f"cmake -B build -DCMAKE_BUILD_TYPE=Debug -DCMAKE_ASC_FLAGS={FLAGS}"
+        self.assertIn(
+            "31 31\n", self.succeed(folder, f"{configure}; cmake --build build; build/demo")
+        )
+        if not shutil.which("gdb"):
+            self.skipTest("gdb is not installed")
+        line = STREAMS[: STREAMS.index("a breakpoint stops here")].count("\n") + 1
+        commands = f"-ex 'break streams.asc:{line}' -ex run -ex 'print step' -ex bt"
+        output = self.succeed(folder, f"gdb -batch -nx {commands} build/demo")
+        self.assertIn("{factor = 1, term = 3}", output)
+        self.assertRegex(output, r"#0 +kernels::affine<int>")
+        self.assertNotIn("??", output)
+
+    @unittest.skipIf("thread" in SANITIZE, "ASan cannot join TSan")
+    def test_a_kernel_runs_under_asan(self):
+        folder = self.folder_with(streams_asc=STREAMS)
+        sanitizers = FLAGS if "address" in FLAGS else "-fsanitize=address"
+        script = f"ascendc-c++ -g {sanitizers} streams.asc -o demo; ./demo"
+        self.assertIn("31 31\n", self.succeed(folder, script))
+        # The second argument makes a kernel read past an array of its own.
+        result = self.shell(folder, "./demo more")
+        self.assertRegex(result.stderr, r"(?s)(stack-buffer-overflow|out of bounds).*")
+        self.assertIn("streams.asc", result.stderr)
+
+    def test_what_the_chip_lacks_does_not_compile(self):
+        cases = {
+            "Ascend910B1": {
+                "Add(t<bfloat16_t>, t<bfloat16_t>, t<bfloat16_t>, 8)": "has no Add for this type",
+                "Exp(t<int32_t>, t<int32_t>, 8)": "no Exp for this type, only for half, float",
+                "Cast(t<int8_t>, t<float>, RoundMode::CAST_RINT, 8)": "has no Cast between",
+                "SetAtomicAdd<int64_t>()": "has no SetAtomicAdd for this type",
+            },
+            "Ascend310P3": {
+                "DataCopyPad(GlobalTensor<half>(), t<half>, {1, 2, 0, 0})": "has no DataCopyPad",
+                "LocalTensor<bfloat16_t>()": "has neither bfloat16_t",
+            },
+        }
+        for chip, calls in cases.items():
+            text = '#include "kernel_operator.h"\nusing namespace AscendC;\n'
+            text += "template <class T> LocalTensor<T> t;\n"
+            text += "__global__ __aicore__ void kernel() {" + ";\n".join(calls) + ";}\n"
+            result = self.shell(self.folder_with(a_cpp=text), f"ascendc-c++ --soc={chip} -c a.cpp")
+            self.assertEqual(result.returncode, 1)
+            for number, message in enumerate(calls.values(), 4):
+                self.assertRegex(result.stderr, f"error.*{re.escape(message)}")
+                self.assertIn(f"a.cpp:{number}:", result.stderr)
+
+    def test_a_broken_launch_is_refused_with_its_line(self):
+        folder = self.folder_with(a_cpp="void f() {\n  k<<<1, 0, 0>>(2);\n}\n")
+        self.assertIn("a.cpp:2: <<< has no >>>", self.shell(folder, "ascendc-c++ -c a.cpp").stderr)
+        self.assertIn(
+            "the chip is Z80", self.shell(folder, "ascendc-c++ --soc=Z80 -c a.cpp").stderr
+        )
