@@ -49,8 +49,8 @@ static belay_status suggest(ucp_config_t *config, const char *variable, const ch
 }
 
 // System V segments need no room in /dev/shm, which is small in containers. UCX's TCP ports ask for
-// no token, so it must not open them on every interface. The cache of registrations would patch the
-// C library's mmap.
+// no token, so it must not open them on every interface. The cache of registrations needs the
+// patches to mmap that it was loaded without.
 static belay_status configure(ucp_config_t *config, const char *interface, bool is_loopback) {
   char devices[DEVICES_BYTES] = "";
   belay_text_append(devices, sizeof devices, "%s", interface);

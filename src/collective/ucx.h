@@ -83,7 +83,6 @@ typedef belay_ucp_tag_recv_info ucp_tag_recv_info_t;
 // clang-format off
 #define BELAY_UCX_FUNCTIONS(X)                                                                    \
   X(const char *, ucs_status_string, (ucs_status_t))                                              \
-  X(ucs_status_t, ucs_global_opts_set_value, (const char *, const char *))                        \
   X(ucs_status_t, ucp_config_read, (const char *, const char *, ucp_config_t **))                 \
   X(ucs_status_t, ucp_config_modify, (ucp_config_t *, const char *, const char *))                \
   X(void, ucp_config_release, (ucp_config_t *))                                                   \

@@ -36,6 +36,7 @@ static struct {
   belay_spinlock lock;
   row *rows;  // a hash table, and then the row for the names that it has no room for
   int row_count;
+  belay_table began;  // the times of launches that can pause, by serial number
 } profile;
 
 static _Thread_local belay_open_spans spans;
@@ -75,11 +76,29 @@ static double traffic_bytes(const belay_command *command) {
   }
 }
 
+// Such a launch may end on another thread. Its time includes its wait for the other ranks.
+static void time_pausing_launch(const belay_activity *activity) {
+  const belay_command *command = activity->command;
+  const bool begins = activity->kind == BELAY_ACTIVITY_COMMAND_BEGIN;
+  const int64_t now_ns = belay_now_ns();
+  belay_spinlock_acquire(&profile.lock);
+  if (begins) (void)belay_table_put(&profile.began, command->serial, (void *)(intptr_t)now_ns);
+  const int64_t began_ns = begins ? 0 : (intptr_t)belay_table_take(&profile.began, command->serial);
+  belay_spinlock_release(&profile.lock);
+  const belay_program *program = command->launch->program;
+  if (began_ns != 0)
+    add(program->name, (row){.calls = 1,
+                             .run_ns = now_ns - began_ns,
+                             .bytes = program->bytes,
+                             .flops = program->flops});
+}
+
 static belay_status observe(const belay_activity *activity) {
   const belay_command *command = activity->command;
-  // The time of these is spent waiting, or in the program.
-  if (command && belay_command_can_pause(command)) return BELAY_OK;
-  if (activity->kind == BELAY_ACTIVITY_PLAN) {
+  if (command && belay_command_can_pause(command)) {
+    // The time of the others is spent waiting for a stream, or in the program.
+    if (command->kind == BELAY_COMMAND_LAUNCH) time_pausing_launch(activity);
+  } else if (activity->kind == BELAY_ACTIVITY_PLAN) {
     add(belay_executor_facts_of(activity->executor).plan->program.name,
         (row){.plans = 1, .cache_hits = !activity->is_new});
   } else if (activity->kind == BELAY_ACTIVITY_PHASE_ONE_BEGIN) {
@@ -180,6 +199,7 @@ static belay_status check_settings(void) { return read_setting(&(bool){false}); 
 static void continue_in_child(void) {
   for (row *each = profile.rows; each && each <= profile.rows + TABLE_ROWS; ++each)
     if (each->name) *each = (row){.name = each->name};
+  profile.began = (belay_table){0};
   belay_spinlock_release(&profile.lock);
 }
 

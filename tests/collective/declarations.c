@@ -1,6 +1,5 @@
 // Checks belay's declarations of UCX against UCX's own headers, as it compiles.
 #include <ucp/api/ucp.h>
-#include <ucs/config/global_opts.h>
 
 #include "collective/ucx.h"
 

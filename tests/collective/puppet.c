@@ -2,6 +2,7 @@
 //
 // Each line of input is a command and its arguments. Each gets one line back: a status, and then
 // the error message or a result. Calls use the current communicator, stream and buffers.
+#include <dlfcn.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -187,14 +188,18 @@ static int leave_child(void) {
   _exit(0);
 }
 
-static int count_handlers(void) {
+// What a library might change behind the program's back.
+static int describe_process(void) {
   int count = 0;
   for (int signal = 1; signal < SIGRTMIN; ++signal) {
     struct sigaction action = {0};
     sigaction(signal, NULL, &action);
     count += action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
   }
-  ANSWER("%d", count);
+  uint64_t code = 0;
+  memcpy(&code, dlsym(RTLD_DEFAULT, "mmap"), sizeof code);
+  ANSWER("%d handlers, mmap is %llx, %d", count, (unsigned long long)code,
+         getenv("UCX_LOG_LEVEL") != NULL);
   return 0;
 }
 
@@ -239,7 +244,7 @@ static int obey(void) {
   if (is("sync_and_send")) return sync_and_send();
   if (is("swap_on_threads")) return swap_on_threads();
   if (is("fork")) return leave_child();
-  if (is("handlers")) return count_handlers();
+  if (is("describe")) return describe_process();
   return call();
 }
 

@@ -253,11 +253,11 @@ class GuestTest(RanksTest):
         self.assert_fails(answer, NOT_SUPPORT, "needs UCX", "apt install libucx0")
 
     @needs_ucx
-    def test_no_signal_is_taken(self):
+    def test_signals_mmap_and_the_environment_are_left_alone(self):
         ranks = [self.start(rank) for rank in range(2)]
-        before = ranks[0].do("handlers")
+        before = ranks[0].do("describe")
         connect(ranks)
-        self.assertEqual(ranks[0].do("handlers"), before)
+        self.assertEqual(ranks[0].do("describe"), before)
 
     @needs_ucx
     def test_destroying_gives_everything_back(self):

@@ -17,9 +17,9 @@ def bytes_sent(puppet):
 
 
 def peak_bytes(puppet):
-    return 1024 * int(
-        re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{puppet.pid}/status").read_text())[1]
-    )
+    """Without UCX's shared buffers, which have a fixed size and count for every rank that maps them."""
+    kib = dict(re.findall(r"(\w+):\s*(\d+) kB", Path(f"/proc/{puppet.pid}/status").read_text()))
+    return 1024 * (int(kib["VmHWM"]) - int(kib["RssShmem"]))
 
 
 def run(ranks, command):
@@ -61,8 +61,8 @@ class CostTest(RanksTest):
             run(ranks, f"all_reduce {4 * COUNT}")
             run(ranks, f"broadcast {4 * COUNT} 1")
             run(ranks, f"all_gather {4 * COUNT // count}")
-            # A copy of any operand would be 16 MiB. UCX's shared buffers may still be filling.
-            self.assertLess(peak_bytes(ranks[0]) - before, 2 * SIZE)
+            # A copy of any operand would be 16 MiB.
+            self.assertLess(peak_bytes(ranks[0]) - before, SIZE)
 
 
 if __name__ == "__main__":

@@ -348,6 +348,13 @@ class CheckerTest(RanksTest):
         self.assertEqual(puppet.findings(), ["stream-race", "use-after-free"])
         self.assertIn("HcclAllReduce writes recvBuf", puppet.errors())
 
+    def test_the_profile_counts_calls(self):
+        ranks = self.world(2, BELAY_PROFILE="1")
+        for _ in range(3):
+            self.assert_sums(ranks)
+        ranks[0].finish()
+        self.assertRegex(ranks[0].errors(), r"\nHcclAllReduce +3 ")
+
     def test_one_trace_holds_all_ranks(self):
         path = self.folder() / "trace.json"
         ranks = self.world(2, BELAY_TRACE=str(path))

@@ -98,7 +98,8 @@ class InstallTest(InstalledTest):
         thin = [name for library in THIN_LIBRARIES for name in self.functions(library)]
         core = [name for name in self.functions("belay") if not name.startswith("belay_entry_")]
         self.assertIn("aclInit", core)
-        self.assertEqual(sorted(thin), sorted(core))
+        # C programs link these from libhccl.so, and torch-npu looks for them in libhcomm.so.
+        self.assertEqual(sorted(thin), sorted([*core, "HcclGroupEnd", "HcclGroupStart"]))
 
     def test_the_example_builds_and_is_correct(self):
         sources = (SOURCE / "examples/transformer_block").glob("*.c")
