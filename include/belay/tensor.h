@@ -38,6 +38,10 @@ BELAY_API void belay_storage_set_address(belay_storage *storage, void *address);
 typedef enum belay_tensor_flag {
   BELAY_TENSOR_VIEW = 1 << 0,
   BELAY_TENSOR_SCALAR = 1 << 1,  // it stands for a scalar, and promotes like one
+
+  // An argument, or a view of one, whose elements are in the tiles of its storage format. Its
+  // strides and offset count in its origin shape. belay_step_trans_data gives a plain copy.
+  BELAY_TENSOR_TILED = 1 << 2,
 } belay_tensor_flag;
 
 // It may point into itself, so it must not be copied or moved.

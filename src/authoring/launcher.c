@@ -4,9 +4,9 @@
 #include <string.h>
 
 #include "authoring/block_task.h"
-#include "authoring/formats.h"
 #include "authoring/op_type.h"
 #include "belay/expect.h"
+#include "executor/format.h"
 #include "executor/handle.h"
 #include "executor/state.h"
 #include "ops/random/random.h"

@@ -4,8 +4,8 @@
 
 #include "acl/acl.h"
 #include "authoring/attempt.h"
-#include "authoring/formats.h"
 #include "belay/expect.h"
+#include "executor/format.h"
 #include "executor/handle.h"
 
 static const belay_tensor *contiguous(belay_executor *executor, const belay_tensor *x) {

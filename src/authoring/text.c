@@ -17,37 +17,6 @@ belay_text belay_dtype_symbol(aclDataType dtype) {
   return result;
 }
 
-const char *belay_format_symbol(aclFormat format) {
-  // Numbers with no aclFormat name are those of op::Format.
-  static const char *const names[] = {
-      [ACL_FORMAT_NCHW] = "NCHW",
-      [ACL_FORMAT_NHWC] = "NHWC",
-      [ACL_FORMAT_ND] = "ND",
-      [ACL_FORMAT_NC1HWC0] = "NC1HWC0",
-      [ACL_FORMAT_FRACTAL_Z] = "FRACTAL_Z",
-      [ACL_FORMAT_NC1HWC0_C04] = "NC1HWC0_C04",
-      [13] = "FRACTAL_Z_C04",
-      [14] = "CHWN",
-      [ACL_FORMAT_HWCN] = "HWCN",
-      [ACL_FORMAT_NDHWC] = "NDHWC",
-      [28] = "FRACTAL_ZZ",
-      [ACL_FORMAT_FRACTAL_NZ] = "FRACTAL_NZ",
-      [ACL_FORMAT_NCDHW] = "NCDHW",
-      [31] = "DHWCN",
-      [ACL_FORMAT_NDC1HWC0] = "NDC1HWC0",
-      [ACL_FORMAT_FRACTAL_Z_3D] = "FRACTAL_Z_3D",
-      [34] = "CN",
-      [ACL_FORMAT_NC] = "NC",
-      [ACL_FORMAT_NCL] = "NCL",
-      [ACL_FORMAT_FRACTAL_NZ_C0_16] = "FRACTAL_NZ_C0_16",
-      [ACL_FORMAT_FRACTAL_NZ_C0_32] = "FRACTAL_NZ_C0_32",
-      [ACL_FORMAT_FRACTAL_NZ_C0_2] = "FRACTAL_NZ_C0_2",
-      [ACL_FORMAT_FRACTAL_NZ_C0_4] = "FRACTAL_NZ_C0_4",
-      [ACL_FORMAT_FRACTAL_NZ_C0_8] = "FRACTAL_NZ_C0_8",
-  };
-  return (unsigned)format < BELAY_COUNT_OF(names) && names[format] ? names[format] : "UNDEFINED";
-}
-
 typedef struct writer {
   char *text;
   size_t capacity;

@@ -176,8 +176,11 @@ static inline belay_status bind_tensor(const binder *b, const belay_tensor *tens
     *words++ = tensor->shape.dims[d];
     *words++ = tensor->shape.dims[d] > 1 ? tensor->strides[d] : 0;
   }
-  if (BELAY_UNLIKELY(belay_format_is_tiled(tensor->storage_format)))
+  if (BELAY_UNLIKELY(belay_format_is_tiled(tensor->storage_format) ||
+                     belay_param_keys_storage(b->param))) {
     BELAY_TRY(add_shape(b->state, &tensor->storage_shape));
+    BELAY_TRY(add_word(b->state, belay_tensor_tiling_key(tensor)));
+  }
   if (BELAY_UNLIKELY(on_host)) BELAY_TRY(bind_host_tensor(b, tensor));
   return b->exact ? add_exact_details(b->state, tensor) : BELAY_OK;
 }
@@ -278,6 +281,12 @@ belay_status belay_state_describe_arguments(const belay_executor_state *state, b
                                       .member = slot->member,
                                       .is_input = slot->access & BELAY_PARAM_READ,
                                       .is_output = slot->access & BELAY_PARAM_WRITTEN};
+    belay_tensor stored;
+    if (belay_tensor_stored_shape(tensor, &stored.shape)) {
+      stored.dtype = tensor->dtype;
+      belay_dense_strides(stored.shape.dims, stored.shape.rank, stored.strides);
+      added->view = belay_layout_of(&stored);
+    }
     if (!belay_layout_keep(&added->view, &plan->arena)) return BELAY_OUT_OF_MEMORY;
     for (int32_t cell = 0; cell < plan->cell_count; ++cell)
       if (plan->cell_slots[cell] == i)

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "belay/expect.h"
+#include "belay/text.h"
+#include "executor/format.h"
 #include "executor/layout.h"
 
 // Visits the arguments in the order in which arguments.c bound them.
@@ -68,6 +70,21 @@ static belay_status present_array(presenter *p, const belay_array *array,
   return place_in_values(p, tensor, array->count * belay_dtype_size(array->dtype));
 }
 
+static belay_status present_tiling(const belay_param *param, const belay_tensor *handle,
+                                   belay_tensor *tensor) {
+  if (belay_format_in(handle->storage_format, param->formats))
+    return belay_tensor_take_tiling(tensor, handle);
+  belay_text taken = {"a plain format, such as ND"};
+  for (aclFormat format = 0; format < 64; ++format) {
+    const size_t length = strlen(taken.text);
+    if (belay_format_in(format, param->formats))
+      (void)snprintf(taken.text + length, sizeof taken.text - length, ", or %s",
+                     belay_format_symbol(format));
+  }
+  return belay_fail(BELAY_INVALID_ARGUMENT, "%s has format %s, but must have %s", tensor->name,
+                    belay_format_symbol(handle->storage_format), taken.text);
+}
+
 static belay_status present_tensor(presenter *p, const belay_tensor *handle, int64_t member,
                                    const belay_tensor **out_tensor) {
   const int32_t slot = p->slot++;
@@ -79,6 +96,7 @@ static belay_status present_tensor(presenter *p, const belay_tensor *handle, int
   tensor->shape = tensor->storage_shape = tensor->origin_shape = handle->shape;
   memcpy(tensor->strides, handle->strides, (size_t)handle->shape.rank * sizeof(int64_t));
   belay_strides_normalise(tensor->shape.dims, tensor->strides, tensor->shape.rank);
+  if (belay_param_keys_storage(p->param)) tensor->storage_shape = handle->storage_shape;
   *out_tensor = tensor;
 
   if (p->param->dtypes != 0)
@@ -86,6 +104,8 @@ static belay_status present_tensor(presenter *p, const belay_tensor *handle, int
   else if (belay_dtype_size(tensor->dtype) == 0 && !(p->param->flags & BELAY_PARAM_REFUSED))
     return belay_fail(BELAY_INVALID_ARGUMENT, "%s has type %s, but must have one of whole bytes",
                       tensor->name, belay_dtype_name(tensor->dtype));
+  if (belay_format_is_tiled(handle->storage_format) && !(p->param->flags & BELAY_PARAM_REFUSED))
+    BELAY_TRY(present_tiling(p->param, handle, tensor));
   if (handle->storage->placement == BELAY_ON_HOST) {
     tensor->offset = handle->offset + handle->storage->offset_elems;
     return place_in_values(p, tensor, handle->storage->size_bytes);

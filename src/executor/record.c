@@ -71,6 +71,10 @@ static belay_status make_operand(belay_executor_state *state, const belay_tensor
                                  belay_operand *out_operand) {
   *out_operand = (belay_operand){.view.dtype = ACL_DT_UNDEFINED, .buffer = BELAY_BUFFER_NONE};
   if (!tensor) return BELAY_OK;
+  if (tensor->flags & BELAY_TENSOR_TILED)
+    return belay_fail(BELAY_INVALID_ARGUMENT,
+                      "%s lies in tiles, so it must be converted before it is an operand",
+                      belay_tensor_name(tensor));
   if (belay_dtype_bits(tensor->dtype) == 0)
     return belay_fail(BELAY_INVALID_ARGUMENT, "%s has type %s, which has no fixed size",
                       belay_tensor_name(tensor), belay_dtype_name(tensor->dtype));

@@ -130,6 +130,10 @@ belay_status belay_tensor_describe_view(belay_tensor *tensor, const belay_tensor
   tensor->origin_format = base->origin_format;
   tensor->flags = base->flags | BELAY_TENSOR_VIEW;
   tensor->name = base->name;
+  if (base->flags & BELAY_TENSOR_TILED) {
+    tensor->storage_shape = base->storage_shape;
+    tensor->origin_shape = base->origin_shape;
+  }
   return BELAY_OK;
 }
 

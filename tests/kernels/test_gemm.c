@@ -1,5 +1,6 @@
 // What the operators' tests cannot see of the matrix product: operands that fill themselves, the
 // bfloat16 dot instruction, and the independence of every bit from the number of threads.
+#include <math.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -211,28 +212,54 @@ static void pairs_sum_integers_exactly(void **state) {
   }
 }
 
-// This is also how a test can tell that the instruction is used where it should be.
-static void only_pairs_flush_denormals(void **state) {
+// Each operand's elements are small integers times its power of two: denormals times large values,
+// either way round, and normal values whose products, or only their last places, are denormal.
+static void pairs_keep_denormals(void **state) {
   (void)state;
-  enum { SIZE = 48 };
-  float out[SIZE * SIZE];
-  for (int i = 0; i < SIZE * SIZE; ++i) {
-    left_bf16[i] = belay_f32_to_bf16(0x1p-130F);
-    right_bf16[i] = belay_f32_to_bf16(0x1p100F);
-  }
-  for (int in_pairs = 0; in_pairs < 2; ++in_pairs) {
-    belay_gemm gemm = product((int64_t[]){SIZE, SIZE, SIZE}, AS_BF16, out);
-    gemm.in_pairs = in_pairs;
+  static const int exponents[][2] = {{-133, 100}, {100, -133}, {-70, -75}, {-64, -64}, {-126, 0}};
+  static float out[CAPACITY];
+  for (size_t i = 0; i < 2 * BELAY_COUNT_OF(exponents); ++i) {
+    const belay_gemm gemm =
+        product(i % 2 ? (int64_t[]){50, 600, 660} : (int64_t[]){48, 48, 48}, AS_BF16, out);
+    for (int j = 0; j < CAPACITY; ++j) {
+      left_bf16[j] =
+          belay_f32_to_bf16(ldexpf((float)test_random_integer(-9, 9), exponents[i / 2][0]));
+      right_bf16[j] =
+          belay_f32_to_bf16(ldexpf((float)test_random_integer(-9, 9), exponents[i / 2][1]));
+    }
     assert_ok(belay_gemm_run(&gemm));
-    const float expected = in_pairs && belay_isa_has_bf16_dot() ? 0 : SIZE * 0x1p-30F;
-    for (int i = 0; i < SIZE * SIZE; ++i) assert_true(out[i] == expected);
+    for (int64_t j = 0; j < gemm.m * gemm.n; j += test_random_integer(1, 7))
+      assert_true(out[j] == dot(&gemm, j));
   }
+}
+
+// Which strips take the instruction follows from the blocks, and so from the number of threads. A
+// denormal in one row and column must therefore change no bit of the others.
+static void a_denormal_changes_no_other_sum(void **state) {
+  (void)state;
+  static float without[CAPACITY], with[CAPACITY];
+  const int64_t size[] = {60, 90, 700};
+  randomize();
+  belay_gemm gemm = product(size, AS_BF16, without);
+  assert_ok(belay_gemm_run(&gemm));
+  left_bf16[0] = right_bf16[0] = 1;
+  gemm.c.data = with;
+  assert_ok(belay_gemm_run(&gemm));
+  for (int64_t j = gemm.n; j < gemm.m * gemm.n; ++j)
+    assert_true(j % gemm.n == 0 || with[j] == without[j]);
+
+  // The instruction adds in another order, which shows that it is still used.
+  gemm.in_pairs = false;
+  assert_ok(belay_gemm_run(&gemm));
+  int64_t changed = 0;
+  for (int64_t j = gemm.n; j < gemm.m * gemm.n; ++j) changed += j % gemm.n && with[j] != without[j];
+  assert_int_equal(changed > 0, belay_isa_has_bf16_dot());
 }
 
 int main(void) {
   const struct CMUnitTest cases[] = {
-      cmocka_unit_test(threads_change_no_bit), cmocka_unit_test(filled_operands_accumulate),
+      cmocka_unit_test(threads_change_no_bit),  cmocka_unit_test(filled_operands_accumulate),
       cmocka_unit_test(visitors_change_no_bit), cmocka_unit_test(pairs_sum_integers_exactly),
-      cmocka_unit_test(only_pairs_flush_denormals)};
+      cmocka_unit_test(pairs_keep_denormals),   cmocka_unit_test(a_denormal_changes_no_other_sum)};
   return test_isa_is_missing() ? 77 : cmocka_run_group_tests(cases, NULL, NULL);
 }

@@ -36,6 +36,7 @@ BELAY_ISA_DECLARE(gemm_method, belay_gemm_thin);
 // Whether the columns of `b`, of which there are `n`, are the better way to read it.
 static inline bool gemm_reads_columns(const belay_matrix *b, int64_t n) {
   if (b->fill) return b->fills_transpose;
+  if (b->runs.width) return b->row_stride == 1;
   return n == 1 || (b->row_stride == 1 && b->column_stride != 1);
 }
 

@@ -65,10 +65,10 @@ static void transpose_job(gemm_job *job) { belay_gemm_transpose(&job->first, &jo
 
 // The most rows for which the thin method is faster, as measured on Zen 3. Packing dense columns
 // has to transpose them, which takes many rows to repay; but each dot product ends in a sum across
-// lanes, which takes depth to repay.
+// lanes, which takes depth to repay. Runs along the rows keep their sums in registers.
 static int64_t thin_limit(const belay_gemm *gemm, const belay_matrix *b, int64_t n) {
   if (gemm->k == 0) return 0;
-  if (!gemm_reads_columns(b, n)) return 4;
+  if (!gemm_reads_columns(b, n)) return b->runs.width >= 16 && !gemm->in_pairs ? 16 : 4;
   // Pairs halve both the transposing and the arithmetic of the other method, so that limit is a
   // guess.
   return belay_min(belay_max(gemm->k / 8, 4), b->fill ? 16 : gemm->in_pairs ? 8 : 40);
@@ -163,6 +163,7 @@ static belay_status run_blocks(void *context, int64_t begin, int64_t end) {
 belay_status belay_gemm_run_batch(const belay_gemm *first, const belay_gemm_batch *batch) {
   gemm_job job;
   job.first = *first;
+  if (first->alpha == 0) job.first.k = 0;
   job.batch.rank = 0;
   if (batch) belay_gemm_merge_batch(&job.first, batch, &job.batch);
   const int64_t products = belay_dims_product(job.batch.dims, job.batch.rank);

@@ -27,12 +27,33 @@ typedef struct belay_submatrix {
 typedef void (*belay_fill_fn)(const void *context, const belay_submatrix *block, float *to,
                               int64_t to_stride);
 
+// How a tiled matrix cuts its dimension of stride 1: into runs of `width` elements, a power of two
+// from 2 on, that start `stride` apart. Its other stride is `width`. The last run lies whole in
+// memory, but may end in junk. A width of zero means no tiles.
+typedef struct belay_runs {
+  int64_t width, stride;
+} belay_runs;
+
+// How far element `index` of that dimension is from the first.
+static inline int64_t belay_runs_offset(belay_runs runs, int64_t index) {
+  if (!runs.width) return index;
+  return (index >> __builtin_ctzll((uint64_t)runs.width)) * runs.stride +
+         (index & (runs.width - 1));
+}
+
+// How many of the `count` elements from `index` on are neighbours in memory.
+static inline int64_t belay_runs_dense(belay_runs runs, int64_t index, int64_t count) {
+  const int64_t left = runs.width - (index & (runs.width - 1));
+  return runs.width && left < count ? left : count;
+}
+
 // A matrix in memory, or one that `fill` computes as it is needed, such as an image's patches.
 typedef struct belay_matrix {
   const void *data;
   aclDataType dtype;      // float32, float16 or bfloat16
   int64_t row_stride;     // in elements; any value
   int64_t column_stride;  // likewise
+  belay_runs runs;        // only B may be tiled
 
   belay_fill_fn fill;  // if set, the members above are unused
   const void *context;
@@ -51,6 +72,10 @@ static inline int64_t gemm_type_size(aclDataType dtype) { return dtype == ACL_FL
 
 // The address of an element of a matrix in memory.
 static inline void *belay_matrix_at(const belay_matrix *x, int64_t row, int64_t column) {
+  if (x->column_stride == 1)
+    column = belay_runs_offset(x->runs, column);
+  else
+    row = belay_runs_offset(x->runs, row);
   const int64_t offset = row * x->row_stride + column * x->column_stride;
   return (char *)x->data + offset * gemm_type_size(x->dtype);
 }
@@ -64,10 +89,10 @@ typedef struct belay_gemm {
   // Optional, in memory. A stride of zero makes it a bias, and `.addend = c` accumulates into C.
   // It is not read if its data is null or `beta` is zero.
   belay_matrix addend;
-  float alpha, beta;
+  float alpha, beta;  // as in BLAS, A and B are not read if `alpha` is zero
 
   // Lets the CPU's dot instruction multiply A and B, if both are bfloat16 in memory. It does twice
-  // the work of an FMA, but adds in another order and takes denormals for zero.
+  // the work of an FMA, but adds in another order.
   bool in_pairs;
 } belay_gemm;
 

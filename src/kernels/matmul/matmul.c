@@ -22,21 +22,24 @@ static void describe(const belay_call *call, belay_gemm *gemm) {
   gemm->addend = belay_view_matrix(&call->inputs[2]);
 }
 
-void belay_matmul_describe(const belay_call *call, belay_gemm *gemm, belay_gemm_batch *out_batch) {
+void belay_matmul_describe(const belay_call *call, bool b_has_batch, belay_gemm *gemm,
+                           belay_gemm_batch *out_batch) {
   describe(call, gemm);
   const belay_view *c = &call->outputs[0];
   const belay_view *views[] = {&call->inputs[0], &call->inputs[1], c, &call->inputs[2]};
   out_batch->rank = c->rank - 2;
   for (int64_t d = 0; d < out_batch->rank; ++d) {
     out_batch->dims[d] = c->dims[d];
-    for (int k = 0; k < BELAY_GEMM_OPERANDS; ++k)
-      out_batch->strides[k][d] = views[k]->rank == c->rank ? views[k]->strides[d] : 0;
+    for (int k = 0; k < BELAY_GEMM_OPERANDS; ++k) {
+      const bool has_batch = k == BELAY_GEMM_B ? b_has_batch : views[k]->rank == c->rank;
+      out_batch->strides[k][d] = has_batch ? views[k]->strides[d] : 0;
+    }
   }
 }
 
 static belay_status multiply(const belay_call *call, belay_gemm *gemm) {
   belay_gemm_batch batch;
-  belay_matmul_describe(call, gemm, &batch);
+  belay_matmul_describe(call, !gemm->b.fill, gemm, &batch);
   return belay_gemm_run_batch(gemm, &batch);
 }
 
@@ -45,10 +48,11 @@ static float factor(const belay_view *view) {
 }
 
 static belay_status run_matmul(const belay_call *call) {
-  return multiply(call, &(belay_gemm){.b = belay_view_matrix(&call->inputs[1]),
+  const belay_matmul_params *params = call->params;
+  return multiply(call, &(belay_gemm){.b = belay_view_factor(&call->inputs[1], params->cut),
                                       .alpha = factor(&call->inputs[3]),
                                       .beta = factor(&call->inputs[4]),
-                                      .in_pairs = *(const bool *)call->params});
+                                      .in_pairs = params->in_pairs});
 }
 
 const belay_kernel belay_matmul_kernel = {
@@ -57,24 +61,28 @@ const belay_kernel belay_matmul_kernel = {
     .flags = BELAY_KERNEL_READS_ALL | BELAY_KERNEL_STRIDES_DECIDE_ROUNDING,
     .strided = BELAY_ALL_OPERANDS,
     .converts = BELAY_INPUT(0) | BELAY_INPUT(1) | BELAY_INPUT(2) | BELAY_OUTPUT(0),
+    .addends = BELAY_INPUT(2),
     .flops = belay_matmul_flops,
 };
 
 belay_quantized belay_quantized_describe(const belay_call *call) {
-  const belay_view *integers = &call->inputs[1];
+  const belay_quantized_params *params = call->params;
+  const belay_matrix integers = belay_view_factor(&call->inputs[1], params->cut);
   belay_quantized weights = {
-      .data = integers->data,
-      .bits = belay_dtype_bits(integers->dtype),
-      .row_stride = integers->strides[0],
-      .column_stride = integers->strides[1],
-      .group_size = *(const int64_t *)call->params,
+      .data = integers.data,
+      .bits = belay_dtype_bits(integers.dtype),
+      .row_stride = integers.row_stride,
+      .column_stride = integers.column_stride,
+      .runs = integers.runs,
+      .group_size = params->group_size,
       .scales = belay_view_matrix(&call->inputs[3]),
       .offsets = belay_view_matrix(&call->inputs[4]),
   };
-  if (integers->dtype == ACL_INT32) {
-    const belay_view *x = &call->inputs[0];
-    const bool packs_rows = integers->dims[0] != x->dims[x->rank - 1];
+  if (integers.dtype == ACL_INT32) {
+    const bool packs_rows = params->packs_rows;
     weights.bits = 4;
+    weights.runs.width *= BELAY_INT4_PER_WORD;
+    weights.runs.stride *= BELAY_INT4_PER_WORD;
     weights.row_stride = packs_rows ? 1 : BELAY_INT4_PER_WORD * weights.row_stride;
     weights.column_stride = packs_rows ? BELAY_INT4_PER_WORD * weights.column_stride : 1;
   }
@@ -114,8 +122,10 @@ static belay_status find_group(const belay_view *view, const belay_group_params 
 
 static belay_status run_grouped(const belay_call *call) {
   const belay_group_params *params = call->params;
-  belay_gemm gemm = {
-      .b = belay_view_matrix(&call->inputs[1]), .alpha = 1, .beta = 1, .in_pairs = true};
+  belay_gemm gemm = {.b = belay_view_factor(&call->inputs[1], params->cut),
+                     .alpha = 1,
+                     .beta = 1,
+                     .in_pairs = true};
   describe(call, &gemm);
   int64_t *size = params->splits_depth ? &gemm.k : &gemm.m;
   int64_t start = 0;

@@ -1,5 +1,8 @@
 // The kernels of matrix products. All operands of one call have the same rank, at least 2, and the
 // same leading dimensions, over which they may be broadcast with strides of zero.
+//
+// The right factor may be tiled, as its kernel's params say. Its matrices are then [runs, lines,
+// width], as belay_runs describes them, so it has one dimension more.
 #ifndef BELAY_KERNELS_MATMUL_MATMUL_H_
 #define BELAY_KERNELS_MATMUL_MATMUL_H_
 
@@ -8,15 +11,28 @@
 // The types that belay_gemm takes.
 #define BELAY_GEMM_TYPES (BELAY_HALVES | BELAY_DTYPE(ACL_FLOAT))
 
+// Which dimension of the right factor is cut into runs.
+typedef enum belay_cut { BELAY_UNCUT, BELAY_CUT_ROWS, BELAY_CUT_COLUMNS } belay_cut;
+
+typedef struct belay_matmul_params {
+  belay_cut cut;
+  // For belay_gemm. The plan decides it, so that folding a cast into a or b changes no bit.
+  int32_t in_pairs;
+} belay_matmul_params;
+
 // Inputs: a, b, then the optional addend, alpha and beta, of which the last two have rank 0.
 // Output: alpha * a b + beta * addend. In float32, over any mix of BELAY_GEMM_TYPES.
-// Params: a bool, for belay_gemm's `in_pairs`. The plan decides it, so that folding a cast into a
-// or b changes no bit.
 extern const belay_kernel belay_matmul_kernel;
 
+typedef struct belay_quantized_params {
+  int64_t group_size;
+  belay_cut cut;
+  int32_t packs_rows;  // if the weights are words, and not columns
+} belay_quantized_params;
+
 // Inputs: a, the int8 or int4 weights, the optional addend, the scales and the optional offsets.
-// The weights, and the scales and offsets of their groups, have rank 2. Params: the int64 size of a
-// group. Output: a ((weights + offsets) * scales) + addend.
+// The weights, and the scales and offsets of their groups, are one matrix each.
+// Output: a ((weights + offsets) * scales) + addend.
 extern const belay_kernel belay_quantized_matmul_kernel;
 
 // Its integers may also be int32 words of this many int4, along a dense dimension.
@@ -27,6 +43,7 @@ extern const belay_kernel belay_wide_matmul_kernel;
 
 typedef struct belay_group_params {
   int64_t group;
+  belay_cut cut;      // never with `splits_depth`
   bool splits_depth;  // and not the rows
   bool lists_sizes;   // and not the ends
 } belay_group_params;
@@ -40,7 +57,9 @@ extern const belay_kernel belay_grouped_matmul_kernel;
 belay_status belay_group_list_refused(const int64_t fault[4]);
 
 // Sets the sizes, A, C and the addend of `gemm` from a call whose third input is the addend.
-void belay_matmul_describe(const belay_call *call, belay_gemm *gemm, belay_gemm_batch *out_batch);
+// B has a batch only if `b_has_batch`.
+void belay_matmul_describe(const belay_call *call, bool b_has_batch, belay_gemm *gemm,
+                           belay_gemm_batch *out_batch);
 
 // The weights in a call of belay_quantized_matmul_kernel.
 belay_quantized belay_quantized_describe(const belay_call *call);
@@ -53,6 +72,17 @@ static inline belay_matrix belay_view_matrix(const belay_view *view) {
   if (!belay_view_present(view)) return (belay_matrix){0};
   const int64_t *strides = view->strides + view->rank - 2;
   return (belay_matrix){.data = view->data, view->dtype, strides[0], strides[1]};
+}
+
+// The same for a right factor.
+static inline belay_matrix belay_view_factor(const belay_view *view, belay_cut cut) {
+  belay_matrix x = belay_view_matrix(view);
+  if (cut == BELAY_UNCUT) return x;
+  const int64_t width = view->dims[view->rank - 1];
+  x.runs = (belay_runs){width, view->strides[view->rank - 3]};
+  x.row_stride = cut == BELAY_CUT_ROWS ? 1 : width;
+  x.column_stride = cut == BELAY_CUT_ROWS ? width : 1;
+  return x;
 }
 
 #endif  // BELAY_KERNELS_MATMUL_MATMUL_H_

@@ -128,7 +128,7 @@ static void copy_strided(const belay_matrix *x, const belay_submatrix *block, la
   }
 }
 
-static void pack_memory(const belay_matrix *x, const belay_submatrix *block, layout to) {
+static void pack_strided(const belay_matrix *x, const belay_submatrix *block, layout to) {
   const bool by_rows = x->column_stride == 1;
   if (by_rows || (x->row_stride == 1 && block->rows > 1)) {
     copy_lines(x->dtype, belay_matrix_at(x, block->row, block->column),
@@ -164,6 +164,84 @@ static void pack_pairs(const belay_matrix *x, const belay_submatrix *block, bool
   }
 }
 
+// Each column is in runs, and the block is whole squares. The next run is prefetched.
+BELAY_INLINE void copy_column_runs(aclDataType dtype, const char *from, belay_runs runs,
+                                   int64_t rows, int64_t columns, layout to) {
+  const int64_t size = gemm_type_size(dtype);
+  const int64_t stride_bytes = runs.width * size;
+  for (int64_t r = 0; r < rows; r += VF32_LANES) {
+    const char *corner = from + belay_runs_offset(runs, r) * size;
+    for (int64_t c = 0; c < columns; c += VF32_LANES, corner += VF32_LANES * stride_bytes) {
+      for (int64_t line = 0; r % runs.width == 0 && line < VF32_LANES * stride_bytes;
+           line += BELAY_LINE_BYTES)
+        belay_prefetch(corner, runs.stride * size + line);
+      transpose_square(dtype, corner, stride_bytes, layout_at(to, r, c), to.row_stride);
+    }
+  }
+}
+
+// The same for rows in runs. Each vector of a run goes down a whole panel.
+BELAY_INLINE void copy_row_runs(aclDataType dtype, const char *from, belay_runs runs, int64_t rows,
+                                int64_t columns, layout to) {
+  const int64_t size = gemm_type_size(dtype);
+  for (int64_t c = 0; c < columns; c += VF32_LANES) {
+    const char *line = from + belay_runs_offset(runs, c) * size;
+    float *place = layout_at(to, 0, c);
+    for (int64_t r = 0; r < rows; ++r, line += runs.width * size, place += to.row_stride) {
+      belay_prefetch(line, runs.stride * size);
+      vf32_store(place, vf32_load_as(dtype, line, 0, VF32_LANES));
+    }
+  }
+}
+
+typedef enum pairing { UNPAIRED, PAIRED_DOWN, PAIRED_ACROSS } pairing;
+
+// Within a run, a tiled matrix is a strided one. Paired blocks start at even places.
+static void pack_runs(const belay_matrix *x, const belay_submatrix *block, pairing pairs,
+                      layout to) {
+  const bool across = x->column_stride == 1;
+  const int64_t first = across ? block->column : block->row;
+  const int64_t length = across ? block->columns : block->rows;
+  const int halvings = pairs == (across ? PAIRED_ACROSS : PAIRED_DOWN);
+  for (int64_t done = 0, count; done < length; done += count) {
+    const int64_t place = done >> halvings;
+    count = belay_runs_dense(x->runs, first + done, length - done);
+    if (across) count = belay_min(count, (GEMM_COLUMNS - place % GEMM_COLUMNS) << halvings);
+    belay_submatrix part = *block;
+    *(across ? &part.column : &part.row) += done;
+    *(across ? &part.columns : &part.rows) = count;
+    layout corner = to;
+    corner.data = across ? layout_at(to, 0, place) : layout_at(to, place, 0);
+    if (pairs)
+      pack_pairs(x, &part, pairs == PAIRED_DOWN, corner);
+    else
+      pack_strided(x, &part, corner);
+  }
+}
+
+static void pack_memory(const belay_matrix *x, const belay_submatrix *block, layout to) {
+  if (!x->runs.width) {
+    pack_strided(x, block, to);
+  } else if (x->row_stride == 1 && block->row % x->runs.width == 0 &&
+             (x->runs.width | block->rows | block->columns) % VF32_LANES == 0) {
+    GEMM_FOR_TYPE(x->dtype, copy_column_runs, belay_matrix_at(x, block->row, block->column),
+                  x->runs, block->rows, block->columns, to);
+  } else if (x->column_stride == 1 && block->column % x->runs.width == 0 &&
+             (x->runs.width | block->columns) % VF32_LANES == 0) {
+    GEMM_FOR_TYPE(x->dtype, copy_row_runs, belay_matrix_at(x, block->row, block->column), x->runs,
+                  block->rows, block->columns, to);
+  } else {
+    pack_runs(x, block, UNPAIRED, to);
+  }
+}
+
+static void pack_paired(const belay_matrix *x, const belay_submatrix *block, bool down, layout to) {
+  if (x->runs.width)
+    pack_runs(x, block, down ? PAIRED_DOWN : PAIRED_ACROSS, to);
+  else
+    pack_pairs(x, block, down, to);
+}
+
 static void pack_filled(const belay_matrix *x, const belay_submatrix *block, layout to) {
   _Alignas(BELAY_LINE_BYTES) float stage[STAGE_ROWS * STAGE_COLUMNS];
   const belay_submatrix whole = x->fills_transpose ? gemm_block_transposed(block) : *block;
@@ -192,8 +270,8 @@ static void pack_rows(const belay_matrix *x, const belay_submatrix *block, float
   if (block->rows == 0 || block->columns == 0) return;
   const layout rows = {to, to_stride, GEMM_COLUMNS};
   if (!x->fill) {
-    const bool one_run =
-        x->column_stride == 1 && x->row_stride == block->columns && to_stride == block->columns;
+    const bool one_run = !x->runs.width && x->column_stride == 1 &&
+                         x->row_stride == block->columns && to_stride == block->columns;
     const belay_submatrix run = {block->row, 1, block->column, block->rows * block->columns};
     pack_memory(x, one_run ? &run : block, rows);
   } else if (x->fills_transpose) {
@@ -221,12 +299,12 @@ static void pack_panels(const belay_matrix *x, const belay_submatrix *block, flo
 static void pack_paired_rows(const belay_matrix *x, const belay_submatrix *block, float *to,
                              int64_t to_stride) {
   if (block->rows == 0 || block->columns == 0) return;
-  pack_pairs(x, block, false, (layout){to, to_stride, GEMM_COLUMNS});
+  pack_paired(x, block, false, (layout){to, to_stride, GEMM_COLUMNS});
 }
 
 static void pack_paired_panels(const belay_matrix *x, const belay_submatrix *block, float *to) {
   if (block->rows == 0 || block->columns == 0) return;
-  pack_pairs(x, block, true, padded_panels(to, belay_ceil_div(block->rows, 2), block->columns));
+  pack_paired(x, block, true, padded_panels(to, belay_ceil_div(block->rows, 2), block->columns));
 }
 
 // One row of at most STAGE_COLUMNS.

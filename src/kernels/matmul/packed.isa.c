@@ -6,7 +6,8 @@
 // cache.
 //
 // The tile takes a step of the depth at a time: one float, or in the same four bytes a pair of
-// bfloat16. So the buffers and the blocking are the same for both.
+// bfloat16. So the buffers and the blocking are the same for both. The dot instruction flushes
+// denormals, so a strip that could meet one takes FMAs in the same order instead.
 #include "base/arith.h"
 #include "kernels/matmul/blocks.h"
 #include "kernels/matmul/tile.h"
@@ -19,6 +20,7 @@ enum {
   MAX_ROWS = 1056,
   A_ROWS = 48,                // packed at a time: whole strips, and whole vectors to transpose
   A_STRIDE = MAX_STEPS + 16,  // a constant, so that one pointer reaches a whole strip
+  ANY_EXPONENT = 100,         // a scan for the least starts here, which is above any that matters
 };
 
 static const gemm_packing *const packing = &BELAY_ISA_NAME(belay_gemm_packing);
@@ -68,7 +70,8 @@ typedef struct lookahead {
 static lookahead look_at(const belay_matrix *a, belay_submatrix block, int64_t tiles) {
   enum { MAX_LINES_PER_TILE = 24 };  // about as many misses as a core can have in flight
   const bool by_rows = a->column_stride == 1;
-  if (a->fill || !(by_rows || a->row_stride == 1) || block.rows <= 0 || block.columns == 0)
+  if (a->fill || a->runs.width || !(by_rows || a->row_stride == 1) || block.rows <= 0 ||
+      block.columns == 0)
     return (lookahead){0};
   const int64_t size = gemm_type_size(a->dtype);
   lookahead ahead = {.first = belay_matrix_at(a, block.row, block.column),
@@ -119,7 +122,8 @@ static void store_edge(const strip *s, const float *tile, int64_t rows, int64_t 
   }
 }
 
-BELAY_INLINE void multiply_tile(bool pairs, const strip *s, int rows, int vectors, int64_t column) {
+BELAY_INLINE void multiply_tile(gemm_step step, const strip *s, int rows, int vectors,
+                                int64_t column) {
   float *sums = s->sums + column;
   const int64_t stride = s->stride;
   GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
@@ -129,7 +133,7 @@ BELAY_INLINE void multiply_tile(bool pairs, const strip *s, int rows, int vector
   look_further(s->ahead);
   gemm_tile tile;
   gemm_tile_zero(&tile);
-  gemm_tile_multiply_as(pairs, &tile, rows, vectors, s->steps, s->a, A_STRIDE, 1,
+  gemm_tile_multiply_as(step, &tile, rows, vectors, s->steps, s->a, A_STRIDE, 1,
                         s->panels + column * s->steps, GEMM_COLUMNS);
   if (column + vectors * VF32_LANES > s->columns) {
     float edge[GEMM_ROWS * GEMM_COLUMNS];
@@ -148,30 +152,36 @@ BELAY_INLINE void multiply_tile(bool pairs, const strip *s, int rows, int vector
   gemm_tile_store(&tile, rows, vectors, sums, stride);
 }
 
-BELAY_INLINE void sweep(bool pairs, const strip *s, int rows) {
+BELAY_INLINE void sweep(gemm_step step, const strip *s, int rows) {
   int64_t column = 0;
   for (; s->columns - column > GEMM_COLUMNS / 2; column += GEMM_COLUMNS)
-    multiply_tile(pairs, s, rows, GEMM_VECTORS, column);
-  if (column < s->columns) multiply_tile(pairs, s, rows, GEMM_VECTORS / 2, column);
+    multiply_tile(step, s, rows, GEMM_VECTORS, column);
+  if (column < s->columns) multiply_tile(step, s, rows, GEMM_VECTORS / 2, column);
 }
 
-BELAY_INLINE void multiply_strip(bool pairs, const strip *s, int64_t rows) {
+BELAY_INLINE void multiply_strip(gemm_step step, const strip *s, int64_t rows) {
   _Static_assert(GEMM_ROWS == 6, "one case for each height");
   switch (rows) {
-    case 1: sweep(pairs, s, 1); break;
-    case 2: sweep(pairs, s, 2); break;
-    case 3: sweep(pairs, s, 3); break;
-    case 4: sweep(pairs, s, 4); break;
-    case 5: sweep(pairs, s, 5); break;
-    default: sweep(pairs, s, 6); break;
+    case 1: sweep(step, s, 1); break;
+    case 2: sweep(step, s, 2); break;
+    case 3: sweep(step, s, 3); break;
+    case 4: sweep(step, s, 4); break;
+    case 5: sweep(step, s, 5); break;
+    default: sweep(step, s, 6); break;
   }
 }
 
 __attribute__((noinline)) static void multiply_floats(const strip *s, int64_t rows) {
-  multiply_strip(false, s, rows);
+  multiply_strip(GEMM_FLOAT, s, rows);
 }
 __attribute__((noinline)) static void multiply_pairs(const strip *s, int64_t rows) {
-  multiply_strip(true, s, rows);
+  multiply_strip(GEMM_PAIR, s, rows);
+}
+// Rare, so it takes a row at a time.
+__attribute__((noinline)) static void multiply_tiny_pairs(const strip *s, int64_t rows) {
+  strip row = *s;
+  for (; rows > 0; --rows, row.a += A_STRIDE, row.sums += row.stride)
+    sweep(GEMM_TINY_PAIR, &row, 1);
 }
 
 // What the threads of one block share. A round is one band of one slice, and a unit is A_ROWS of
@@ -193,7 +203,8 @@ typedef struct band {
   int64_t p, depth;
   bool packs_a;  // the first band of a slice does, just ahead of each unit
   float *panels;
-  float *a, *sums;  // for a unit and for a strip, where the plan has none
+  int32_t least_exponent;  // in those, if they hold pairs
+  float *a, *sums;         // for a unit and for a strip, where the plan has none
 } band;
 
 static bool band_push(const plan *work, band *out_band) {
@@ -223,6 +234,19 @@ static void band_start(const plan *work, int64_t round, band *b) {
   b->packs_a = skipped == 0;
   (in_pairs(gemm) ? packing->paired_panels : packing->panels)(
       &gemm->b, &(belay_submatrix){b->p, b->depth, b->of_c.column, b->of_c.columns}, b->panels);
+  if (!in_pairs(gemm)) return;
+  const int64_t count = steps_in(gemm, b->depth) * belay_round_up(b->of_c.columns, GEMM_COLUMNS);
+  b->least_exponent = pairs_least_exponent(b->panels, count, ANY_EXPONENT);
+}
+
+// A strip of pairs keeps its least exponent after the end of its first row, for the later bands.
+static bool stays_normal(const band *b, float *a, int64_t rows, int64_t steps) {
+  if (b->packs_a) {
+    int32_t least = ANY_EXPONENT;
+    for (int64_t i = 0; i < rows; ++i) least = pairs_least_exponent(a + i * A_STRIDE, steps, least);
+    a[MAX_STEPS] = (float)least;
+  }
+  return pairs_stay_normal((int32_t)a[MAX_STEPS], b->least_exponent);
 }
 
 // Readies the rows of A from `i` on, and gives those to prefetch while they are used.
@@ -259,9 +283,15 @@ static void multiply_unit(const plan *work, int64_t number, band *b) {
   for (int64_t i = first; i < belay_min(first + A_ROWS, c->rows); i += GEMM_ROWS) {
     const belay_submatrix part = {c->row + i, belay_min(GEMM_ROWS, c->rows - i), c->column,
                                   c->columns};
-    s.a = a + (i - first) * A_STRIDE;
+    float *rows = a + (i - first) * A_STRIDE;
+    s.a = rows;
     s.sums = work->sums ? work->sums + i * work->stride + (c->column - work->of_c.column) : b->sums;
-    (in_pairs(gemm) ? multiply_pairs : multiply_floats)(&s, part.rows);
+    if (!in_pairs(gemm))
+      multiply_floats(&s, part.rows);
+    else if (stays_normal(b, rows, part.rows, s.steps))
+      multiply_pairs(&s, part.rows);
+    else
+      multiply_tiny_pairs(&s, part.rows);
     if (b->p + b->depth == gemm->k) packing->finish(gemm, &part, s.sums, s.stride);
   }
 }

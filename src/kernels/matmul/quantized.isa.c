@@ -20,7 +20,7 @@ static int8_t integer_at(const belay_quantized *w, int64_t index) {
 
 // `count` integers as bytes: where they lie if they are so already, or else in `buffer`.
 static const int8_t *as_bytes(const belay_quantized *w, int64_t first, int64_t stride,
-                              int64_t count, int8_t buffer[RUN]) {
+                              int64_t count, int8_t *buffer) {
   if (stride == 1 && w->bits == 8) return (const int8_t *)w->data + first;
   int64_t i = 0;
   if (stride == 1 && first % 2 == 0) {
@@ -34,6 +34,24 @@ static const int8_t *as_bytes(const belay_quantized *w, int64_t first, int64_t s
     }
   }
   for (; i < count; ++i) buffer[i] = integer_at(w, first + i * stride);
+  return buffer;
+}
+
+// The same for the integers from `start` on of the line at `line`, which may be in runs.
+static const int8_t *line_as_bytes(const belay_quantized *w, int64_t line, int64_t start,
+                                   int64_t stride, int64_t count, int8_t buffer[RUN]) {
+  if (!w->runs.width) return as_bytes(w, line + start * stride, stride, count, buffer);
+  for (int64_t i = 0, length; i < count; i += length) {
+    length = belay_runs_dense(w->runs, start + i, count - i);
+    const int64_t first = line + belay_runs_offset(w->runs, start + i);
+    belay_prefetch(w->data, first * w->bits / 8 + 4 * BELAY_LINE_BYTES);
+    const int8_t *bytes = as_bytes(w, first, 1, length, buffer + i);
+    if (bytes == buffer + i) continue;
+    if (length == GRANULE)  // the usual width, which is one move
+      memcpy(buffer + i, bytes, GRANULE);
+    else
+      memcpy(buffer + i, bytes, (size_t)length);
+  }
   return buffer;
 }
 
@@ -75,10 +93,12 @@ static void expand_columns(const belay_quantized *w, const belay_submatrix *bloc
       if (w->offsets.data) packing->rows(&by_column[1], &part, offsets, groups);
       place = 0;
     }
-    const int64_t first = block->row + (block->column + c) * w->column_stride;
-    for (int64_t byte = 0; byte < block->rows * w->bits / 8; byte += BELAY_LINE_BYTES)
-      belay_prefetch(w->data, (first + COLUMNS_AHEAD * w->column_stride) * w->bits / 8 + byte);
-    const int8_t *q = as_bytes(w, first, 1, block->rows, buffer);
+    const int64_t line = (block->column + c) * w->column_stride;
+    const int64_t later = block->row + line + COLUMNS_AHEAD * w->column_stride;
+    for (int64_t byte = 0; !w->runs.width && byte < block->rows * w->bits / 8;
+         byte += BELAY_LINE_BYTES)
+      belay_prefetch(w->data, later * w->bits / 8 + byte);
+    const int8_t *q = line_as_bytes(w, line, block->row, 1, block->rows, buffer);
     const int64_t at = place * groups;
     if (w->offsets.data)
       expand_groups(q, block->rows, w->group_size, skipped, scales + at, offsets + at, to);
@@ -103,8 +123,8 @@ static void expand_rows(const belay_quantized *w, const belay_submatrix *block, 
       if (w->offsets.data) packing->rows(&w->offsets, &group, offsets, 0);
       next_group = (group.row + 1) * w->group_size;
     }
-    const int64_t first = row * w->row_stride + block->column * w->column_stride;
-    const int8_t *q = as_bytes(w, first, w->column_stride, count, buffer);
+    const int8_t *q =
+        line_as_bytes(w, row * w->row_stride, block->column, w->column_stride, count, buffer);
     float *out = to + r * to_stride;
     int64_t i = 0;
     for (; i + VF32_LANES <= count; i += VF32_LANES)

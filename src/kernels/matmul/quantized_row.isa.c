@@ -313,7 +313,7 @@ static void multiply_block(const belay_quantized *w, const belay_submatrix *bloc
 
 static bool multiply(const belay_quantized *w, const belay_submatrix *block, float *x, float *work,
                      float *sums) {
-  if (w->row_stride != 1 || w->offsets.data || w->column_stride * w->bits % 8 ||
+  if (w->row_stride != 1 || w->runs.width || w->offsets.data || w->column_stride * w->bits % 8 ||
       (w->group_size | block->row | block->rows) % GRANULE) {
     return false;
   }

@@ -1,5 +1,6 @@
 // The product of a few rows and a large matrix, whose speed is that of reading the matrix. B is
 // read once, where it lies, along whichever of its dimensions is dense.
+#include "kernels/matmul/thin.h"
 #include "base/arith.h"
 #include "kernels/matmul/blocks.h"
 #include "kernels/matmul/quantized.h"
@@ -17,17 +18,7 @@ enum {
 
 static const gemm_packing *const packing = &BELAY_ISA_NAME(belay_gemm_packing);
 static const belay_quantized_kernels *const quantized = &BELAY_ISA_NAME(belay_gemm_quantized);
-
-// sums (rows x columns) from x (rows x depth) and B (depth x columns).
-typedef struct thin_product {
-  int64_t rows, depth, columns;
-  float *x;
-  int64_t x_stride;
-  const char *b;
-  int64_t b_stride;  // between its dense lines, in elements
-  float *sums;       // each row has room for whole vectors
-  int64_t sums_stride;
-} thin_product;
+static const thin_tile_kernels *const tiles = &BELAY_ISA_NAME(belay_gemm_thin_tiles);
 
 // ---- Dense columns: each sum is a dot product.
 
@@ -124,6 +115,8 @@ __attribute__((noinline)) static void spread(aclDataType dtype, thin_product t) 
   GEMM_FOR_TYPE(dtype, spread_rows, &t);
 }
 
+static bool is_strided(const belay_matrix *b) { return !b->fill && !b->runs.width; }
+
 static bool multiply_quantized(const belay_matrix *b, const belay_submatrix *block,
                                const thin_product *t, float *stage) {
   if (b->fill != quantized->fill || t->rows > MAX_QUANTIZED_ROWS) return false;
@@ -139,7 +132,7 @@ static bool multiply_quantized(const belay_matrix *b, const belay_submatrix *blo
 
 static void multiply_by_columns(const belay_matrix *b, const belay_submatrix *block, thin_product t,
                                 float *stage) {
-  if (!b->fill && b->row_stride == 1) {
+  if (is_strided(b) && b->row_stride == 1) {
     t.b = belay_matrix_at(b, block->row, block->column);
     t.b_stride = b->column_stride;
     dot(b->dtype, t);
@@ -163,7 +156,7 @@ static void multiply_by_columns(const belay_matrix *b, const belay_submatrix *bl
 static void multiply_by_rows(const belay_matrix *b, const belay_submatrix *block, thin_product t,
                              float *stage) {
   memset(t.sums, 0, sizeof(float) * (size_t)(t.rows * t.sums_stride));
-  if (!b->fill && b->column_stride == 1) {
+  if (is_strided(b) && b->column_stride == 1) {
     t.b = belay_matrix_at(b, block->row, block->column);
     t.b_stride = b->row_stride;
     spread(b->dtype, t);
@@ -179,6 +172,18 @@ static void multiply_by_rows(const belay_matrix *b, const belay_submatrix *block
                   stage, t.b_stride);
     spread(ACL_FLOAT, t);
   }
+}
+
+static void multiply_slice(const belay_gemm *gemm, const belay_submatrix *slice,
+                           const thin_product *t, float *stage) {
+  const belay_matrix *b = &gemm->b;
+  if (b->fill == quantized->fill ? tiles->multiply_quantized(b->context, slice, t, stage)
+                                 : tiles->multiply(b, slice, t, stage))
+    return;
+  if (gemm_reads_columns(b, gemm->n))
+    multiply_by_columns(b, slice, *t, stage);
+  else
+    multiply_by_rows(b, slice, *t, stage);
 }
 
 static gemm_blocking blocking(const belay_gemm *gemm) {
@@ -208,8 +213,8 @@ static belay_status run(const belay_gemm *gemm, const belay_submatrix *block, ge
   // A line more than is needed keeps the rows out of each other's cache sets.
   const int64_t x_stride = belay_round_up(depth, 128) + 16;
   const int64_t width = belay_round_up(block->columns, 16);
-  const int64_t floats =
-      block->rows * (x_stride + 2 * width) + STAGE_LINES * belay_max(x_stride, width);
+  const int64_t floats = block->rows * (x_stride + 3 * width) +
+                         STAGE_LINES * belay_max(x_stride, width) + THIN_PARTIAL_SUMS * VF32_LANES;
   float *x = belay_scratch_push(sizeof(float) * (size_t)floats);
   if (!x) return BELAY_OUT_OF_MEMORY;
   float *totals = x + block->rows * x_stride;
@@ -221,11 +226,7 @@ static belay_status run(const belay_gemm *gemm, const belay_submatrix *block, ge
     t.depth = belay_min(depth, gemm->k - p);
     t.sums = p ? later : totals;
     packing->rows(&gemm->a, &(belay_submatrix){block->row, block->rows, p, t.depth}, x, x_stride);
-    const belay_submatrix slice = {p, t.depth, block->column, block->columns};
-    if (gemm_reads_columns(&gemm->b, gemm->n))
-      multiply_by_columns(&gemm->b, &slice, t, stage);
-    else
-      multiply_by_rows(&gemm->b, &slice, t, stage);
+    multiply_slice(gemm, &(belay_submatrix){p, t.depth, block->column, block->columns}, &t, stage);
     for (int64_t i = 0; p && i < block->rows * width; i += VF32_LANES)
       vf32_store(totals + i, vf32_load(totals + i) + vf32_load(later + i));
   }

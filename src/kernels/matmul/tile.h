@@ -31,15 +31,6 @@ BELAY_INLINE void gemm_tile_zero(gemm_tile *tile) {
   }
 }
 
-BELAY_INLINE void gemm_tile_load(gemm_tile *tile, int rows, int vectors, const float *from,
-                                 int64_t stride) {
-  GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
-    GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) {
-      tile->sums[i][v] = vf32_load(from + i * stride + v * VF32_LANES);
-    }
-  }
-}
-
 BELAY_INLINE void gemm_tile_store(const gemm_tile *tile, int rows, int vectors, float *to,
                                   int64_t stride) {
   GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
@@ -66,14 +57,21 @@ BELAY_INLINE void gemm_tile_multiply_by_lane(gemm_tile *tile, int rows, int vect
   }
 }
 
+// What an element of the operands is.
+typedef enum gemm_step {
+  GEMM_FLOAT,
+  GEMM_PAIR,       // two bfloat16, and each product is the CPU's dot product
+  GEMM_TINY_PAIR,  // the same in two FMAs, which keep denormals
+} gemm_step;
+
 // Adds a[i * a_row_stride + p * a_depth_stride] * b[p * b_stride + j] to element (i, j), for p from
 // 0 to `depth` in order. A is read an element at a time, so it needs no packing, transposed or not.
-// With `pairs`, a constant, each element is two bfloat16, and each product is a dot product.
-BELAY_INLINE void gemm_tile_multiply_as(bool pairs, gemm_tile *tile, int rows, int vectors,
+// `step` is a constant.
+BELAY_INLINE void gemm_tile_multiply_as(gemm_step step, gemm_tile *tile, int rows, int vectors,
                                         int64_t depth, const float *a, int64_t a_row_stride,
                                         int64_t a_depth_stride, const float *b, int64_t b_stride) {
 #if defined(VECTOR_NEON)
-  for (; !pairs && a_depth_stride == 1 && depth >= VF32_LANES;
+  for (; step == GEMM_FLOAT && a_depth_stride == 1 && depth >= VF32_LANES;
        depth -= VF32_LANES, a += VF32_LANES, b += VF32_LANES * b_stride)
     gemm_tile_multiply_by_lane(tile, rows, vectors, a, a_row_stride, b, b_stride);
 #else
@@ -83,11 +81,13 @@ BELAY_INLINE void gemm_tile_multiply_as(bool pairs, gemm_tile *tile, int rows, i
     vf32 row[GEMM_VECTORS];
     GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) row[v] = vf32_load(b + v * VF32_LANES);
     GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
-      const vf32 x =
-          pairs ? vf32_splat_pair(a + i * a_row_stride) : vf32_splat(a[i * a_row_stride]);
+      const float *factor = a + i * a_row_stride;
+      const vf32 x = step == GEMM_FLOAT ? vf32_splat(*factor) : vf32_splat_pair(factor);
       GEMM_UNROLLED(int v = 0; v < vectors; ++v) {
         const vf32 sum = tile->sums[i][v];
-        tile->sums[i][v] = pairs ? vf32_dot_pairs(x, row[v], sum) : vf32_fma(x, row[v], sum);
+        tile->sums[i][v] = step == GEMM_FLOAT  ? vf32_fma(x, row[v], sum)
+                           : step == GEMM_PAIR ? vf32_dot_pairs(x, row[v], sum)
+                                               : vf32_fma_pairs(x, row[v], sum);
       }
     }
   }
@@ -96,7 +96,7 @@ BELAY_INLINE void gemm_tile_multiply_as(bool pairs, gemm_tile *tile, int rows, i
 BELAY_INLINE void gemm_tile_multiply(gemm_tile *tile, int rows, int vectors, int64_t depth,
                                      const float *a, int64_t a_row_stride, int64_t a_depth_stride,
                                      const float *b, int64_t b_stride) {
-  gemm_tile_multiply_as(false, tile, rows, vectors, depth, a, a_row_stride, a_depth_stride, b,
+  gemm_tile_multiply_as(GEMM_FLOAT, tile, rows, vectors, depth, a, a_row_stride, a_depth_stride, b,
                         b_stride);
 }
 

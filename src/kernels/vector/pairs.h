@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-#include "kernels/vector/vector.h"
+#include "kernels/vector/integers.h"
 
 // Whether belay_isa_has_bf16_dot can be true for this instruction set.
 #if defined(BELAY_TARGET_AVX512)
@@ -29,6 +29,37 @@ BELAY_INLINE vf32 vf32_splat_pair(const void *pair) {
   uint32_t bits;
   memcpy(&bits, pair, sizeof bits);
   return (vf32)((vu32){0} + bits);
+}
+
+// vf32_dot_pairs with denormals kept. The two agree on every bit where pairs_stay_normal.
+BELAY_INLINE vf32 vf32_fma_pairs(vf32 a, vf32 b, vf32 c) {
+  c = vf32_fma((vf32)((vu32)a & 0xffff0000), (vf32)((vu32)b & 0xffff0000), c);
+  return vf32_fma((vf32)((vu32)a << 16), (vf32)((vu32)b << 16), c);
+}
+
+// The least exponent field among those of `count` pairs that are not zero, and `least`.
+static inline int32_t pairs_least_exponent(const float *pairs, int64_t count, int32_t least) {
+  // Doubling drops the sign, and taking one away makes a zero the largest.
+  vu16 lowest = ~(vu16){0};
+  for (int64_t i = 0; i < count; i += VF32_LANES) {
+    const int64_t lanes = count - i < VF32_LANES ? count - i : VF32_LANES;
+    const vu16 x = ((vu16)vf32_load_as(ACL_FLOAT, pairs, i, lanes) << 1) - 1;
+#if defined(VECTOR_AVX512)
+    lowest = (vu16)_mm512_min_epu16((__m512i)lowest, (__m512i)x);
+#else
+    lowest ^= (lowest ^ x) & (vu16)(x < lowest);
+#endif
+  }
+  const vu16 is_less = (vu16)(lowest < (uint16_t)((least << 8) - 1));
+  for (int i = 0; vi32_any((vi32)is_less != 0) && i < 2 * VF32_LANES; ++i)
+    if ((lowest[i] + 1) >> 8 < least) least = (lowest[i] + 1) >> 8;
+  return least;
+}
+
+// Whether operands with those least exponents have no denormal, and can make none. Every product,
+// and so every sum, is a multiple of the product of their last places.
+static inline bool pairs_stay_normal(int32_t a_exponent, int32_t b_exponent) {
+  return a_exponent > 0 && b_exponent > 0 && (a_exponent - 134) + (b_exponent - 134) >= -126;
 }
 
 #if defined(VECTOR_AVX512)

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "belay/expect.h"
-#include "kernels/matmul/matmul.h"
-#include "ops/matmul/plans.h"
+#include "executor/format.h"
+#include "ops/matmul/limits.h"
 
 enum { MAX_GROUPS = 4096, SPLITS_DEPTH = 2 };
 
@@ -41,8 +41,10 @@ static belay_status split_by_list(belay_executor *ex, const belay_grouped_produc
   const belay_tensor *x = p->x.items[0];
   BELAY_TRY(belay_expect_rank(x, 2, 2));
   BELAY_TRY(splits_depth ? expect_members(p->y, 2, groups) : expect_length(p->y, 1, groups));
+  // A part of the depth may start inside a run.
+  const belay_tensor *shared = splits_depth ? belay_untile(ex, p->weight.items[0]) : NULL;
   for (int64_t g = 0; g < groups; ++g) {
-    const belay_tensor *weight = splits_depth ? p->weight.items[0] : member(ex, p->weight, 2, g);
+    const belay_tensor *weight = splits_depth ? shared : member(ex, p->weight, 2, g);
     const belay_tensor *y = splits_depth ? member(ex, p->y, 2, g) : p->y.items[0];
     const belay_tensor *bias = member(ex, p->bias, 1, g);
     BELAY_TRY(belay_executor_status(ex));
@@ -50,7 +52,9 @@ static belay_status split_by_list(belay_executor *ex, const belay_grouped_produc
     BELAY_TRY(belay_matmul_shape(x, weight, &shape));
     BELAY_TRY(belay_expect_shape(y, &shape));
     if (bias) bias = belay_broadcast(ex, bias, &shape);
-    const belay_group_params params = {g, splits_depth, p->group_list_type == 1};
+    belay_group_params params = {g, .splits_depth = splits_depth,
+                                 .lists_sizes = p->group_list_type == 1};
+    weight = belay_right_factor(ex, weight, &params.cut);
     BELAY_TRY(belay_record(ex, &belay_grouped_matmul_kernel,
                            .inputs = BELAY_TENSORS(x, weight, bias, p->group_list),
                            .outputs = BELAY_TENSORS(y), BELAY_PARAMS(params)));
@@ -107,6 +111,7 @@ belay_status belay_plan_grouped_product(belay_executor *ex, belay_grouped_produc
   }
   if (p.bias.count) BELAY_TRY(expect_members(p.bias, 1, groups));
   BELAY_TRY(expect_length(p.y, p.split_item < 2 ? groups : 1, groups));
+  if (p.x.count > 0) BELAY_TRY(belay_limit_grouped_product(&p));
   const bool is_joined = p.x.count == 1 && p.y.count == 1;
   if (splits_depth || (is_joined && p.group_list))
     return split_by_list(ex, &p, groups, splits_depth);

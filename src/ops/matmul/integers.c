@@ -2,11 +2,12 @@
 
 #include "base/arith.h"
 #include "belay/expect.h"
+#include "executor/format.h"
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/bitwise.h"
 #include "kernels/matmul/matmul.h"
 #include "kernels/matmul/scales.h"
-#include "ops/matmul/matmul.h"
+#include "ops/matmul/limits.h"
 #include "ops/shape/shape.h"
 
 // A product of two int8 is at most 2^14. These many add up exactly in float32, and within int32.
@@ -29,15 +30,31 @@ static const belay_tensor *unpack(belay_executor *ex, const belay_tensor *words)
   return belay_reshape(ex, values, &shape);
 }
 
+// A matrix in tiles is read where it lies, as quantized weights whose scale is one.
+static const belay_tensor *float_product(belay_executor *ex, const belay_tensor *a,
+                                         const belay_tensor *b) {
+  if (!a || !belay_tensor_is_tiled(b))
+    return belay_matmul(ex, belay_cast(ex, a, ACL_FLOAT16), belay_cast(ex, b, ACL_FLOAT16),
+                        ACL_FLOAT);
+  const belay_tensor *one = belay_host_tensor(ex, ACL_FLOAT, BELAY_RANK_0, &(float){1});
+  const belay_quantized_tensor weight = {
+      b, belay_broadcast(ex, one, BELAY_SHAPE(1, b->shape.dims[1])), .group_size = EXACT_DEPTH};
+  belay_shape shape = a->shape;
+  shape.dims[shape.rank - 1] = b->shape.dims[1];
+  const belay_tensor *sums = belay_temporary(ex, ACL_FLOAT, &shape);
+  return belay_record_quantized_product(ex, belay_cast(ex, a, ACL_FLOAT), &weight, NULL, sums)
+             ? NULL
+             : sums;
+}
+
 static const belay_tensor *exact_product(belay_executor *ex, const belay_tensor *a,
                                          const belay_tensor *b) {
   const int64_t depth = belay_tensor_dim(a, -1);
   const belay_tensor *sum = belay_integer(ex, 0);
   for (int64_t start = 0; start == 0 || start < depth; start += EXACT_DEPTH) {
     const int64_t count = belay_min(EXACT_DEPTH, depth - start);
-    const belay_tensor *part = belay_matmul(
-        ex, belay_cast(ex, belay_slice(ex, a, -1, start, count, 1), ACL_FLOAT16),
-        belay_cast(ex, belay_slice(ex, b, -2, start, count, 1), ACL_FLOAT16), ACL_FLOAT);
+    const belay_tensor *part = float_product(ex, belay_slice(ex, a, -1, start, count, 1),
+                                             belay_slice(ex, b, -2, start, count, 1));
     sum = belay_map(ex, &belay_formula_add, ACL_INT32, sum, part);
   }
   return sum;
@@ -62,11 +79,17 @@ belay_status belay_plan_integer_product(belay_executor *ex, belay_integer_produc
   BELAY_TRY(belay_expect_rank(p.a, 2, BELAY_MAX_RANK - 1));
   BELAY_TRY(belay_expect_rank(p.b, 2, BELAY_MAX_RANK - 1));
   BELAY_TRY(belay_expect_same_dtype(p.b, p.a));
-  if (p.a->dtype == ACL_INT32) {
-    const bool packs_rows = belay_tensor_dim(p.b, -2) == belay_tensor_dim(p.a, -1);
+  const belay_integer_product given = p;
+  const bool has_words = p.a->dtype == ACL_INT32;
+  if (has_words || p.b->shape.rank > 2) p.b = belay_untile(ex, p.b);
+  if (has_words) p.a = unpack(ex, p.a);
+  if (p.transposes_a) p.a = belay_transpose(ex, p.a, -1, -2);
+  if (p.transposes_b) p.b = belay_transpose(ex, p.b, -1, -2);
+  BELAY_TRY(belay_executor_status(ex));
+  if (has_words) {
+    const bool packs_rows = belay_tensor_dim(p.b, -2) != belay_tensor_dim(p.a, -1);
     p.b = packs_rows ? belay_transpose(ex, unpack(ex, belay_transpose(ex, p.b, -1, -2)), -1, -2)
                      : unpack(ex, p.b);
-    p.a = unpack(ex, p.a);
     BELAY_TRY(belay_executor_status(ex));
   }
   belay_shape shape;
@@ -80,6 +103,7 @@ belay_status belay_plan_integer_product(belay_executor *ex, belay_integer_produc
       return belay_fail(BELAY_INVALID_ARGUMENT, "%s is given, but must be null since %s is int32",
                         p.row_scale->name, out->name);
   }
+  BELAY_TRY(belay_limit_integer_product(&given, out));
   if (belay_tensor_numel(out) == 0) return BELAY_OK;
 
   const belay_tensor *bias = p.bias ? belay_broadcast(ex, p.bias, &shape) : NULL;

@@ -9,6 +9,7 @@ typedef struct belay_integer_product {
   const belay_tensor *row_scale;  // optional
   const belay_tensor *column_scale;
   const belay_tensor *bias;  // optional
+  bool transposes_a, transposes_b;
 } belay_integer_product;
 
 belay_status belay_plan_integer_product(belay_executor *ex, belay_integer_product p,

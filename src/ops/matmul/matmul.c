@@ -4,6 +4,8 @@
 
 #include "base/arith.h"
 #include "belay/expect.h"
+#include "executor/format.h"
+#include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/matmul.h"
 #include "kernels/matmul/matmul.h"
 
@@ -71,6 +73,16 @@ static const belay_tensor *as_gemm_type(belay_executor *ex, const belay_tensor *
   return x && !belay_dtype_in(x->dtype, BELAY_GEMM_TYPES) ? belay_cast(ex, x, ACL_FLOAT) : x;
 }
 
+const belay_tensor *belay_right_factor(belay_executor *ex, const belay_tensor *b,
+                                       belay_cut *out_cut) {
+  *out_cut = BELAY_UNCUT;
+  if (!belay_tensor_is_tiled(b)) return b;
+  bool is_transposed = false;
+  b = belay_as_runs(ex, b, &is_transposed);
+  *out_cut = is_transposed ? BELAY_CUT_ROWS : BELAY_CUT_COLUMNS;
+  return b;
+}
+
 // Gives the product in `shape`: in `out` if that is present, which only float32 sums allow.
 static const belay_tensor *multiply(belay_executor *ex, const belay_product *product,
                                     const belay_shape *shape, aclDataType dtype,
@@ -78,7 +90,10 @@ static const belay_tensor *multiply(belay_executor *ex, const belay_product *pro
   const aclDataType sums = belay_matmul_dtype(dtype);
   const bool is_wide = sums != ACL_FLOAT;
   const belay_tensor *a = is_wide ? belay_cast(ex, product->a, sums) : as_gemm_type(ex, product->a);
-  const belay_tensor *b = is_wide ? belay_cast(ex, product->b, sums) : as_gemm_type(ex, product->b);
+  const belay_tensor *b = product->b;
+  if (is_wide || b->shape.rank == 1 || !belay_dtype_in(b->dtype, BELAY_GEMM_TYPES))
+    b = belay_untile(ex, b);
+  b = is_wide ? belay_cast(ex, b, sums) : as_gemm_type(ex, b);
   if (product->a->shape.rank == 1) a = belay_unsqueeze(ex, a, 0);
   if (product->b->shape.rank == 1) b = belay_unsqueeze(ex, b, 1);
   const belay_tensor *addend = is_wide ? product->addend : as_gemm_type(ex, product->addend);
@@ -91,8 +106,10 @@ static const belay_tensor *multiply(belay_executor *ex, const belay_product *pro
 
   if (!is_wide) {
     addend = as_matrices(ex, product, addend);
-    const bool in_pairs = product->a->dtype == ACL_BF16 && product->b->dtype == ACL_BF16;
-    belay_record(ex, &belay_matmul_kernel, BELAY_PARAMS(in_pairs),
+    belay_matmul_params params = {.in_pairs = product->a->dtype == ACL_BF16 &&
+                                              product->b->dtype == ACL_BF16};
+    b = belay_right_factor(ex, b, &params.cut);
+    belay_record(ex, &belay_matmul_kernel, BELAY_PARAMS(params),
                  .inputs = BELAY_TENSORS(a, b, addend, product->alpha, product->beta),
                  .outputs = BELAY_TENSORS(c));
     return belay_executor_status(ex) ? NULL : result;
@@ -101,6 +118,10 @@ static const belay_tensor *multiply(belay_executor *ex, const belay_product *pro
                .outputs = BELAY_TENSORS(c));
   if (addend || product->alpha) {
     const belay_tensor *one = belay_integer(ex, 1);
+    // As in BLAS, an alpha of zero ignores the product, even if that is NaN.
+    if (product->alpha)
+      result =
+          belay_map(ex, &belay_formula_where, sums, product->alpha, result, belay_integer(ex, 0));
     result = belay_map(ex, &belay_formula_scale_and_add, sums, result,
                        product->alpha ? product->alpha : one,
                        addend ? addend : belay_integer(ex, 0), product->beta ? product->beta : one);

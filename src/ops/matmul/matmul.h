@@ -3,10 +3,11 @@
 #define BELAY_OPS_MATMUL_MATMUL_H_
 
 #include "belay/compose.h"
+#include "kernels/matmul/matmul.h"
 
 // The product by torch.matmul's rules: a vector is a row on the left and a column on the right, and
-// leading dimensions broadcast. The operands may have any strides and types. Sums are kept in
-// belay_dtype_compute(dtype) and rounded once to `dtype`.
+// leading dimensions broadcast. The operands may have any strides and types, and `b` may be in
+// FRACTAL_NZ. Sums are kept in belay_dtype_compute(dtype) and rounded once to `dtype`.
 const belay_tensor *belay_matmul(belay_executor *ex, const belay_tensor *a, const belay_tensor *b,
                                  aclDataType dtype);
 
@@ -43,5 +44,9 @@ belay_status belay_batch_shape(const belay_tensor *a, const belay_tensor *b, int
 // A view of the stack of matrices `x`, broadcast to the leading dimensions of `shape`.
 const belay_tensor *belay_broadcast_batch(belay_executor *ex, const belay_tensor *x,
                                           const belay_shape *shape);
+
+// The matrices `b` as the kernels take a right factor: itself, or a view of its tiles.
+const belay_tensor *belay_right_factor(belay_executor *ex, const belay_tensor *b,
+                                       belay_cut *out_cut);
 
 #endif  // BELAY_OPS_MATMUL_MATMUL_H_

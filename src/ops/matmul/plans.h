@@ -26,6 +26,12 @@ belay_status belay_plan_quantized_product(belay_executor *ex, const belay_tensor
                                           belay_quantized_tensor weight, const belay_tensor *bias,
                                           const belay_tensor *out);
 
+// The same once it is checked: there is a scale and an offset for each group and column, the groups
+// have a size, and `bias` has the shape of `out`.
+belay_status belay_record_quantized_product(belay_executor *ex, const belay_tensor *x,
+                                            const belay_quantized_tensor *weight,
+                                            const belay_tensor *bias, const belay_tensor *out);
+
 // A list holds one tensor for each group, or one for all of them.
 typedef struct belay_grouped_product {
   belay_tensors x, weight, bias, y;

@@ -4,7 +4,7 @@
 #include "belay/expect.h"
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/matmul.h"
-#include "ops/matmul/plans.h"
+#include "ops/matmul/limits.h"
 
 static belay_status expect_ranks(const belay_product *product, int64_t a_rank, int64_t b_rank) {
   BELAY_TRY(belay_expect_rank(product->a, a_rank, a_rank));
@@ -14,6 +14,7 @@ static belay_status expect_ranks(const belay_product *product, int64_t a_rank, i
 belay_status belay_plan_product(belay_executor *ex, belay_product product, int64_t a_rank,
                                 int64_t b_rank, const belay_tensor *out) {
   BELAY_TRY(expect_ranks(&product, a_rank, b_rank));
+  BELAY_TRY(belay_limit_weight(product.b));
   return belay_matmul_into(ex, &product, out);
 }
 

@@ -1,12 +1,11 @@
-// Products with quantized weights, and the size of a weight in the layout that products want.
+// Products with quantized weights.
 #include <inttypes.h>
 
-#include "aclnnop/aclnn_trans_matmul_weight.h"
 #include "base/arith.h"
 #include "belay/expect.h"
-#include "executor/handle.h"
+#include "executor/format.h"
 #include "kernels/matmul/matmul.h"
-#include "ops/matmul/plans.h"
+#include "ops/matmul/limits.h"
 
 // A scale or an offset, as one value for each group and column.
 static belay_status per_group(belay_executor *ex, const belay_tensor *x, const belay_shape *shape,
@@ -39,9 +38,27 @@ static belay_status product_shape(const belay_tensor *x, const belay_tensor *wei
   return belay_matmul_shape(x, &unpacked, out_shape);
 }
 
+belay_status belay_record_quantized_product(belay_executor *ex, const belay_tensor *x,
+                                            const belay_quantized_tensor *weight,
+                                            const belay_tensor *bias, const belay_tensor *out) {
+  BELAY_TRY(belay_executor_status(ex));
+  const belay_tensor *integers = weight->integers;
+  belay_quantized_params params = {
+      .group_size = weight->group_size,
+      .packs_rows = integers->shape.dims[0] != belay_tensor_dim(x, -1)};
+  // Only a weight one word across can have its words across its runs.
+  if (integers->dtype == ACL_INT32 && belay_tensor_is_transposed(integers) != params.packs_rows)
+    integers = belay_untile(ex, integers);
+  integers = belay_right_factor(ex, integers, &params.cut);
+  return belay_record(ex, &belay_quantized_matmul_kernel,
+                      .inputs = BELAY_TENSORS(x, integers, bias, weight->scale, weight->offset),
+                      .outputs = BELAY_TENSORS(out), BELAY_PARAMS(params));
+}
+
 belay_status belay_plan_quantized_product(belay_executor *ex, const belay_tensor *x,
                                           belay_quantized_tensor weight, const belay_tensor *bias,
                                           const belay_tensor *out) {
+  const belay_quantized_tensor given = weight;
   BELAY_TRY(belay_expect_rank(x, 2, BELAY_MAX_RANK));
   BELAY_TRY(belay_expect_rank(weight.integers, 2, 2));
   BELAY_TRY(belay_expect_range("antiquantGroupSize", weight.group_size, 0, INT32_MAX));
@@ -53,33 +70,8 @@ belay_status belay_plan_quantized_product(belay_executor *ex, const belay_tensor
   const belay_shape groups = {2, {belay_ceil_div(depth, group_size), belay_tensor_dim(out, -1)}};
   BELAY_TRY(per_group(ex, weight.scale, &groups, &weight.scale));
   BELAY_TRY(per_group(ex, weight.offset, &groups, &weight.offset));
-  if (bias) bias = belay_broadcast(ex, bias, &shape);
-  return belay_record(
-      ex, &belay_quantized_matmul_kernel,
-      .inputs = BELAY_TENSORS(x, weight.integers, bias, weight.scale, weight.offset),
-      .outputs = BELAY_TENSORS(out), BELAY_PARAMS(group_size));
-}
-
-static belay_status weight_size(const aclIntArray *handle, aclDataType dtype, uint64_t *out_size) {
-  BELAY_TRY(belay_pointer_check(out_size, "weightTensorSize"));
-  BELAY_TRY(belay_array_check(handle, ACL_INT64, "tensorShape"));
-  const belay_array *array = (const belay_array *)handle;
-  const belay_ints dims = {array->data, array->count, "tensorShape"};
-  BELAY_TRY(belay_expect_count(dims, 2, BELAY_MAX_RANK));
-  BELAY_TRY(belay_expect_each(dims, 0, INT64_MAX));
-  BELAY_TRY(belay_expect_dtype_value(
-      "dataType", dtype, BELAY_GEMM_TYPES | BELAY_DTYPE(ACL_INT8) | BELAY_DTYPE(ACL_INT4)));
-  const int64_t numel = belay_dims_product(dims.values, dims.count);
-  int64_t bits;
-  if (numel < 0 || !belay_checked_mul(numel, belay_dtype_bits(dtype), &bits)) {
-    return belay_fail(BELAY_INVALID_ARGUMENT, "tensorShape is %s, whose size overflows",
-                      belay_dims_text(dims.values, dims.count).text);
-  }
-  *out_size = (uint64_t)belay_ceil_div(bits, 8);
-  return BELAY_OK;
-}
-
-aclnnStatus aclnnCalculateMatmulWeightSizeV2(const aclIntArray *tensorShape, aclDataType dataType,
-                                             uint64_t *weightTensorSize) {
-  return belay_conclude(__func__, weight_size(tensorShape, dataType, weightTensorSize));
+  BELAY_TRY(belay_limit_quantized_product(x, &given, bias, out));
+  weight.group_size = group_size;
+  return belay_record_quantized_product(ex, x, &weight,
+                                        bias ? belay_broadcast(ex, bias, &shape) : NULL, out);
 }

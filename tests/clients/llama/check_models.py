@@ -21,6 +21,7 @@ class Case:
     flash_attention: str
     steps: tuple[str, ...] = BATCHED
     graph: bool = False
+    as_310p: bool = False
 
     @property
     def tolerance(self) -> float:
@@ -29,13 +30,16 @@ class Case:
     def __str__(self) -> str:
         steps = "batched" if self.steps == BATCHED else "token by token"
         graph = ", USE_ACL_GRAPH" if self.graph else ""
-        return f"{self.weights}, flash attention {self.flash_attention}, {steps}{graph}"
+        chip = ", as a 310P" if self.as_310p else ""
+        return f"{self.weights}, flash attention {self.flash_attention}, {steps}{graph}{chip}"
 
 
 CASES = [
     *(Case(weights, flash) for weights in client.FORMATS for flash in ("on", "off")),
     *(Case(weights, "on", ONE_BY_ONE) for weights in client.FORMATS),
     Case("F16", "on", ONE_BY_ONE, graph=True),
+    # On a 310P the back end has neither flash attention nor quantized weights.
+    *(Case("F16", "off", steps, as_310p=True) for steps in (BATCHED, ONE_BY_ONE)),
 ]
 
 
@@ -81,6 +85,7 @@ def placement_faults(log: str) -> list[str]:
 
 def check(case: Case) -> bool:
     env = client.build_graph_backend() if case.graph else {}
+    env |= client.build_310p_backend() if case.as_310p else {}
     expected = cpu_perplexity(case.weights, case.flash_attention, case.steps)
     actual, log = perplexity(case, client.ON_BELAY, env | {"GGML_SCHED_DEBUG": "2"})
     difference = actual / expected - 1

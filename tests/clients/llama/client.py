@@ -39,6 +39,8 @@ CACHE = BELAY_CACHE / "llama"
 SOURCE = CACHE / f"llama_cpp_python-{VERSION}"
 BUILD = CACHE / f"build-{VERSION}"
 GRAPH_BUILD = CACHE / f"build-{VERSION}-graph"
+BUILD_310P = CACHE / f"build-{VERSION}-310p"
+SOC_310P = "Ascend310P3"
 
 
 @dataclass(frozen=True)
@@ -134,6 +136,12 @@ def build_graph_backend() -> dict[str, str]:
     """Builds the back end alone with USE_ACL_GRAPH, and gives the environment that loads it."""
     _build(GRAPH_BUILD, ("ggml-cann",), "-DUSE_ACL_GRAPH=on")
     return loading_from(GRAPH_BUILD)
+
+
+def build_310p_backend() -> dict[str, str]:
+    """The same for a 310P. The back end picks its operators for the chip when it is compiled."""
+    _build(BUILD_310P, ("ggml-cann",), f"-DSOC_TYPE={SOC_310P}")
+    return loading_from(BUILD_310P) | {"BELAY_SOC": SOC_310P}
 
 
 def python() -> Path:

@@ -2,7 +2,11 @@
 #include <float.h>
 #include <math.h>
 
+#include "aclnnop/aclnn_addbmm.h"
 #include "aclnnop/aclnn_addmm.h"
+#include "aclnnop/aclnn_addmv.h"
+#include "aclnnop/aclnn_addr.h"
+#include "aclnnop/aclnn_baddbmm.h"
 #include "aclnnop/aclnn_batch_matmul.h"
 #include "aclnnop/aclnn_grouped_matmul_v3.h"
 #include "aclnnop/aclnn_matmul.h"
@@ -297,6 +301,36 @@ static void beta_of_zero_ignores_nan(void **state) {
   }
 }
 
+// Large and small, so that each method is asked. Addr multiplies, as PyTorch's does.
+static void alpha_of_zero_ignores_nan(void **state) {
+  (void)state;
+  static const aclDataType dtypes[] = {ACL_FLOAT, ACL_FLOAT16, ACL_BF16, ACL_DOUBLE};
+  const aclScalar *zero = test_scalar(ACL_FLOAT, 0);
+  const aclScalar *two = test_scalar(ACL_FLOAT, 2);
+  for (int round = 0; round < 40; ++round) {
+    const aclDataType dtype = dtypes[round % 4];
+    const int64_t n = round % 8 < 4 ? 2 : 50;
+    const int which = round / 8;
+    const test_dims shape = which == 2 ? DIMS(2, n, n) : which == 3 ? DIMS(n) : DIMS(n, n);
+    const test_dims factor = which == 0 || which == 3 ? DIMS(n, n)
+                             : which == 4             ? DIMS(n)
+                                                      : DIMS(2, n, n);
+    test_tensor *a = test_input(dtype, factor, TEST_DENSE, -1, 1);
+    for (int64_t i = 0; i < a->numel; ++i) a->values[i] = i % 2 ? INFINITY : NAN;
+    test_upload(a);
+    test_tensor *self = test_input(dtype, shape, TEST_DENSE, -1, 1);
+    test_tensor *c = test_output(dtype, shape, TEST_DENSE);
+    const aclTensor *x = self->handle, *y = a->handle;
+    assert_ok(which == 0   ? TEST_RUN(aclnnAddmm, x, y, y, two, zero, c->handle, 0)
+              : which == 1 ? TEST_RUN(aclnnAddbmm, x, y, y, two, zero, c->handle, 0)
+              : which == 2 ? TEST_RUN(aclnnBaddbmm, x, y, y, two, zero, c->handle, 0)
+              : which == 3 ? TEST_RUN(aclnnAddmv, x, y, x, zero, two, c->handle, 0)
+                           : TEST_RUN(aclnnAddr, x, y, y, two, zero, c->handle));
+    for (int64_t i = 0; i < c->numel; ++i) c->values[i] = which == 4 ? NAN : 2 * self->values[i];
+    test_check(c, 0);
+  }
+}
+
 static void output_may_be_an_operand(void **state) {
   (void)state;
   test_tensor *a = test_input(ACL_FLOAT, DIMS(60, 60), TEST_DENSE, -1, 1);
@@ -372,6 +406,7 @@ int main(void) {
       TEST_CASE(bias_follows_each_beta),
       TEST_CASE(groups_take_their_rows),
       TEST_CASE(beta_of_zero_ignores_nan),
+      TEST_CASE(alpha_of_zero_ignores_nan),
       TEST_CASE(output_may_be_an_operand),
       TEST_CASE(triangular_systems),
       TEST_CASE(bad_input),

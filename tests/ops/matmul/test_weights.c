@@ -1,9 +1,7 @@
-// Quantized weights and the weight layout calls, against sums in double.
+// Quantized weights, against sums in double.
 #include <math.h>
 
 #include "acl/acl.h"
-#include "aclnnop/aclnn_mm.h"
-#include "aclnnop/aclnn_trans_matmul_weight.h"
 #include "aclnnop/aclnn_weight_quant_batch_matmul_v2.h"
 #include "support/tensors.h"
 
@@ -190,23 +188,6 @@ static void infinity_keeps_its_sign(void **state) {
   check((weight_case){ACL_INT8, ACL_FLOAT16, 1, 20, 64, 32, true, .has_infinity = true});
 }
 
-static void prepared_weight_multiplies_as_nz(void **state) {
-  (void)state;
-  uint64_t size = 0;
-  assert_ok(aclnnCalculateMatmulWeightSizeV2(test_ints(DIMS(5, 7)), ACL_FLOAT16, &size));
-  test_tensor *w = test_input(ACL_FLOAT16, DIMS(5, 7), TEST_DENSE, -1, 1);
-  assert_int_equal(size, 70);
-  assert_ok(TEST_RUN(aclnnTransMatmulWeight, w->handle));
-  aclTensor *nz = aclCreateTensor((int64_t[]){7, 5}, 2, ACL_FLOAT16, (int64_t[]){1, 7}, w->offset,
-                                  ACL_FORMAT_FRACTAL_NZ, &w->numel, 1, w->device);
-  test_tensor *x = test_input(ACL_FLOAT, DIMS(1, 7), TEST_DENSE, -1, 1);
-  test_tensor *y = test_output(ACL_FLOAT, DIMS(1, 5), TEST_DENSE);
-  assert_ok(TEST_RUN(aclnnMm, x->handle, nz, y->handle, 2));
-  assert_ok(aclDestroyTensor(nz));
-  for (int64_t i = 0; i < w->numel; ++i) y->values[i / 7] += w->values[i] * x->values[i % 7];
-  test_check(y, 1e-6);
-}
-
 static void bad_input(void **state) {
   (void)state;
   aclTensor *x = test_output(ACL_FLOAT16, DIMS(2, 64), TEST_DENSE)->handle;
@@ -221,13 +202,6 @@ static void bad_input(void **state) {
   assert_fails(RUN(w, scale, 32, y), 161002, "quantScale");
   assert_fails(RUN(x, NULL, 32, y), 161002, "weight");
   assert_fails(RUN(w, NULL, 32, x), 161002, "y has shape");
-
-  uint64_t size;
-  const aclIntArray *huge = test_ints(DIMS(INT64_MAX, 4));
-  assert_fails(aclnnCalculateMatmulWeightSizeV2(NULL, ACL_FLOAT, &size), 161001, "tensorShape");
-  assert_fails(aclnnCalculateMatmulWeightSizeV2(huge, ACL_FLOAT, NULL), 161001, "weightTensorSize");
-  assert_fails(aclnnCalculateMatmulWeightSizeV2(huge, ACL_FLOAT, &size), 161002, "overflows");
-  assert_fails(aclnnCalculateMatmulWeightSizeV2(huge, ACL_BOOL, &size), 161002, "dataType");
 }
 
 int main(void) {
@@ -238,7 +212,6 @@ int main(void) {
       TEST_CASE(every_other_form),
       TEST_CASE(aligned_columns_with_offsets),
       TEST_CASE(infinity_keeps_its_sign),
-      TEST_CASE(prepared_weight_multiplies_as_nz),
       TEST_CASE(many_deep_rows),
       TEST_CASE(bad_input),
   };

@@ -79,7 +79,7 @@ static void relocate_misfits(belay_cuda_builder *b, belay_cuda_product *p) {
 typedef struct library_call {
   cublasLtHandle_t handle;
   aclDataType sums;
-  const void *tokens[BELAY_GEMM_OPERANDS];
+  const void *proxies[BELAY_GEMM_OPERANDS];
   cublasLtMatrixLayout_t layouts[BELAY_GEMM_OPERANDS];
   bool by_columns[BELAY_GEMM_OPERANDS];
   uint32_t alignments[BELAY_GEMM_OPERANDS];  // in bytes
@@ -99,7 +99,7 @@ static belay_status create_layout(library_call *call, belay_cuda_product *p, int
   const belay_matrix *x = belay_gemm_operand(&p->gemm, which);
   lines form;
   call->by_columns[which] = !as_lines(p, which, false, &form) && as_lines(p, which, true, &form);
-  call->tokens[which] = x->data;
+  call->proxies[which] = x->data;
   const uint64_t spacing = (uint64_t)((form.pitch | form.step) * belay_dtype_size(x->dtype));
   call->alignments[which] = 1U << __builtin_ctzll((uintptr_t)x->data | spacing | 16);
 
@@ -197,10 +197,10 @@ static belay_status run_call(const void *context, const belay_cuda_run *run) {
   cublasLtMatmulDesc_t operation;
   BELAY_TRY(create_operation(call, bias, &operation));
   const belay_status status = BELAY_LT(
-      cublasLtMatmul, call->handle, operation, &alpha, belay_cuda_address(run, call->tokens[B]),
-      call->layouts[B], belay_cuda_address(run, call->tokens[A]), call->layouts[A], &beta,
-      belay_cuda_address(run, call->tokens[ADDEND]), call->layouts[ADDEND],
-      belay_cuda_address(run, call->tokens[C]), call->layouts[C],
+      cublasLtMatmul, call->handle, operation, &alpha, belay_cuda_address(run, call->proxies[B]),
+      call->layouts[B], belay_cuda_address(run, call->proxies[A]), call->layouts[A], &beta,
+      belay_cuda_address(run, call->proxies[ADDEND]), call->layouts[ADDEND],
+      belay_cuda_address(run, call->proxies[C]), call->layouts[C],
       bias ? &call->biased.algo : &call->plain.algo, belay_cuda_address(run, call->workspace),
       call->workspace_bytes, belay_cuda_stream(run));
   (void)belay_cublaslt.cublasLtMatmulDescDestroy(operation);
@@ -232,7 +232,7 @@ static library_call *plan_call(belay_cuda_builder *b, belay_cuda_product *p) {
   }
   if (!find_algorithm(b, call, false, &call->plain)) return NULL;
   call->workspace_bytes = call->plain.workspaceSize;
-  if (call->tokens[ADDEND] == gemm->c.data && has_bias(p) &&
+  if (call->proxies[ADDEND] == gemm->c.data && has_bias(p) &&
       find_algorithm(b, call, true, &call->biased)) {
     call->bias = gemm->addend.data;
     if (call->biased.workspaceSize > call->workspace_bytes)
@@ -265,7 +265,7 @@ bool belay_cuda_multiply_by_library(belay_cuda_builder *b, belay_cuda_product p)
   if (gemm->a.data != given.gemm.a.data) belay_cuda_product_copy(b, &p, A, &given, A);
   if (gemm->b.data != given.gemm.b.data) belay_cuda_product_copy(b, &p, B, &given, B);
   if (call->bias && p.beta) spread_bias(b, &p);
-  if (!call->bias && call->has_addend && call->tokens[ADDEND] == gemm->c.data)
+  if (!call->bias && call->has_addend && call->proxies[ADDEND] == gemm->c.data)
     belay_cuda_product_copy(b, &p, C, &p, ADDEND);
   belay_cuda_call(b, run_call, call);
   if (gemm->c.data != given.gemm.c.data) belay_cuda_product_copy(b, &given, C, &p, C);

@@ -1,27 +1,88 @@
 // The lowerings of matrix products, which choose among the methods.
 #include "device/cuda/kernels/matmul/matmul.h"
 
+#include <string.h>
+
 #include "device/cuda/kernels/matmul/product.h"
 
 // The most weights that are widened at a time.
 #define PANEL_ELEMENTS (BELAY_CUDA_PANEL_BYTES / (int64_t)sizeof(float))
 
-// Gives the call with its first `count` inputs on the device, and the others of `inputs` absent.
+// The methods take strides, so a tiled right factor is first copied to scratch, with each line's
+// runs end to end. `out_stack` gets that as matrices, which are as large as the runs make them.
+static void join_runs(belay_cuda_builder *b, const belay_view *runs, belay_cut cut,
+                      belay_cuda_stack *out_stack) {
+  const int32_t rank = runs->rank - 1;
+  const int64_t lines = runs->dims[rank - 1];
+  const int64_t length = runs->dims[rank - 2] * runs->dims[rank];
+  const int64_t pitch = belay_round_up(length, 128 / belay_dtype_bits(runs->dtype));
+  const int64_t per_byte = belay_dtype_bits(runs->dtype) == 4 ? 2 : 1;
+  belay_cuda_stack from, to;
+  int64_t count = belay_max(lines * pitch, 1);
+  for (int32_t d = rank - 3; d >= 0; --d) {
+    const bool is_shared = runs->strides[d] == 0;
+    out_stack->dims[d] = runs->dims[d];
+    out_stack->strides[d] = is_shared ? 0 : count;
+    from.dims[d] = is_shared ? 1 : runs->dims[d];
+    to.strides[d] = count;
+    count *= from.dims[d];
+  }
+  memcpy(from.dims + rank - 2, runs->dims + rank - 2, 3 * sizeof(int64_t));
+  to.strides[rank - 2] = runs->dims[rank];
+  to.strides[rank - 1] = pitch;
+  for (int32_t d = 0; d < rank; ++d) {
+    from.strides[d] = runs->strides[d] / per_byte;
+    to.strides[d] /= per_byte;
+  }
+  from.strides[rank] = to.strides[rank] = 1;
+  from.dims[rank] /= per_byte;
+  from.view = (belay_view){runs->data,   from.dims,
+                           from.strides, belay_dims_product(from.dims, rank + 1),
+                           rank + 1,     per_byte == 2 ? ACL_UINT8 : runs->dtype};
+  to.view = from.view;
+  to.view.data = belay_cuda_scratch(b, belay_dtype_bytes(runs->dtype, count));
+  to.view.strides = to.strides;
+  if (to.view.numel > 0) belay_cuda_assign(b, &to.view, &from.view);
+
+  const int32_t along = cut == BELAY_CUT_ROWS ? rank - 2 : rank - 1;
+  const int32_t across = cut == BELAY_CUT_ROWS ? rank - 1 : rank - 2;
+  out_stack->dims[along] = length;
+  out_stack->strides[along] = 1;
+  out_stack->dims[across] = lines;
+  out_stack->strides[across] = pitch;
+  out_stack->view = (belay_view){to.view.data, out_stack->dims, out_stack->strides, runs->numel,
+                                 rank,         runs->dtype};
+}
+
+typedef struct operands {
+  belay_view inputs[5];
+  belay_cuda_stack joined;
+} operands;
+
+// Gives the call with its first `count` inputs on the device, the others absent, and none tiled.
 static belay_call on_device(belay_cuda_builder *b, const belay_call *call, int32_t count,
-                            belay_view inputs[5]) {
+                            belay_cut cut, operands *out_operands) {
+  belay_view *inputs = out_operands->inputs;
   for (int32_t i = 0; i < 5; ++i) {
     inputs[i] = i < count ? belay_cuda_on_device(b, &call->inputs[i])
                           : (belay_view){.dtype = ACL_DT_UNDEFINED};
+  }
+  if (cut != BELAY_UNCUT) {
+    join_runs(b, &inputs[1], cut, &out_operands->joined);
+    inputs[1] = out_operands->joined.view;
   }
   belay_call moved = *call;
   moved.inputs = inputs;
   return moved;
 }
 
-static belay_cuda_product describe(const belay_call *call, belay_matrix b) {
-  belay_cuda_product p = {.gemm.b = b};
+static belay_cuda_product describe(const belay_call *call, const belay_quantized *weights) {
+  belay_cuda_product p = {.gemm.b = belay_view_matrix(&call->inputs[1])};
+  if (weights)
+    p.gemm.b = (belay_matrix){
+        .data = weights->data, ACL_INT8, weights->row_stride, weights->column_stride};
   belay_gemm_batch batch;
-  belay_matmul_describe(call, &p.gemm, &batch);
+  belay_matmul_describe(call, !weights, &p.gemm, &batch);
   belay_gemm_merge_batch(&p.gemm, &batch, &p.batch);
   return p;
 }
@@ -102,9 +163,10 @@ static void multiply_panels(belay_cuda_builder *b, belay_cuda_product *whole,
 }
 
 void belay_cuda_lower_matmul(belay_cuda_builder *b, const belay_call *call) {
-  belay_view inputs[5];
-  const belay_call moved = on_device(b, call, 3, inputs);
-  belay_cuda_product p = describe(&moved, belay_view_matrix(&inputs[1]));
+  operands held;
+  const belay_call moved =
+      on_device(b, call, 3, ((const belay_matmul_params *)call->params)->cut, &held);
+  belay_cuda_product p = describe(&moved, NULL);
   if (belay_view_present(&call->inputs[3])) p.alpha = &call->inputs[3];
   if (belay_view_present(&call->inputs[4])) p.beta = &call->inputs[4];
   if (belay_cuda_multiply_thin(b, p, NULL) || belay_cuda_multiply_in_terms(b, p, NULL)) return;
@@ -116,19 +178,20 @@ void belay_cuda_lower_matmul(belay_cuda_builder *b, const belay_call *call) {
 }
 
 void belay_cuda_lower_wide_matmul(belay_cuda_builder *b, const belay_call *call) {
-  belay_view inputs[5];
-  const belay_call moved = on_device(b, call, 2, inputs);
-  belay_cuda_product p = describe(&moved, belay_view_matrix(&inputs[1]));
+  operands held;
+  const belay_call moved = on_device(b, call, 2, BELAY_UNCUT, &held);
+  belay_cuda_product p = describe(&moved, NULL);
   belay_cuda_multiply_whole(b, &p);
 }
 
 void belay_cuda_lower_quantized_matmul(belay_cuda_builder *b, const belay_call *call) {
-  belay_view inputs[5];
-  const belay_call moved = on_device(b, call, 5, inputs);
+  operands held;
+  belay_quantized_params params = *(const belay_quantized_params *)call->params;
+  belay_call moved = on_device(b, call, 5, params.cut, &held);
+  params.cut = BELAY_UNCUT;
+  moved.params = &params;
   const belay_quantized weights = belay_quantized_describe(&moved);
-  belay_cuda_product p = describe(
-      &moved,
-      (belay_matrix){.data = weights.data, ACL_INT8, weights.row_stride, weights.column_stride});
+  belay_cuda_product p = describe(&moved, &weights);
   if (p.gemm.k == 0)
     multiply_tiles(b, &p, NULL, false);
   else if (!belay_cuda_multiply_thin(b, p, &weights) &&
@@ -140,9 +203,9 @@ void belay_cuda_lower_quantized_matmul(belay_cuda_builder *b, const belay_call *
 void belay_cuda_lower_grouped_matmul(belay_cuda_builder *b, const belay_call *call) {
   const belay_group_params *params = call->params;
   const belay_view *list = &call->inputs[3];
-  belay_view inputs[5];
-  const belay_call moved = on_device(b, call, 3, inputs);
-  belay_cuda_product p = describe(&moved, belay_view_matrix(&inputs[1]));
+  operands held;
+  const belay_call moved = on_device(b, call, 3, params->cut, &held);
+  belay_cuda_product p = describe(&moved, NULL);
   void *range = belay_cuda_scratch(b, 2 * sizeof(int64_t));
   belay_cuda_begin(b, "find_group", "device/cuda/kernels/matmul/find_group.cuh");
   belay_cuda_may_fault(b, belay_group_list_refused);

@@ -42,7 +42,8 @@ struct product {
   __forceinline__ void finish(int64_t row, int64_t column, sum_t sum) const {
     const int64_t to = offset(a.y_strides, row, column);
     if constexpr (is_same<sum_t, float>) {
-      float value = has_alpha ? (float)sum * convert<float>(*a.alpha) : (float)sum;
+      const float alpha = has_alpha ? convert<float>(*a.alpha) : 1;
+      float value = alpha == 0 ? 0 : (float)sum * alpha;
       if (a.addend && beta() != 0) {
         const int64_t from = offset(a.addend_strides, row, column);
         value = fmaf(beta(), load_as(a.addend_type, a.addend, from), value);

@@ -6,7 +6,7 @@
 #include "device/cuda/lower.h"
 #include "kernels/matmul/matmul.h"
 
-// The matrices are tokens on the device, and may also have the types of the wide kernel.
+// The matrices are proxies on the device, and may also have the types of the wide kernel.
 typedef struct belay_cuda_product {
   belay_gemm gemm;  // its own alpha and beta are unused
   belay_gemm_batch batch;

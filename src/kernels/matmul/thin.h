@@ -1,0 +1,33 @@
+// Inside the thin product: a few rows times a block of a large matrix.
+#ifndef BELAY_KERNELS_MATMUL_THIN_H_
+#define BELAY_KERNELS_MATMUL_THIN_H_
+
+#include "kernels/matmul/quantized.h"
+
+// sums (rows x columns) from x (rows x depth) and B (depth x columns).
+typedef struct thin_product {
+  int64_t rows, depth, columns;
+  float *x;
+  int64_t x_stride;
+  const char *b;
+  int64_t b_stride;  // between its dense lines, in elements
+  float *sums;       // each row has room for whole vectors
+  int64_t sums_stride;
+} thin_product;
+
+enum { THIN_PARTIAL_SUMS = 2048 };
+
+// These set the sums from `block` of a tiled matrix, in place of the product's own B. They give
+// false, having written nothing, for a layout that they do not take; that never depends on which
+// columns the block has. A block's first column is a multiple of 16. `work` is aligned, and has
+// room for THIN_PARTIAL_SUMS vectors, and then for one row more than the sums have.
+typedef struct thin_tile_kernels {
+  bool (*multiply)(const belay_matrix *b, const belay_submatrix *block, const thin_product *t,
+                   float *work);
+  bool (*multiply_quantized)(const belay_quantized *weights, const belay_submatrix *block,
+                             const thin_product *t, float *work);
+} thin_tile_kernels;
+
+BELAY_ISA_DECLARE(thin_tile_kernels, belay_gemm_thin_tiles);
+
+#endif  // BELAY_KERNELS_MATMUL_THIN_H_
