@@ -6,8 +6,8 @@
 
 #include "ascendc/operator_task.h"
 #include "ascendc/run.h"
-#include "authoring/formats.h"
 #include "authoring/op_type.h"
+#include "executor/format.h"
 #include "executor/handle.h"
 
 enum { MAX_PORTS = BELAY_CORE_MAX_ARGUMENTS - 2, TILING_CAPACITY_BYTES = 1 << 16 };

@@ -80,6 +80,7 @@ void belay_regions_free(const belay_memory *memory, belay_order *order) {
   belay_region *region = belay_ranges_find(table_of(memory->kind), range.begin);
   if (!region) return;
   region->freed = belay_site_here(region->is_mapping ? "aclrtUnmapMem" : kinds[region->kind].freer);
+  if (memory->is_workspace) return;
   int64_t layout[4];
   const belay_access all =
       belay_access_to_range(range, "the block", BELAY_ACCESS_WRITES | BELAY_ACCESS_FREES, layout);

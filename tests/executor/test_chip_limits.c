@@ -21,31 +21,8 @@
 #include "aclnnop/aclnn_mish.h"
 #include "aclnnop/aclnn_mv.h"
 #include "aclnnop/aclnn_sum.h"
-#include "base/chip.h"
+#include "executor/chip_findings.h"
 #include "support/tensors.h"
-
-static int finding_count;
-static char findings[4 * BELAY_MESSAGE_CAPACITY];
-
-static void note(const belay_chip_finding *finding) {
-  const size_t used = strlen(findings);
-  (void)snprintf(findings + used, sizeof findings - used, "%s\n", finding->sentence);
-  ++finding_count;
-}
-
-static void use_chip(const char *name, const char *limits) {
-  setenv("BELAY_SOC", name, 1);
-  setenv("BELAY_CHIP_LIMITS", limits, 1);
-  assert_ok(belay_chip_configure());
-  belay_chip_listen(note);
-  finding_count = 0;
-  *findings = '\0';
-}
-
-static void assert_findings(int count, const char *fragment) {
-  if (finding_count != count || !strstr(findings, fragment))
-    fail_msg("expected %d with \"%s\", but the findings are:\n%s", count, fragment, findings);
-}
 
 static aclTensor *laid_out(aclDataType dtype, test_dims shape, test_layout layout) {
   return test_input(dtype, shape, layout, 0, 1)->handle;

@@ -4,7 +4,7 @@
 
 static const int64_t dims[] = {1, 2, 3, 1};
 static float input[6];
-static float output[6];
+static float output[48];
 
 static aclTensorDesc *describe(aclDataType dtype, int rank, aclFormat format) {
   aclTensorDesc *desc = aclCreateTensorDesc(dtype, rank, dims, format);
@@ -33,21 +33,42 @@ static void test_identity_copies_in_stream_order(void **state) {
   (void)state;
   gate blocker;
   close_gate(&blocker, stream);
-  assert_ok(run("Identity", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), sizeof output));
+  assert_ok(run("Identity", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), sizeof input));
   for (int i = 0; i < 6; ++i) input[i] = (float)i + 1;
   assert_true(output[5] == 0);
   open_gate_and_wait(&blocker, stream);
   assert_memory_equal(output, input, sizeof input);
 }
 
+// As a storage format of the same origin, and as a description of the stored bytes alone.
+static void test_conversions_rearrange(void **state) {
+  (void)state;
+  for (int i = 0; i < 6; ++i) input[i] = (float)i + 1;
+  for (int round = 0; round < 4; ++round) {
+    const bool tiles = round >= 2;
+    const aclFormat format = tiles ? ACL_FORMAT_NC1HWC0 : ACL_FORMAT_NHWC;
+    const int64_t *stored = tiles ? (int64_t[]){1, 1, 3, 1, 16} : (int64_t[]){1, 3, 1, 2};
+    aclTensorDesc *desc = round % 2 ? aclCreateTensorDesc(ACL_FLOAT, 4 + tiles, stored, format)
+                                    : describe(ACL_FLOAT, 4, ACL_FORMAT_NCHW);
+    assert_ok(aclSetTensorFormat(desc, format) | aclSetTensorShape(desc, 4 + tiles, stored));
+    for (int i = 0; i < 48; ++i) output[i] = -1;
+    assert_ok(run(round % 2 ? "TransData" : "Identity", desc, sizeof output));
+    assert_ok(aclrtSynchronizeStream(stream));
+    const int width = tiles ? 16 : 2;
+    for (int i = 0; i < 3 * width; ++i)
+      assert_true(output[i] == (i % width < 2 ? input[i % width * 3 + i / width] : 0));
+  }
+}
+
 static void test_everything_else_is_refused(void **state) {
   (void)state;
-  assert_fails(run("Conv2D", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), 24), 100024, "\"Conv2D\"");
-  assert_fails(run("Identity", describe(ACL_FLOAT, 4, ACL_FORMAT_FRACTAL_NZ), 24), 200001,
-               "output: the format is 29");
-  assert_fails(run("Identity", describe(ACL_FLOAT, 4, ACL_FORMAT_NHWC), 24), 200001, "reorder");
+  assert_fails(run("Iou", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), 24), 100024, "\"Iou\"");
+  assert_fails(run("Conv2D", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), 24), 107000, "2 to 3 inputs");
+  assert_fails(run("Identity", describe(ACL_FLOAT, 4, ACL_FORMAT_FRACTAL_NZ), 24), 107000,
+               "output: the buffer has 24 bytes, but shape [1, 2, 1, 1, 16, 16] needs 2048");
   assert_fails(run("Identity", describe(ACL_INT32, 4, ACL_FORMAT_ND), 24), 107000, "int32");
-  assert_fails(run("Identity", describe(ACL_FLOAT, 2, ACL_FORMAT_ND), 24), 107000, "must match");
+  assert_fails(run("Identity", describe(ACL_FLOAT, 2, ACL_FORMAT_ND), 24), 107000,
+               "output[0] has shape [1, 2]");
   assert_fails(run("Identity", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), 20), 107000, "needs 24");
   assert_fails(run("Identity", NULL, 24), 107000, "desc is null");
 }
@@ -92,6 +113,7 @@ static void test_compile_options_read_back(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       runtime_test(test_identity_copies_in_stream_order),
+      runtime_test(test_conversions_rearrange),
       runtime_test(test_everything_else_is_refused),
       runtime_test(test_descriptors_read_back_until_destroyed),
       runtime_test(test_compile_options_read_back),

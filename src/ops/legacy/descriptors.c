@@ -1,4 +1,4 @@
-// Tensor descriptions, data buffers and attributes of the legacy single-operator interface.
+// Tensor descriptions and data buffers of the legacy single-operator interface.
 #include "ops/legacy/descriptors.h"
 
 #include <stdio.h>
@@ -155,63 +155,4 @@ void *aclGetDataBufferAddr(const aclDataBuffer *dataBuffer) {
 
 size_t aclGetDataBufferSizeV2(const aclDataBuffer *dataBuffer) {
   return read_buffer(__func__, dataBuffer).size_bytes;
-}
-
-// Attributes. Clients set them before they name the operator, so these must succeed for the call
-// that follows to say which operator is missing.
-
-aclopAttr *aclopCreateAttr(void) { return create(__func__, BELAY_HANDLE_ATTRIBUTES, "", 1); }
-
-void aclopDestroyAttr(const aclopAttr *attr) {
-  (void)BELAY_API_RESULT(destroy(attr, BELAY_HANDLE_ATTRIBUTES, "attr"));
-}
-
-static belay_status check_attribute(const aclopAttr *attr, const char *attrName, int numValues,
-                                    const void *values) {
-  const void *found = NULL;
-  BELAY_TRY(BELAY_HANDLE_FIND(attr, BELAY_HANDLE_ATTRIBUTES, &found));
-  BELAY_TRY(BELAY_NOT_NULL(attrName));
-  BELAY_TRY(BELAY_IN_RANGE(numValues, 0, INT32_MAX));
-  return numValues == 0 ? BELAY_OK : BELAY_NOT_NULL(values);
-}
-
-aclError aclopSetAttrBool(aclopAttr *attr, const char *attrName, uint8_t attrValue) {
-  return BELAY_API_RESULT(check_attribute(attr, attrName, 1, &attrValue));
-}
-
-aclError aclopSetAttrInt(aclopAttr *attr, const char *attrName, int64_t attrValue) {
-  return BELAY_API_RESULT(check_attribute(attr, attrName, 1, &attrValue));
-}
-
-aclError aclopSetAttrFloat(aclopAttr *attr, const char *attrName, float attrValue) {
-  return BELAY_API_RESULT(check_attribute(attr, attrName, 1, &attrValue));
-}
-
-aclError aclopSetAttrDataType(aclopAttr *attr, const char *attrName, aclDataType attrValue) {
-  return BELAY_API_RESULT(check_attribute(attr, attrName, 1, &attrValue));
-}
-
-aclError aclopSetAttrString(aclopAttr *attr, const char *attrName, const char *attrValue) {
-  return BELAY_API_RESULT(check_attribute(attr, attrName, 1, attrValue));
-}
-
-aclError aclopSetAttrListBool(aclopAttr *attr, const char *attrName, int numValues,
-                              const uint8_t *values) {
-  return BELAY_API_RESULT(check_attribute(attr, attrName, numValues, values));
-}
-
-aclError aclopSetAttrListInt(aclopAttr *attr, const char *attrName, int numValues,
-                             const int64_t *values) {
-  return BELAY_API_RESULT(check_attribute(attr, attrName, numValues, values));
-}
-
-aclError aclopSetAttrListFloat(aclopAttr *attr, const char *attrName, int numValues,
-                               const float *values) {
-  return BELAY_API_RESULT(check_attribute(attr, attrName, numValues, values));
-}
-
-aclError aclopSetAttrListListInt(aclopAttr *attr, const char *attrName, int numLists,
-                                 const int *numValues, const int64_t *const values[]) {
-  if (numLists > 0) BELAY_API_TRY(BELAY_NOT_NULL(numValues));
-  return BELAY_API_RESULT(check_attribute(attr, attrName, numLists, (const void *)values));
 }
