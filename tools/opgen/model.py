@@ -133,6 +133,7 @@ class Block:
     lacks: list[str] = field(default_factory=list)  # parameters that only some operators have
     bounds: list[str] = field(default_factory=list)  # operators with a GetMaxWorkspaceSize
     staged: str = ""
+    launch: str = "belay_operator_launch"
     doc: str = ""
     check: str = ""
     check_line: int = 0

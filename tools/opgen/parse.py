@@ -15,7 +15,7 @@ PARAM = re.compile(
     r"((?:(?:keyed|slot|refused|ordered|const) )*)(\S+?)(\?)? (\w+)(?: ?= ?(-?\d+))?"
 )
 FIELD = re.compile(
-    r"  (header|declares|types|formats|ignores|lacks|bounds|staged|doc|check|plan): ?(.*)"
+    r"  (header|declares|types|formats|ignores|lacks|bounds|staged|launch|doc|check|plan): ?(.*)"
 )
 
 
@@ -84,10 +84,8 @@ def set_field(block: Block, name: str, text: str, line: int) -> None:
         block.check, block.check_line = text, line
     elif name in ("ignores", "lacks", "bounds"):
         setattr(block, name, text.split())
-    elif name == "staged":
-        block.staged = " ".join(text.split())
-    elif name == "doc":
-        block.doc = " ".join(text.split())
+    elif name in ("staged", "launch", "doc"):
+        setattr(block, name, " ".join(text.split()))
     else:
         block.plan, block.plan_line = text, line
 

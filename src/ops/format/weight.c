@@ -1,6 +1,7 @@
 // aclnnTransMatmulWeight, and the size of the memory that it works in.
 #include <inttypes.h>
 
+#include "acl/acl_rt.h"
 #include "aclnnop/aclnn_trans_matmul_weight.h"
 #include "base/chip.h"
 #include "belay/expect.h"
@@ -55,6 +56,15 @@ belay_status belay_plan_tile_weight(belay_executor *ex, const belay_tensor *weig
   BELAY_TRY(belay_executor_status(ex));
   describe(tiles, &tiling);
   return belay_retile(ex, belay_as_tiled(ex, tiles), rows);
+}
+
+// llama.cpp converts on the default stream, and multiplies on another without ever waiting. That
+// works on a chip, which is done in time. A CPU may not be.
+belay_status belay_launch_tile_weight(const belay_operator *op, void *workspace,
+                                      uint64_t workspace_size, aclOpExecutor *executor,
+                                      aclrtStream stream) {
+  BELAY_TRY(belay_operator_launch(op, workspace, workspace_size, executor, stream));
+  return stream ? BELAY_OK : (belay_status)aclrtSynchronizeStream(NULL);
 }
 
 belay_status belay_describe_tiled_weight(const belay_tensor *handle) {

@@ -125,16 +125,18 @@ static belay_status make_list(side *s) {
   return status == BELAY_OK ? BELAY_OUT_OF_MEMORY : status;
 }
 
-static belay_status read_axes(const operand *o, belay_attributes *attributes) {
+static belay_status read_constant(const operand *o, int place, belay_attributes *attributes) {
   const int64_t count = belay_shape_numel(&o->desc.storage_shape);
-  int64_t axes[BELAY_MAX_ATTRIBUTE_VALUES];
+  int64_t values[BELAY_MAX_ATTRIBUTE_VALUES];
+  char name[] = "input[0]";
+  name[strlen("input[")] = (char)('0' + place);
   if (o->desc.placement == ACL_MEMTYPE_DEVICE || count > BELAY_MAX_ATTRIBUTE_VALUES)
     return belay_fail(BELAY_RT_UNSUPPORTED,
-                      "the axes decide a shape, so they must be on the host, and at most %d",
+                      "%s decides a shape, so it must be on the host, with at most %d values", name,
                       BELAY_MAX_ATTRIBUTE_VALUES);
   BELAY_TRY(check_size(o, &o->desc.storage_shape));
-  if (count > 0) BELAY_TRY(belay_convert(o->buffer->data, o->desc.dtype, count, ACL_INT64, axes));
-  return belay_attributes_set_ints(attributes, "axes", axes, count);
+  if (count > 0) BELAY_TRY(belay_convert(o->buffer->data, o->desc.dtype, count, ACL_INT64, values));
+  return belay_attributes_set_ints(attributes, name, values, count);
 }
 
 // The workspace is freed at once. The runtime keeps its memory until the work has run.
@@ -198,7 +200,10 @@ static belay_status execute(const char *opType, int numInputs,
   side out = {"output", .count = numOutputs};
   BELAY_TRY(find_side(opType, row->least_inputs, row->most_inputs, inputDesc, inputs, &in));
   BELAY_TRY(find_side(opType, row->outputs, row->outputs, outputDesc, outputs, &out));
-  if (row->ends_with_axes) BELAY_TRY(read_axes(&in.operands[--in.count], &attributes));
+  for (int i = 0; i < row->constants; ++i) {
+    --in.count;
+    BELAY_TRY(read_constant(&in.operands[in.count], in.count, &attributes));
+  }
   if (row->most_inputs == 1) {
     borrow_origin(&in.operands[0].desc, &out.operands[0].desc);
     borrow_origin(&out.operands[0].desc, &in.operands[0].desc);

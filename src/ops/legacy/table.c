@@ -46,15 +46,91 @@ static belay_status plan_relu_gradient(belay_executor *ex, call c) {
                              c->out[0], 2, BELAY_TENSORS(c->in[0], c->in[1], belay_integer(ex, 0)));
 }
 
+static belay_status plan_difference(belay_executor *ex, call c) {
+  return belay_plan_map_list(ex, belay_formula_find("add_scaled_fused"), BELAY_SAME_TYPE, c->out[0],
+                             2, BELAY_TENSORS(c->in[0], c->in[1], belay_integer(ex, -1)));
+}
+
 static belay_status reduce(belay_executor *ex, call c, belay_typed_reduce_fn *function) {
-  return belay_plan_accumulate(ex, function, c->in[0], belay_attribute_ints(c->attributes, "axes"),
-                               belay_attribute_int(c->attributes, "keep_dims", 0), c->out[0]->dtype,
-                               c->out[0]);
+  return belay_plan_accumulate(
+      ex, function, c->in[0], belay_attribute_ints(c->attributes, "input[1]"),
+      belay_attribute_int(c->attributes, "keep_dims", 0), c->out[0]->dtype, c->out[0]);
 }
 
 static belay_status plan_sum(belay_executor *ex, call c) { return reduce(ex, c, belay_reduce_sum); }
 static belay_status plan_mean(belay_executor *ex, call c) {
   return reduce(ex, c, belay_reduce_mean);
+}
+
+// The first input only repeats the shape of the output.
+static belay_status plan_fill(belay_executor *ex, call c) {
+  return belay_copy(ex, c->out[0], c->in[1]);
+}
+static belay_status plan_zeros(belay_executor *ex, call c) {
+  return belay_copy(ex, c->out[0], belay_integer(ex, 0));
+}
+static belay_status plan_ones(belay_executor *ex, call c) {
+  return belay_copy(ex, c->out[0], belay_integer(ex, 1));
+}
+
+// ---- Views, which the output's shape bounds
+
+// The constant input `name`, with an entry for each dimension of `x`.
+static belay_status read_each(call c, const char *name, const belay_tensor *x,
+                              const int64_t **out_values) {
+  const belay_ints list = belay_attribute_ints(c->attributes, name);
+  *out_values = list.values;
+  return belay_expect_count(list, x->shape.rank, x->shape.rank);
+}
+
+static belay_status plan_broadcast(belay_executor *ex, call c) {
+  return belay_copy(ex, c->out[0], c->in[0]);
+}
+
+static belay_status plan_transpose(belay_executor *ex, call c) {
+  const int64_t *order = NULL;
+  BELAY_TRY(read_each(c, "input[1]", c->in[0], &order));
+  return belay_assign(ex, c->out[0], belay_permute(ex, c->in[0], order));
+}
+
+// `steps` may be null.
+static belay_status slice(belay_executor *ex, call c, const int64_t *steps) {
+  const belay_tensor *x = c->in[0];
+  const int64_t rank = x->shape.rank;
+  const int64_t *starts = NULL;
+  BELAY_TRY(read_each(c, "input[1]", x, &starts));
+  BELAY_TRY(belay_expect_rank(c->out[0], rank, rank));
+  for (int64_t d = 0; d < rank; ++d) {
+    const int64_t start = starts[d] < 0 ? starts[d] + c->in[0]->shape.dims[d] : starts[d];
+    x = belay_slice(ex, x, d, start, c->out[0]->shape.dims[d], steps ? steps[d] : 1);
+  }
+  return belay_assign(ex, c->out[0], x);
+}
+
+static belay_status plan_slice(belay_executor *ex, call c) { return slice(ex, c, NULL); }
+
+static belay_status plan_strided_slice(belay_executor *ex, call c) {
+  static const char *const masks[] = {"begin_mask", "ellipsis_mask", "new_axis_mask",
+                                      "shrink_axis_mask"};
+  for (size_t i = 0; i < BELAY_COUNT_OF(masks); ++i)
+    BELAY_TRY(belay_expect_range(masks[i], belay_attribute_int(c->attributes, masks[i], 0), 0, 0));
+  const int64_t *steps = NULL;
+  BELAY_TRY(read_each(c, "input[3]", c->in[0], &steps));
+  return slice(ex, c, steps);
+}
+
+static belay_status plan_as_strided(belay_executor *ex, call c) {
+  const belay_tensor *y = c->out[0];
+  const int64_t offset = belay_attribute_int(c->attributes, "input[3]", 0);
+  const int64_t *strides = NULL;
+  BELAY_TRY(read_each(c, "input[2]", y, &strides));
+  BELAY_TRY(
+      belay_expect_each((belay_ints){strides, y->shape.rank, "input[2]"}, 0, BELAY_MAX_ELEMENTS));
+  const int64_t span = belay_strides_span(y->shape.dims, strides, y->shape.rank);
+  BELAY_TRY(belay_expect_range("the span of the view", span, 0, belay_tensor_numel(c->in[0])));
+  BELAY_TRY(belay_expect_range("input[3]", offset, 0, belay_tensor_numel(c->in[0]) - span));
+  return belay_assign(
+      ex, y, belay_as_strided(ex, belay_contiguous(ex, c->in[0]), &y->shape, strides, offset));
 }
 
 // ---- Products
@@ -364,6 +440,7 @@ static const belay_legacy_row rows[] = {
     {OP("AdaptiveAvgPool2d"), plan_adaptive_pool, 1, 1, .outputs = 1},
     {OP("AdaptiveAvgPool2dGrad"), plan_adaptive_pool_gradient, 1, 1, .outputs = 1},
     {OP("Add"), plan_map, 2, 2, 1, .formula = "add"},
+    {OP("AsStrided"), plan_as_strided, 4, 4, 1, .constants = 3},
     {OP("AvgPoolV2"), plan_average_pool, 1, 1, .outputs = 1},
     {OP("AvgPoolV2Grad"), plan_average_pool_gradient, 2, 2, .outputs = 1},
     {OP("AxpyV2"), plan_map, 3, 3, 1, .formula = "add_scaled_fused"},
@@ -374,25 +451,33 @@ static const belay_legacy_row rows[] = {
     {OP("BNTrainingUpdate"), plan_update, 7, 7, .outputs = 5},
     {OP("BNTrainingUpdateGrad"), plan_affine_gradients, 4, 4, .outputs = 2},
     {OP("BatchMatMul"), plan_product, 2, 2, .outputs = 1},
+    {OP("BroadcastTo"), plan_broadcast, 2, 2, 1, .constants = 1},
     {OP("Cast"), plan_cast, 1, 1, .outputs = 1},
     {OP("ClipByValue"), plan_map, 3, 3, 1, .formula = "clamp"},
     {OP("Conv2D"), plan_convolution, 2, 3, .outputs = 1},
     {OP("Conv2DBackpropFilter"), plan_filter_gradient, 3, 3, .outputs = 1},
     {OP("Conv2DBackpropInput"), plan_input_gradient, 3, 3, .outputs = 1},
     {OP("Conv2DTranspose"), plan_transposed, 3, 4, .outputs = 1},
+    {OP("Fill"), plan_fill, 2, 2, .outputs = 1},
     {OP("Identity"), plan_copy, 1, 1, .outputs = 1},
     {OP("MatMul"), plan_product, 2, 3, .outputs = 1},
     {OP("MaxPoolGradWithArgmaxV1"), plan_max_pool_gradient, 3, 3, .outputs = 1},
     {OP("MaxPoolWithArgmaxV1"), plan_max_pool, 1, 1, .outputs = 2},
     {OP("Mul"), plan_map, 2, 2, 1, .formula = "mul"},
+    {OP("OnesLike"), plan_ones, 1, 1, .outputs = 1},
     {OP("RealDiv"), plan_map, 2, 2, 1, .formula = "div"},
-    {OP("ReduceMean"), plan_mean, 2, 2, 1, .ends_with_axes = true},
-    {OP("ReduceSum"), plan_sum, 2, 2, 1, .ends_with_axes = true},
+    {OP("ReduceMean"), plan_mean, 2, 2, 1, .constants = 1},
+    {OP("ReduceSum"), plan_sum, 2, 2, 1, .constants = 1},
     {OP("Relu"), plan_map, 1, 1, 1, .formula = "relu"},
     {OP("ReluGrad"), plan_relu_gradient, 2, 2, .outputs = 1},
     {OP("Sigmoid"), plan_map, 1, 1, 1, .formula = "sigmoid"},
+    {OP("Slice"), plan_slice, 3, 3, 1, .constants = 2},
+    {OP("StridedSlice"), plan_strided_slice, 4, 4, 1, .constants = 3},
+    {OP("Sub"), plan_difference, 2, 2, .outputs = 1},
     {OP("Tanh"), plan_map, 1, 1, 1, .formula = "tanh"},
     {OP("TransData"), plan_copy, 1, 1, .outputs = 1},
+    {OP("Transpose"), plan_transpose, 2, 2, 1, .constants = 1},
+    {OP("ZerosLike"), plan_zeros, 1, 1, .outputs = 1},
 };
 
 const belay_legacy_row *belay_legacy_find(const char *type) {

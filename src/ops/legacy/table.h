@@ -21,7 +21,10 @@ typedef struct belay_legacy_row {
   belay_status (*plan)(belay_executor *ex, const belay_legacy_call *call);
   int least_inputs, most_inputs, outputs;
   const char *formula;
-  bool ends_with_axes;  // its last input is on the host, and becomes the attribute "axes"
+
+  // How many of the last inputs decide a shape. They are on the host, and the plan gets each as an
+  // attribute that is named by its place: "input[1]".
+  int constants;
 } belay_legacy_row;
 
 // The arguments of a row's operator: two lists of tensors, the attributes as an array of words, and

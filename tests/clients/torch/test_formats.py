@@ -9,7 +9,7 @@ import torch_npu
 from torch import nn
 from torch.nn import functional
 
-NCHW, ND, NC1HWC0, FRACTAL_Z, NZ, NDC1HWC0, FRACTAL_Z_3D = 0, 2, 3, 4, 29, 32, 33
+NC1HWC0, FRACTAL_Z, NZ, NDC1HWC0, FRACTAL_Z_3D = 3, 4, 29, 32, 33
 DEVICE_TO_HOST = 2
 
 
@@ -164,6 +164,13 @@ def test_a_network_of_convolutions(dtype, tolerance, training):
         lambda x: torch.add(x, x * x, alpha=2) / (x * x + 1),
         lambda x: torch.sigmoid(x) * torch.tanh(x),
         lambda x: functional.hardtanh(x).half(),
+        lambda x: x - 2 * x * x,
+        lambda x: torch.relu(x[:, 1:, 2:]) + torch.relu(x.flatten()[35:].view(37, 5, 7)[:18, 2:]),
+        lambda x: torch.relu(x[..., ::2]),
+        lambda x: torch.relu(x.permute(0, 2, 3, 1)),
+        lambda x: torch.relu(x[:1, :, :1].expand(3, 19, 4, 7)),
+        lambda x: torch.relu(x.as_strided((30, 40), (3, 5), 2)),
+        lambda x: (x * 1).fill_(3) + (x * 1).zero_() + torch.ones_like(x),
         lambda x: x.sum((0, 2)) + x.mean((0, 2)),
         lambda x: functional.adaptive_avg_pool2d(x, (2, 3)),
     ],

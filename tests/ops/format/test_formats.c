@@ -201,6 +201,18 @@ static void weights_as_llama_cpp_prepares_them(void **state) {
   }
 }
 
+static void a_weight_is_ready_on_return_from_the_default_stream(void **state) {
+  (void)state;
+  test_tensor *w = test_input(ACL_FLOAT16, DIMS(512, 1024), TEST_DENSE, -9, 9);
+  assert_ok(
+      aclnnTransMatmulWeightGetWorkspaceSize(w->handle, &test_workspace_size, &test_executor));
+  void *workspace = test_allocate_device(test_workspace_size);
+  assert_ok(aclnnTransMatmulWeight(workspace, test_workspace_size, test_executor, NULL));
+  aclrtStreamStatus status = ACL_STREAM_STATUS_NOT_READY;
+  assert_ok(aclrtStreamQuery(NULL, &status));
+  assert_int_equal(status, ACL_STREAM_STATUS_COMPLETE);
+}
+
 static void int4_moves_in_bytes(void **state) {
   (void)state;
   test_tensor *bytes = test_input(ACL_UINT8, DIMS(20, 50), TEST_DENSE, 0, 255);
@@ -254,6 +266,7 @@ int main(void) {
       TEST_TILED_CASE(weight_sizes_count_padded_elements),
       TEST_TILED_CASE(weights_are_tiled_in_place),
       TEST_TILED_CASE(weights_as_llama_cpp_prepares_them),
+      TEST_TILED_CASE(a_weight_is_ready_on_return_from_the_default_stream),
       TEST_TILED_CASE(int4_moves_in_bytes),
       TEST_TILED_CASE(bad_input),
   };
