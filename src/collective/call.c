@@ -11,18 +11,18 @@ static const struct {
   bool has_count;
   const char *root;  // what it is called
 } kinds[BELAY_CALL_KIND_COUNT] = {
-    [BELAY_ALL_REDUCE] = {"HcclAllReduce", true},
+    [BELAY_ALL_REDUCE] = {"HcclAllReduce", true, NULL},
     [BELAY_REDUCE] = {"HcclReduce", true, "root"},
-    [BELAY_REDUCE_SCATTER] = {"HcclReduceScatter", true},
-    [BELAY_REDUCE_SCATTER_V] = {"HcclReduceScatterV"},
+    [BELAY_REDUCE_SCATTER] = {"HcclReduceScatter", true, NULL},
+    [BELAY_REDUCE_SCATTER_V] = {"HcclReduceScatterV", false, NULL},
     [BELAY_BROADCAST] = {"HcclBroadcast", true, "root"},
     [BELAY_SCATTER] = {"HcclScatter", true, "root"},
-    [BELAY_ALL_GATHER] = {"HcclAllGather", true},
-    [BELAY_ALL_GATHER_V] = {"HcclAllGatherV"},
-    [BELAY_ALL_TO_ALL] = {"HcclAlltoAll", true},
-    [BELAY_ALL_TO_ALL_V] = {"HcclAlltoAllV"},
-    [BELAY_ALL_TO_ALL_ROWS] = {"HcclAlltoAllV", true},
-    [BELAY_BARRIER] = {"HcclBarrier"},
+    [BELAY_ALL_GATHER] = {"HcclAllGather", true, NULL},
+    [BELAY_ALL_GATHER_V] = {"HcclAllGatherV", false, NULL},
+    [BELAY_ALL_TO_ALL] = {"HcclAlltoAll", true, NULL},
+    [BELAY_ALL_TO_ALL_V] = {"HcclAlltoAllV", false, NULL},
+    [BELAY_ALL_TO_ALL_ROWS] = {"HcclAlltoAllV", true, NULL},
+    [BELAY_BARRIER] = {"HcclBarrier", false, NULL},
     [BELAY_SEND] = {"HcclSend", true, "to rank"},
     [BELAY_RECEIVE] = {"HcclRecv", true, "from rank"},
 };

@@ -29,6 +29,7 @@ ENVIRONMENT = {
         [str(BUILD / "lib64"), *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
     ),
     "BELAY_DEVICE_COUNT": "8",
+    "TSAN_OPTIONS": "halt_on_error=1",
     "UCX_LOG_FILE": "stderr",
     "ASAN_OPTIONS": "detect_leaks=0",  # UCX keeps some, and ranks end without tidying up
 }
@@ -163,7 +164,7 @@ class RanksTest(unittest.TestCase):
         return holder.pid
 
     def machines(self):
-        """Two namespaces that a cable joins, and nothing else: each one's command prefix and address.
+        """Two namespaces with only a cable between them: each one's command prefix and address.
 
         They share no memory either.
         """

@@ -17,7 +17,7 @@ def bytes_sent(puppet):
 
 
 def peak_bytes(puppet):
-    """Without UCX's shared buffers, which have a fixed size and count for every rank that maps them."""
+    """Without UCX's shared buffers, which count for every rank that maps them."""
     kib = dict(re.findall(r"(\w+):\s*(\d+) kB", Path(f"/proc/{puppet.pid}/status").read_text()))
     return 1024 * (int(kib["VmHWM"]) - int(kib["RssShmem"]))
 

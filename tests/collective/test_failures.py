@@ -180,6 +180,10 @@ class DeadlockTest(RanksTest):
         for answer in sync_all(ranks):
             self.assert_fails(answer, NEVER_ENDS, "deadlocked", *fragments)
 
+    def needs_a_standstill(self, puppet):
+        if "tsan" in Path(f"/proc/{puppet.pid}/maps").read_text():
+            self.skipTest("ThreadSanitizer has a thread that wakes by itself")
+
     def test_both_send_first(self):
         a, b = ranks = self.world(2)
         a.do("send 1 1", "recv 1 1")
@@ -188,6 +192,7 @@ class DeadlockTest(RanksTest):
 
     def test_both_send_first_and_wait(self):
         a, b = ranks = self.world(2)
+        self.needs_a_standstill(a)
         a.do("send 1 1")
         b.do("send 1 0")
         self.assert_deadlocked(ranks, "no other thread")
@@ -195,6 +200,7 @@ class DeadlockTest(RanksTest):
     def test_both_send_first_on_threads(self):
         self.start(0).do("swap_on_threads 0")
         puppet = self.start(0)
+        self.needs_a_standstill(puppet)
         self.assertEqual(puppet.ask("swap_on_threads 1")[0], NEVER_ENDS)
         self.assertIn("every thread of that process is waiting", puppet.errors())
 
@@ -274,8 +280,9 @@ class SlownessTest(RanksTest):
         self.assertLess(cpu_seconds() - before, 0.05)  # in 5 s at least
         self.assertRegex(
             a.errors(),
-            r'belay: rank 0 has waited \d+ s in HcclAllGather\(count 3, FP32\) of communicator "world"'
-            r" for rank 1 \(process .*\), which made its last call \d+ s ago: HcclAllReduce\(count 1,",
+            r"belay: rank 0 has waited \d+ s in HcclAllGather\(count 3, FP32\) of"
+            r' communicator "world" for rank 1 \(process .*\), which made its last call \d+ s ago:'
+            r" HcclAllReduce\(count 1,",
         )
         b.do("all_gather 3", "sync")
         self.assertEqual(a.hear(), (0, ""))
