@@ -13,6 +13,7 @@
 #include "ops/pool/pool.h"
 #include "ops/reduce/plans.h"
 #include "ops/reduce/reduce.h"
+#include "ops/shape/plans.h"
 
 typedef const belay_legacy_call *call;
 
@@ -35,10 +36,23 @@ static belay_status plan_cast(belay_executor *ex, call c) {
 }
 
 static belay_status plan_map(belay_executor *ex, call c) {
-  belay_tensors inputs = {c->in, 0, "input"};
-  while (inputs.count < BELAY_LEGACY_MAX_OPERANDS && c->in[inputs.count]) ++inputs.count;
-  return belay_plan_map_list(ex, belay_formula_find(c->formula), BELAY_SAME_TYPE, c->out[0],
-                             inputs.count, inputs);
+  const belay_legacy_row *row = c->row;
+  const belay_tensor *inputs[BELAY_LEGACY_MAX_OPERANDS];
+  const int64_t operands = row->order ? (int64_t)strlen(row->order) : row->most_inputs;
+  int64_t count = 0;
+  for (; count < operands; ++count)
+    inputs[count] = c->in[row->order ? row->order[count] - '0' : count];
+  for (size_t i = 0; i < BELAY_COUNT_OF(row->parameters) && row->parameters[i]; ++i)
+    inputs[count++] = belay_real(ex, belay_attribute_real(c->attributes, row->parameters[i], 0));
+  BELAY_TRY(belay_executor_status(ex));
+  return belay_plan_map_list(ex, belay_formula_find(row->formula), BELAY_SAME_TYPE, c->out[0],
+                             operands, (belay_tensors){inputs, count, "input"});
+}
+
+static belay_status plan_swish(belay_executor *ex, call c) {
+  const double scale = belay_attribute_real(c->attributes, "scale", 1);
+  if (scale == 1) return plan_map(ex, c);
+  return belay_fail(BELAY_INVALID_ARGUMENT, "scale is %g, but belay implements only 1", scale);
 }
 
 static belay_status plan_relu_gradient(belay_executor *ex, call c) {
@@ -91,6 +105,12 @@ static belay_status plan_transpose(belay_executor *ex, call c) {
   const int64_t *order = NULL;
   BELAY_TRY(read_each(c, "input[1]", c->in[0], &order));
   return belay_assign(ex, c->out[0], belay_permute(ex, c->in[0], order));
+}
+
+static belay_status plan_join(belay_executor *ex, call c) {
+  belay_tensors inputs = {c->in, 0, "input"};
+  while (inputs.count < BELAY_LEGACY_MAX_OPERANDS && c->in[inputs.count]) ++inputs.count;
+  return belay_plan_cat(ex, inputs, belay_attribute_int(c->attributes, "concat_dim", 0), c->out[0]);
 }
 
 // `steps` may be null.
@@ -403,7 +423,7 @@ static belay_status plan(belay_executor *ex, const belay_value *values) {
   const belay_tensors inputs = values[BELAY_LEGACY_INPUTS].tensors;
   const belay_tensors outputs = values[BELAY_LEGACY_OUTPUTS].tensors;
   belay_legacy_call c = {.attributes = (const void *)values[BELAY_LEGACY_ATTRIBUTES].ints.values,
-                         .formula = row->formula};
+                         .row = row};
   for (int64_t i = 0; i < inputs.count; ++i) {
     const bool reads_tiles = row->plan == plan_product && i == 1 &&
                              inputs.items[i]->shape.rank > 1 &&
@@ -454,12 +474,18 @@ static const belay_legacy_row rows[] = {
     {OP("BroadcastTo"), plan_broadcast, 2, 2, 1, .constants = 1},
     {OP("Cast"), plan_cast, 1, 1, .outputs = 1},
     {OP("ClipByValue"), plan_map, 3, 3, 1, .formula = "clamp"},
+    {OP("ConcatD"), plan_join, 1, BELAY_LEGACY_MAX_OPERANDS, .outputs = 1},
     {OP("Conv2D"), plan_convolution, 2, 3, .outputs = 1},
     {OP("Conv2DBackpropFilter"), plan_filter_gradient, 3, 3, .outputs = 1},
     {OP("Conv2DBackpropInput"), plan_input_gradient, 3, 3, .outputs = 1},
     {OP("Conv2DTranspose"), plan_transposed, 3, 4, .outputs = 1},
     {OP("Fill"), plan_fill, 2, 2, .outputs = 1},
+    {OP("HardtanhGrad"), plan_map, 2, 2, 1, "hardtanh_backward", "10",
+     .parameters = {"min_val", "max_val"}},
     {OP("Identity"), plan_copy, 1, 1, .outputs = 1},
+    {OP("LeakyRelu"), plan_map, 1, 1, 1, "leaky_relu", .parameters = {"negative_slope"}},
+    {OP("LeakyReluGrad"), plan_map, 2, 2, 1, "leaky_relu_backward",
+     .parameters = {"negative_slope"}},
     {OP("MatMul"), plan_product, 2, 3, .outputs = 1},
     {OP("MaxPoolGradWithArgmaxV1"), plan_max_pool_gradient, 3, 3, .outputs = 1},
     {OP("MaxPoolWithArgmaxV1"), plan_max_pool, 1, 1, .outputs = 2},
@@ -471,10 +497,15 @@ static const belay_legacy_row rows[] = {
     {OP("Relu"), plan_map, 1, 1, 1, .formula = "relu"},
     {OP("ReluGrad"), plan_relu_gradient, 2, 2, .outputs = 1},
     {OP("Sigmoid"), plan_map, 1, 1, 1, .formula = "sigmoid"},
+    {OP("SigmoidGrad"), plan_map, 2, 2, 1, "sigmoid_backward", .order = "10"},
+    {OP("SiluGrad"), plan_map, 2, 2, 1, .formula = "silu_backward"},
     {OP("Slice"), plan_slice, 3, 3, 1, .constants = 2},
     {OP("StridedSlice"), plan_strided_slice, 4, 4, 1, .constants = 3},
     {OP("Sub"), plan_difference, 2, 2, .outputs = 1},
+    {OP("Swish"), plan_swish, 1, 1, 1, .formula = "silu"},
+    {OP("SwishGrad"), plan_swish, 3, 3, 1, "silu_backward", .order = "01"},
     {OP("Tanh"), plan_map, 1, 1, 1, .formula = "tanh"},
+    {OP("TanhGrad"), plan_map, 2, 2, 1, "tanh_backward", .order = "10"},
     {OP("TransData"), plan_copy, 1, 1, .outputs = 1},
     {OP("Transpose"), plan_transpose, 2, 2, 1, .constants = 1},
     {OP("ZerosLike"), plan_zeros, 1, 1, .outputs = 1},

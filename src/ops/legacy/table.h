@@ -6,21 +6,24 @@
 #include "belay/operator.h"
 #include "ops/legacy/attributes.h"
 
-enum { BELAY_LEGACY_MAX_OPERANDS = 7 };
+enum { BELAY_LEGACY_MAX_OPERANDS = 8 };
 
 // Optional operands that were not given are null.
 typedef struct belay_legacy_call {
   const belay_tensor *in[BELAY_LEGACY_MAX_OPERANDS];
   const belay_tensor *out[BELAY_LEGACY_MAX_OPERANDS];
   const belay_attributes *attributes;
-  const char *formula;  // the row's
+  const struct belay_legacy_row *row;
 } belay_legacy_call;
 
 typedef struct belay_legacy_row {
   belay_operator op;  // named as the type
   belay_status (*plan)(belay_executor *ex, const belay_legacy_call *call);
   int least_inputs, most_inputs, outputs;
-  const char *formula;
+
+  // Of a pointwise operator: its formula, the inputs that this takes by their numbers if not all in
+  // order, and the float attributes that follow those.
+  const char *formula, *order, *parameters[2];
 
   // How many of the last inputs decide a shape. They are on the host, and the plan gets each as an
   // attribute that is named by its place: "input[1]".

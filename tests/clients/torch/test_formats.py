@@ -178,3 +178,25 @@ def test_a_network_of_convolutions(dtype, tolerance, training):
 def test_operators_on_tiled_images(function):
     x = torch.randn(2, 19, 5, 7)
     assert_near(function(tiled(x, NC1HWC0)), function(x).float(), 1e-5)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        torch.sigmoid,
+        torch.tanh,
+        functional.silu,
+        functional.hardtanh,
+        lambda x: functional.leaky_relu(x, 0.3),
+        lambda x: torch.cat([x, x * x], 1),
+    ],
+)
+def test_gradients_on_tiled_images(function):
+    x = torch.randn(2, 19, 5, 7, requires_grad=True)
+    on_device = tiled(x.detach(), NC1HWC0).requires_grad_()
+    expected, got = function(x), function(on_device)
+    weights = torch.randn_like(expected)
+    assert_near(got, expected, 1e-5)
+    expected.backward(weights)
+    got.backward(tiled(weights, NC1HWC0))
+    assert_near(on_device.grad, x.grad, 1e-5)
