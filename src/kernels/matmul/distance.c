@@ -87,7 +87,7 @@ static belay_status differentiate(const belay_call *call) {
   return for_each_row(call, differentiate_rows);
 }
 
-const belay_kernel belay_cross_distance_kernel = {.name = "cdist", .run = measure};
-const belay_kernel belay_cross_distance_backward_kernel = {.name = "cdist_backward",
+const belay_kernel belay_kernel_cross_distance = {.name = "cdist", .run = measure};
+const belay_kernel belay_kernel_cross_distance_backward = {.name = "cdist_backward",
                                                            .run = differentiate};
-const belay_kernel belay_pair_distance_kernel = {.name = "pdist", .run = measure};
+const belay_kernel belay_kernel_pair_distance = {.name = "pdist", .run = measure};

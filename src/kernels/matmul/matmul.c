@@ -55,7 +55,7 @@ static belay_status run_matmul(const belay_call *call) {
                                       .in_pairs = params->in_pairs});
 }
 
-const belay_kernel belay_matmul_kernel = {
+const belay_kernel belay_kernel_matmul = {
     .name = "matmul",
     .run = run_matmul,
     .flags = BELAY_KERNEL_READS_ALL | BELAY_KERNEL_STRIDES_DECIDE_ROUNDING,
@@ -95,7 +95,7 @@ static belay_status run_quantized(const belay_call *call) {
                   &(belay_gemm){.b = belay_quantized_matrix(&weights), .alpha = 1, .beta = 1});
 }
 
-const belay_kernel belay_quantized_matmul_kernel = {
+const belay_kernel belay_kernel_quantized_matmul = {
     .name = "quantized_matmul",
     .run = run_quantized,
     .flags = BELAY_KERNEL_READS_ALL | BELAY_KERNEL_STRIDES_DECIDE_ROUNDING,
@@ -140,7 +140,7 @@ static belay_status run_grouped(const belay_call *call) {
   return belay_gemm_run(&gemm);
 }
 
-const belay_kernel belay_grouped_matmul_kernel = {
+const belay_kernel belay_kernel_grouped_matmul = {
     .name = "grouped_matmul",
     .run = run_grouped,
     .flags = BELAY_KERNEL_STRIDES_DECIDE_ROUNDING,

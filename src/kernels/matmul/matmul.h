@@ -22,7 +22,7 @@ typedef struct belay_matmul_params {
 
 // Inputs: a, b, then the optional addend, alpha and beta, of which the last two have rank 0.
 // Output: alpha * a b + beta * addend. In float32, over any mix of BELAY_GEMM_TYPES.
-extern const belay_kernel belay_matmul_kernel;
+extern const belay_kernel belay_kernel_matmul;
 
 typedef struct belay_quantized_params {
   int64_t group_size;
@@ -33,13 +33,13 @@ typedef struct belay_quantized_params {
 // Inputs: a, the int8 or int4 weights, the optional addend, the scales and the optional offsets.
 // The weights, and the scales and offsets of their groups, are one matrix each.
 // Output: a ((weights + offsets) * scales) + addend.
-extern const belay_kernel belay_quantized_matmul_kernel;
+extern const belay_kernel belay_kernel_quantized_matmul;
 
 // Its integers may also be int32 words of this many int4, along a dense dimension.
 #define BELAY_INT4_PER_WORD 8
 
 // Inputs: a, b. Output: a b. All are float64, or complex128, or int64, which wraps.
-extern const belay_kernel belay_wide_matmul_kernel;
+extern const belay_kernel belay_kernel_wide_matmul;
 
 typedef struct belay_group_params {
   int64_t group;
@@ -51,7 +51,7 @@ typedef struct belay_group_params {
 // Inputs: the matrices a and b, an optional bias broadcast over the rows, and an int32 or int64
 // list that divides the rows or the depth into groups. Output: a b + bias for one group. Other rows
 // are left alone.
-extern const belay_kernel belay_grouped_matmul_kernel;
+extern const belay_kernel belay_kernel_grouped_matmul;
 
 // The status and message for what belay_group_find refused.
 belay_status belay_group_list_refused(const int64_t fault[4]);
@@ -61,7 +61,7 @@ belay_status belay_group_list_refused(const int64_t fault[4]);
 void belay_matmul_describe(const belay_call *call, bool b_has_batch, belay_gemm *gemm,
                            belay_gemm_batch *out_batch);
 
-// The weights in a call of belay_quantized_matmul_kernel.
+// The weights in a call of belay_kernel_quantized_matmul.
 belay_quantized belay_quantized_describe(const belay_call *call);
 
 // Of a whole product.

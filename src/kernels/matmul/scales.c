@@ -25,8 +25,8 @@ static belay_status run_decode(const belay_call *call) {
   return BELAY_OK;
 }
 
-const belay_kernel belay_encode_scales_kernel = {
+const belay_kernel belay_kernel_encode_scales = {
     .name = "encode_scales", .run = run_encode, .flags = BELAY_KERNEL_READS_ALL};
 
-const belay_kernel belay_decode_scales_kernel = {
+const belay_kernel belay_kernel_decode_scales = {
     .name = "decode_scales", .run = run_decode, .flags = BELAY_KERNEL_READS_ALL};

@@ -6,7 +6,7 @@
 #include "belay/kernel.h"
 
 // From float32 to words, and back, with as many outputs as inputs.
-extern const belay_kernel belay_encode_scales_kernel;
-extern const belay_kernel belay_decode_scales_kernel;
+extern const belay_kernel belay_kernel_encode_scales;
+extern const belay_kernel belay_kernel_decode_scales;
 
 #endif  // BELAY_KERNELS_MATMUL_SCALES_H_

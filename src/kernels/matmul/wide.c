@@ -69,7 +69,7 @@ static belay_status run(const belay_call *call) {
                             multiply_rows, (void *)call);
 }
 
-const belay_kernel belay_wide_matmul_kernel = {
+const belay_kernel belay_kernel_wide_matmul = {
     .name = "wide_matmul",
     .run = run,
     .flags = BELAY_KERNEL_READS_ALL,

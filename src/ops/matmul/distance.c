@@ -25,9 +25,9 @@ belay_status belay_plan_cdist(belay_executor *ex, const belay_tensor *grad, cons
   x1 = belay_cast(ex, belay_broadcast_batch(ex, x1, &shape), ACL_DOUBLE);
   x2 = belay_cast(ex, belay_broadcast_batch(ex, x2, &shape), ACL_DOUBLE);
   if (!grad)
-    return measure(ex, &belay_cross_distance_kernel, BELAY_TENSORS(x1, x2), p, &shape, out);
+    return measure(ex, &belay_kernel_cross_distance, BELAY_TENSORS(x1, x2), p, &shape, out);
   shape.dims[shape.rank - 1] = width;
-  return measure(ex, &belay_cross_distance_backward_kernel,
+  return measure(ex, &belay_kernel_cross_distance_backward,
                  BELAY_TENSORS(x1, x2, belay_cast(ex, grad, ACL_DOUBLE)), p, &shape, out);
 }
 
@@ -36,6 +36,6 @@ belay_status belay_plan_pdist(belay_executor *ex, const belay_tensor *x, double 
   BELAY_TRY(belay_expect_rank(x, 2, 2));
   const int64_t rows = belay_tensor_dim(x, 0);
   BELAY_TRY(belay_expect_range("the number of rows of self", rows, 0, INT32_MAX));
-  return measure(ex, &belay_pair_distance_kernel, BELAY_TENSORS(belay_cast(ex, x, ACL_DOUBLE)), p,
+  return measure(ex, &belay_kernel_pair_distance, BELAY_TENSORS(belay_cast(ex, x, ACL_DOUBLE)), p,
                  BELAY_SHAPE(rows * (rows - 1) / 2), out);
 }

@@ -55,7 +55,7 @@ static belay_status split_by_list(belay_executor *ex, const belay_grouped_produc
     belay_group_params params = {g, .splits_depth = splits_depth,
                                  .lists_sizes = p->group_list_type == 1};
     weight = belay_right_factor(ex, weight, &params.cut);
-    BELAY_TRY(belay_record(ex, &belay_grouped_matmul_kernel,
+    BELAY_TRY(belay_record(ex, &belay_kernel_grouped_matmul,
                            .inputs = BELAY_TENSORS(x, weight, bias, p->group_list),
                            .outputs = BELAY_TENSORS(y), BELAY_PARAMS(params)));
   }

@@ -70,7 +70,7 @@ static belay_status as_scales(belay_executor *ex, int64_t count, const belay_ten
   *scale = given;
   if (belay_dtype_in(given->dtype, BELAY_FLOATS)) return BELAY_OK;
   *scale = belay_temporary(ex, ACL_FLOAT, &given->shape);
-  return belay_record(ex, &belay_decode_scales_kernel, .inputs = BELAY_TENSORS(given),
+  return belay_record(ex, &belay_kernel_decode_scales, .inputs = BELAY_TENSORS(given),
                       .outputs = BELAY_TENSORS(*scale));
 }
 
@@ -125,6 +125,6 @@ belay_status belay_plan_integer_product(belay_executor *ex, belay_integer_produc
 belay_status belay_plan_encode_scales(belay_executor *ex, const belay_tensor *scale,
                                       const belay_tensor *out) {
   BELAY_TRY(belay_expect_shape(out, &scale->shape));
-  return belay_record(ex, &belay_encode_scales_kernel, .inputs = BELAY_TENSORS(scale),
+  return belay_record(ex, &belay_kernel_encode_scales, .inputs = BELAY_TENSORS(scale),
                       .outputs = BELAY_TENSORS(out));
 }

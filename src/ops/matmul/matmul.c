@@ -109,12 +109,12 @@ static const belay_tensor *multiply(belay_executor *ex, const belay_product *pro
     belay_matmul_params params = {.in_pairs = product->a->dtype == ACL_BF16 &&
                                               product->b->dtype == ACL_BF16};
     b = belay_right_factor(ex, b, &params.cut);
-    belay_record(ex, &belay_matmul_kernel, BELAY_PARAMS(params),
+    belay_record(ex, &belay_kernel_matmul, BELAY_PARAMS(params),
                  .inputs = BELAY_TENSORS(a, b, addend, product->alpha, product->beta),
                  .outputs = BELAY_TENSORS(c));
     return belay_executor_status(ex) ? NULL : result;
   }
-  belay_record(ex, &belay_wide_matmul_kernel, .inputs = BELAY_TENSORS(a, b),
+  belay_record(ex, &belay_kernel_wide_matmul, .inputs = BELAY_TENSORS(a, b),
                .outputs = BELAY_TENSORS(c));
   if (addend || product->alpha) {
     const belay_tensor *one = belay_integer(ex, 1);

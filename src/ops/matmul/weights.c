@@ -50,7 +50,7 @@ belay_status belay_record_quantized_product(belay_executor *ex, const belay_tens
   if (integers->dtype == ACL_INT32 && belay_tensor_is_transposed(integers) != params.packs_rows)
     integers = belay_untile(ex, integers);
   integers = belay_right_factor(ex, integers, &params.cut);
-  return belay_record(ex, &belay_quantized_matmul_kernel,
+  return belay_record(ex, &belay_kernel_quantized_matmul,
                       .inputs = BELAY_TENSORS(x, integers, bias, weight->scale, weight->offset),
                       .outputs = BELAY_TENSORS(out), BELAY_PARAMS(params));
 }
