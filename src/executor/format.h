@@ -69,7 +69,7 @@ bool belay_tensor_is_transposed(const belay_tensor *x);
 // What decides the layout of a caller's tiled tensor, beyond its shapes and the strides of its
 // dimensions above size 1. For the plan's key.
 static inline uint64_t belay_tensor_tiling_key(const belay_tensor *x) {
-  return (uint64_t)belay_tensor_is_transposed(x) << 1 | (x->offset != 0);
+  return (uint64_t)x->offset << 1 | belay_tensor_is_transposed(x);
 }
 
 // Whether the plan sees the storage shape of a plain tensor too, since it may make that tiled.
@@ -80,8 +80,8 @@ static inline bool belay_param_keys_storage(const belay_param *param) {
 // Whether `x` declares a flat storage that is too short for `tiling`. Such a weight is left in rows
 // by aclnnTransMatmulWeight, and read as rows whatever its format says.
 static inline bool belay_tensor_lacks_room(const belay_tensor *x, const belay_tiling *tiling) {
-  return x->storage_shape.rank == 1 && x->shape.rank > 1 &&
-         x->storage_shape.dims[0] < belay_shape_numel(&tiling->storage);
+  return x->storage_shape.rank == 1 &&
+         x->storage_shape.dims[0] < x->offset + belay_shape_numel(&tiling->storage);
 }
 
 // Makes `view`, which has the type, shape and strides of the caller's `handle`, tiled as that is,

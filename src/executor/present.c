@@ -96,7 +96,12 @@ static belay_status present_tensor(presenter *p, const belay_tensor *handle, int
   tensor->shape = tensor->storage_shape = tensor->origin_shape = handle->shape;
   memcpy(tensor->strides, handle->strides, (size_t)handle->shape.rank * sizeof(int64_t));
   belay_strides_normalise(tensor->shape.dims, tensor->strides, tensor->shape.rank);
-  if (belay_param_keys_storage(p->param)) tensor->storage_shape = handle->storage_shape;
+  if (belay_param_keys_storage(p->param)) {
+    tensor->storage_shape = handle->storage_shape;
+    // The offset is in the address, so a length counts from there.
+    int64_t *length = tensor->storage_shape.dims;
+    if (tensor->storage_shape.rank == 1) *length = belay_max(*length, 0) - handle->offset;
+  }
   *out_tensor = tensor;
 
   if (p->param->dtypes != 0)

@@ -87,7 +87,7 @@ static fuzz_search *search_of(campaign *c, const belay_operator *op) {
 }
 
 static int64_t runs_of(const belay_operator *op, const fuzz_search *search) {
-  // Weights need no other format here, so the first has no kernel. A barrier only waits.
+  // The first has room only for weights that are whole tiles, which are rare. A barrier only waits.
   const bool only_checks = strcmp(op->name, "aclnnTransMatmulWeight") == 0 ||
                            strstr(op->name, "aclnnDistributeBarrier") != NULL;
   return search->outcomes[only_checks ? FUZZ_IDLE : FUZZ_RAN];

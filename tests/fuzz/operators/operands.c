@@ -108,9 +108,11 @@ static bool shares_handle(const fuzz_operands *operands, int32_t index) {
 static const void *make_tensor(const fuzz_operands *operands, int32_t index) {
   const fuzz_item *item = &operands->call->items[index];
   if (shares_handle(operands, index)) return operands->handles[operands->homes[index]];
+  // Tiles are padded, so a format that has them must be told where the memory ends.
+  const int64_t length = (int64_t)fmin(reach_of(item, operands->strides[index]), 0x1p60);
   return aclCreateTensor(item->integers, (uint64_t)item->count, item->dtype,
                          item->layout == FUZZ_IMPLIED ? NULL : operands->strides[index],
-                         item->offset, (aclFormat)item->format, NULL, 0,
+                         item->offset, (aclFormat)item->format, &length, 1,
                          address_of(operands, index));
 }
 
