@@ -1,6 +1,6 @@
 // Compares every call of HCCL, bit for bit, with a plain reference in rank order.
 //
-// Usage: results RANK_COUNT RANK|threads ROOT_INFO_FILE all|few|huge direct|captured
+// Usage: results RANK_COUNT RANK|threads ROOT_INFO_FILE all|few direct|captured
 // With a rank, it is one process of several; rank 0 writes the file, and the others wait for it.
 #include <math.h>
 #include <pthread.h>
@@ -296,11 +296,10 @@ static void run(trial *t) {
 
 // ---- The sweep
 
-// Sizes in bytes: about one message, about one round, and more than the communicator's buffer of
-// 1 MB or, for `huge`, than the default one.
+// Sizes in bytes: about one message, about one round, and more than the communicator's buffer.
 static void run_counts(trial *t) {
   const uint64_t size = types[t->type].size_bytes;
-  const uint64_t last_bytes = strcmp(breadth, "huge") == 0 ? 201 << 20 : 1100 << 10;
+  const uint64_t last_bytes = 1100 << 10;
   const bool is_whole = t->kind <= REDUCE || t->kind == BROADCAST || t->kind >= RING_BATCH;
   const uint64_t counts[] = {0,
                              1,

@@ -113,7 +113,7 @@ static belay_status route_tokens(const belay_call *call) {
   return place_slots(&r, call->outputs);
 }
 
-const belay_kernel belay_route_tokens_kernel = {
+const belay_kernel belay_kernel_route_tokens = {
     .name = "route_tokens", .run = route_tokens, .kind = BELAY_TASK_AI_CPU};
 
 // ---- Between the order of ranks and that of experts
@@ -163,5 +163,5 @@ static belay_status regroup_rows(const belay_call *call) {
   return BELAY_OK;
 }
 
-const belay_kernel belay_regroup_rows_kernel = {
+const belay_kernel belay_kernel_regroup_rows = {
     .name = "regroup_rows", .run = regroup_rows, .kind = BELAY_TASK_AI_CPU};

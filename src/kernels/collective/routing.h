@@ -36,7 +36,7 @@ enum {
 };
 
 // Its params are a belay_expert_layout.
-extern const belay_kernel belay_route_tokens_kernel;
+extern const belay_kernel belay_kernel_route_tokens;
 
 // Rows travel in order of rank and then of expert, but the experts want them the other way round.
 typedef struct belay_regrouping {
@@ -53,6 +53,6 @@ enum {
 };
 
 // The filler is `capacity` for the experts, and 0 for the ranks.
-extern const belay_kernel belay_regroup_rows_kernel;
+extern const belay_kernel belay_kernel_regroup_rows;
 
 #endif  // BELAY_KERNELS_COLLECTIVE_ROUTING_H_

@@ -28,7 +28,7 @@ static regrouped regroup(belay_executor *ex, const belay_group *group, const bel
        belay_temporary(ex, ACL_INT64, BELAY_SHAPE(group->rank_count)),
        belay_temporary(ex, ACL_INT64, BELAY_SHAPE(expert_count)),
        belay_temporary(ex, ACL_INT32, BELAY_SHAPE(expert_count * group->rank_count))}};
-  (void)belay_record(ex, &belay_regroup_rows_kernel, .inputs = BELAY_TENSORS(counts),
+  (void)belay_record(ex, &belay_kernel_regroup_rows, .inputs = BELAY_TENSORS(counts),
                      .outputs = {r.parts, BELAY_REGROUP_OUTPUT_COUNT, "parts"},
                      BELAY_PARAMS(params));
   return r;
@@ -231,7 +231,7 @@ static belay_status route(belay_executor *ex, const belay_expert_routing *r,
   out->parts[BELAY_ROUTE_TURNS] = belay_temporary(ex, ACL_INT32, &r->ids->shape);
   out->parts[BELAY_ROUTE_SPECIAL] = belay_temporary(ex, ACL_INT64, &r->ids->shape);
   BELAY_TRY(belay_record(
-      ex, &belay_route_tokens_kernel, .inputs = BELAY_TENSORS(r->ids, r->mask, earlier_turns),
+      ex, &belay_kernel_route_tokens, .inputs = BELAY_TENSORS(r->ids, r->mask, earlier_turns),
       .outputs = {out->parts, BELAY_ROUTE_OUTPUT_COUNT, "parts"}, BELAY_PARAMS(out->layout)));
   out->rank_counts =
       sum_by_rank(ex, &out->group, out->parts[BELAY_ROUTE_COUNTS], out->layout.local_count);
