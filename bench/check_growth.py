@@ -14,6 +14,7 @@ def processor_seconds(program: Path, name: str, count: int, check: bool) -> floa
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     # One thread, since idle workers spin.
     settings = {**os.environ, "BELAY_CHECK": str(int(check)), "BELAY_THREADS": "1"}
+    settings["BELAY_CHIP_LIMITS"] = "off"  # no chip holds this many graphs
     result = subprocess.run(
         [program, name, str(count)], env=settings, capture_output=True, text=True, check=True
     )

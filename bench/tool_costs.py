@@ -16,7 +16,7 @@ from pathlib import Path
 from bench.llama import MIB, positive
 from tests.clients.llama import client
 
-TOKENS = 16
+TOKENS = 32
 REPETITIONS = 4
 
 
