@@ -26,7 +26,10 @@ class RulesTest(unittest.TestCase):
         own = set(names[: names.index("chip")])  # the others are tested with their layers
         self.assertEqual({rule for rule, _ in CASES} - {"none"}, own)
         manual = "".join(page.read_text() for page in (HERE.parents[1] / "docs").glob("*.md"))
-        self.assertEqual(set(re.findall(r"^belay: ([a-z-]+): ", manual, re.MULTILINE)), expected)
+        shown = set(re.findall(r"^belay: ([a-z-]+): ", manual, re.MULTILINE))
+        listed = set(re.findall(r"^\| `([a-z-]+)` \|", manual, re.MULTILINE))
+        # Another layer's page may describe its rules in a table.
+        self.assertEqual(shown | (listed & (expected - own)), expected)
 
     def test_mistakes_are_caught_by_their_rule_alone(self):
         for rule, name in CASES:
