@@ -164,7 +164,8 @@ const belay_operator belay_operator_{name} = {{
 {"".join(phase_one(operator, each) for each in [first, *bounding_signatures(operator)])}
 {second};
 {second} {{
-  return {operator.block.launch}(&belay_operator_{name}, workspace, workspaceSize, executor, stream);
+  return {operator.block.launch}(
+      &belay_operator_{name}, workspace, workspaceSize, executor, stream);
 }}
 """
 
