@@ -58,9 +58,6 @@ BELAY_API void belay_message_prefix(const char *context) __attribute__((cold));
 // The calling thread's message, valid until its next failure. Empty if it has had none.
 BELAY_API const char *belay_message(void);
 
-// How many messages the calling thread has had, which tells a new one from an old one.
-BELAY_API uint64_t belay_message_count(void);
-
 // Sets the message and evaluates to `status`.
 #define belay_fail(status, ...) (belay_message_set(__VA_ARGS__), (status))
 

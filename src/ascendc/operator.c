@@ -7,6 +7,7 @@
 #include "ascendc/operator_task.h"
 #include "ascendc/run.h"
 #include "authoring/op_type.h"
+#include "base/message.h"
 #include "executor/format.h"
 #include "executor/handle.h"
 

@@ -1,5 +1,6 @@
 #include "authoring/block_task.h"
 
+#include "base/message.h"
 #include "belay/list_desc.h"
 
 typedef struct running {

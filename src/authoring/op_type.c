@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/fork.h"
+#include "base/message.h"
 #include "executor/handle.h"
 
 // An id is one more than its position. Entries last as long as the process.

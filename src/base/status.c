@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/message.h"
+
 static _Thread_local char message[BELAY_MESSAGE_CAPACITY];
 static _Thread_local uint64_t message_count;
 

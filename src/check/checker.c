@@ -7,6 +7,7 @@
 
 #include "base/chip.h"
 #include "base/fork.h"
+#include "base/message.h"
 #include "base/slab.h"
 #include "check/captures.h"
 #include "check/commands.h"

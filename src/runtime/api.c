@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/message.h"
 #include "belay/dtype.h"
 #include "belay/half.h"
 #include "device/observer.h"

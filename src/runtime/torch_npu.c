@@ -6,6 +6,7 @@
 
 #include "base/arith.h"
 #include "base/library.h"
+#include "base/message.h"
 #include "runtime/graph.h"
 #include "runtime/host_task.h"
 

@@ -40,18 +40,17 @@ static aclrtStream stream;
 
 static bool has_refused(void) { return run->faults.requests > run->faults.first; }
 
-static bool must_retry(int status, uint64_t old_messages, const char *call, int line) {
+static bool must_retry(int status, const char *call, int line) {
   if (status == 0) return false;
   faults_follow(NULL);
-  const bool is_explained = belay_message_count() != old_messages;
+  const bool is_explained = *belay_message() != '\0';
   if (status != NO_MEMORY || !is_explained || !has_refused() || run->has_failed)
     soak_stop(call, status, __FILE__, line);
   return run->has_failed = true;
 }
 
-#define STEP(call)                                                                                 \
-  for (const uint64_t old = belay_message_count(); must_retry((int)(call), old, #call, __LINE__);) \
-  continue
+#define STEP(call) \
+  for (belay_message_set("%s", ""); must_retry((int)(call), #call, __LINE__);) continue
 
 // For a call that gives a handle, or null.
 #define MAKE(handle, call) STEP(((handle) = (call)) ? 0 : NO_MEMORY)

@@ -22,7 +22,6 @@ for isa in scalar avx2 avx512 neon; do
 done
 
 part "runtime and models" "$python" -m pytest -q tests/clients/torch
-part "the demo under the checker" belay run \
-  --suppressions "$ASCEND_TOOLKIT_HOME/share/belay/torch-npu.supp" -- "$python" examples/torch_demo.py
+part "the demo under the checker" belay run --check -- "$python" examples/torch_demo.py
 part "operator database" "$python" -m tests.clients.torch.op_db
 exit $status

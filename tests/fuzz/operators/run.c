@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "acl/acl.h"
+#include "base/message.h"
 #include "base/overlap.h"
 #include "base/poison.h"
 #include "device/cuda/lower.h"
