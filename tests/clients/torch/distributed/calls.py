@@ -30,6 +30,13 @@ def reductions():
             same(x[0], expected[RANK])
 
 
+def averages():
+    for dtype in (torch.float32, torch.int32, torch.int64):
+        x = torch.full((3,), 2 * SIZE * RANK, dtype=dtype, device="npu")
+        dist.all_reduce(x, dist.ReduceOp.AVG)
+        same(x, torch.full((3,), SIZE * (SIZE - 1)))
+
+
 def moves():
     parts = drawn(SIZE, 5, dtype=torch.float64)
     x = parts[RANK].float().npu()
@@ -79,4 +86,4 @@ def captured():
         same(z, 2 * sum(parts) + 1)
 
 
-CASES = [reductions, moves, batches, captured]
+CASES = [reductions, averages, moves, batches, captured]
