@@ -251,8 +251,8 @@ def ascend_c() -> Iterator[Row]:
         checked = replace(ours, env={"BELAY_CHECK": "no-leak"})
         target = Target((replace(ours, label="unchecked"),), at_most=10)
         yield Row(f"{name}, under the checker", "ms", checked, (target,))
-    ours = Side("belay", "kernels.compile_small", figure=time_in("ms"))
-    yield Row("compiling a small kernel", "ms", ours, (Target(at_most=5000),), 3)
+    ours = Side("belay", "kernels.compile_small")
+    yield Row("compiling a small kernel", "s", ours, (Target(at_most=5),), 3)
 
 
 def others() -> Iterator[Row]:

@@ -3,11 +3,12 @@
 import ctypes
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from bench.cases import gpu
-from bench.cases.native import Run, call
+from bench.cases.native import call
 
 SMALL_KERNEL = """#include "kernel_operator.h"
 extern "C" __global__ __aicore__ void negate(GM_ADDR x) {
@@ -32,11 +33,14 @@ def launch(work: str, *operands: gpu.Operand) -> Callable[[int], int]:
     )
 
 
-def compile_small() -> Run:
-    def run(count: int) -> None:
+def compile_small() -> Callable[[], float]:
+    """Gives seconds by the wall clock, since the work is that of other processes."""
+
+    def run() -> float:
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "negate.cpp").write_text(SMALL_KERNEL)
-            for _ in range(count):
-                subprocess.run(["ascendc-c++", "-O2", "-c", "negate.cpp"], cwd=folder, check=True)
+            start = time.perf_counter()
+            subprocess.run(["ascendc-c++", "-O2", "-c", "negate.cpp"], cwd=folder, check=True)
+            return time.perf_counter() - start
 
     return run

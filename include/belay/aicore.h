@@ -54,7 +54,7 @@ typedef struct belay_core_tensor {
   uint32_t size_bytes;  // of a local tensor
   uint8_t memory;       // belay_core_memory
   uint8_t buffer;       // the number of the TPipe's buffer that it lies in, from 1; or 0
-  uint8_t era;          // counts resets of the TPipe
+  uint8_t era;          // counts resets of the TPipe; with no buffer, 1 if it was never placed
   int8_t dtype;         // aclDataType
 } belay_core_tensor;
 
@@ -108,6 +108,7 @@ BELAY_API void belay_core_queue_state(uint32_t queue, uint32_t *out_enqueued, ui
 
 BELAY_API uint32_t belay_core_init_buffer(const belay_core_line *at, belay_core_memory memory,
                                           uint32_t size_bytes);
+// As on a chip, one that is not initialised lies at the start of UB, which kernels rely on.
 BELAY_API belay_core_tensor belay_core_buffer(uint32_t buffer);
 BELAY_API belay_core_tensor belay_core_place(belay_core_memory memory, uint32_t offset_bytes,
                                              uint32_t size_bytes);

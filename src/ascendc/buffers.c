@@ -67,8 +67,11 @@ uint32_t belay_core_init_buffer(const belay_core_line *at, belay_core_memory mem
 }
 
 belay_core_tensor belay_core_buffer(uint32_t buffer) {
-  const belay_buffer *found = find(belay_core_current(), buffer);
-  return found ? found->whole : (belay_core_tensor){0};
+  if (!belay_core_find()) return (belay_core_tensor){0};
+  belay_core *core = belay_core_current();
+  const belay_buffer *found = find(core, buffer);
+  if (found) return found->whole;
+  return (belay_core_tensor){core->memories[BELAY_CORE_UB], .memory = BELAY_CORE_UB, .era = 1};
 }
 
 // ---- Queues

@@ -47,6 +47,10 @@ static const belay_buffer *neighbour(const belay_core *core, belay_core_tensor t
 static const char *check_buffer(belay_core *core, belay_core_tensor tensor, const char *name,
                                 int64_t span, bool is_write) {
   const char *end = tensor.address + span;
+  if (tensor.buffer == 0 && tensor.era != 0)
+    belay_watch_report(
+        core, (belay_mistake){BELAY_RULE_KERNEL_BUFFER, .fix = "Take it from a queue or a TBuf."},
+        "has a %s that was never given a buffer, and so lies on whatever starts UB", name);
   if (tensor.buffer == 0 || tensor.era != core->era) return end;
   const belay_buffer *buffer = &core->buffers[tensor.buffer];
   const char *verb = is_write ? "writes" : "reads";

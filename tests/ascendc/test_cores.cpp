@@ -1,6 +1,7 @@
 // Memories, copies, queues, and how the cores of a launch work together.
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <numeric>
 
 #include "cores.h"
@@ -162,7 +163,6 @@ void faults_name_their_line(void **) {
   const auto unaligned = [] { Abs(Local<float>(1), Local<float>(0)[GetBlockIdx() >= 7], 8); };
   AssertFaults(fragment, unaligned, 48);
   AssertFaults("of UB, which has 196608", [] { Duplicate(Local<float>(5), 0, 8193); });
-  AssertFaults("with no memory", [] { Duplicate(LocalTensor<float>(), 0, 8); });
   AssertFaults("where no device memory is",
                [] { DataCopy(Local<float>(0), GlobalTensor<float>(), 8); });
   AssertFaults("ids are 0 to 7", [] { SetFlag<HardEvent::V_S>(8); });

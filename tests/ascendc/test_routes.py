@@ -135,6 +135,11 @@ class Routes(KernelTest):
                 self.assertRegex(result.stderr, f"error.*{re.escape(message)}")
                 self.assertIn(f"a.cpp:{number}:", result.stderr)
 
+    def test_a_call_with_template_arguments_is_found_by_its_tensors(self):
+        call = "void hypot(AscendC::LocalTensor<float> t) { Abs<float>(t, t, 8); }"
+        folder = self.folder_with(a_cpp=f'#include "kernel_operator.h"\nextern "C" {call}')
+        self.succeed(folder, "ascendc-c++ -w -c a.cpp")
+
     def test_a_broken_launch_is_refused_with_its_line(self):
         folder = self.folder_with(a_cpp="void f() {\n  k<<<1, 0, 0>>(2);\n}\n")
         self.assertIn("a.cpp:2: <<< has no >>>", self.shell(folder, "ascendc-c++ -c a.cpp").stderr)

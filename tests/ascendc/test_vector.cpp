@@ -148,6 +148,23 @@ void formulas_match_and_touch_only_their_count(void **) {
     }
 }
 
+void operators_cover_whole_tensors(void **) {
+  Floats values;
+  uint8_t bits = 0;
+  RunKernel([&] {
+    const LocalTensor<float> dst(TPosition::VECCALC, 0, 2),
+        a = Local<float>(1, {6, 1, 5}), b = Local<float>(2, {3, 4, 5, 0, 0, 0, 0, 0});
+    Duplicate(dst, 9, 3);
+    dst = a / b;
+    dst = dst - b;
+    values = Read(dst, 3);
+    Local<uint8_t>(3) = a <= b;
+    bits = Local<uint8_t>(3)(0);
+  });
+  AssertValues(values, {-1, -3.75F, 9});
+  assert_int_equal(bits, 6);
+}
+
 void integers_wrap_and_shift(void **) {
   std::vector<int16_t> words;
   std::vector<uint32_t> shifted;
@@ -309,6 +326,9 @@ void reductions_have_their_layouts(void **) {
     pairs = Read(out, 64);
     Sum(out, src, {3, 104, 99});
     rows = Read(out, 3);
+    const uint32_t shape[] = {2, 5};
+    ReduceSum<float, Pattern::Reduce::AR>(out, src, shape, true);
+    rows.push_back(out(1));
     // In a tree, each 1 is lost beside a 2048.
     ReduceSum(Local<half>(0), Local<half>(1, {2048, 1, 1, 2048}), Local<half>(2), 4);
     rounded = Local<half>(0)(0);
@@ -324,7 +344,7 @@ void reductions_have_their_layouts(void **) {
   assert_int_equal(places[1], lowest - &x[64]);
   for (int i = 0; i < 16; ++i) assert_true(blocks[i] == sum(8 * i, 8));
   for (int i = 0; i < 64; ++i) assert_true(pairs[i] == sum(2 * i, 2));
-  AssertValues(rows, {sum(0, 99), sum(104, 99), sum(208, 99)});
+  AssertValues(rows, {sum(0, 99), sum(104, 99), sum(208, 99), sum(8, 5)});
   assert_true(rounded == 4096);
 }
 
@@ -411,6 +431,7 @@ int main() {
       cmocka_unit_test(every_form_picks_its_lanes),
       cmocka_unit_test(a_repeat_reads_what_the_last_one_wrote),
       cmocka_unit_test(formulas_match_and_touch_only_their_count),
+      cmocka_unit_test(operators_cover_whole_tensors),
       cmocka_unit_test(integers_wrap_and_shift),
       cmocka_unit_test(casts_to_integers_round_and_saturate),
       cmocka_unit_test(casts_to_floats_have_every_mode),

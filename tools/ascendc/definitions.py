@@ -68,9 +68,9 @@ class Operator:
     def check(self) -> None:
         if not self.ports:
             raise BuildError(f"{self.name} has no input and no output")
-        for each in [*self.ports, *self.attributes]:
-            if not re.fullmatch(r"[A-Za-z_]\w*", each.name, re.ASCII):
-                raise BuildError(f"{self.name} has the name {each.name!r}, which is no identifier")
+        for name in [port.name for port in self.ports] + [a.name for a in self.attributes]:
+            if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+                raise BuildError(f"{self.name} has the name {name!r}, which is no identifier")
         for port in self.ports:
             if not port.types or len(port.types) != self.combination_count:
                 raise BuildError(

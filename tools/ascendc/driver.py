@@ -123,7 +123,7 @@ def _tests_the_pass(file: str) -> bool:
     return "\\" in file
 
 
-def drop_launch(source: Source, launch: Launch) -> None:
+def _drop_launch(source: Source, launch: Launch) -> None:
     file, line, name = _key(source, launch)
     place = f'belay_core_line{{"{name}", "{file}", {line}}}'
     source.replace(launch.opening, f" * ::belay::ascendc::DroppedLaunch({place}, ")
@@ -146,7 +146,7 @@ def translate(toolchain: Toolchain, path: Path, headers: Path | None) -> str:
             source.replace(launch.opening, f" * ::belay::ascendc::Launch(&belay_kernel_{name}, ")
             source.replace(launch.closing, ")")
             continue
-        drop_launch(source, launch)
+        _drop_launch(source, launch)
         print(
             f"{file}:{line}: warning: {name} is never launched here, since __CCE_AICORE__ is "
             "undefined when host code is compiled",

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from . import definitions, emit
 from .definitions import Operator, snake_case
-from .driver import description, drop_launch, write_if_changed
+from .driver import description, write_if_changed
 from .source import Kernel, Source, split_list
 from .toolchain import BuildError, Toolchain, run
 
@@ -187,7 +187,8 @@ class Builder:
             entries.append(entry)
             if not self.object_of(entry).exists():
                 for launch in source.launches():  # an operator's kernel file has no host pass
-                    drop_launch(source, launch)
+                    end = source.closing(source.code.index("(", launch.closing.stop))
+                    source.replace(range(launch.opening.start, end + 1), "")
                 source.insert(kernel.body.stop, _entry(source, kernel, op, entry))
                 self.toolchain.compile_kernels(source.edited(), self.object_of(entry), entry)
         return described, entries

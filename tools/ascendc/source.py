@@ -207,10 +207,21 @@ class Source:
     def insert(self, offset: int, text: str) -> None:
         self._edits.append((offset, offset, text))
 
+    def _qualifiers(self) -> list[tuple[int, int, str]]:
+        """A chip's compiler finds `ReduceSum<float>(...)` by its arguments, as only C++20 does."""
+        if re.search(r"\busing\s+namespace\s+(AscendC|matmul)\b", self.code):
+            return []
+        calls = set(re.findall(r"void (\w+)\(const (?:Local|Global)Tensor<\w+> &", self.text))
+        own = set(re.findall(r"\b(?:class|struct|void|auto|using)\s+(?:\w+::)*(\w+)", self.code))
+        uses = re.finditer(r"(?<=[;{})])\s*(\w+)\s*<", self.code)
+        return [(m.start(1), m.start(1), "AscendC::") for m in uses if m[1] in calls - own]
+
     def edited(self, keep_marks: bool = False) -> str:
         marks = [] if keep_marks else [(m.start(), m.end(), "") for m in MARK.finditer(self.code)]
         pieces, done = [], 0
-        for start, end, text in sorted(self._edits + marks, key=lambda edit: edit[:2]):
+        for start, end, text in sorted(
+            self._edits + marks + self._qualifiers(), key=lambda edit: edit[:2]
+        ):
             pieces += [self.text[done:start], text]
             done = end
         return "".join(pieces) + self.text[done:]

@@ -74,6 +74,9 @@ struct DataCopyPadExtParams : belay::ascendc::Padding<T> {
   using belay::ascendc::Padding<T>::Padding;
 };
 
+template <class IsPad, class Left, class Right, class T>
+DataCopyPadExtParams(IsPad, Left, Right, T) -> DataCopyPadExtParams<T>;
+
 #define BELAY_DATA_COPY(To, From)                                                                 \
   template <class T>                                                                              \
   void DataCopy(const To<T> &dst, const From<T> &src, uint32_t count, BELAY_HERE) {               \

@@ -82,6 +82,14 @@ void CreateVecIndex(const LocalTensor<T> &dst, First first, BELAY_COUNT, BELAY_H
   belay_core_progression(BELAY_COUNTED("CreateVecIndex").To(dst.c), static_cast<T>(first), 1);
 }
 
+template <class T, bool isSetMask = true, class First>
+void CreateVecIndex(const LocalTensor<T> &dst, First first, BELAY_MASK_REPEAT, uint16_t blockStride,
+                    uint8_t repeatStride, BELAY_HERE) {
+  BELAY_TAKES_AS("CreateVecIndex", T, BELAY_SIGNED_TYPES);
+  belay_core_progression(BELAY_MASKED("CreateVecIndex").To(dst.c, blockStride, repeatStride),
+                         static_cast<T>(first), 1);
+}
+
 // Of 16 rows and 16 columns.
 template <class T>
 void Transpose(const LocalTensor<T> &dst, const LocalTensor<T> &src, BELAY_HERE) {

@@ -120,6 +120,24 @@ void Sum(const LocalTensor<T> &dst, const LocalTensor<T> &src, BELAY_SCRATCH,
   Sum(dst, src, params, at);
 }
 
+namespace Pattern::Reduce {
+struct AR {};  // keeps the first axis, and reduces the second
+}  // namespace Pattern::Reduce
+
+template <class T, class Axes, bool isReuseSource = false>
+void ReduceSum(const LocalTensor<T> &dst, const LocalTensor<T> &src, const uint32_t *shape,
+               bool isPadded, BELAY_HERE) {
+  BELAY_TAKES("ReduceSum by pattern", T, float);
+  static_assert(std::is_same_v<Axes, Pattern::Reduce::AR>);
+  belay_core_sum_rows(BELAY_LINE("ReduceSum"), dst.c, src.c, shape[0],
+                      isPadded ? (shape[1] + 7) / 8 * 8 : shape[1], shape[1]);
+}
+template <class T, class Axes, bool isReuseSource = false>
+void ReduceSum(const LocalTensor<T> &dst, const LocalTensor<T> &src, BELAY_SCRATCH,
+               const uint32_t *shape, bool isPadded, BELAY_HERE) {
+  ReduceSum<T, Axes>(dst, src, shape, isPadded, at);
+}
+
 struct PadParams {
   using Int = belay::ascendc::Int;
   constexpr PadParams() = default;

@@ -3,8 +3,6 @@
 #define ASCENDC_DETAIL_SCALAR_H_
 
 #include <float.h>
-#include <limits.h>
-#include <math.h>
 
 #include "elementwise.h"
 
@@ -20,6 +18,17 @@ constexpr auto max(A a, B b) {
   using Common = decltype(min(a, b));
   return static_cast<Common>(a) < static_cast<Common>(b) ? static_cast<Common>(b)
                                                          : static_cast<Common>(a);
+}
+
+// The C library's <math.h> stays out, since kernels have names such as `hypot`.
+template <class T, belay::ascendc::IfNumber<T> = 0>
+constexpr T abs(T value) {
+  return value <= 0 ? static_cast<T>(0 - value) : value;
+}
+
+template <class T, std::enable_if_t<belay::ascendc::kIsOneOf<T, half, float>, int> = 0>
+T sqrt(T value) {
+  return __builtin_sqrtf(value);
 }
 
 constexpr uint64_t sbitset0(uint64_t bits, int64_t index) { return bits & ~(1ULL << (index & 63)); }
@@ -42,6 +51,11 @@ constexpr int32_t B16_DATA_NUM_PER_BLOCK = 16;
 constexpr int32_t B32_DATA_NUM_PER_BLOCK = 8;
 constexpr int32_t B16_DATA_NUM_PER_REPEAT = 128;
 constexpr int32_t B32_DATA_NUM_PER_REPEAT = 64;
+constexpr int32_t ONE_REPEAT_HALF_SIZE = 128;
+constexpr int32_t ONE_REPEAT_FLOAT_SIZE = 64;
+constexpr int32_t BRCB_BROADCAST_NUMBER = 8;
+constexpr int32_t TWO = 2;
+constexpr float PI = 3.14159265358979F;
 constexpr uint32_t TOTAL_UB_SIZE = 192 * 1024;
 constexpr uint32_t TOTAL_VEC_LOCAL_SIZE = 184 * 1024;
 

@@ -122,7 +122,7 @@ class GlobalTensor : public belay::ascendc::Tensor<T> {
 template <class T>
 class LocalTensor : public belay::ascendc::Tensor<T> {
  public:
-  LocalTensor() = default;
+  LocalTensor() : LocalTensor(belay_core_buffer(0)) {}
   explicit LocalTensor(belay_core_tensor tensor) {
     this->c = tensor;
     this->c.dtype = belay::ascendc::DtypeOf<T>();
@@ -138,6 +138,13 @@ class LocalTensor : public belay::ascendc::Tensor<T> {
   T *GetPhyAddr(uint32_t offset = 0) const {
     belay_core_expose(this->c);
     return reinterpret_cast<T *>(this->At(offset).address);
+  }
+
+  // As in `sums = a + b`.
+  template <class Expression, class = typename Expression::IsExpression>
+  const LocalTensor &operator=(const Expression &expression) const {
+    expression.Into(*this);
+    return *this;
   }
 
   template <class U>

@@ -29,7 +29,7 @@ def package():
 
 def build():
     folder = packages.CACHE / "vllm-build"
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     Path(folder, "CMakeLists.txt").write_text(PROJECT)
     subprocess.run(
         ["cmake", "--fresh", "-GNinja", f"-DPACKAGE={package()}", "."], cwd=folder, check=True
