@@ -141,6 +141,11 @@ belay_core_tensor belay_core_alloc(const belay_core_line *at, uint32_t queue) {
 void belay_core_free(const belay_core_line *at, uint32_t queue, belay_core_tensor tensor) {
   belay_core *core = belay_core_at(at);
   const belay_buffer *first = queue_of(core, queue);
+  // The queue only says which pipes to order, so clients free through any that has the same ones.
+  const belay_buffer *given = find(core, (uint32_t)tensor.era << 8 | tensor.buffer);
+  const belay_buffer *owner = given ? find(core, given->queue) : NULL;
+  if (owner && owner->producer == first->producer && owner->consumer == first->consumer)
+    queue = given->queue;
   belay_buffer *buffer = member_of(core, queue, tensor);
   if (buffer->state == BELAY_BUFFER_FREED) {
     belay_watch_report(core,

@@ -124,7 +124,7 @@ void belay_core_copy(const belay_core_line *at, belay_core_tensor to, belay_core
 
 static void fill_padding(belay_core *core, char *to, int64_t size_bytes, int64_t element_bytes,
                          belay_core_padding padding) {
-  if (!padding.is_set || padding.left + padding.right == 0) {
+  if (!padding.is_set) {
     belay_junk_pad(core, to, size_bytes);
     return;
   }
@@ -146,6 +146,9 @@ static void load_padded(belay_core *core, belay_core_tensor to, uint32_t gap,
   belay_core_touch(core, to, "dst", (belay_rows){rows.count, pitch, whole}, true);
   move_rows(core, belay_core_offset(to, left), pitch, from, rows);
   for (int64_t row = 0; row < rows.count && whole > rows.size_bytes; ++row) {
+    // Clients take the maximum of such a block for its first element, whatever the sign.
+    if (padding.left + padding.right == 0)
+      memcpy(&padding.bits, to.address + row * pitch, (size_t)size);
     fill_padding(core, to.address + row * pitch, left, size, padding);
     fill_padding(core, to.address + row * pitch + end, whole - end, size, padding);
   }

@@ -18,7 +18,7 @@ Ints Count(size_t count) {
 
 void copies_follow_their_bursts(void **) {
   const Global<int32_t> in(Count(64)), out(Ints(12, -1));
-  Ints whole, bursts, padded;
+  Ints whole, bursts, padded, repeated;
   RunKernel([&] {
     const auto local = Local(0, Ints(32, -1));
     DataCopy(local, in[1], 12);
@@ -28,10 +28,13 @@ void copies_follow_their_bursts(void **) {
     DataCopyPad(local, in, {2, 12, 4, 0, 0}, {true, 1, 1, 99});
     padded = Read(local, 12);
     DataCopyPad(out, local, DataCopyExtParams{2, 12, 0, 8, 0});
+    DataCopyPad(local, in[5], {2, 8, 4, 0, 0}, {true, 0, 0, 99});
+    repeated = Read(local, 12);
   });
   AssertValues(whole, {8, -1});
   AssertValues(bursts, {7, -1, 24});
   AssertValues(padded, {99, 0, 1, 2, 99, 99, 99, 99, 99, 4, 5, 6});
+  AssertValues(repeated, {5, 6, 5, 5, 5, 5, 5, 5, 8, 9, 8, 8});
   AssertValues(out.Values(), {99, 0, 1, -1, -1, 99, 4, 5, -1, -1, -1, -1});
 }
 
@@ -44,6 +47,21 @@ void local_memory_starts_as_junk_in_every_block(void **) {
       },
       100);
   AssertValues(seen, Ints(100, 0x5a5a5a5a));
+}
+
+void a_like_queue_can_free_a_tensor(void **) {
+  Ints seen;
+  RunKernel([&] {
+    TPipe pipe;
+    TQue<TPosition::VECIN, 1> one, other;
+    pipe.InitBuffer(one, 1, 32);
+    pipe.InitBuffer(other, 1, 32);
+    auto tensor = one.AllocTensor<int32_t>();
+    tensor.SetValue(0, 7);
+    other.FreeTensor(tensor);
+    seen = {one.AllocTensor<int32_t>().GetValue(0)};
+  });
+  AssertValues(seen, {7});
 }
 
 void queues_are_first_in_first_out(void **) {
@@ -193,6 +211,7 @@ int main() {
   const CMUnitTest tests[] = {
       cmocka_unit_test(copies_follow_their_bursts),
       cmocka_unit_test(local_memory_starts_as_junk_in_every_block),
+      cmocka_unit_test(a_like_queue_can_free_a_tensor),
       cmocka_unit_test(queues_are_first_in_first_out),
       cmocka_unit_test(each_core_knows_its_place),
       cmocka_unit_test(barriers_hold_with_more_blocks_than_threads),
