@@ -55,7 +55,10 @@ static belay_status run_bound(running *r, const task_params *params, char *tilin
     BELAY_TRY(bind_port(r, i < op->input_count ? &op->inputs[i] : &op->outputs[i - op->input_count],
                         params->ports[i].first, params->ports[i].count, &r->pointers[i]));
   const belay_view *workspace = r->call->scratch;
-  uint8_t *user = workspace->data;
+  // Kernels that ask for none still return at once if it is null, which it never is on a chip.
+  static _Alignas(32) uint8_t empty[32];
+  uint8_t *const system = workspace->numel > 0 ? workspace->data : empty;
+  uint8_t *user = system;
   if (workspace->numel > 0) {
     add_region(r, user, workspace->numel, "the workspace");
     r->regions[r->region_count - 1].is_workspace = true;
@@ -73,7 +76,7 @@ static belay_status run_bound(running *r, const task_params *params, char *tilin
                                        .regions = r->regions,
                                        .region_count = r->region_count,
                                        .regions_are_tensors = true,
-                                       .system_workspace = workspace->data,
+                                       .system_workspace = system,
                                        .user_workspace = user,
                                        .origin = belay_origin(NULL)});
 }

@@ -31,7 +31,10 @@ class Projects(KernelTest):
 
         kernel = folder / "op_kernel/scaled_add.cpp"
         removed = "".join(re.findall(r"(?m)^-(    .*\n)", TUTORIAL))
-        kernel.write_text(kernel.read_text().replace(removed, ""))
+        # Many kernels have this guard, though they ask for no workspace.
+        start, guard = "GM_ADDR tilingData) {", " if (workspace == nullptr) return;"
+        self.assertIn(start, kernel.read_text())
+        kernel.write_text(kernel.read_text().replace(removed, "").replace(start, start + guard))
         result = self.shell(folder, check)
         self.assertEqual(
             (result.returncode, result.stdout), (66, "0 of 300001 elements are wrong\n")
