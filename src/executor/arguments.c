@@ -94,7 +94,8 @@ static inline belay_status add_slot(belay_executor_state *state, const belay_ten
   if (!tensor) return BELAY_OK;
   added->handle = (belay_tensor *)tensor;
   added->on_host = tensor->storage->placement == BELAY_ON_HOST;
-  BELAY_TRY(belay_tensor_offset_bytes(tensor, &added->offset_bytes));
+  if (tensor->offset | tensor->storage->offset_elems)
+    BELAY_TRY(belay_tensor_offset_bytes(tensor, &added->offset_bytes));
   if (tensor->storage->address) *address = (char *)tensor->storage->address + added->offset_bytes;
   return BELAY_OK;
 }
@@ -147,8 +148,9 @@ static belay_status bind_host_tensor(const binder *b, const belay_tensor *tensor
                        BELAY_VALUE_BYTES);
 }
 
-static inline belay_status bind_tensor(const binder *b, const belay_tensor *tensor,
-                                       int32_t member) {
+static inline __attribute__((always_inline)) belay_status bind_tensor(const binder *b,
+                                                                      const belay_tensor *tensor,
+                                                                      int32_t member) {
   const belay_slot slot = {
       .param = b->tensor_param,
       .member = member,
@@ -197,7 +199,7 @@ static inline belay_status bind_scalar(const binder *b, const belay_scalar *scal
   return add_bytes(b->state, scalar->bits, sizeof scalar->bits);
 }
 
-static belay_status bind_list(const binder *b, const belay_list *list) {
+static __attribute__((noinline)) belay_status bind_list(const binder *b, const belay_list *list) {
   const bool of_tensors = b->param->kind == BELAY_PARAM_TENSOR_LIST;
   if (!list && may_be_null(b)) return add_word(b->state, ABSENT);
   BELAY_TRY(belay_handle_check(list, of_tensors ? BELAY_MAGIC_TENSOR_LIST : BELAY_MAGIC_SCALAR_LIST,

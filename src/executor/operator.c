@@ -50,9 +50,9 @@ static inline belay_status look_up(belay_executor_state *state, const belay_oper
   return BELAY_OK;
 }
 
-belay_status belay_phase_one_open(const belay_operator *op, const belay_argument *arguments,
-                                  bool exact, uint64_t *out_workspace_size,
-                                  aclOpExecutor **out_executor, belay_executor_state **out_state) {
+static inline __attribute__((always_inline)) belay_status open_phase_one(
+    const belay_operator *op, const belay_argument *arguments, bool exact,
+    uint64_t *out_workspace_size, aclOpExecutor **out_executor, belay_executor_state **out_state) {
   *out_state = NULL;
   BELAY_OBSERVE(BELAY_ACTIVITY_PHASE_ONE_BEGIN, .op = op, .arguments = arguments);
   // Not an atomic increment, which every call would pay for.
@@ -71,12 +71,18 @@ belay_status belay_phase_one_open(const belay_operator *op, const belay_argument
   return status;
 }
 
+belay_status belay_phase_one_open(const belay_operator *op, const belay_argument *arguments,
+                                  bool exact, uint64_t *out_workspace_size,
+                                  aclOpExecutor **out_executor, belay_executor_state **out_state) {
+  return open_phase_one(op, arguments, exact, out_workspace_size, out_executor, out_state);
+}
+
 belay_status belay_operator_prepare(const belay_operator *op, const belay_argument *arguments,
                                     uint64_t *out_workspace_size, aclOpExecutor **out_executor) {
   BELAY_TRY(belay_pointer_check(op, "op"));
   belay_executor_state *state = NULL;
   belay_status status =
-      belay_phase_one_open(op, arguments, false, out_workspace_size, out_executor, &state);
+      open_phase_one(op, arguments, false, out_workspace_size, out_executor, &state);
   if (state) {
     if (!state->plan) status = compose(state, arguments);
     if (BELAY_UNLIKELY(op->check) && status == BELAY_OK) status = op->check(arguments);
