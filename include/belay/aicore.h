@@ -55,7 +55,7 @@ typedef struct belay_core_tensor {
   uint8_t memory;       // belay_core_memory
   uint8_t buffer;       // the number of the TPipe's buffer that it lies in, from 1; or 0
   uint8_t era;          // counts resets of the TPipe; with no buffer, 1 if it was never placed
-  int8_t dtype;         // aclDataType
+  uint8_t dtype;        // aclDataType
 } belay_core_tensor;
 
 // ---- The core

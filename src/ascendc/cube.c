@@ -111,8 +111,8 @@ void belay_core_mmad(const belay_core_line *at, belay_core_tensor c, belay_core_
                   : unpack(a, m, depth, depth, 1, left),
       .b = belay_matrix_transposed(
           unpack(b, n, depth, 1, columns / CORE_FRACTAL_ROWS, left + m * depth * CORE_BLOCK)),
-      .c = {sums, c.dtype, n, 1},
-      .addend = {start.address, c.dtype, 0, 1}};
+      .c = {sums, c.dtype, .row_stride = n, .column_stride = 1},
+      .addend = {start.address, c.dtype, .column_stride = 1}};
   if (start.memory == BELAY_CORE_L0C) {
     belay_core_matrix_read(&earlier, m, n, sums);
     gemm.addend = gemm.c;

@@ -2,9 +2,11 @@
 #include "ascendc/lanes.h"
 #include "kernels/vector/math.h"
 
+BELAY_INLINE vi32 is_nan(vf32 a) { return a != a; }  // NOLINT(misc-redundant-expression)
+
 // These two give a NaN if either side is one.
-BELAY_INLINE vf32 larger(vf32 a, vf32 b) { return vf32_select(a != a, a, vf32_max(a, b)); }
-BELAY_INLINE vf32 smaller(vf32 a, vf32 b) { return vf32_select(a != a, a, vf32_min(a, b)); }
+BELAY_INLINE vf32 larger(vf32 a, vf32 b) { return vf32_select(is_nan(a), a, vf32_max(a, b)); }
+BELAY_INLINE vf32 smaller(vf32 a, vf32 b) { return vf32_select(is_nan(a), a, vf32_min(a, b)); }
 BELAY_INLINE vf32 relu(vf32 a) { return larger(a, vf32_zero()); }
 
 // X(constant, the result from the sources a and b and the destination d)

@@ -172,8 +172,8 @@ static belay_status record(belay_executor *executor, const belay_kernel *kernel,
                                           ACL_FORMAT_ND, p->regions[i].begin));
     outputs[i] = &tensors[i];
   }
-  return belay_record(executor, kernel, .outputs = {outputs, p->region_count}, .params = p->packed,
-                      .params_size_bytes = p->size_bytes);
+  return belay_record(executor, kernel, .outputs = {outputs, p->region_count, NULL},
+                      .params = p->packed, .params_size_bytes = p->size_bytes);
 }
 
 static belay_status submit(const preparation *p, aclrtStream stream) {

@@ -165,8 +165,8 @@ belay_status belay_operator_task_record(belay_executor *executor, const belay_co
     const int32_t output = same_output(inputs[i], outputs, op->output_count);
     if (output >= 0) params->ports[i] = params->ports[op->input_count + output];
   }
-  return belay_record(executor, kernel, .inputs = {tensors, input_total},
-                      .outputs = {tensors + input_total, count - input_total},
+  return belay_record(executor, kernel, .inputs = {tensors, input_total, NULL},
+                      .outputs = {tensors + input_total, count - input_total, NULL},
                       .scratch = BELAY_TENSORS(workspace_of(executor, tiled)), .params = params,
                       .params_size_bytes = params_bytes);
 }

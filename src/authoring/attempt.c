@@ -7,7 +7,7 @@ void *belay_attempt_end(belay_executor *executor, const void *result) {
   belay_executor_state *state = executor->state;
   free(state->passed_failure.message);
   state->passed_failure = state->failure;
-  state->failure = (belay_failure){BELAY_OK};
+  state->failure = (belay_failure){BELAY_OK, NULL};
   return NULL;
 }
 

@@ -240,9 +240,9 @@ void CheckNarrowing(int firstMode, int lastMode, uint16_t infinity, double lowes
   for (int mode = firstMode; mode <= lastMode; ++mode) {
     std::vector<To> expected;
     for (const float value : x) {
-      const size_t up = std::lower_bound(all.begin(), all.end(), fabs(value)) - all.begin();
-      const size_t down = up - (all[up] != fabs(value));
-      const double lean = 2.0 * fabs(value) - all[down] - all[up];
+      const size_t up = std::lower_bound(all.begin(), all.end(), std::fabs(value)) - all.begin();
+      const size_t down = up - (all[up] != std::fabs(value));
+      const double lean = 2.0 * std::fabs(value) - all[down] - all[up];
       const size_t even = lean == 0 ? (up & 1 ? down : up) : lean > 0 ? up : down;
       const size_t picks[] = {even,
                               even,
