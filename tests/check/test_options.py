@@ -71,9 +71,11 @@ class OptionsTest(unittest.TestCase):
         self.assertEqual(run(BELAY, "run", "--check", "no such program").returncode, 127)
 
     def test_signals_reach_the_program_and_nothing_is_left(self):
+        # Python misses a signal that comes just before a blocking read, so the read times out.
         script = (
-            "import signal, sys; signal.signal(signal.SIGTERM, lambda *_: sys.exit(9));"
-            "print(flush=True); sys.stdin.read()"
+            "import select, signal, sys; signal.signal(signal.SIGTERM, lambda *_: sys.exit(9))\n"
+            "print(flush=True)\n"
+            "while not select.select([0], [], [], 0.1)[0]: pass"
         )
         with subprocess.Popen(
             [BELAY, "run", "--check", sys.executable, "-c", script],

@@ -96,7 +96,8 @@ class InstallTest(InstalledTest):
 
     def test_every_function_is_in_exactly_one_library_and_unversioned(self):
         thin = [name for library in THIN_LIBRARIES for name in self.functions(library)]
-        core = [name for name in self.functions("belay") if not name.startswith("belay_entry_")]
+        private = ("belay_entry_", "belay_private_")
+        core = [name for name in self.functions("belay") if not name.startswith(private)]
         self.assertIn("aclInit", core)
         # C programs link these from libhccl.so, and torch-npu looks for them in libhcomm.so.
         self.assertEqual(sorted(thin), sorted([*core, "HcclGroupEnd", "HcclGroupStart"]))
