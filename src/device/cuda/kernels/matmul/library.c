@@ -190,9 +190,11 @@ static float value_of(const belay_cuda_run *run, const belay_view *scalar) {
 
 static belay_status run_call(const void *context, const belay_cuda_run *run) {
   const library_call *call = context;
+  const float given_alpha = value_of(run, &call->alpha);
+  if (given_alpha == 0) return BELAY_OK;  // spread_addend has done it all
   const float given_beta = call->has_addend ? value_of(run, &call->beta) : 0;
   const void *bias = given_beta == 1 ? belay_cuda_address(run, call->bias) : NULL;
-  const factor alpha = make_factor(call, value_of(run, &call->alpha));
+  const factor alpha = make_factor(call, given_alpha);
   const factor beta = make_factor(call, bias ? 0 : given_beta);
   cublasLtMatmulDesc_t operation;
   BELAY_TRY(create_operation(call, bias, &operation));
@@ -243,11 +245,13 @@ static library_call *plan_call(belay_cuda_builder *b, belay_cuda_product *p) {
   return call;
 }
 
-// Beta is known only at the launch, so the kernel decides whether it is needed.
-static void spread_bias(belay_cuda_builder *b, belay_cuda_product *p) {
+// Alpha and beta are known only at the launch, so the kernel decides whether it is needed.
+static void spread_addend(belay_cuda_builder *b, belay_cuda_product *p, bool is_bias) {
   const int64_t blocks =
       belay_min(p->gemm.m, 2 * (int64_t)belay_cuda_target(b)->multiprocessor_count);
-  belay_cuda_product_begin(b, "spread_bias", "device/cuda/kernels/matmul/spread_bias.cuh", p, NULL);
+  belay_cuda_product_begin(b, "spread_addend", "device/cuda/kernels/matmul/spread_addend.cuh", p,
+                           NULL);
+  belay_cuda_integer(b, "has_bias", is_bias);
   belay_cuda_launch(b, (belay_cuda_grid){{blocks}, 256, 0});
 }
 
@@ -264,9 +268,9 @@ bool belay_cuda_multiply_by_library(belay_cuda_builder *b, belay_cuda_product p)
 
   if (gemm->a.data != given.gemm.a.data) belay_cuda_product_copy(b, &p, A, &given, A);
   if (gemm->b.data != given.gemm.b.data) belay_cuda_product_copy(b, &p, B, &given, B);
-  if (call->bias && p.beta) spread_bias(b, &p);
   if (!call->bias && call->has_addend && call->proxies[ADDEND] == gemm->c.data)
     belay_cuda_product_copy(b, &p, C, &p, ADDEND);
+  if (p.alpha || (call->bias && p.beta)) spread_addend(b, &p, call->bias != NULL);
   belay_cuda_call(b, run_call, call);
   if (gemm->c.data != given.gemm.c.data) belay_cuda_product_copy(b, &given, C, &p, C);
   return true;
