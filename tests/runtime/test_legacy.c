@@ -3,8 +3,26 @@
 #include "runtime/fixture.h"
 
 static const int64_t dims[] = {1, 2, 3, 1};
-static float input[6];
-static float output[48];
+
+// Pinned, so that both the host and any device can reach them.
+enum { INPUT_BYTES = 6 * sizeof(float), OUTPUT_BYTES = 48 * sizeof(float) };
+static float *input;
+static float *output;
+
+static int start_with_buffers(void **state) {
+  if (start_runtime(state) || aclrtMallocHost((void **)&input, INPUT_BYTES) ||
+      aclrtMallocHost((void **)&output, OUTPUT_BYTES))
+    return 1;
+  memset(output, 0, OUTPUT_BYTES);
+  return 0;
+}
+
+static int stop_with_buffers(void **state) {
+  return aclrtFreeHost(input) || aclrtFreeHost(output) || stop_runtime(state);
+}
+
+#define legacy_test(test) \
+  cmocka_unit_test_setup_teardown(test, start_with_buffers, stop_with_buffers)
 
 static aclTensorDesc *describe(aclDataType dtype, int rank, aclFormat format) {
   aclTensorDesc *desc = aclCreateTensorDesc(dtype, rank, dims, format);
@@ -16,7 +34,7 @@ static aclTensorDesc *describe(aclDataType dtype, int rank, aclFormat format) {
 static aclError run(const char *type, aclTensorDesc *output_desc, size_t output_bytes) {
   const aclTensorDesc *from = describe(ACL_FLOAT, 4, ACL_FORMAT_NCHW);
   const aclTensorDesc *to = output_desc;
-  const aclDataBuffer *source = aclCreateDataBuffer(input, sizeof input);
+  const aclDataBuffer *source = aclCreateDataBuffer(input, INPUT_BYTES);
   aclDataBuffer *target = aclCreateDataBuffer(output, output_bytes);
   aclopAttr *attr = aclopCreateAttr();
   assert_ok(aclopSetAttrListInt(attr, "unused", 4, dims));
@@ -33,11 +51,11 @@ static void test_identity_copies_in_stream_order(void **state) {
   (void)state;
   gate blocker;
   close_gate(&blocker, stream);
-  assert_ok(run("Identity", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), sizeof input));
+  assert_ok(run("Identity", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), INPUT_BYTES));
   for (int i = 0; i < 6; ++i) input[i] = (float)i + 1;
   assert_true(output[5] == 0);
   open_gate_and_wait(&blocker, stream);
-  assert_memory_equal(output, input, sizeof input);
+  assert_memory_equal(output, input, INPUT_BYTES);
 }
 
 // As a storage format of the same origin, and as a description of the stored bytes alone.
@@ -52,7 +70,7 @@ static void test_conversions_rearrange(void **state) {
                                     : describe(ACL_FLOAT, 4, ACL_FORMAT_NCHW);
     assert_ok(aclSetTensorFormat(desc, format) | aclSetTensorShape(desc, 4 + tiles, stored));
     for (int i = 0; i < 48; ++i) output[i] = -1;
-    assert_ok(run(round % 2 ? "TransData" : "Identity", desc, sizeof output));
+    assert_ok(run(round % 2 ? "TransData" : "Identity", desc, OUTPUT_BYTES));
     assert_ok(aclrtSynchronizeStream(stream));
     const int width = tiles ? 16 : 2;
     for (int i = 0; i < 3 * width; ++i)
@@ -112,11 +130,11 @@ static void test_compile_options_read_back(void **state) {
 
 int main(void) {
   const struct CMUnitTest tests[] = {
-      runtime_test(test_identity_copies_in_stream_order),
-      runtime_test(test_conversions_rearrange),
-      runtime_test(test_everything_else_is_refused),
-      runtime_test(test_descriptors_read_back_until_destroyed),
-      runtime_test(test_compile_options_read_back),
+      legacy_test(test_identity_copies_in_stream_order),
+      legacy_test(test_conversions_rearrange),
+      legacy_test(test_everything_else_is_refused),
+      legacy_test(test_descriptors_read_back_until_destroyed),
+      legacy_test(test_compile_options_read_back),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
