@@ -58,11 +58,12 @@ endforeach()
 # Builds `output` from one file with this tree's kernel compiler, which needs the target `toolkit`.
 function(belay_add_ascendc_command output source)
   file(GLOB compiler_sources ${PROJECT_SOURCE_DIR}/tools/ascendc/*.py)
+  list(TRANSFORM BELAY_SANITIZE PREPEND -fsanitize= OUTPUT_VARIABLE sanitize)
   add_custom_command(
     OUTPUT ${output}
     COMMAND Python3::Interpreter ${PROJECT_BINARY_DIR}/bin/ascendc-c++ ${ARGN}
             "$<$<BOOL:${CMAKE_CXX_COMPILER}>:--cxx=${CMAKE_CXX_COMPILER}>"
-            "$<$<BOOL:${BELAY_SANITIZE}>:-fsanitize=${BELAY_SANITIZE}>"
+            ${sanitize}
             -MD -MF ${output}.d -MQ ${output} ${CMAKE_CURRENT_SOURCE_DIR}/${source} -o ${output}
     DEPENDS ${source} ${compiler_sources}
     DEPFILE ${output}.d
