@@ -43,25 +43,27 @@ static const struct {
     {"Ascend310B2", BELAY_CHIP_310B, NULL},
     {"Ascend310B3", BELAY_CHIP_310B, NULL},
     {"Ascend310B4", BELAY_CHIP_310B, NULL},
+    {"Ascend950", BELAY_CHIP_950, NULL},
     {"910A", BELAY_CHIP_910A, "Ascend910A"},
     {"310P", BELAY_CHIP_310P, "Ascend310P3"},
     {"A2", BELAY_CHIP_A2, "Ascend910B3"},
     {"A3", BELAY_CHIP_A3, "Ascend910_9391"},
     {"310B", BELAY_CHIP_310B, "Ascend310B4"},
+    {"950", BELAY_CHIP_950, "Ascend950"},
     {"all", BELAY_CHIP_A2, "Ascend910B3"},
 };
 
 enum {
   SOC_COUNT = BELAY_COUNT_OF(socs),
   SOC_ALL = SOC_COUNT - 1,
-  SURVEYED_CHIPS = BELAY_ON_ALL & ~BELAY_ON_310B,
+  SURVEYED_CHIPS = BELAY_ON_910A_310P | BELAY_ON_A2_A3,
 
   // The parts of belay_chip_settings.
   SOC_MASK = 0xff,
   IS_READ = 1 << 8,
   HAS_LIMITS = 1 << 9,
 
-  NAMES_CAPACITY = sizeof "910A, 310P, A2, A3 and 310B",
+  NAMES_CAPACITY = sizeof "910A, 310P, A2, A3, 310B and 950",
 };
 
 atomic_uint_least32_t belay_chip_settings;
@@ -70,7 +72,7 @@ static void (*_Atomic current_listener)(const belay_chip_finding *finding);
 static _Thread_local uint64_t finding_count;
 
 const char *belay_chip_name(belay_chip chip) {
-  static const char *const names[BELAY_CHIP_COUNT] = {"910A", "310P", "A2", "A3", "310B"};
+  static const char *const names[BELAY_CHIP_COUNT] = {"910A", "310P", "A2", "A3", "310B", "950"};
   return names[chip];
 }
 

@@ -17,7 +17,9 @@ typedef enum belay_chip {
   BELAY_CHIP_310P,
   BELAY_CHIP_A2,
   BELAY_CHIP_A3,
-  BELAY_CHIP_310B,  // so little is known of it that BELAY_SOC=all leaves it out
+  // So little is known of these that BELAY_SOC=all leaves them out.
+  BELAY_CHIP_310B,
+  BELAY_CHIP_950,
   BELAY_CHIP_COUNT
 } belay_chip;
 
@@ -30,6 +32,7 @@ enum {
   BELAY_ON_A2 = 1 << BELAY_CHIP_A2,
   BELAY_ON_A3 = 1 << BELAY_CHIP_A3,
   BELAY_ON_310B = 1 << BELAY_CHIP_310B,
+  BELAY_ON_950 = 1 << BELAY_CHIP_950,
   BELAY_ON_A2_A3 = BELAY_ON_A2 | BELAY_ON_A3,
   BELAY_ON_910A_310P = BELAY_ON_910A | BELAY_ON_310P,
   BELAY_ON_ALL = (1 << BELAY_CHIP_COUNT) - 1,

@@ -23,7 +23,7 @@ static _Thread_local aclmdlRICaptureMode thread_mode;
 // Each of the manual's rules for capture holds wherever there is capture.
 static belay_chip_rule rule_of(int32_t code, const char *source, const char *call) {
   return (belay_chip_rule){.strong = BELAY_ON_310P | BELAY_ON_A2_A3,
-                           .weak = BELAY_ON_310B,
+                           .weak = BELAY_ON_310B | BELAY_ON_950,
                            .code = code,
                            .source = source,
                            .call = call};

@@ -13,7 +13,7 @@ from .model import Operator, Param, members_of
 from .parse import SOURCE, DeclarationError, entries, full_name
 
 SURVEYED = ("A2", "A3", "310P", "910A")
-CHIPS = (*SURVEYED, "310B")
+CHIPS = (*SURVEYED, "310B", "950")
 ON_TYPES = ("takes", "refuses", "runs")
 RANGES = ("rank", "window", "members", "value")
 PLAIN = ("absent", "not empty", "dense", "result shape")
