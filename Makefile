@@ -202,7 +202,7 @@ fuzz-operators:
 	  -DBELAY_SANITIZE=address,undefined,float-cast-overflow -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g1'"
 	cmake --build "$(FUZZ_BUILD)" -j $(JOBS) --target fuzz_operators
 	"$(FUZZ_BUILD)/tests/fuzz/fuzz_operators" --seconds $(FUZZ_SECONDS) \
-	  --known tests/fuzz/operators/known_calls.txt $(FUZZ_FLAGS)
+	  --known tests/fuzz/operators/known $(FUZZ_FLAGS)
 
 ## fuzz the reader of tensor list descriptors
 fuzz-list:

@@ -10,7 +10,7 @@ add_executable(fuzz_operators ${fuzzer_sources})
 target_link_libraries(fuzz_operators PRIVATE belay_test_support belay_internals)
 
 add_test(NAME fuzz_operators
-         COMMAND fuzz_operators --known ${CMAKE_CURRENT_SOURCE_DIR}/operators/known_calls.txt)
+         COMMAND fuzz_operators --known ${CMAKE_CURRENT_SOURCE_DIR}/operators/known)
 set_tests_properties(fuzz_operators PROPERTIES TIMEOUT 600)
 # It gives operators outputs that overlap, which threads race to write, and ThreadSanitizer slows its
 # largest calls past the limit for a hang.

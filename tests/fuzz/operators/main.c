@@ -4,7 +4,9 @@
 // A child process makes the calls, with the search in memory that it shares with its parent. When
 // it dies, the parent prints the command that repeats its last call, and starts another.
 #include <getopt.h>
+#include <glob.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,7 +28,7 @@ static const char usage[] =
     "  --seconds N    go round the operators for N seconds, instead of once\n"
     "  --calls N      calls in an operator's turn, for each of its parameters (default 40)\n"
     "  --only PREFIX  the operators whose names start so\n"
-    "  --known FILE   first make these calls, each after the outcome that it must have\n"
+    "  --known DIR    first make the calls in DIR/*.txt, each after the outcome that it must have\n"
     "  --table        print the outcomes of each operator, and a call of it that was accepted\n"
     "  --messages     print a refusal of each wording\n"
     "  CALL           make one call, as a finding prints it\n"
@@ -55,6 +57,7 @@ typedef struct options {
 typedef struct campaign {
   fuzz_dice dice;
   time_t deadline;
+  size_t known_file;
   long known_offset;
   size_t turn;
   bool is_over;
@@ -102,11 +105,11 @@ static void parse_or_exit(const char *text, fuzz_call *out_call) {
 
 // ---- The child
 
-static void make_known_calls(const options *o, campaign *c) {
+static void make_calls_in(const char *path, const options *o, campaign *c) {
   static char line[FUZZ_MAX_TEXT];
-  FILE *file = fopen(o->known, "r");
+  FILE *file = fopen(path, "r");
   if (!file || fseek(file, c->known_offset, SEEK_SET) != 0) {
-    perror(o->known);
+    perror(path);
     _exit(2);
   }
   while (fgets(line, sizeof line, file)) {
@@ -123,6 +126,19 @@ static void make_known_calls(const options *o, campaign *c) {
                    result.message);
   }
   (void)fclose(file);
+}
+
+static void make_known_calls(const options *o, campaign *c) {
+  char pattern[PATH_MAX];
+  (void)snprintf(pattern, sizeof pattern, "%s/*.txt", o->known);
+  glob_t files;
+  if (glob(pattern, 0, NULL, &files) != 0) {
+    (void)fprintf(stderr, "fuzz_operators: no file matches %s\n", pattern);
+    _exit(2);
+  }
+  for (; c->known_file < files.gl_pathc; ++c->known_file, c->known_offset = 0)
+    make_calls_in(files.gl_pathv[c->known_file], o, c);
+  globfree(&files);
 }
 
 static void take_turn(const options *o, campaign *c, size_t index) {
