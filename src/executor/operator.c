@@ -44,10 +44,9 @@ static belay_status compose(belay_executor_state *state, const belay_argument *a
 static inline belay_status look_up(belay_executor_state *state, const belay_operator *op,
                                    const belay_argument *arguments, bool exact) {
   BELAY_TRY(belay_state_bind_arguments(state, op, arguments, exact));
-  belay_plan *plan = belay_cache_find(&state->key);
-  if (plan) return belay_state_adopt_plan(state, plan, false);
   state->chip_findings = belay_chip_finding_count();
-  return BELAY_OK;
+  belay_plan *plan = belay_cache_find(&state->key);
+  return plan ? belay_state_adopt_plan(state, plan, false) : BELAY_OK;
 }
 
 static inline __attribute__((always_inline)) belay_status open_phase_one(
