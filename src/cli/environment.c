@@ -24,6 +24,7 @@ static const variable variables[] = {
     {.name = "PATH", .folder = "/bin", .is_search_path = true, .default_path = "/bin:/usr/bin"},
     {.name = "LD_LIBRARY_PATH", .folder = "/lib64", .is_search_path = true},
     {.name = "PKG_CONFIG_PATH", .folder = "/lib64/pkgconfig", .is_search_path = true},
+    {.name = "PYTHONPATH", .folder = "/python/site-packages", .is_search_path = true},
 };
 
 const char *cli_toolkit_root(void) {
