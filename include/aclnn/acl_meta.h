@@ -129,6 +129,23 @@ ACL_FUNC_VISIBILITY aclnnStatus aclSetDynamicTensorAddr(aclOpExecutor *executor,
                                                         size_t relativeIndex,
                                                         aclTensorList *tensors, void *addr);
 
+// The same six, as older programs spell them.
+ACL_FUNC_VISIBILITY aclnnStatus AclSetInputTensorAddr(aclOpExecutor *executor, size_t index,
+                                                      aclTensor *tensor, void *addr);
+ACL_FUNC_VISIBILITY aclnnStatus AclSetOutputTensorAddr(aclOpExecutor *executor, size_t index,
+                                                       aclTensor *tensor, void *addr);
+ACL_FUNC_VISIBILITY aclnnStatus AclSetTensorAddr(aclOpExecutor *executor, size_t index,
+                                                 aclTensor *tensor, void *addr);
+ACL_FUNC_VISIBILITY aclnnStatus AclSetDynamicInputTensorAddr(aclOpExecutor *executor,
+                                                             size_t irIndex, size_t relativeIndex,
+                                                             aclTensorList *tensors, void *addr);
+ACL_FUNC_VISIBILITY aclnnStatus AclSetDynamicOutputTensorAddr(aclOpExecutor *executor,
+                                                              size_t irIndex, size_t relativeIndex,
+                                                              aclTensorList *tensors, void *addr);
+ACL_FUNC_VISIBILITY aclnnStatus AclSetDynamicTensorAddr(aclOpExecutor *executor, size_t irIndex,
+                                                        size_t relativeIndex,
+                                                        aclTensorList *tensors, void *addr);
+
 // Writes `tensors`, the inputs and then the outputs, as .npy files once `stream` gets there. Null
 // members are left out. It does nothing unless dumping is on, through `belay run --dump`, aclInit's
 // file or aclmdlSetDump. A file that cannot be written is reported by the next wait.

@@ -1,4 +1,6 @@
 // The calls that keep an executor and give it new addresses.
+#include <string.h>
+
 #include "base/chip.h"
 #include "executor/handle.h"
 #include "executor/state.h"
@@ -62,6 +64,13 @@ static const char *side_name(side sides) {
   return sides == BOTH ? "input and output" : sides == INPUTS ? "input" : "output";
 }
 
+// An in-place operator's target counts as an input too, even where it is only written.
+static uint32_t sides_of(const belay_executor_state *state, int32_t param, uint32_t access) {
+  static const char prefix[] = "aclnnInplace";
+  const bool is_target = param == 0 && strncmp(state->name, prefix, sizeof prefix - 1) == 0;
+  return is_target ? BOTH : access;
+}
+
 // What lets a call find its slot at once, however long the lists are. There is one for each slot.
 typedef struct entry {
   int32_t next_twin;  // in a ring of the slots that have the same handle
@@ -96,8 +105,10 @@ static belay_status open_directory(belay_executor_state *state, const entry **ou
     *totals = (entry){0};
     for (int32_t i = 0; i < count; ++i) {
       entries[i] = (entry){i, -1, -1};
-      if (belay_slot_at(state, i)->access & INPUTS) entries[totals->input++].input = i;
-      if (belay_slot_at(state, i)->access & OUTPUTS) entries[totals->output++].output = i;
+      const belay_slot *slot = belay_slot_at(state, i);
+      const uint32_t sides = sides_of(state, slot->param, slot->access);
+      if (sides & INPUTS) entries[totals->input++].input = i;
+      if (sides & OUTPUTS) entries[totals->output++].output = i;
     }
     const belay_status status = link_twins(state, entries);
     if (status != BELAY_OK) state->directory.size = 0;
@@ -165,7 +176,7 @@ static belay_status find_param(const belay_executor_state *state, side sides, si
     for (int32_t i = 0; (sides & access) && state->op && i < state->op->param_count; ++i) {
       const belay_param *param = &state->op->params[i];
       if (param->kind > BELAY_PARAM_TENSOR_LIST) continue;
-      if ((param->flags & access) && count++ == index) return BELAY_OK;
+      if ((sides_of(state, *out_param, param->flags) & access) && count++ == index) return BELAY_OK;
       ++*out_param;
     }
   }
@@ -225,3 +236,15 @@ aclnnStatus aclSetDynamicTensorAddr(aclOpExecutor *executor, size_t irIndex, siz
   return belay_conclude(__func__,
                         set_member_address(executor, BOTH, irIndex, relativeIndex, tensors, addr));
 }
+
+__typeof__(aclSetInputTensorAddr) AclSetInputTensorAddr
+    __attribute__((alias("aclSetInputTensorAddr")));
+__typeof__(aclSetOutputTensorAddr) AclSetOutputTensorAddr
+    __attribute__((alias("aclSetOutputTensorAddr")));
+__typeof__(aclSetTensorAddr) AclSetTensorAddr __attribute__((alias("aclSetTensorAddr")));
+__typeof__(aclSetDynamicInputTensorAddr) AclSetDynamicInputTensorAddr
+    __attribute__((alias("aclSetDynamicInputTensorAddr")));
+__typeof__(aclSetDynamicOutputTensorAddr) AclSetDynamicOutputTensorAddr
+    __attribute__((alias("aclSetDynamicOutputTensorAddr")));
+__typeof__(aclSetDynamicTensorAddr) AclSetDynamicTensorAddr
+    __attribute__((alias("aclSetDynamicTensorAddr")));

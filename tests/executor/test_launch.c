@@ -147,6 +147,25 @@ static void rebinding_affects_only_later_launches(void **state) {
   assert_ptr_equal(address, y[2]->device);
 }
 
+static void the_target_of_an_in_place_operator_is_the_first_input(void **state) {
+  (void)state;
+  test_tensor *y[] = {vector(4), vector(4)};
+  test_tensor *x[] = {vector(4), vector(4)};
+  uint64_t size_bytes = 0;
+  assert_ok(
+      aclnnInplaceCopyGetWorkspaceSize(y[0]->handle, x[0]->handle, &size_bytes, &test_executor));
+  assert_ok(aclSetAclOpExecutorRepeatable(test_executor));
+  assert_ok(AclSetTensorAddr(test_executor, 0, y[0]->handle, y[1]->device));
+  assert_ok(AclSetTensorAddr(test_executor, 1, x[0]->handle, x[1]->device));
+  assert_ok(aclnnInplaceCopy(NULL, 0, test_executor, test_stream()));
+  assert_ok(AclSetOutputTensorAddr(test_executor, 0, y[0]->handle, x[0]->device));
+  assert_ok(AclSetInputTensorAddr(test_executor, 1, x[0]->handle, y[1]->device));
+  assert_ok(aclnnInplaceCopy(NULL, 0, test_executor, test_stream()));
+  assert_ok(aclDestroyAclOpExecutor(test_executor));
+  check_sum(y[1], x[1], x[1], 0);
+  check_sum(x[0], x[1], x[1], 0);
+}
+
 static belay_status negate_all(belay_executor *ex, const belay_value *arguments) {
   const belay_tensors x = arguments[TEST_INPUTS].tensors;
   for (int64_t i = 0; i < x.count; ++i)
@@ -395,6 +414,7 @@ int main(void) {
       TEST_CASE(the_cache_is_bounded_by_bytes),
       TEST_CASE(a_growing_list_does_not_fill_the_cache),
       TEST_CASE(rebinding_affects_only_later_launches),
+      TEST_CASE(the_target_of_an_in_place_operator_is_the_first_input),
       TEST_CASE(members_of_lists_can_be_rebound),
       TEST_CASE(the_executor_calls_have_their_codes),
       TEST_CASE(bad_arguments_are_named),

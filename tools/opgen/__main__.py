@@ -14,6 +14,7 @@ from .model import Declarations, Operator
 from .parse import ROOT, SOURCE, DeclarationError, operators_of, parse_all
 
 DOCS = ROOT / "docs"
+GROUPS = ("math", "nn", "cv", "transformer")
 
 
 def is_current(path: Path, text: str) -> bool:
@@ -45,7 +46,11 @@ def write_sources(files: list[Declarations], limits: Limits, directory: Path) ->
     }
     for name, members in by_header.items():
         headers[folder / f"aclnn_{name}.h"] = emit.header(name, members)
-    for stale in set(folder.glob("aclnn_*.h")) - set(headers):
+    names = sorted(path.name for path in headers)
+    # Older samples look in level2/. No public list says which group an operator is in.
+    headers |= {folder / "level2" / name: emit.umbrella([name]) for name in names}
+    headers |= {folder / f"aclnn_ops_{group}.h": emit.umbrella(names) for group in GROUPS}
+    for stale in set(folder.rglob("aclnn_*.h")) - set(headers):
         stale.unlink()
     for path, text in headers.items():
         write(path, text)

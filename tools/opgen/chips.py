@@ -44,6 +44,8 @@ class Limit:
 
 Limits = dict[str, list[Limit]]  # by the operator's name
 
+UNATTESTED = Limit("", "", Test("absent"), None, 0, False, "the lack of any known caller", False)
+
 
 def parse_test(text: str) -> Test:
     kind, *words = text.split()
@@ -192,13 +194,14 @@ def read_limits(operators: list[Operator], folder: Path = SOURCE / "ops" / "chip
                     found[name, limit.chip].append(limit)
             except DeclarationError as error:
                 raise DeclarationError(f"{path}:{number}: {error}") from None
-    return {
-        name: sorted(
-            (limit for chip in CHIPS for limit in weigh(found[name, chip])),
-            key=lambda limit: (not limit.is_strong, not limit.code, limit.is_general),
-        )
-        for name in by_name
+    limits = {
+        name: [limit for chip in CHIPS for limit in weigh(found[name, chip])] for name in by_name
     }
+    for operator in operators:
+        if operator.is_derived:
+            limits[operator.name] += [replace(UNATTESTED, chip=chip) for chip in CHIPS]
+        limits[operator.name].sort(key=lambda it: (not it.is_strong, not it.code, it.is_general))
+    return limits
 
 
 def evidence(limits: list[Limit], chip: str) -> str:

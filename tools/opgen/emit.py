@@ -56,6 +56,11 @@ def header(name: str, operators: list[Operator]) -> str:
     return "\n".join(lines)
 
 
+def umbrella(names: list[str]) -> str:
+    """A header that only includes others, so it needs no guard."""
+    return NOTICE + "".join(f'#include "aclnnop/{name}"\n' for name in names)
+
+
 def param_row(operator: Operator, param: Param) -> str:
     flags = [*param.kind.access]
     flags += [

@@ -146,6 +146,7 @@ class Operator:
     name: str  # with its aclnn prefix
     params: list[Param]
     block: Block = field(repr=False)
+    is_derived: bool = False  # an in-place form that no row spells out
 
     def types_of(self, param: Param) -> list[str]:
         return self.block.types.get(param.name, self.block.types[""])
@@ -201,6 +202,7 @@ class Declarations:
     path: Path
     includes: list[str] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
+    is_pointwise: bool = False
 
 
 def declare(c_type: str, name: str) -> str:

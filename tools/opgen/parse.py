@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
+from dataclasses import replace
 from pathlib import Path
 
 from .model import KINDS, TYPE_SETS, Block, Declarations, Operator, Param
@@ -17,6 +18,10 @@ PARAM = re.compile(
 FIELD = re.compile(
     r"  (header|declares|types|formats|ignores|lacks|bounds|staged|launch|doc|check|plan): ?(.*)"
 )
+
+# Programs keep operators of few parameters in tables of function pointers, where a `const` changes
+# the type, so those have one only where the manual does. The rest take const outputs.
+MOST_PARAMS_IN_A_TABLE = 6
 
 
 class DeclarationError(Exception):
@@ -55,7 +60,21 @@ def parse_signature(text: str, block: Block) -> Operator:
     if not match:
         raise DeclarationError(f"expected Name(parameters), not '{text}'")
     params = [parse_param(part.strip()) for part in match[2].split(",")]
+    if len(params) > MOST_PARAMS_IN_A_TABLE:
+        params = [replace(param, const=param.kind.c_type == "aclTensor *") for param in params]
     return Operator(full_name(match[1]), params, block)
+
+
+def add_in_place_forms(block: Block, names: set[str]) -> None:
+    """Gives each operator from `self` to `out` its in-place form, if `self` can hold `out`."""
+    for operator in list(block.operators):
+        first, middle, last = operator.params[0], operator.params[1:-1], operator.params[-1]
+        name = operator.name.replace("aclnn", "aclnnInplace", 1)
+        is_map = (first.name, first.kind, last.name) == ("self", KINDS["in"], "out")
+        keeps_type = "out" not in block.types and not operator.name.startswith("aclnnIs")
+        if is_map and keeps_type and name not in names:
+            params = [replace(first, kind=KINDS["inout"]), *middle]
+            block.operators.append(Operator(name, params, block, is_derived=True))
 
 
 def parse_types(text: str) -> dict[str, list[str]]:
@@ -123,6 +142,8 @@ def parse_file(path: Path) -> Declarations:
             first, _, rest = text.partition("\n")
             if text.startswith("include "):
                 result.includes.append(text.split()[1])
+            elif text == "pointwise":
+                result.is_pointwise = True
             elif (match := FIELD.fullmatch(first)) and result.blocks:
                 value = f"{match[2]}\n{textwrap.dedent(rest)}".strip()
                 set_field(result.blocks[-1], match[1], value, number)
@@ -132,8 +153,11 @@ def parse_file(path: Path) -> Declarations:
                     result.blocks.append(Block(path))
                 result.blocks[-1].operators.append(parse_signature(text, result.blocks[-1]))
                 takes_signature = True
+        names = {operator.name for block in result.blocks for operator in block.operators}
         for block in result.blocks:
             number = block.plan_line or number
+            if result.is_pointwise:
+                add_in_place_forms(block, names)
             finish(block)
     except DeclarationError as error:
         raise DeclarationError(f"{path}:{number}: {error}") from None

@@ -58,6 +58,7 @@ BELAY_FORMULA(tanh_backward, 2, (T gradient, T y),
   REAL(return gradient * m_fma(-y, y, K(1));) COMPLEX(return gradient * m_conj(1 - y * y);))
 
 BELAY_FORMULA(silu, 1, (T x), INEXACT(return x / (1 + m_exp(-x));))
+BELAY_FORMULA(swish, 2, (T x, T beta), REAL(return x * m_sigmoid(beta * x);))
 BELAY_FORMULA(silu_backward, 2, (T gradient, T x),
   REAL(const T s = m_sigmoid(x); return gradient * s * m_fma(x, 1 - s, K(1));))
 

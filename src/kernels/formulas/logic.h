@@ -11,6 +11,7 @@ BELAY_TRUTH_FORMULA(gt, 2, (T a, T b), ORDERED(return m_number(a > b);))
 BELAY_TRUTH_FORMULA(ge, 2, (T a, T b), ORDERED(return m_number(a >= b);))
 BELAY_FORMULA(is_nan, 1, (T x), NUMBER(return m_number(m_isnan(x));))
 BELAY_FORMULA(is_finite, 1, (T x), NUMBER(return m_number(x - x == 0);))
+BELAY_FORMULA(is_inf, 1, (T x), ORDERED(return m_number((x == x) & (x - x != 0));))
 BELAY_FORMULA(is_pos_inf, 1, (T x), ORDERED(return m_number((x > 0) & (x - x != 0));))
 BELAY_FORMULA(is_neg_inf, 1, (T x), ORDERED(return m_number((x < 0) & (x - x != 0));))
 BELAY_FORMULA(sign_bit, 1, (T x),

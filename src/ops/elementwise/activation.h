@@ -43,4 +43,8 @@ belay_status belay_plan_prelu_backward(belay_executor *ex, const belay_tensor *g
                                        const belay_tensor *x_gradient,
                                        const belay_tensor *weight_gradient);
 
+// The alpha, scale and input scale that make an Elu a Selu.
+#define BELAY_SELU_CONSTANTS(ex) \
+  belay_real(ex, 1.6732632423543772), belay_real(ex, 1.0507009873554805), belay_real(ex, 1)
+
 #endif  // BELAY_OPS_ELEMENTWISE_ACTIVATION_H_

@@ -4,6 +4,7 @@
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/logic.h"
 #include "ops/bounds.h"
+#include "ops/shape/shape.h"
 
 static belay_status wrap_dims(belay_ints dims, const belay_tensor *self, uint32_t *out_mask) {
   *out_mask = BELAY_ALL_DIMS;
@@ -35,6 +36,22 @@ belay_status belay_plan_scan(belay_executor *ex, belay_reduction reduction,
   BELAY_TRY(expect_result_type(dtype, out));
   return belay_assign(ex, out,
                       belay_scan(ex, reduction, narrow(ex, self, dtype), dim, dtype, NULL));
+}
+
+belay_status belay_plan_directed_sum(belay_executor *ex, const belay_tensor *self, int64_t dim,
+                                     bool exclusive, bool reverse, const belay_tensor *out) {
+  BELAY_TRY(belay_wrap_dim("dim", self, &dim));
+  const belay_tensor *from = belay_at_least_1d(ex, self);
+  const belay_tensor *to = belay_at_least_1d(ex, belay_output_view(ex, out, NULL, &self->shape));
+  if (!to || belay_tensor_numel(to) == 0) return belay_executor_status(ex);
+  const int64_t size = from->shape.dims[dim], skipped = exclusive;
+  const int64_t first = reverse ? size - 1 : 0, step = reverse ? -1 : 1;
+  if (exclusive) belay_copy(ex, belay_select(ex, to, dim, first), belay_integer(ex, 0));
+  if (size == skipped) return belay_executor_status(ex);
+  from = belay_slice(ex, from, dim, first, size - skipped, step);
+  to = belay_slice(ex, to, dim, first + skipped * step, size - skipped, step);
+  BELAY_TRY(belay_executor_status(ex));
+  return belay_plan_scan(ex, BELAY_REDUCE_SUM, from, dim, out->dtype, to);
 }
 
 belay_status belay_plan_reduce(belay_executor *ex, belay_reduce_fn *reduce,

@@ -31,6 +31,8 @@ belay_status belay_plan_accumulate(belay_executor *ex, belay_typed_reduce_fn *re
 belay_status belay_plan_scan(belay_executor *ex, belay_reduction reduction,
                              const belay_tensor *self, int64_t dim, aclDataType dtype,
                              const belay_tensor *out);
+belay_status belay_plan_directed_sum(belay_executor *ex, const belay_tensor *self, int64_t dim,
+                                     bool exclusive, bool reverse, const belay_tensor *out);
 
 // Either output may be absent, and `indices` is for extremes alone.
 belay_status belay_plan_reduce(belay_executor *ex, belay_reduce_fn *reduce,
@@ -59,5 +61,7 @@ belay_status belay_plan_equal(belay_executor *ex, const belay_tensor *self,
                               const belay_tensor *other, const belay_tensor *out);
 belay_status belay_plan_sum_list(belay_executor *ex, belay_tensors tensors,
                                  const belay_tensor *out);
+belay_status belay_plan_einsum(belay_executor *ex, belay_tensors tensors, const char *text,
+                               const belay_tensor *out);
 
 #endif  // BELAY_OPS_REDUCE_PLANS_H_

@@ -44,6 +44,27 @@ const belay_tensor *belay_diagonal(belay_executor *ex, const belay_tensor *x) {
   return belay_as_strided(ex, x, &shape, strides, 0);
 }
 
+// A view of the diagonal of `matrix` that lies `offset` above the main one.
+static const belay_tensor *offset_diagonal(belay_executor *ex, const belay_tensor *matrix,
+                                           int64_t offset) {
+  if (!matrix) return NULL;
+  const int64_t dim = offset > 0, size = matrix->shape.dims[dim];
+  const int64_t skipped = belay_min(offset > 0 ? offset : -offset, size);
+  return belay_diagonal(ex, belay_slice(ex, matrix, dim, skipped, size - skipped, 1));
+}
+
+belay_status belay_plan_diag(belay_executor *ex, const belay_tensor *self, int64_t diagonal,
+                             const belay_tensor *out) {
+  BELAY_TRY(belay_expect_rank(self, 1, 2));
+  BELAY_TRY(belay_expect_range("diagonal", diagonal, -INT32_MAX, INT32_MAX));
+  if (self->shape.rank == 2)
+    return belay_assign_moved(ex, out, self, offset_diagonal(ex, self, diagonal));
+  const int64_t side = self->shape.dims[0] + belay_max(diagonal, -diagonal);
+  const belay_tensor *matrix = belay_output_view(ex, out, self, BELAY_SHAPE(side, side));
+  belay_copy(ex, matrix, belay_integer(ex, 0));
+  return belay_copy(ex, offset_diagonal(ex, matrix, diagonal), self);
+}
+
 belay_status belay_plan_fill_diagonal(belay_executor *ex, const belay_tensor *self,
                                       const belay_tensor *value, bool wrap) {
   BELAY_TRY(belay_expect_rank(self, 2, BELAY_MAX_RANK));

@@ -16,6 +16,16 @@ belay_status belay_plan_channel_shuffle(belay_executor *ex, const belay_tensor *
                                         int64_t groups, const belay_tensor *out);
 belay_status belay_plan_split(belay_executor *ex, const belay_tensor *self, belay_ints sizes,
                               int64_t dim, belay_tensors out);
+belay_status belay_plan_split_evenly(belay_executor *ex, const belay_tensor *self, uint64_t size,
+                                     int64_t dim, belay_tensors out);
+belay_status belay_plan_flatten(belay_executor *ex, const belay_tensor *self, int64_t axis,
+                                const belay_tensor *out);
+belay_status belay_plan_expand(belay_executor *ex, const belay_tensor *self, belay_ints size,
+                               const belay_tensor *out);
+
+// A view of Python's `start:end:step` along each of `axes`. Without `steps` they are 1.
+const belay_tensor *belay_slice_axes(belay_executor *ex, const belay_tensor *x, belay_ints starts,
+                                     belay_ints ends, belay_ints axes, belay_ints steps);
 
 // A view of `x` in which `dim`, counted from the start, has become `outer` groups of `inner`.
 const belay_tensor *belay_split_dim(belay_executor *ex, const belay_tensor *x, int64_t dim,
@@ -67,6 +77,8 @@ belay_status belay_plan_edge_pad(belay_executor *ex, belay_edge edge, int64_t di
 
 belay_status belay_plan_triangle(belay_executor *ex, const belay_tensor *self, bool upper,
                                  int64_t diagonal, const belay_tensor *out);
+belay_status belay_plan_diag(belay_executor *ex, const belay_tensor *self, int64_t diagonal,
+                             const belay_tensor *out);
 belay_status belay_plan_fill_diagonal(belay_executor *ex, const belay_tensor *self,
                                       const belay_tensor *value, bool wrap);
 

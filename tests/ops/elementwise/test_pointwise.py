@@ -4,7 +4,9 @@ import math
 
 import pytest
 import torch
-from harness import FLOATS, aclnn, assert_close, compare, fails, rand
+from harness import FLOATS, aclnn, assert_close, compare, declarations, fails, rand
+
+from tools.opgen.model import members_of
 
 INF, NAN = math.inf, math.nan
 EDGES = torch.tensor(
@@ -250,3 +252,55 @@ def test_bad_input():
         aclnn.InplaceFillTensor(x, x)
     with fails("scales"):
         aclnn.Quantize(x, rand(2), None, torch.int8, 1, x.char())
+
+
+def through_c(name, x, *args, dtype=None):
+    return getattr(aclnn, name)(x, *args, torch.empty_like(x, dtype=dtype))
+
+
+@pytest.mark.parametrize("dtype", REALS)
+def test_what_only_other_clients_call(dtype):
+    x = torch.cat([rand(50, low=-12, high=12), EDGES]).to(dtype)
+    wide = x.double()
+    assert_close(through_c("Square", x), wide.square())
+    assert_close(through_c("IsInf", x, dtype=torch.bool), x.isinf())
+    assert_close(through_c("Lgamma", x), wide.lgamma())
+    assert_close(through_c("Digamma", x), wide.digamma())
+    assert_close(through_c("Swish", x, None), torch.nn.functional.silu(wide))
+    assert_close(through_c("Swish", x, 1.5), wide * torch.sigmoid(1.5 * wide))
+    assert_close(through_c("Selu", x), torch.selu(wide))
+    x = rand(20, dtype=dtype).double().requires_grad_()
+    (gradient,) = torch.autograd.grad(torch.selu(x), x, torch.full_like(x, 0.5))
+    result = torch.selu(x).detach().to(dtype)
+    assert_close(through_c("SeluBackward", torch.full_like(result, 0.5), result), gradient)
+
+
+@pytest.mark.parametrize(("dtype", "bound"), [(torch.float32, 2e-6), (torch.float64, 2e-14)])
+def test_lgamma_keeps_its_digits_near_its_zeros(dtype, bound):
+    steps = torch.logspace(-6, -0.01, 40, dtype=dtype)
+    x = torch.cat([steps, 1 - steps, 1 + steps, 2 - steps / 2, 2 + 9 * steps, 3 / steps])
+    assert_close(through_c("Lgamma", x).double() / x.double().lgamma(), torch.ones_like(x), bound)
+    assert through_c("Lgamma", torch.tensor([1, 2], dtype=dtype)).tolist() == [0, 0]
+
+
+def in_place_forms():
+    for name, operator in declarations().items():
+        twin = declarations().get(name.replace("Inplace", ""))
+        if operator.block.path.parent.name == "elementwise" and twin not in (None, operator):
+            yield name
+
+
+@pytest.mark.parametrize("name", in_place_forms())
+def test_an_in_place_form_gives_what_its_operator_gives(name):
+    operator = declarations()[name]
+    dtype = torch.float32 if "float32" in members_of(operator.block.types[""]) else torch.int32
+
+    def argument(param):
+        if param.kind.is_tensor:
+            return rand(2, 5, dtype=dtype, low=1, high=4)[0]
+        return "none" if param.kind.enum == "STRING" else 1 + (param.kind.enum == "SCALAR")
+
+    rest = [argument(param) for param in operator.params[1:]]
+    x = rand(3, 5, dtype=dtype)
+    expected = through_c(name.replace("Inplace", ""), x, *rest)
+    assert_close(getattr(aclnn, name)(x, *rest), expected, 0)

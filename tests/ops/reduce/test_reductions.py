@@ -140,3 +140,23 @@ def test_bad_input():
 def test_renorm_of_order_0_counts_elements():
     x = torch.tensor([[3.0, -5, 0, 7], [0, 9, 0, 0]])
     assert_close(x.npu().renorm(0, 0, 2), x * torch.tensor([[2 / 3], [1]]))
+
+
+def test_other_clients_forms_of_mean_and_variance():
+    x = rand(3, 4, 5)
+    assert_close(aclnn.MeanV2(x, [0, -1], True, True, torch.empty(1, 4, 1)), x.mean((0, 2), True))
+    assert_close(aclnn.MeanV2(x, [], False, False, torch.empty(())), x.mean())
+    assert_close(aclnn.MeanV2(x, [], False, True, torch.empty_like(x)), x)
+    for unbiased in (False, True):
+        assert_close(aclnn.Var(x, [1], unbiased, False, torch.empty(3, 5)), x.var(1, unbiased))
+
+
+@pytest.mark.parametrize("exclusive", [False, True])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_directed_running_sums(exclusive, reverse):
+    for shape, dim in (((3, 7), 1), ((5, 2), -2), ((1, 3), 0), ((), 0), ((0, 2), 0)):
+        x = rand(*shape, dtype=torch.int32, low=-9, high=9)
+        sums = x.flip(dim).cumsum(dim).flip(dim) if reverse else x.cumsum(dim)
+        expected = (sums - x * exclusive).int()
+        assert_close(aclnn.CumsumV2(x, dim, exclusive, reverse, torch.empty_like(x)), expected)
+        assert_close(aclnn.CumsumV2(x, dim, exclusive, reverse, x), expected)

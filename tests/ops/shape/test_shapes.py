@@ -105,3 +105,27 @@ def test_roll_adds_up_the_shifts_of_a_dimension():
 def test_stack_along_every_dimension(shape):
     for dim in range(-len(shape) - 1, len(shape) + 1):
         compare(torch.stack, [rand(*shape), rand(*shape, dtype=torch.int32), rand(*shape)], dim)
+
+
+def test_views_that_only_other_clients_ask_for():
+    def check(name, x, *args, expected):
+        assert_close(getattr(aclnn, name)(x, *args, torch.empty_like(expected)), expected, 0)
+
+    x = rand(4, 5, 6)
+    check("SliceV2", x, [1, -5], [99, -1], [0, -1], [2, 3], expected=x[1::2, :, -5:-1:3])
+    check("SliceV2", x, [2], [4], [1], None, expected=x[:, 2:4])
+    for axis in range(-3, 4):
+        check("Flatten", x, axis, expected=x.reshape(x.shape[:axis].numel(), -1))
+    check("Expand", x[:, :1], [2, -1, 3, 6], expected=x[:, :1].repeat(2, 1, 3, 1))
+    for diagonal in (-7, -2, 0, 1):
+        check("Diag", x[0], diagonal, expected=x[0].diagonal(diagonal).clone())
+        check("Diag", x[0, 0], diagonal, expected=x[0, 0].diag(diagonal))
+    parts = x.split(4, -1)
+    assert_close(aclnn.SplitTensor(x, 4, -1, [torch.empty_like(part) for part in parts]), parts, 0)
+
+    with fails("the length of out is 1"):
+        aclnn.SplitTensor(x, 4, -1, [torch.empty_like(x)])
+    with fails(r"size is \[4, 2, 6\], but self of shape \[4, 5, 6\]"):
+        aclnn.Expand(x, [4, 2, 6], torch.empty(4, 2, 6))
+    with fails("steps"):
+        aclnn.SliceV2(x, [0], [1], [0], [0], torch.empty(1, 5, 6))
