@@ -172,8 +172,11 @@ typedef enum aclrtEventWaitStatus {
 
 ACL_FUNC_VISIBILITY aclError aclrtCreateEvent(aclrtEvent *event);
 // An event that orders streams should have ACL_EVENT_SYNC. One from the Ex form cannot be given to
-// aclrtResetEvent, aclrtQueryEvent or aclrtQueryEventWaitStatus. External and inter-process events
-// are refused.
+// aclrtResetEvent, aclrtQueryEvent or aclrtQueryEventWaitStatus.
+//
+// With ACL_EVENT_EXTERNAL, of either form, it is a flag: a record raises it and a reset lowers it,
+// both in stream order, and a wait holds its stream until it is up. So a wait may come first. A
+// capture records all three like any other work.
 ACL_FUNC_VISIBILITY aclError aclrtCreateEventWithFlag(aclrtEvent *event, uint32_t flag);
 ACL_FUNC_VISIBILITY aclError aclrtCreateEventExWithFlag(aclrtEvent *event, uint32_t flag);
 ACL_FUNC_VISIBILITY aclError aclrtDestroyEvent(aclrtEvent event);
@@ -200,6 +203,21 @@ ACL_FUNC_VISIBILITY aclError aclrtQueryEventWaitStatus(aclrtEvent event,
 ACL_FUNC_VISIBILITY aclError aclrtEventElapsedTime(float *ms, aclrtEvent startEvent,
                                                    aclrtEvent endEvent);
 ACL_FUNC_VISIBILITY aclError aclrtEventGetTimestamp(aclrtEvent event, uint64_t *timestamp);
+
+// Values: 64-bit words of device or pinned memory, aligned to 8 bytes, that order streams.
+
+#define ACL_STREAM_WAIT_VALUE_GEQ 0x00000000U  // word >= value
+#define ACL_STREAM_WAIT_VALUE_EQ 0x00000001U   // word == value
+#define ACL_STREAM_WAIT_VALUE_AND 0x00000002U  // (word & value) != 0
+#define ACL_STREAM_WAIT_VALUE_NOR 0x00000003U  // ~(word | value) != 0
+
+// Sets the word in stream order. `flag` is 0.
+ACL_FUNC_VISIBILITY aclError aclrtValueWrite(void *devAddr, uint64_t value, uint32_t flag,
+                                             aclrtStream stream);
+// Holds back later work on `stream` until the word passes the test `flag`. Any work, of any
+// process, may write it; aclrtValueWrite is seen at once, and the rest within a millisecond.
+ACL_FUNC_VISIBILITY aclError aclrtValueWait(void *devAddr, uint64_t value, uint32_t flag,
+                                            aclrtStream stream);
 
 // Memory.
 

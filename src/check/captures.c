@@ -49,6 +49,8 @@ void belay_captures_observe(const belay_activity *activity) {
   const uintptr_t event = (uintptr_t)activity->object;
   if (!self) {
     if (activity->kind == BELAY_ACTIVITY_CAPTURE_BEGIN) begin(activity);
+  } else if (!self->order && activity->kind != BELAY_ACTIVITY_CAPTURE_END) {
+    // Its order is lost.
   } else if (activity->kind == BELAY_ACTIVITY_CAPTURE_RECORD) {
     release_snapshot(belay_table_take(&self->events, event));
     belay_ref *snapshot = belay_order_snapshot(self->order, activity->stream);
@@ -66,6 +68,13 @@ void belay_captures_observe(const belay_activity *activity) {
 belay_order *belay_captures_order(const void *graph) {
   const capture *self = *find(graph);
   return self ? self->order : NULL;
+}
+
+void belay_captures_lose_order(const void *graph) {
+  capture *self = *find(graph);
+  if (!self) return;
+  belay_order_destroy(self->order);
+  self->order = NULL;
 }
 
 bool belay_captures_are_open(void) { return captures != NULL; }

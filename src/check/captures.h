@@ -12,6 +12,9 @@ void belay_captures_observe(const belay_activity *activity);
 // The order within the capture of `graph`, or null.
 belay_order *belay_captures_order(const void *graph);
 
+// The capture waits for a word, and only a replay will show what that comes after.
+void belay_captures_lose_order(const void *graph);
+
 bool belay_captures_are_open(void);
 
 // Reports `call`, which blocks, if a capture forbids that. With `touches_capture` any capture does.

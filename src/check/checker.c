@@ -17,6 +17,7 @@
 #include "check/nonfinite.h"
 #include "check/objects.h"
 #include "check/python.h"
+#include "check/races.h"
 #include "check/report.h"
 #include "check/running.h"
 #include "check/symbols.h"
@@ -109,7 +110,7 @@ static belay_status dispatch(const belay_activity *activity) {
     case BELAY_ACTIVITY_CAPTURE:
     case BELAY_ACTIVITY_TRANSFER: return belay_commands_check(activity, order);
     case BELAY_ACTIVITY_RECORD:
-      activity->marker->checker_clock = belay_order_snapshot(order, activity->stream);
+      belay_races_record(order, activity->stream, activity->marker);
       break;
     case BELAY_ACTIVITY_WAITED:
       if (activity->marker)
@@ -122,7 +123,11 @@ static belay_status dispatch(const belay_activity *activity) {
       belay_captures_check_blocking(activity->name, activity->object_kind == BELAY_OBJECT_DEVICE);
       break;
     case BELAY_ACTIVITY_ALLOCATE: belay_regions_add(activity->memory, activity->is_new); break;
-    case BELAY_ACTIVITY_FREE: belay_regions_free(activity->memory, order); break;
+    case BELAY_ACTIVITY_FREE:
+      belay_regions_free(activity->memory, order);
+      belay_races_forget_words(
+          belay_range_at(activity->memory->address, activity->memory->size_bytes));
+      break;
     case BELAY_ACTIVITY_WRONG_FREE: belay_regions_explain_free(activity->memory); break;
     case BELAY_ACTIVITY_PLAN: take_plan(activity->executor); break;
     case BELAY_ACTIVITY_PHASE_TWO_BEGIN:
@@ -193,6 +198,7 @@ static belay_status observe(const belay_activity *activity) {
 static void continue_in_child(void) {
   if (order) {
     belay_running_forget();
+    belay_races_forget();
     belay_order_follow(order, NULL, NULL);
     belay_guards_inherit();
     belay_python_inherit();

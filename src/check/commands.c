@@ -9,6 +9,7 @@
 #include "check/memory.h"
 #include "check/objects.h"
 #include "check/operands.h"
+#include "check/races.h"
 #include "check/reads.h"
 #include "check/report.h"
 #include "check/running.h"
@@ -160,45 +161,6 @@ static void check_copy_overlap(const belay_work *work) {
         "%s writes dst over src", work->site.call);
 }
 
-// ---- Order
-
-static void report_race(const belay_work *work, const belay_access *access, belay_work *earlier,
-                        const belay_access *other) {
-  belay_finding finding = {.self = belay_party_of(NULL, work, access),
-                           .others = {belay_party_of("against", earlier, other)}};
-  if (work->stream_id >= 0) {
-    const bool is_workspace = (access->flags | other->flags) & BELAY_ACCESS_WORKSPACE;
-    finding.rule = is_workspace ? BELAY_RULE_WORKSPACE : BELAY_RULE_STREAM_RACE;
-    finding.fix = is_workspace
-                      ? "Give each stream a workspace of its own, or order the two with an event."
-                      : "Record an event after the earlier work, and have this stream wait for it "
-                        "with aclrtStreamWaitEvent.";
-    belay_report(&finding,
-                 "%s %s %s on stream %d while %s %s %s on stream %d, and nothing orders them",
-                 work->site.call, belay_access_verb(access), access->name, work->stream_id,
-                 earlier->site.call, belay_access_verb(other), other->name, earlier->stream_id);
-    return;
-  }
-  const bool is_upload = (other->flags & BELAY_ACCESS_ON_HOST) && !belay_access_writes(other);
-  earlier->is_hashed = earlier->is_hashed && !is_upload;  // so that it is reported once
-  finding.rule = is_upload ? BELAY_RULE_HOST_RACE : BELAY_RULE_MISSING_SYNC;
-  finding.fix =
-      "Call aclrtSynchronizeStream first, or queue this on the same stream: a blocking call waits "
-      "for no stream.";
-  belay_report(&finding, "%s %s %s, but nothing has waited for %s on stream %d, which %s it as %s",
-               work->site.call, belay_access_verb(access), access->name, earlier->site.call,
-               earlier->stream_id, belay_access_verb(other), other->name);
-}
-
-static void check_order(const belay_work *work, belay_order *order, aclrtStream stream) {
-  for (const belay_access *access = work->accesses; access < work->accesses + work->access_count;
-       ++access) {
-    const belay_access *other = NULL;
-    belay_work *earlier = belay_order_find_race(order, stream, access, &other);
-    if (earlier) report_race(work, access, earlier, other);
-  }
-}
-
 // ---- A whole command
 
 static belay_site site_of(const belay_command *command, bool is_queued) {
@@ -213,16 +175,27 @@ static belay_site site_of(const belay_command *command, bool is_queued) {
         return belay_site_here(is_queued ? "aclrtMemcpy2dAsync" : "aclrtMemcpy2d");
       return belay_site_here(is_queued ? "aclrtMemcpyAsync" : "aclrtMemcpy");
     case BELAY_COMMAND_FILL: return belay_site_here(is_queued ? "aclrtMemsetAsync" : "aclrtMemset");
-    default: return belay_site_here("a callback");
+    case BELAY_COMMAND_HOST_CALL: return belay_site_here("a callback");
+    case BELAY_COMMAND_STORE:
+      return belay_site_here(command->word.own ? "aclrtRecordEvent" : "aclrtValueWrite");
+    case BELAY_COMMAND_AWAIT:
+      return belay_site_here(command->word.own ? "aclrtStreamWaitEvent" : "aclrtValueWait");
+    case BELAY_COMMAND_UPDATE: return belay_site_here("aclmdlRICaptureTaskUpdateEnd");
+    default: return belay_site_here("aclmdlRIExecuteAsync");
   }
 }
 
-// A replay no longer knows the size that its launch was given.
-static int64_t workspace_bytes_of(const belay_command *command) {
-  if (command->kind != BELAY_COMMAND_LAUNCH) return 0;
-  if (phase_two.executor) return phase_two.workspace_bytes;
-  return belay_max(belay_rule_is_on(BELAY_SWITCH_LEAST_WORKSPACE),
-                   command->launch->program->workspace_size_bytes);
+// The commands of a group were checked as they were captured, but for what they read.
+static void check_group_contents(const belay_command *command, const belay_work *work) {
+  const belay_command_list *replacement = command->group.replacement;
+  const belay_command_list *list = replacement ? replacement : command->group.group->checker_view;
+  for (const belay_command_node *node = list->first; node; node = node->next) {
+    belay_work *member = belay_work_create(&node->command, work->site, work->stream_id, -1);
+    if (!member) continue;
+    member->is_unsure = work->is_unsure || replacement || !member->digest;
+    belay_reads_check(&node->command, member);
+    belay_work_release(member);
+  }
 }
 
 static belay_status check_work(const belay_activity *activity, const belay_stream *stream,
@@ -231,20 +204,36 @@ static belay_status check_work(const belay_activity *activity, const belay_strea
   if (command->kind != BELAY_COMMAND_HOST_CALL)
     check_thread(work->site, stream, work->digest != NULL);
   if (!stream) belay_captures_check_blocking(work->site.call, false);
-  BELAY_TRY(check_places(command, work, stream));
+  if (belay_command_is_work(command)) BELAY_TRY(check_places(command, work, stream));
   if (command->kind == BELAY_COMMAND_COPY && !phase_two.executor) check_copy_overlap(work);
-  if (activity->kind == BELAY_ACTIVITY_CAPTURE) order = belay_captures_order(activity->graph);
-  if (order) check_order(work, order, activity->stream);
-  if (order && stream) belay_order_add(order, activity->stream, work);
-  if (activity->kind != BELAY_ACTIVITY_CAPTURE) belay_reads_check(command, work);
-  if (activity->kind == BELAY_ACTIVITY_SUBMIT) belay_running_expect(command, work, order);
+  if (activity->kind == BELAY_ACTIVITY_CAPTURE) {
+    if (command->kind == BELAY_COMMAND_AWAIT) belay_captures_lose_order(activity->graph);
+    order = belay_captures_order(activity->graph);
+    if (order) belay_races_check(order, activity->stream, work);
+    return BELAY_OK;
+  }
+  work->is_unsure = work->is_unsure || belay_races_is_held(activity->stream);
+  belay_races_submit(order, activity->stream, command, work);
+  if (belay_command_has_group(command))
+    check_group_contents(command, work);
+  else
+    belay_reads_check(command, work);
+  if (stream) belay_running_expect(command, work, order);
   return BELAY_OK;
+}
+
+// Whether a replay's `command` is in the body of a condition.
+static bool is_in_body(const belay_command *command) {
+  static _Thread_local uint64_t body_count;
+  if (body_count > 0) return body_count-- > 0;
+  if (command->kind == BELAY_COMMAND_BRANCH) body_count = command->word.value;
+  return false;
 }
 
 belay_status belay_commands_check(const belay_activity *activity, belay_order *order) {
   const belay_command *command = activity->command;
   if (command->kind == BELAY_COMMAND_WAIT) {
-    belay_order_follow(order, activity->stream, command->marker->checker_clock);
+    belay_races_submit(order, activity->stream, command, NULL);
     return BELAY_OK;
   }
   if (command->kind == BELAY_COMMAND_LAUNCH && !command->launch->program->checker_digest &&
@@ -256,13 +245,15 @@ belay_status belay_commands_check(const belay_activity *activity, belay_order *o
   const belay_stream *stream = belay_handle_peek(activity->stream, BELAY_HANDLE_STREAM);
   const belay_site site = site_of(command, stream != NULL);
   if (command->serial != 0) belay_judge_expect(command->serial, site);
-  belay_work *work =
-      belay_work_create(command, site, stream ? stream->id : -1, workspace_bytes_of(command));
+  const bool may_be_skipped = is_in_body(command);
+  belay_work *work = belay_work_create(command, site, stream ? stream->id : -1,
+                                       phase_two.executor ? phase_two.workspace_bytes : -1);
   if (!work) {
     // Its outputs are unknown, so no later poison or claim would be safe.
     belay_contents_forget(BELAY_EVERYWHERE);
     return BELAY_OK;
   }
+  work->is_unsure = may_be_skipped;
   const belay_status status = check_work(activity, stream, work, order);
   belay_work_release(work);
   return status;

@@ -106,8 +106,7 @@ void belay_guards_close(void) {
 // ---- Commands
 
 static bool touches_memory(const belay_command *command) {
-  return command->kind != BELAY_COMMAND_HOST_CALL && command->kind != BELAY_COMMAND_WAIT &&
-         command->kind != BELAY_COMMAND_STAMP;
+  return belay_command_is_work(command) || (belay_command_has_word(command) && !command->word.own);
 }
 
 static void open_rows(const void *address, size_t pitch_bytes, const belay_copy_command *copy) {

@@ -73,7 +73,20 @@ static bool has_zero_factor(const belay_launch *launch) {
   return false;
 }
 
+// Nothing can be said of what it reads, and all that it may write counts as written.
+static void pass_over(const belay_work *work) {
+  for (int32_t i = 0; i < work->access_count; ++i) {
+    belay_access access = work->accesses[i];
+    access.flags &= ~(uint32_t)BELAY_ACCESS_WORKSPACE;
+    belay_contents_touch(&access, work->site);
+  }
+}
+
 void belay_reads_check(const belay_command *command, const belay_work *work) {
+  if (work->is_unsure) {
+    pass_over(work);
+    return;
+  }
   if (command->kind == BELAY_COMMAND_COPY) {
     check_copy(work);
     return;

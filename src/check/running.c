@@ -9,6 +9,7 @@
 #include "check/guards.h"
 #include "check/judge.h"
 #include "check/nonfinite.h"
+#include "check/races.h"
 #include "check/report.h"
 
 // A command that is queued and has not ended. The queues' sizes bound their number.
@@ -104,11 +105,12 @@ void belay_running_expect(const belay_command *command, belay_work *work, belay_
     return;
   }
   ++work->references;
+  const bool knows_past = calls_host && !work->is_unsure;
   *added =
-      (watch){work, calls_host ? belay_order_snapshot(order, command->stream) : NULL, calls_host};
+      (watch){work, knows_past ? belay_order_snapshot(order, command->stream) : NULL, calls_host};
   ++watch_count;
   host_call_count += calls_host;
-  if (command->kind == BELAY_COMMAND_COPY) prepare_copy(command, work);
+  if (command->kind == BELAY_COMMAND_COPY && !work->is_unsure) prepare_copy(command, work);
   visit_claims(work, add_claim);
 }
 
@@ -137,6 +139,7 @@ void belay_running_observe(const belay_activity *activity, belay_order *order) {
   const bool begins = activity->kind == BELAY_ACTIVITY_COMMAND_BEGIN;
   const bool is_launch = command->kind == BELAY_COMMAND_LAUNCH;
   if (!belay_command_can_pause(command)) belay_judge_enter(begins ? command->serial : 0);
+  if (command->kind == BELAY_COMMAND_AWAIT && !begins) belay_races_pass(order, command);
   if (!command->stream || watch_count == 0 || (is_launch && begins && !looks_for_nan())) return;
   belay_checker_lock();
   watch *self = belay_table_get(&watches, command->serial);

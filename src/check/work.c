@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/arith.h"
+#include "check/rules.h"
 
 belay_access belay_access_to(belay_view view, const char *name, uint32_t flags) {
   const belay_extent extent = belay_view_extent(&view);
@@ -87,6 +88,9 @@ belay_work *belay_work_create(const belay_command *command, belay_site site, int
   belay_digest *digest =
       is_launch ? (belay_digest *)command->launch->program->checker_digest : NULL;
   if (is_launch && !digest) return NULL;
+  if (is_launch && workspace_bytes < 0)
+    workspace_bytes = belay_max(belay_rule_is_on(BELAY_SWITCH_LEAST_WORKSPACE),
+                                command->launch->program->workspace_size_bytes);
   belay_work *work =
       malloc(sizeof *work + 2 * sizeof(belay_access) + (digest ? digest->accesses.size : 0));
   if (!work) return NULL;
@@ -99,6 +103,14 @@ belay_work *belay_work_create(const belay_command *command, belay_site site, int
   } else if (command->kind == BELAY_COMMAND_FILL) {
     add_bytes(work, command->fill.destination, command->fill.size_bytes, "devPtr",
               BELAY_ACCESS_WRITES);
+  } else if (belay_command_has_word(command) && !command->word.own) {
+    // A word is there to be used by streams that nothing else orders.
+    add_bytes(
+        work, command->word.address, sizeof(uint64_t), "devAddr",
+        BELAY_ACCESS_VAGUE | (command->kind == BELAY_COMMAND_STORE ? BELAY_ACCESS_WRITES : 0));
+  } else if (belay_command_has_group(command)) {
+    add_bytes(work, command->group.group, 1, "the task group",
+              command->kind == BELAY_COMMAND_UPDATE ? BELAY_ACCESS_WRITES : 0);
   }
   return work;
 }

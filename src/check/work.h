@@ -72,6 +72,8 @@ typedef struct belay_work {
   int32_t stream_id;     // -1 for none
   belay_digest *digest;  // of a launch
 
+  bool is_unsure;  // it may be skipped, or come after work that is yet to be queued
+
   // In its stream's history.
   struct belay_work *older;
   struct belay_work *newer;
@@ -87,8 +89,8 @@ typedef struct belay_work {
   belay_access accesses[];  // a copy has its destination first
 } belay_work;
 
-// A launch gets an access to `workspace_bytes` of its workspace. Null if the command cannot be
-// checked. The caller releases it.
+// A launch gets an access to `workspace_bytes` of its workspace; a replay, which no longer knows
+// what it was given, passes -1. Null if the command cannot be checked. The caller releases it.
 belay_work *belay_work_create(const belay_command *command, belay_site site, int32_t stream_id,
                               int64_t workspace_bytes);
 void belay_work_release(belay_work *work);

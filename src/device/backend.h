@@ -29,7 +29,7 @@ typedef struct belay_memory {
   size_t alignment;   // of a reservation: a power of two, at least a granule
   void *address;
   uint64_t handle;    // the back end's own
-  bool is_workspace;  // belay's own for one launch, so it is freed while that is still queued
+  bool is_workspace;  // belay's own for some work, so it is freed while that is still queued
 } belay_memory;
 
 // Commands that run in order. Each back end extends this. Work keeps its queue alive.

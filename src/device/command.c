@@ -43,16 +43,28 @@ static const belay_launch *own_launch(const belay_launch *launch, char *payload)
   return owned;
 }
 
-static bool has_marker(const belay_command *command) {
-  return command->kind == BELAY_COMMAND_WAIT || command->kind == BELAY_COMMAND_STAMP;
+// Calls `visit`, which accepts null, for what a command other than a launch shares.
+static void visit_shared(const belay_command *command, void (*visit)(belay_ref *)) {
+  if (command->kind == BELAY_COMMAND_WAIT || command->kind == BELAY_COMMAND_STAMP) {
+    visit(&command->marker->ref);
+  } else if (belay_command_has_word(command)) {
+    visit((belay_ref *)command->word.own);
+  } else if (belay_command_has_group(command)) {
+    visit((belay_ref *)command->group.replacement);
+    visit(&command->group.group->ref);
+  }
+}
+
+static void retain_if_any(belay_ref *ref) {
+  if (ref) belay_ref_retain(ref);
 }
 
 void belay_command_clone(const belay_command *command, void *payload, belay_command *out_clone) {
   *out_clone = *command;
   if (command->kind == BELAY_COMMAND_LAUNCH)
     out_clone->launch = own_launch(command->launch, payload);
-  else if (has_marker(command))
-    belay_ref_retain(&command->marker->ref);
+  else
+    visit_shared(command, retain_if_any);
 }
 
 void belay_command_deinit(belay_command *clone) {
@@ -60,7 +72,7 @@ void belay_command_deinit(belay_command *clone) {
     for (int32_t i = 0; i < clone->launch->retained_count; ++i)
       belay_ref_release(clone->launch->retained[i]);
     belay_ref_release(&clone->launch->program->ref);
-  } else if (has_marker(clone)) {
-    belay_ref_release(&clone->marker->ref);
+  } else {
+    visit_shared(clone, belay_ref_release);
   }
 }

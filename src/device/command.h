@@ -3,6 +3,7 @@
 #define BELAY_DEVICE_COMMAND_H_
 
 #include "acl/acl.h"
+#include "base/spinlock.h"
 #include "device/program.h"
 
 // A point in a queue's work. Each back end extends this.
@@ -57,13 +58,76 @@ typedef struct belay_host_call {
   bool blocks;  // later work waits for it
 } belay_host_call;
 
+// A word of belay's own, in host memory, such as an external event's.
+typedef struct belay_own_word {
+  belay_ref ref;
+  uint64_t *address;
+  belay_ref *checker_state;  // released with the word
+} belay_own_word;
+
+// A store to a 64-bit word, a wait until it passes a test, or a branch on it.
+typedef struct belay_word_command {
+  const struct belay_word_access *access;
+  belay_own_word *own;  // null in the program's memory
+  uint64_t *address;
+  uint64_t value;  // of a branch, how many of the commands after it are skipped if the word is 0
+  uint32_t test;   // an ACL_STREAM_WAIT_VALUE_ flag. A store is dropped if the word passes GEQ
+} belay_word_command;
+
+static inline bool belay_word_passes(const belay_word_command *wait, uint64_t word) {
+  switch (wait->test) {
+    case ACL_STREAM_WAIT_VALUE_GEQ: return word >= wait->value;
+    case ACL_STREAM_WAIT_VALUE_EQ: return word == wait->value;
+    case ACL_STREAM_WAIT_VALUE_AND: return (word & wait->value) != 0;
+    default: return ~(word | wait->value) != 0;
+  }
+}
+
+// How a queue reaches words, once its device has finished all earlier work.
+struct belay_queue;
+typedef struct belay_word_access {
+  belay_status (*load)(const belay_word_command *command, uint64_t *out_word);
+  belay_status (*store)(const belay_word_command *command);
+  // Unless it fails, calls `resume`, perhaps at once, when the word passes or `queue` has stopped.
+  belay_status (*await)(const belay_word_command *command, struct belay_queue *queue,
+                        belay_resume resume);
+} belay_word_access;
+
+// Commands in order. They do not change once a queue has been given them.
+typedef struct belay_command_list {
+  belay_ref ref;
+  struct belay_command_node *first;
+} belay_command_list;
+
+// Launches that cannot pause, copies and fills, which can be replaced while a replay is queued.
+typedef struct belay_task_group {
+  belay_ref ref;
+  belay_spinlock lock;
+  belay_command_list *current;       // under the lock
+  belay_command_list *checker_view;  // what the checker takes for current; retained too
+} belay_task_group;
+
+typedef struct belay_group_command {
+  belay_task_group *group;
+  belay_command_list *replacement;  // of an update
+} belay_group_command;
+
 typedef enum belay_command_kind {
   BELAY_COMMAND_LAUNCH,
   BELAY_COMMAND_COPY,
   BELAY_COMMAND_FILL,
+
+  // The queue does these itself, and may pause in them.
   BELAY_COMMAND_HOST_CALL,
-  BELAY_COMMAND_WAIT,   // pauses until `marker` is reached
-  BELAY_COMMAND_STAMP,  // notes the time in `marker`; a back end makes these for itself
+  BELAY_COMMAND_WAIT,    // pauses until `marker` is reached
+  BELAY_COMMAND_STORE,   // to `word`
+  BELAY_COMMAND_AWAIT,   // pauses until `word` passes its test
+  BELAY_COMMAND_BRANCH,  // on `word`, and only in a list
+
+  // Observers hear nothing of the running of these, only of a group's own commands.
+  BELAY_COMMAND_STAMP,   // notes the time in `marker`; a back end makes these for itself
+  BELAY_COMMAND_GROUP,   // runs what `group` holds by then
+  BELAY_COMMAND_UPDATE,  // replaces that
 } belay_command_kind;
 
 typedef struct belay_command {
@@ -78,18 +142,43 @@ typedef struct belay_command {
     belay_fill_command fill;
     belay_host_call host_call;
     belay_marker *marker;
+    belay_word_command word;
+    belay_group_command group;
   };
 } belay_command;
+
+// A launch, a copy or a fill: what an engine does.
+static inline bool belay_command_is_work(const belay_command *command) {
+  return command->kind <= BELAY_COMMAND_FILL;
+}
+
+static inline bool belay_command_has_word(const belay_command *command) {
+  return command->kind >= BELAY_COMMAND_STORE && command->kind <= BELAY_COMMAND_BRANCH;
+}
+
+static inline bool belay_command_has_group(const belay_command *command) {
+  return command->kind >= BELAY_COMMAND_GROUP;
+}
+
+static inline bool belay_command_is_collective(const belay_command *command) {
+  return command->kind == BELAY_COMMAND_LAUNCH && command->launch->program->can_pause;
+}
+
+// Whether the program may wait for it in ways that belay cannot see, so that it is never deferred.
+static inline bool belay_command_is_urgent(const belay_command *command) {
+  return command->kind == BELAY_COMMAND_HOST_CALL || belay_command_has_word(command) ||
+         belay_command_is_collective(command);
+}
 
 // Whether its queue may pause in it, and then go on on another thread.
 static inline bool belay_command_can_pause(const belay_command *command) {
   if (command->kind == BELAY_COMMAND_LAUNCH) return command->launch->program->can_pause;
-  return command->kind == BELAY_COMMAND_HOST_CALL || command->kind == BELAY_COMMAND_WAIT;
+  return command->kind >= BELAY_COMMAND_HOST_CALL && command->kind <= BELAY_COMMAND_BRANCH;
 }
 
-// A captured graph is a list of these.
 typedef struct belay_command_node {
   struct belay_command_node *next;
+  struct belay_passage *passage;  // of a launch that can pause, in a list that runs only once
   belay_command command;
 } belay_command_node;
 

@@ -18,7 +18,7 @@
 typedef enum belay_activity_kind {
   // The runtime. A submit or a transfer gives its command a serial number, which it keeps.
   BELAY_ACTIVITY_SUBMIT,    // (*) `command` is about to be queued on `stream`, perhaps by a replay
-  BELAY_ACTIVITY_CAPTURE,   // (*) `command` is about to be added to `graph`, on `stream`
+  BELAY_ACTIVITY_CAPTURE,   // (*) `command` is about to join `graph`, or for null an update
   BELAY_ACTIVITY_TRANSFER,  // (*) `command` is about to run, on no stream
   BELAY_ACTIVITY_RECORD,    // `marker` now stands for the work of `stream`; a wait command names it
   BELAY_ACTIVITY_WAITED,    // the host has seen `marker` reached, or else `stream` drained
@@ -32,7 +32,7 @@ typedef enum belay_activity_kind {
   // and a wait for a marker that has been reached already is dropped.
   BELAY_ACTIVITY_COMMAND_BEGIN,  // `command`, of `stream` or of none
   BELAY_ACTIVITY_COMMAND_END,    // the same, with its `status`
-  BELAY_ACTIVITY_COMMAND_SKIP,   // in place of those two, on a stream that has stopped
+  BELAY_ACTIVITY_COMMAND_SKIP,   // in place of those two, if it is not to run
   BELAY_ACTIVITY_TASK_BEGIN,     // `task` of the launch in `command`
   BELAY_ACTIVITY_TASK_END,       // the same, with its `status`
 

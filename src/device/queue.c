@@ -7,88 +7,15 @@
 // of completed ones.
 #include "device/queue.h"
 
-#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/float_mode.h"
-#include "base/pool.h"
-#include "base/spinlock.h"
 #include "device/observer.h"
-#include "device/pausing.h"
-
-enum {
-  RING_BYTES = 1 << 20,
-  MAX_RING_PAYLOAD_BYTES = 32 << 10,  // larger ones go on the heap
-  MAX_HEAP_BYTES = 64 << 20,
-};
-
-typedef struct record {
-  size_t size_bytes;  // in the ring; 0 says that the next record is at its start
-  size_t heap_bytes;
-  void *heap;
-  belay_passage *passage;               // of a launch that can pause
-  const belay_command_node *next_node;  // of a list, the one after `command`
-  belay_ref *list;                      // owns those, and what `command` borrows
-  belay_command command;
-  alignas(max_align_t) char payload[];
-} record;
-
-// Asks to be resumed once `position` commands are complete.
-typedef struct watcher {
-  struct watcher *next;
-  uint64_t position;
-  belay_resume resume;
-} watcher;
-
-typedef struct ring_queue {
-  belay_queue base;
-  const belay_engine *engine;
-  void *state;
-  belay_job job;
-  char *ring;
-  _Atomic(belay_skip_rule) skip_rule;
-  bool is_deferred;
-  atomic_bool watches_overflow;
-
-  // These belong to whoever runs the job.
-  bool head_has_begun;
-  bool has_overflowed;
-  watcher on_other_queue;
-
-  // The lock guards the rest. The atomics may be read without it.
-  belay_spinlock lock;
-  bool paused;
-  bool resumed_early;
-  bool dormant;
-  uint64_t wanted;  // the commands that a deferred queue may run
-  atomic_uint_least64_t submitted;
-  atomic_uint_least64_t completed;
-  size_t head;  // these two grow past the ring's size, and return to 0 when it empties
-  size_t tail;
-  size_t heap_bytes;
-  watcher *watchers;
-
-  belay_faults faults;
-} ring_queue;
+#include "device/ring.h"
 
 static _Thread_local bool *overflow_flag;
-
-// Acquires the effects of the completed commands.
-static bool has_reached(ring_queue *queue, uint64_t position) {
-  return atomic_load_explicit(&queue->completed, memory_order_acquire) >= position;
-}
-
-static uint64_t end_position(ring_queue *queue) {
-  return atomic_load_explicit(&queue->submitted, memory_order_relaxed);
-}
-
-static bool is_idle(ring_queue *queue) { return has_reached(queue, end_position(queue)); }
-
-static record *record_at(const ring_queue *queue, size_t offset) {
-  return (record *)(queue->ring + offset % RING_BYTES);
-}
 
 static void note_fault(ring_queue *queue, belay_status status) {
   if (BELAY_UNLIKELY(status != BELAY_OK)) belay_faults_note(&queue->faults, status, false);
@@ -164,16 +91,41 @@ __attribute__((noinline)) static belay_status execute_watched(ring_queue *queue,
   return status;
 }
 
-// Does any command that cannot pause the queue.
-static belay_status perform(ring_queue *queue, const belay_command *command) {
-  if (BELAY_UNLIKELY(command->kind == BELAY_COMMAND_STAMP))
-    return stamp_marker(queue, (belay_queue_marker *)command->marker);
+static inline belay_status execute(ring_queue *queue, const belay_command *command) {
   if (BELAY_UNLIKELY(skips(queue))) {
     belay_observe_running(BELAY_ACTIVITY_COMMAND_SKIP, command, NULL, BELAY_OK);
     return BELAY_OK;
   }
   if (BELAY_UNLIKELY(queue->watches_overflow)) return execute_watched(queue, command);
   return queue->engine->execute(queue->state, command);
+}
+
+// An update is never skipped, or a later replay would run what the program has replaced.
+__attribute__((noinline)) static belay_status use_group(ring_queue *queue,
+                                                        const belay_command *command) {
+  belay_task_group *group = command->group.group;
+  belay_command_list *replacement = command->group.replacement;
+  belay_spinlock_acquire(&group->lock);
+  belay_command_list *list = group->current;
+  if (replacement) group->current = replacement;
+  belay_ref_retain(&group->current->ref);
+  belay_spinlock_release(&group->lock);
+  for (const belay_command_node *node = list->first; node && !replacement; node = node->next) {
+    belay_command member = node->command;
+    member.serial = command->serial;
+    member.stream = command->stream;
+    member.stream_id = command->stream_id;
+    note_fault(queue, execute(queue, &member));
+  }
+  belay_ref_release(&list->ref);
+  return BELAY_OK;
+}
+
+// Does any command that cannot pause the queue.
+static belay_status perform(ring_queue *queue, const belay_command *command) {
+  if (BELAY_LIKELY(belay_command_is_work(command))) return execute(queue, command);
+  if (command->kind != BELAY_COMMAND_STAMP) return use_group(queue, command);
+  return stamp_marker(queue, (belay_queue_marker *)command->marker);
 }
 
 // True if the queue now belongs to the caller.
@@ -202,25 +154,43 @@ static bool pause_queue(ring_queue *queue) {
   return paused;
 }
 
+// After a fault, stores and waits still happen: a flag that stayed up would let a later replay pass
+// too early. A stopped queue drops the program's stores, but like any event's, not belay's own.
+static belay_status use_word(ring_queue *queue, const belay_command *command) {
+  const belay_word_command *word = &command->word;
+  if (command->kind == BELAY_COMMAND_AWAIT)
+    return word->access->await(word, &queue->base, (belay_resume){resume_queue, queue});
+  if (command->kind == BELAY_COMMAND_STORE)
+    return queue->skip_rule == BELAY_SKIP_ALWAYS && !word->own ? BELAY_OK
+                                                               : word->access->store(word);
+  uint64_t condition = 0;
+  const belay_status status = word->access->load(word, &condition);
+  queue->skip_count = condition == 0 ? word->value : 0;
+  return status;
+}
+
 // True if the command goes on until resume_queue is called.
 static bool begin(ring_queue *queue, const belay_command *command, belay_status *out_status) {
-  const belay_resume resume = {resume_queue, queue};
-  if (belay_command_can_pause(command))
-    belay_observe_running(BELAY_ACTIVITY_COMMAND_BEGIN, command, NULL, BELAY_OK);
-  if (command->kind == BELAY_COMMAND_HOST_CALL) {
-    if (queue->engine->drain)
-      belay_queue_note_fault(&queue->base, queue->engine->drain(queue->state));
-    *out_status =
-        command->host_call.dispatch(&command->host_call, (belay_resume){resume_after_call, queue});
-    return *out_status == BELAY_OK;
+  if (BELAY_LIKELY(!belay_command_can_pause(command))) {
+    *out_status = perform(queue, command);
+    return false;
   }
+  belay_observe_running(BELAY_ACTIVITY_COMMAND_BEGIN, command, NULL, BELAY_OK);
   if (command->kind == BELAY_COMMAND_WAIT) {
     const belay_queue_marker *marker = (const belay_queue_marker *)command->marker;
-    queue->on_other_queue = (watcher){.position = marker->position, .resume = resume};
+    queue->on_other_queue =
+        (watcher){.position = marker->position, .resume = {resume_queue, queue}};
     return watch((ring_queue *)marker->queue, &queue->on_other_queue);
   }
-  *out_status = perform(queue, command);
-  return false;
+  if (queue->engine->drain)
+    belay_queue_note_fault(&queue->base, queue->engine->drain(queue->state));
+  if (belay_command_has_word(command)) {
+    *out_status = use_word(queue, command);
+    return *out_status == BELAY_OK && command->kind == BELAY_COMMAND_AWAIT;
+  }
+  *out_status =
+      command->host_call.dispatch(&command->host_call, (belay_resume){resume_after_call, queue});
+  return *out_status == BELAY_OK;
 }
 
 static belay_status follow(ring_queue *queue, belay_queue_marker *marker) {
@@ -295,11 +265,18 @@ static bool run_command(ring_queue *queue, const belay_command *command, belay_s
   return true;
 }
 
-// Takes over the list's next command. belay_queue_holdup reads the head only of a paused queue.
-static void advance_list(ring_queue *queue, record *head, belay_status status) {
+// Takes over the list's next command, unless it has no more. belay_queue_holdup reads the head only
+// of a paused queue.
+static bool advance_list(ring_queue *queue, record *head, belay_status status) {
+  const belay_command_node *next = head->next_node;
+  for (; queue->skip_count > 0; --queue->skip_count, next = next->next)
+    belay_observe_running(BELAY_ACTIVITY_COMMAND_SKIP, &next->command, NULL, BELAY_OK);
+  if (!next) return false;
   note_fault(queue, status);
-  head->command = head->next_node->command;
-  head->next_node = head->next_node->next;
+  head->command = next->command;
+  head->passage = next->passage;
+  head->next_node = next->next;
+  return true;
 }
 
 // Runs the first command. False if the queue no longer belongs to the caller.
@@ -309,16 +286,13 @@ static inline bool run_head(ring_queue *queue) {
   if (BELAY_UNLIKELY(head->passage) ? !run_passage(queue, head, &status)
                                     : !run_command(queue, &head->command, &status))
     return false;
-  if (head->next_node) {
-    advance_list(queue, head, status);
-    return true;
-  }
+  if (head->next_node && advance_list(queue, head, status)) return true;
   const outlook next = complete(queue, head, status);
   if (next == IS_IDLE) belay_ref_release(&queue->base.ref);
   return next == GOES_ON;
 }
 
-static void run_queue(belay_job *job, const belay_signal *waiter) {
+void belay_queue_run_job(belay_job *job, const belay_signal *waiter) {
   ring_queue *queue = (ring_queue *)((char *)job - offsetof(ring_queue, job));
   do {
     if (!run_head(queue)) return;
@@ -404,11 +378,10 @@ static belay_status enqueue(ring_queue *queue, const belay_command *command,
       return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate %zu bytes to queue a command",
                         payload_bytes);
   }
-  const bool needs_passage =
-      command->kind == BELAY_COMMAND_LAUNCH && belay_command_can_pause(command);
   const belay_status status =
-      needs_passage ? belay_passage_create(command->launch, &queue->base, &header.passage)
-                    : BELAY_OK;
+      belay_command_is_collective(command)
+          ? belay_passage_create(command->launch, &queue->base, &header.passage)
+          : BELAY_OK;
   if (BELAY_UNLIKELY(status != BELAY_OK)) {
     free(header.heap);
     return status;
@@ -419,8 +392,7 @@ static belay_status enqueue(ring_queue *queue, const belay_command *command,
   *added = header;
   if (!header.heap) belay_command_clone(command, added->payload, &added->command);
   *out_position = publish_and_unlock(queue);
-  // The program may wait for its callback in ways that belay cannot see, as other ranks do.
-  if (command->kind == BELAY_COMMAND_HOST_CALL || needs_passage) hurry(queue, *out_position);
+  if (belay_command_is_urgent(command)) hurry(queue, *out_position);
   return BELAY_OK;
 }
 
@@ -431,15 +403,17 @@ __attribute__((noinline)) belay_status belay_queue_add(belay_queue *base,
   return enqueue((ring_queue *)base, command, &position);
 }
 
-belay_status belay_queue_add_list(belay_queue *base, const belay_command_node *first,
-                                  belay_ref *owner) {
+void belay_queue_add_list(belay_queue *base, belay_command_list *list) {
   ring_queue *queue = (ring_queue *)base;
-  BELAY_TRY(belay_pool_start());
-  belay_ref_retain(owner);
+  const belay_command_node *first = list->first;
+  const belay_command_node *urgent = queue->is_deferred ? first : NULL;
+  while (urgent && !belay_command_is_urgent(&urgent->command)) urgent = urgent->next;
+  belay_ref_retain(&list->ref);
   *lock_with_room(queue, sizeof(record), 0) =
-      (record){sizeof(record), .next_node = first->next, .list = owner, .command = first->command};
-  hurry(queue, publish_and_unlock(queue));
-  return BELAY_OK;
+      (record){sizeof(record), .passage = first->passage, .next_node = first->next,
+               .list = &list->ref, .command = first->command};
+  const uint64_t position = publish_and_unlock(queue);
+  if (urgent) hurry(queue, position);
 }
 
 belay_status belay_queue_add_brief(belay_queue *base, const belay_command *command) {
@@ -462,101 +436,15 @@ void belay_queue_note_fault(belay_queue *base, belay_status status) {
   if (status != BELAY_OK) belay_faults_note(belay_queue_faults(base), status, true);
 }
 
-// The queue's life and state.
-
-static void destroy_queue(belay_ref *ref) {
-  ring_queue *queue = (ring_queue *)ref;
-  if (queue->engine->destroy) queue->engine->destroy(queue->state);
-  belay_faults_drop_sources(&queue->faults);
-  free(queue->ring);
-  free(ref);
-}
-
-belay_status belay_queue_create(const belay_engine *engine, void *state, belay_queue **out_queue) {
-  ring_queue *queue = calloc(1, sizeof *queue);
-  if (queue) queue->ring = malloc(RING_BYTES);
-  if (!queue || !queue->ring) {
-    free(queue);
-    return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate a queue of %d bytes", RING_BYTES);
-  }
-  belay_ref_init(&queue->base.ref, destroy_queue);
-  queue->engine = engine;
-  queue->state = state;
-  queue->job.run = run_queue;
-  queue->faults.owner = &queue->base.ref;
-  *out_queue = &queue->base;
-  return BELAY_OK;
-}
-
-void *belay_queue_state(const belay_queue *base) { return ((const ring_queue *)base)->state; }
-
-bool belay_queue_is_idle(belay_queue *base) { return is_idle((ring_queue *)base); }
-
 bool belay_queue_wait(belay_queue *base, int64_t deadline_ns) {
   ring_queue *queue = (ring_queue *)base;
   return wait_for(queue, end_position(queue), deadline_ns);
 }
 
-// The marker that the queue is paused for, retained, if it has yet to reach `position`; or null.
-static belay_queue_marker *awaited_marker(ring_queue *queue, uint64_t position, bool *out_is_late) {
-  belay_spinlock_acquire(&queue->lock);
-  *out_is_late = !has_reached(queue, position);
-  const belay_command *head = &record_at(queue, queue->head)->command;
-  belay_marker *marker =
-      *out_is_late && queue->paused && head->kind == BELAY_COMMAND_WAIT ? head->marker : NULL;
-  if (marker) belay_ref_retain(&marker->ref);
-  belay_spinlock_release(&queue->lock);
-  return (belay_queue_marker *)marker;
-}
-
-const belay_queue *belay_queue_holdup(belay_queue *base) {
-  bool is_late = true;
-  belay_queue_marker *marker = awaited_marker((ring_queue *)base, UINT64_MAX, &is_late);
-  while (marker) {
-    base = marker->queue;
-    belay_queue_marker *next = awaited_marker((ring_queue *)base, marker->position, &is_late);
-    belay_ref_release(&marker->base.ref);
-    marker = next;
-  }
-  return is_late ? base : NULL;
-}
-
-belay_faults *belay_queue_faults(belay_queue *base) { return &((ring_queue *)base)->faults; }
-
-void belay_queue_watch_overflow(belay_queue *base, bool watches) {
-  ((ring_queue *)base)->watches_overflow = watches;
-}
-
 bool *belay_queue_overflow_flag(void) { return overflow_flag; }
-
-void belay_queue_set_skip_rule(belay_queue *base, belay_skip_rule rule) {
-  ((ring_queue *)base)->skip_rule = rule;
-}
-
-bool belay_queue_is_stopped(const belay_queue *base) {
-  return ((const ring_queue *)base)->skip_rule == BELAY_SKIP_ALWAYS;
-}
-
-void belay_queue_defer(belay_queue *base) { ((ring_queue *)base)->is_deferred = true; }
 
 void belay_queue_hurry(belay_queue *base) {
   hurry((ring_queue *)base, end_position((ring_queue *)base));
-}
-
-// Another thread may have been anywhere in a command, so what the commands retain is left to leak.
-void belay_queue_forget(belay_queue *base) {
-  ring_queue *queue = (ring_queue *)base;
-  belay_spinlock_release(&queue->faults.lock);
-  if (!is_idle(queue))
-    belay_queue_note_fault(base, belay_fail(BELAY_RT_INTERNAL,
-                                            "work that was queued when the process forked "
-                                            "did not finish in the child"));
-  queue->completed = queue->submitted;
-  queue->head = queue->tail = queue->heap_bytes = 0;
-  queue->head_has_begun = queue->paused = queue->resumed_early = queue->dormant = false;
-  queue->job.posted = false;
-  queue->watchers = NULL;
-  belay_spinlock_release(&queue->lock);
 }
 
 // Markers.

@@ -27,7 +27,7 @@ typedef struct belay_engine {
   belay_status (*stamp)(void *state, belay_queue_marker *marker);
   // Holds later work back for `marker`, which its own queue has reached.
   belay_status (*follow)(void *state, belay_queue_marker *marker);
-  // Finishes what it has started, before a host call or a collective.
+  // Finishes what it has started, before a host call, a collective or the use of a word.
   belay_status (*drain)(void *state);
   void (*destroy)(void *state);
 } belay_engine;
@@ -39,10 +39,9 @@ void *belay_queue_state(const belay_queue *base);
 // Submits `command`, for a worker or a waiting thread to run.
 belay_status belay_queue_add(belay_queue *base, const belay_command *command);
 
-// Submits a list as one command, which retains `owner` in place of copying it. The list is not
-// empty, and has no wait and no launch that can pause.
-belay_status belay_queue_add_list(belay_queue *base, const belay_command_node *first,
-                                  belay_ref *owner);
+// Submits `list`, which is not empty and has no wait for a marker, as one command. It retains the
+// list in place of copying it, and takes over its passages. The pool must be started.
+void belay_queue_add_list(belay_queue *base, belay_command_list *list);
 
 // Runs `command` on the calling thread instead, if nothing is ahead of it. It must be brief.
 belay_status belay_queue_add_brief(belay_queue *base, const belay_command *command);
@@ -69,8 +68,8 @@ bool belay_queue_is_stopped(const belay_queue *base);
 void belay_queue_watch_overflow(belay_queue *base, bool watches);
 // For a kernel, on the thread that called it: the flag of its queue, or null if that has none.
 bool *belay_queue_overflow_flag(void);
-// From now on, a command runs only once a wait, a hurry, a host call or a collective comes after
-// it. Called before the first submit.
+// From now on, a command runs only once a wait, a hurry or an urgent command comes after it.
+// Called before the first submit.
 void belay_queue_defer(belay_queue *base);
 // Lets the commands submitted so far run, without waiting for them.
 void belay_queue_hurry(belay_queue *base);

@@ -68,14 +68,23 @@ static belay_status add_wait(belay_graph *graph, belay_stream *stream, belay_cap
   return BELAY_OK;
 }
 
+belay_status belay_capture_append(belay_stream *stream, const belay_command *command,
+                                  belay_graph_node **out_node) {
+  belay_graph *graph = stream->capture;
+  BELAY_TRY(check_valid(graph));
+  BELAY_TRY(belay_graph_append(graph, command, out_node));
+  (*out_node)->member = stream->member;
+  (*out_node)->time = stream->member->last_work = ++graph->clock;
+  return BELAY_OK;
+}
+
 belay_status belay_capture_add(belay_stream *stream, const belay_command *command) {
   BELAY_TRY(BELAY_CONSULT(BELAY_ACTIVITY_CAPTURE, .graph = belay_capture_now(stream).graph,
                           .stream = stream->handle, .command = command));
   belay_runtime_lock();
-  belay_graph *graph = stream->capture;
-  belay_status status = graph ? check_valid(graph) : BELAY_OK;
-  if (graph && status == BELAY_OK) status = belay_graph_append(graph, command);
-  if (graph && status == BELAY_OK) stream->member->last_work = ++graph->clock;
+  const belay_graph *graph = stream->capture;
+  belay_graph_node *node = NULL;
+  const belay_status status = graph ? belay_capture_append(stream, command, &node) : BELAY_OK;
   belay_runtime_unlock();
   return graph ? status : belay_stream_enqueue_now(stream, command);
 }
@@ -190,16 +199,15 @@ static belay_status check_mode(aclmdlRICaptureMode mode) {
   return BELAY_IN_RANGE(mode, ACL_MODEL_RI_CAPTURE_MODE_GLOBAL, ACL_MODEL_RI_CAPTURE_MODE_RELAXED);
 }
 
-// Needs the lock.
-static belay_status activate(belay_graph *graph, belay_quota *quota) {
-  if (graph->origin->capture)
-    return belay_fail(BELAY_RT_STREAM_CAPTURED, "stream is capturing already");
-  BELAY_TRY(belay_handle_create(BELAY_HANDLE_GRAPH, graph, &graph->handle));
-  const belay_status status = add_member(graph, graph->origin, quota);
-  if (status != BELAY_OK) {
-    belay_handle_destroy(graph->handle);
-    return status;
-  }
+// Needs the lock. Takes over `quota` if it succeeds.
+static belay_status activate(belay_graph *graph, belay_stream *origin, aclmdlRICaptureMode mode,
+                             belay_quota *quota) {
+  if (origin->capture) return belay_fail(BELAY_RT_STREAM_CAPTURED, "stream is capturing already");
+  BELAY_TRY(belay_group_check_closed(origin, "a capture"));
+  BELAY_TRY(add_member(graph, origin, quota));
+  graph->origin = origin;
+  graph->mode = mode;
+  graph->thread = pthread_self();
   graph->next_active = active;
   active = graph;
   ++belay_capture_count;
@@ -208,8 +216,16 @@ static belay_status activate(belay_graph *graph, belay_quota *quota) {
 
 // Needs the lock.
 static void deactivate(belay_graph *graph) {
-  for (belay_stream *stream = belay_streams_first(); stream; stream = stream->next)
-    if (stream->capture == graph) stream->capture = NULL;
+  for (belay_graph *body = graph->bodies; body; body = body->next) {
+    if (!body->origin) continue;
+    invalidate(graph, "the body of a condition, whose own capture had not ended");
+    deactivate(body);
+  }
+  for (belay_stream *stream = belay_streams_first(); stream; stream = stream->next) {
+    if (stream->capture != graph) continue;
+    if (stream->group) invalidate(graph, "a task group that was left open");
+    stream->capture = stream->group = NULL;
+  }
   belay_graph **link = &active;
   while (*link != graph) link = &(*link)->next_active;
   *link = graph->next_active;
@@ -224,57 +240,93 @@ static void discard(belay_graph *graph) {
   belay_graph_free(graph);
 }
 
-aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode) {
+// Needs the lock.
+static belay_status find_body(aclmdlRI modelRI, belay_graph **out_graph) {
+  BELAY_TRY(BELAY_HANDLE_FIND(modelRI, BELAY_HANDLE_GRAPH, out_graph));
+  const belay_graph *body = *out_graph;
+  if (body->parent && body->parent->origin && !body->members) return BELAY_OK;
+  return belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                    "modelRI must be a new body from aclmdlRIAddCondTask, in a capture that has "
+                    "not ended");
+}
+
+// Captures into the new graph `made`, or else into the body `modelRI`.
+static belay_status begin(aclrtStream stream, belay_graph *made, aclmdlRI modelRI,
+                          aclmdlRICaptureMode mode, const char *call) {
   belay_stream *found = NULL;
-  BELAY_API_TRY(belay_stream_find(stream, &found));
-  BELAY_API_TRY(check_mode(mode));
-  BELAY_API_TRY(belay_chip_refuse(belay_api_needing(BELAY_FACT_CAPTURE, __func__),
-                                  "not every chip can capture graphs"));
+  BELAY_TRY(belay_stream_find(stream, &found));
+  BELAY_TRY(check_mode(mode));
+  BELAY_TRY(belay_chip_refuse(belay_api_needing(BELAY_FACT_CAPTURE, call),
+                              "not every chip can capture graphs"));
   if (found->is_default)
-    BELAY_API_TRY(belay_chip_refuse(
-        rule_of(ACL_ERROR_RT_STREAM_CAPTURE_IMPLICIT, "the manual", __func__),
+    BELAY_TRY(belay_chip_refuse(
+        rule_of(ACL_ERROR_RT_STREAM_CAPTURE_IMPLICIT, "the manual", call),
         "stream is the default one, but must come from aclrtCreateStream to be captured"));
   belay_quota quota;
-  BELAY_API_TRY(belay_quota_take(BELAY_RESOURCE_STREAM, found->device_id, 1,
-                                 ACL_ERROR_RT_NO_STREAM_RESOURCE, __func__, &quota));
-  belay_graph *graph = belay_graph_create();
-  if (!graph) {
-    belay_quota_return(&quota);
-    return BELAY_API_RESULT(BELAY_OUT_OF_MEMORY);
-  }
-  graph->origin = found;
-  graph->mode = mode;
-  graph->thread = pthread_self();
+  BELAY_TRY(belay_quota_take(BELAY_RESOURCE_STREAM, found->device_id, 1,
+                             ACL_ERROR_RT_NO_STREAM_RESOURCE, call, &quota));
+  belay_graph *graph = made;
   belay_runtime_lock();
-  const belay_status status = activate(graph, &quota);
+  belay_status status = made ? belay_handle_create(BELAY_HANDLE_GRAPH, made, &made->handle)
+                             : find_body(modelRI, &graph);
+  if (status == BELAY_OK) status = activate(graph, found, mode, &quota);
+  if (status != BELAY_OK && made && made->handle) belay_handle_destroy(made->handle);
   belay_runtime_unlock();
   belay_quota_return(&quota);
   if (status == BELAY_OK)
     BELAY_OBSERVE(BELAY_ACTIVITY_CAPTURE_BEGIN, .graph = graph->handle, .stream = found->handle,
                   .capture_mode = mode);
-  else
-    belay_graph_free(graph);
+  return status;
+}
+
+aclError aclmdlRICaptureBegin(aclrtStream stream, aclmdlRICaptureMode mode) {
+  belay_graph *graph = belay_graph_create();
+  if (!graph) return BELAY_API_RESULT(BELAY_OUT_OF_MEMORY);
+  const belay_status status = begin(stream, graph, NULL, mode, __func__);
+  if (status != BELAY_OK) belay_graph_free(graph);
   return BELAY_API_RESULT(status);
+}
+
+aclError aclmdlRICaptureToModelRIBegin(aclrtStream stream, aclmdlRI modelRI,
+                                       aclmdlRICaptureMode mode) {
+  return BELAY_API_RESULT(begin(stream, NULL, modelRI, mode, __func__));
+}
+
+// A body that has failed stays with its graph, which fails too.
+static void give_up(belay_graph *graph, const char *cause) {
+  if (!graph->parent) {
+    discard(graph);
+    return;
+  }
+  belay_runtime_lock();
+  invalidate(graph->parent, cause);
+  belay_runtime_unlock();
 }
 
 void belay_capture_abandon(belay_stream *stream) {
   belay_runtime_lock();
   belay_graph *graph = stream->capture;
   const bool began_it = graph && graph->origin == stream;
-  stream->capture = NULL;
+  stream->capture = stream->group = NULL;
   if (began_it) deactivate(graph);
   belay_runtime_unlock();
   if (!began_it) return;
   BELAY_OBSERVE(BELAY_ACTIVITY_CAPTURE_END, .graph = graph->handle);
-  discard(graph);
+  give_up(graph, "a stream that was destroyed");
 }
 
-// An event is recorded before it is waited for, so one pass back in time follows every chain.
-static belay_status check_joined(const belay_graph *graph, belay_capture_member *origin) {
-  origin->joined = graph->clock;
+// Sets each member's `joined` to the end of its work that comes before `time` of `last`. An event
+// is recorded before it is waited for, so one pass back in time follows every chain.
+static void find_past(const belay_graph *graph, belay_capture_member *last, uint64_t time) {
+  for (belay_capture_member *member = graph->members; member; member = member->next)
+    member->joined = member == last ? time : 0;
   for (const belay_capture_wait *wait = graph->waits; wait; wait = wait->next)
     if (wait->time <= wait->waiter->joined && wait->recorded.member->joined < wait->recorded.time)
       wait->recorded.member->joined = wait->recorded.time;
+}
+
+static belay_status check_joined(const belay_graph *graph, belay_capture_member *origin) {
+  find_past(graph, origin, graph->clock);
   const belay_capture_member *member = graph->members;
   while (member && member->last_work <= member->joined) member = member->next;
   if (!member) return BELAY_OK;
@@ -283,6 +335,59 @@ static belay_status check_joined(const belay_graph *graph, belay_capture_member 
       "stream %d has work in the capture that stream %d has not waited for; record an event after "
       "that work, and wait for it before the end",
       member->stream_id, origin->stream_id);
+}
+
+static bool is_in_past(const belay_command_node *node) {
+  const belay_graph_node *self = (const belay_graph_node *)node;
+  return self->time <= self->member->joined;
+}
+
+// The store that lets `wait` pass, if the graph has it only later. Otherwise null.
+static belay_graph_node *find_late_store(const belay_graph *graph, const belay_command_node *wait) {
+  bool is_later = false;
+  bool passes = false;
+  for (belay_command_node *each = graph->list.first; each; each = each->next) {
+    is_later = is_later || each == wait;
+    if (is_later && passes) return NULL;
+    const belay_command *command = &each->command;
+    if (command->kind != BELAY_COMMAND_STORE || command->word.address != wait->command.word.address)
+      continue;
+    passes = belay_word_passes(&wait->command.word, command->word.value);
+    if (is_later && passes) return (belay_graph_node *)each;
+  }
+  return NULL;
+}
+
+// Unlike an event, a word may be waited for first and then written by another stream. On the one
+// stream of a replay, that store and all that comes before it must be ahead of the wait.
+static void move_stores_ahead(belay_graph *graph) {
+  belay_command_node **link = &graph->list.first;
+  while (*link) {
+    belay_graph_node *wait = (belay_graph_node *)*link;
+    const belay_graph_node *store =
+        wait->base.command.kind == BELAY_COMMAND_AWAIT && !wait->has_yielded
+            ? find_late_store(graph, &wait->base)
+            : NULL;
+    if (store) find_past(graph, store->member, store->time);
+    if (!store || is_in_past(&wait->base)) {
+      link = &wait->base.next;
+      continue;
+    }
+    wait->has_yielded = true;
+    belay_command_node **ahead = link;
+    for (belay_command_node **later = &wait->base.next; *later;) {
+      belay_command_node *node = *later;
+      if (!is_in_past(node)) {
+        later = &node->next;
+        continue;
+      }
+      *later = node->next;
+      node->next = &wait->base;
+      *ahead = node;
+      ahead = &node->next;
+    }
+  }
+  graph->end = link;
 }
 
 aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI *modelRI) {
@@ -303,11 +408,17 @@ aclError aclmdlRICaptureEnd(aclrtStream stream, aclmdlRI *modelRI) {
   belay_status status = check_valid(graph);
   if (status == BELAY_OK) status = check_joined(graph, origin);
   *modelRI = status == BELAY_OK ? graph->handle : NULL;
-  if (status == BELAY_OK)
+  if (status != BELAY_OK) {
+    give_up(graph, belay_message());
+    return BELAY_API_RESULT(status);
+  }
+  belay_runtime_lock();
+  if (graph->has_word && graph->members->next) move_stores_ahead(graph);
+  belay_graph_inline_bodies(graph);
+  belay_runtime_unlock();
+  if (!graph->parent)
     BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .object_kind = BELAY_OBJECT_GRAPH, .object = *modelRI);
-  else
-    discard(graph);
-  return BELAY_API_RESULT(status);
+  return ACL_SUCCESS;
 }
 
 aclError aclmdlRICaptureGetInfo(aclrtStream stream, aclmdlRICaptureStatus *status,

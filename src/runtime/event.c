@@ -1,4 +1,5 @@
-// Events. Each record makes a new marker, so a wait keeps the record that it saw.
+// Events. Each record makes a new marker, so a wait keeps the record that it saw. An external
+// event has a word too, which is what streams wait for.
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -9,17 +10,20 @@
 #include "runtime/graph.h"
 #include "runtime/handle.h"
 #include "runtime/torch_npu.h"
+#include "runtime/word.h"
 
 // With neither a marker nor a graph, an event is unrecorded.
 typedef struct record {
   belay_marker *marker;
   belay_capture_point captured;
   aclrtStream stream;
+  bool is_replayed;  // the latest record of an external event is part of a graph
 } record;
 
 typedef struct event_state {
   record latest;  // changes under the runtime's lock
   belay_quota quota;
+  belay_own_word *word;
   uint32_t flag;
   bool is_ex;
 } event_state;
@@ -71,7 +75,7 @@ static belay_status read_record(aclrtEvent event, record *out_record) {
 // The same, for a question from the host, which captured work cannot answer.
 static belay_status read_real_record(aclrtEvent event, record *out_record) {
   BELAY_TRY(read_record(event, out_record));
-  if (!out_record->captured.graph) return BELAY_OK;
+  if (!out_record->captured.graph && !out_record->is_replayed) return BELAY_OK;
   return belay_fail(BELAY_RT_EVENT_CAPTURED,
                     "event was recorded in a capture, whose work is not running");
 }
@@ -81,6 +85,7 @@ static belay_status read_real_record(aclrtEvent event, record *out_record) {
 static belay_status check_use(aclrtEvent event, unsigned use, const char *call) {
   const event_state *found = NULL;
   BELAY_TRY(BELAY_HANDLE_FIND(event, BELAY_HANDLE_EVENT, &found));
+  if (found->flag & ACL_EVENT_EXTERNAL) return BELAY_OK;
   if (use & IS_OLD && found->is_ex)
     BELAY_TRY(belay_chip_refuse(
         (belay_chip_rule){.strong = BELAY_ON_ALL,
@@ -95,23 +100,33 @@ static belay_status check_use(aclrtEvent event, unsigned use, const char *call) 
       "event was created with the flag %#x, but must have ACL_EVENT_SYNC", found->flag);
 }
 
+static void event_deinit(event_state *self) {
+  record_deinit(&self->latest);
+  belay_quota_return(&self->quota);
+  belay_ref_release((belay_ref *)self->word);
+}
+
 // An Ex event takes its place among the chip's only while it is recorded, and waits for one.
 static belay_status create(aclrtEvent *event, uint32_t flag, bool is_ex, const char *call) {
   BELAY_TRY(BELAY_NOT_NULL(event));
-  if (flag & (ACL_EVENT_EXTERNAL | ACL_EVENT_IPC))
-    return belay_fail(BELAY_RT_UNSUPPORTED,
-                      "flag is %#x, but belay has no external or inter-process events", flag);
+  if (flag & ACL_EVENT_IPC)
+    return belay_fail(BELAY_RT_UNSUPPORTED, "flag is %#x, but belay has no inter-process events",
+                      flag);
   belay_context *context = NULL;
   BELAY_TRY(belay_context_current(&context));
   event_state added = {.flag = flag, .is_ex = is_ex};
   if (flag & ACL_EVENT_SYNC && !is_ex)
     BELAY_TRY(belay_quota_take(BELAY_RESOURCE_EVENT, context->device_id, 1,
                                ACL_ERROR_RT_NO_EVENT_RESOURCE, call, &added.quota));
-  const belay_status status = belay_handle_box(BELAY_HANDLE_EVENT, &added, sizeof added, event);
+  belay_status status = BELAY_OK;
+  if (flag & ACL_EVENT_EXTERNAL && !(added.word = belay_own_word_create()))
+    status = BELAY_OUT_OF_MEMORY;
+  if (status == BELAY_OK)
+    status = belay_handle_box(BELAY_HANDLE_EVENT, &added, sizeof added, event);
   if (status == BELAY_OK)
     BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .object_kind = BELAY_OBJECT_EVENT, .object = *event);
   else
-    belay_quota_return(&added.quota);
+    event_deinit(&added);
   return status;
 }
 
@@ -132,17 +147,33 @@ aclError aclrtDestroyEvent(aclrtEvent event) {
   void *boxed = NULL;
   BELAY_API_TRY(belay_handle_unbox(event, BELAY_HANDLE_EVENT, "event", &boxed));
   BELAY_OBSERVE(BELAY_ACTIVITY_DESTROY, .object = event);
-  event_state *ended = boxed;
-  record_deinit(&ended->latest);
-  belay_quota_return(&ended->quota);
-  free(ended);
+  event_deinit(boxed);
+  free(boxed);
   return ACL_SUCCESS;
 }
 
+static belay_status find_both(aclrtEvent event, aclrtStream stream, const event_state **out_event,
+                              belay_stream **out_stream) {
+  BELAY_TRY(belay_stream_find(stream, out_stream));
+  BELAY_TRY(BELAY_HANDLE_FIND(event, BELAY_HANDLE_EVENT, out_event));
+  return belay_group_check_closed(*out_stream, "an event");
+}
+
+// Sets the flag of an external event, or waits until it has that value.
+static belay_status use_flag(const event_state *self, belay_stream *stream, belay_command_kind kind,
+                             bool is_up) {
+  const belay_command command =
+      belay_word_command_of(kind, self->word, NULL, is_up, ACL_STREAM_WAIT_VALUE_EQ);
+  return belay_stream_enqueue(stream, &command);
+}
+
 static belay_status record_on(aclrtEvent event, aclrtStream stream) {
+  const event_state *self = NULL;
   belay_stream *found = NULL;
-  BELAY_TRY(belay_stream_find(stream, &found));
+  BELAY_TRY(find_both(event, stream, &self, &found));
   record latest = {.captured = belay_capture_now(found), .stream = found->handle};
+  if (self->word) BELAY_TRY(use_flag(self, found, BELAY_COMMAND_STORE, true));
+  if (self->word && latest.captured.graph) return replace(event, (record){.is_replayed = true});
   if (!latest.captured.graph) {
     BELAY_TRY(belay_capture_check_default(found, "aclrtRecordEvent"));
     BELAY_TRY(belay_marker_create(found->queue, true, &latest.marker));
@@ -159,17 +190,21 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
 }
 
 aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream) {
+  const event_state *self = NULL;
   belay_stream *found = NULL;
-  BELAY_API_TRY(belay_stream_find(stream, &found));
+  BELAY_API_TRY(find_both(event, stream, &self, &found));
   BELAY_API_TRY(check_use(event, ORDERS | IS_OLD, __func__));
+  if (self->word) BELAY_API_TRY(use_flag(self, found, BELAY_COMMAND_STORE, false));
   return BELAY_API_RESULT(replace(event, (record){0}));
 }
 
 static belay_status wait_on(aclrtStream stream, aclrtEvent event) {
   static const char call[] = "aclrtStreamWaitEvent";
+  const event_state *self = NULL;
   belay_stream *found = NULL;
   record latest = {0};
-  BELAY_TRY(belay_stream_find(stream, &found));
+  BELAY_TRY(find_both(event, stream, &self, &found));
+  if (self->word) return use_flag(self, found, BELAY_COMMAND_AWAIT, true);
   BELAY_TRY(check_use(event, ORDERS, call));
   BELAY_TRY(belay_capture_check_default(found, call));
   BELAY_TRY(read_record(event, &latest));

@@ -6,8 +6,9 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "base/pool.h"
 #include "device/observer.h"
-#include "device/queue.h"
+#include "device/pausing.h"
 #include "runtime/api.h"
 #include "runtime/graph_state.h"
 #include "runtime/handle.h"
@@ -36,31 +37,55 @@ static bool retain_operands(belay_graph *graph, const belay_command *command) {
   if (command->kind == BELAY_COMMAND_COPY)
     return retain_memory(graph, command->copy.destination) &&
            retain_memory(graph, command->copy.source);
+  if (belay_command_has_word(command)) return retain_memory(graph, command->word.address);
   if (command->kind == BELAY_COMMAND_LAUNCH)
     for (int32_t i = 0; i < command->launch->program->buffer_count; ++i)
       if (!retain_memory(graph, command->launch->buffers[i])) return false;
   return true;
 }
 
-belay_status belay_graph_append(belay_graph *graph, const belay_command *command) {
-  node *added = belay_arena_allocate(&graph->arena, 1, sizeof *added);
+belay_status belay_graph_append(belay_graph *graph, const belay_command *command,
+                                belay_graph_node **out_node) {
+  if (graph->parent && belay_command_is_collective(command))
+    return belay_fail(BELAY_RT_UNSUPPORTED, "the body of a condition cannot hold a collective");
+  belay_graph_node *added = belay_arena_allocate(&graph->arena, 1, sizeof *added);
   void *payload = belay_arena_allocate(&graph->arena, 1, belay_command_payload_bytes(command) + 1);
   if (!added || !payload || !retain_operands(graph, command))
     return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate a node of the graph");
-  belay_command_clone(command, payload, &added->command);
-  *graph->end = added;
-  graph->end = &added->next;
+  belay_command_clone(command, payload, &added->base.command);
+  *graph->end = &added->base;
+  graph->end = &added->base.next;
   ++graph->command_count;
-  if (command->kind == BELAY_COMMAND_LAUNCH && belay_command_can_pause(command))
-    graph->has_collective = true;
+  graph->has_collective |= belay_command_is_collective(command);
+  graph->has_word |= belay_command_has_word(command);
+  graph->has_group |= belay_command_has_group(command);
+  *out_node = added;
   return BELAY_OK;
+}
+
+void belay_graph_inline_bodies(belay_graph *graph) {
+  for (belay_graph *body = graph->bodies; body; body = body->next) {
+    if (!body->list.first) continue;
+    *body->end = body->branch->next;
+    body->branch->next = body->list.first;
+    body->branch->command.word.value = (uint64_t)body->command_count;
+    body->list.first = NULL;
+    graph->command_count += body->command_count;
+    graph->has_group |= body->has_group;
+  }
+  while (*graph->end) graph->end = &(*graph->end)->next;
 }
 
 static void release_block(void *block) { belay_ref_release(&((belay_memory_block *)block)->ref); }
 
 static void destroy_commands(belay_ref *ref) {
   belay_graph *graph = (belay_graph *)ref;
-  for (node *step = graph->first; step; step = step->next) belay_command_deinit(&step->command);
+  for (node *step = graph->list.first; step; step = step->next)
+    belay_command_deinit(&step->command);
+  for (belay_graph *body = graph->bodies, *next = NULL; body; body = next) {
+    next = body->next;
+    belay_ref_release(&body->list.ref);
+  }
   belay_arena_deinit(&graph->arena);
   free(graph);
 }
@@ -68,18 +93,34 @@ static void destroy_commands(belay_ref *ref) {
 belay_graph *belay_graph_create(void) {
   belay_graph *graph = calloc(1, sizeof *graph);
   if (!graph) return belay_fail(NULL, "cannot allocate a graph");
-  belay_ref_init(&graph->ref, destroy_commands);
-  graph->end = &graph->first;
+  belay_ref_init(&graph->list.ref, destroy_commands);
+  graph->end = &graph->list.first;
   return graph;
 }
 
 // A block lasts until the work that is queued by now has ended.
-void belay_graph_free(belay_graph *graph) {
+static void release_all_but_commands(belay_graph *graph) {
+  belay_runtime_lock();
+  for (const belay_condition *each = graph->conditions; each; each = each->next)
+    belay_handle_destroy(each->handle);
+  if (graph->parent) belay_handle_destroy(graph->handle);
+  belay_runtime_unlock();
+  for (const belay_condition *each = graph->conditions; each; each = each->next)
+    (void)belay_block_free("word", each->word, BELAY_MEMORY_DEVICE);
+  for (belay_graph *body = graph->bodies; body; body = body->next) {
+    BELAY_OBSERVE(BELAY_ACTIVITY_CAPTURE_END, .graph = body->handle);  // if it was abandoned
+    release_all_but_commands(body);
+  }
   for (belay_capture_member *member = graph->members; member; member = member->next)
     belay_quota_return(&member->quota);
+  belay_groups_free(graph->groups);
   belay_ref_release(graph->backend_replay);
   tdestroy(graph->blocks, release_block);
-  belay_ref_release(&graph->ref);
+}
+
+void belay_graph_free(belay_graph *graph) {
+  release_all_but_commands(graph);
+  belay_ref_release(&graph->list.ref);
 }
 
 static belay_status find_finished(aclmdlRI modelRI, bool destroy, belay_graph **out_graph) {
@@ -87,27 +128,95 @@ static belay_status find_finished(aclmdlRI modelRI, bool destroy, belay_graph **
   belay_status status = BELAY_HANDLE_FIND(modelRI, BELAY_HANDLE_GRAPH, out_graph);
   if (status == BELAY_OK && (*out_graph)->origin)
     status = belay_fail(BELAY_RT_STREAM_CAPTURED, "modelRI is still being captured");
+  else if (status == BELAY_OK && (*out_graph)->parent)
+    status = belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                        "modelRI is the body of a condition, but must be a whole graph");
   if (status == BELAY_OK && destroy) belay_handle_destroy(modelRI);
   belay_runtime_unlock();
   return status;
 }
 
+belay_status belay_graph_find(aclmdlRI modelRI, belay_graph **out_graph) {
+  return find_finished(modelRI, false, out_graph);
+}
+
+// Replaying.
+
+// One replay's copy of a graph's nodes, for what differs between replays: serial numbers and
+// passages.
+typedef struct run {
+  belay_command_list list;
+  belay_graph *graph;  // retained
+  node nodes[];
+} run;
+
+static void destroy_run(belay_ref *ref) {
+  belay_ref_release(&((run *)ref)->graph->list.ref);
+  free(ref);
+}
+
+static belay_status prepare_node(const belay_stream *stream, const node *captured, node *out_node) {
+  *out_node = (node){.command = captured->command};
+  if (belay_is_observed(BELAY_COMMAND_ACTIVITIES))
+    BELAY_TRY(belay_observers_number(&captured->command, stream->handle, &out_node->command));
+  out_node->command.stream_id = stream->id;
+  if (!belay_command_is_collective(&captured->command)) return BELAY_OK;
+  return belay_passage_create(captured->command.launch, stream->queue, &out_node->passage);
+}
+
+// What comes before a command that is refused still runs, since observers expect it to.
+static belay_status submit_run(belay_graph *graph, const belay_stream *stream) {
+  run *self = calloc(1, sizeof *self + (size_t)graph->command_count * sizeof(node));
+  if (!self) return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate a replay");
+  belay_ref_init(&self->list.ref, destroy_run);
+  belay_ref_retain(&graph->list.ref);
+  self->graph = graph;
+  belay_status status = BELAY_OK;
+  size_t count = 0;
+  for (const node *each = graph->list.first; each && status == BELAY_OK; each = each->next) {
+    status = prepare_node(stream, each, &self->nodes[count]);
+    count += status == BELAY_OK;
+  }
+  for (size_t i = 0; i < count; ++i) {
+    *(i > 0 ? &self->nodes[i - 1].next : &self->list.first) = &self->nodes[i];
+    belay_command *command = &self->nodes[i].command;
+    if (command->kind == BELAY_COMMAND_BRANCH && command->word.value > count - i - 1)
+      command->word.value = count - i - 1;
+  }
+  if (count > 0) belay_queue_add_list(stream->queue, &self->list);
+  belay_ref_release(&self->list.ref);
+  return status;
+}
+
+// As on hardware, the call does not wait for the graph's own commands, which may be waiting for the
+// caller: however many there are, they take the room of one.
+static belay_status submit_whole(belay_graph *graph, const belay_stream *stream) {
+  BELAY_TRY(belay_pool_start());
+  if (graph->has_collective || belay_is_observed(BELAY_COMMAND_ACTIVITIES))
+    return submit_run(graph, stream);
+  belay_queue_add_list(stream->queue, &graph->list);
+  return BELAY_OK;
+}
+
 static belay_status replay(aclmdlRI modelRI, aclrtStream stream) {
   belay_graph *graph = NULL;
   belay_stream *found = NULL;
-  BELAY_TRY(find_finished(modelRI, false, &graph));
+  BELAY_TRY(belay_graph_find(modelRI, &graph));
   BELAY_TRY(belay_stream_find(stream, &found));
-  const belay_backend *backend = belay_runtime.backend;
-  if (belay_capture_count == 0 && !belay_is_observed(BELAY_COMMAND_ACTIVITIES)) {
-    if (backend->queue_replay &&
-        backend->queue_replay(found->queue, graph->first, &graph->backend_replay))
+  BELAY_TRY(belay_group_check_closed(found, "a replay"));
+  if (found->capture && graph->has_group)
+    return belay_fail(BELAY_RT_UNSUPPORTED,
+                      "modelRI has a task group, so its replay cannot be captured");
+  if (!found->capture) {
+    const belay_backend *backend = belay_runtime.backend;
+    BELAY_TRY(belay_capture_check_default(found, "queued work"));
+    if (backend->queue_replay && !belay_is_observed(BELAY_COMMAND_ACTIVITIES) &&
+        backend->queue_replay(found->queue, graph->list.first, &graph->backend_replay))
       return BELAY_OK;
-    // As on hardware, the call does not wait for the graph's own first commands, which may be
-    // callbacks that are waiting for the caller.
-    if (graph->command_count >= LONG_GRAPH_COMMANDS && !graph->has_collective)
-      return belay_queue_add_list(found->queue, graph->first, &graph->ref);
+    if (graph->command_count >= LONG_GRAPH_COMMANDS || graph->has_word)
+      return submit_whole(graph, found);
   }
-  for (const node *step = graph->first; step; step = step->next)
+  for (const node *step = graph->list.first; step; step = step->next)
     BELAY_TRY(belay_stream_enqueue(found, &step->command));
   return BELAY_OK;
 }

@@ -42,6 +42,15 @@ belay_status belay_capture_check_device(int32_t device_id, const char *call);
 // As the calling thread last exchanged it.
 aclmdlRICaptureMode belay_capture_thread_mode(void);
 
+// Records `command` in the stream's open task group or update.
+belay_status belay_group_add(belay_stream *stream, const belay_command *command);
+
+// Refuses `what`, which is no work, if the stream has one open.
+belay_status belay_group_check_closed(const belay_stream *stream, const char *what);
+
+// Drops the stream's open update, if any.
+void belay_group_abandon(belay_stream *stream);
+
 // Accepts any value. Needs the runtime's lock.
 bool belay_capture_is_active(aclmdlRI graph);
 

@@ -17,6 +17,8 @@ static const char *const kinds[] = {
     [BELAY_HANDLE_TENSOR_DESC] = "a tensor description",
     [BELAY_HANDLE_DATA_BUFFER] = "a data buffer",
     [BELAY_HANDLE_ATTRIBUTES] = "a set of attributes",
+    [BELAY_HANDLE_TASK_GROUP] = "a task group",
+    [BELAY_HANDLE_CONDITION] = "a condition",
 };
 
 static size_t used_count;

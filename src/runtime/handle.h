@@ -22,6 +22,8 @@ typedef enum belay_handle_kind {
   BELAY_HANDLE_TENSOR_DESC,
   BELAY_HANDLE_DATA_BUFFER,
   BELAY_HANDLE_ATTRIBUTES,
+  BELAY_HANDLE_TASK_GROUP,
+  BELAY_HANDLE_CONDITION,
 } belay_handle_kind;
 
 // From the lowest bit: four zeros, since clients keep flags in a pointer's alignment, then these.

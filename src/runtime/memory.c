@@ -39,6 +39,31 @@ belay_memory_block *belay_block_find(const void *address) {
   return found ? *found : NULL;
 }
 
+// Needs the lock. Mappings that follow each other count as one.
+static size_t room_at(const char *address) {
+  const belay_memory_block *block = belay_block_find(address);
+  if (!block) return 0;
+  if (block->memory.kind != BELAY_MEMORY_RESERVED)
+    return block->memory.size_bytes - (size_t)(address - (char *)block->memory.address);
+  const char *end = address;
+  for (const belay_memory_block *each = block->mappings; each;) {
+    const bool holds_end = (size_t)(end - each->mapped_address) < each->memory.size_bytes;
+    if (holds_end) end = each->mapped_address + each->memory.size_bytes;
+    each = holds_end ? block->mappings : each->next_mapping;
+  }
+  return (size_t)(end - address);
+}
+
+belay_status belay_block_check_range(const char *name, const void *address, size_t size_bytes) {
+  belay_runtime_lock();
+  const size_t room_bytes = room_at(address);
+  belay_runtime_unlock();
+  if (room_bytes >= size_bytes) return BELAY_OK;
+  return belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                    "%s is %p and needs %zu bytes of device or pinned memory, but has %zu", name,
+                    address, size_bytes, room_bytes);
+}
+
 static int64_t charged_bytes(const belay_memory *memory) {
   const bool counts = memory->kind == BELAY_MEMORY_DEVICE || memory->kind == BELAY_MEMORY_PHYSICAL;
   return counts ? (int64_t)memory->size_bytes : 0;
@@ -101,7 +126,7 @@ static bool is_unused(const belay_memory_block *block) {
 
 void belay_memory_collect(bool wait) {
   if (BELAY_LIKELY(retired_bytes == 0)) return;
-  if (wait) (void)belay_streams_wait(BELAY_ALL_DEVICES, false, BELAY_NO_DEADLINE);
+  if (wait) (void)belay_streams_wait_unless_held();
   belay_memory_block *unused = NULL;
   belay_runtime_lock();
   // Work that still holds one block was also queued when each later one was freed.

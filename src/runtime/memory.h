@@ -34,7 +34,10 @@ belay_status belay_block_free(const char *name, const void *address, belay_memor
 // The listed block that holds `address`, or null. Needs the runtime's lock.
 belay_memory_block *belay_block_find(const void *address);
 
-// Gives back the freed memory that queued work has finished with; with `wait`, all of it.
+// Fails unless the bytes at `address`, the argument called `name`, lie in one block or mapping.
+belay_status belay_block_check_range(const char *name, const void *address, size_t size_bytes);
+
+// Gives back the freed memory that queued work has finished with; with `wait`, all that it can.
 void belay_memory_collect(bool wait);
 
 #endif  // BELAY_RUNTIME_MEMORY_H_

@@ -19,6 +19,7 @@
 #include "runtime/memory.h"
 #include "runtime/stream.h"
 #include "runtime/torch_npu.h"
+#include "runtime/word.h"
 
 // BELAY_DEVICE chooses among these. The first is the default.
 static const belay_backend *const backends[] = {&belay_cpu_backend, &belay_cuda_backend};
@@ -35,6 +36,7 @@ void belay_runtime_unlock(void) { pthread_mutex_unlock(&mutex); }
 static void continue_in_child(void) {
   belay_streams_forget_work();
   belay_callbacks_forget();
+  belay_words_forget();
   belay_runtime_unlock();
 }
 

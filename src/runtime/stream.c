@@ -13,6 +13,7 @@
 #include "runtime/memory.h"
 #include "runtime/submit.h"
 #include "runtime/torch_npu.h"
+#include "runtime/word.h"
 
 static belay_stream *streams;
 static int32_t next_id;
@@ -51,6 +52,7 @@ belay_status belay_stream_enqueue_now(belay_stream *stream, const belay_command 
 }
 
 belay_status belay_stream_enqueue(belay_stream *stream, const belay_command *command) {
+  if (BELAY_UNLIKELY(stream->group)) return belay_group_add(stream, command);
   if (BELAY_UNLIKELY(stream->capture)) return belay_capture_add(stream, command);
   if (BELAY_UNLIKELY(belay_capture_count > 0))
     BELAY_TRY(belay_capture_check_default(stream, "queued work"));
@@ -152,6 +154,21 @@ belay_status belay_streams_wait(int32_t device_id, bool report, int64_t deadline
       status = take_faults(stream->queue);
   belay_runtime_unlock();
   return status;
+}
+
+bool belay_streams_wait_unless_held(void) {
+  belay_status status = BELAY_RT_STREAM_TIMEOUT;
+  while (status == BELAY_RT_STREAM_TIMEOUT && !belay_words_hold_a_stream())
+    status =
+        belay_streams_wait(BELAY_ALL_DEVICES, false, belay_now_ns() + BELAY_NS_PER_SECOND / 10);
+  return status == BELAY_OK;
+}
+
+void belay_streams_hurry(void) {
+  belay_runtime_lock();
+  for (const belay_stream *stream = streams; stream; stream = stream->next)
+    belay_queue_hurry(stream->queue);
+  belay_runtime_unlock();
 }
 
 static aclError synchronize(aclrtStream stream, int64_t deadline_ns, const char *call) {
@@ -265,6 +282,7 @@ belay_status belay_stream_create(const belay_context *context, belay_quota *quot
 }
 
 static void retire(belay_stream *stream) {
+  belay_group_abandon(stream);
   belay_capture_abandon(stream);
   belay_queue_hurry(stream->queue);
   belay_runtime_lock();

@@ -13,6 +13,7 @@ typedef struct belay_capture_member belay_capture_member;
 typedef struct belay_stream {
   belay_queue *queue;
   _Atomic(belay_graph *) capture;  // changes under the runtime's lock
+  _Atomic(belay_graph *) group;    // likewise: the work of an open task group or update
   bool is_default;
   atomic_bool is_released;  // a reset would have destroyed it on hardware
   atomic_uint abort_count;
@@ -24,6 +25,7 @@ typedef struct belay_stream {
   // Under the runtime's lock.
   struct belay_stream *next;
   belay_capture_member *member;  // while it has a capture
+  aclrtTaskGrp group_handle;     // while it has a group
   belay_quota quota;
   bool is_destroyed;    // it stays listed until its work ends
   uint64_t subscriber;  // the thread that runs its callbacks, or 0
@@ -49,6 +51,12 @@ belay_status belay_stream_finish(belay_stream *stream, const belay_command *comm
 // Waits for the streams of a device, or of BELAY_ALL_DEVICES. With `report`, takes the faults of
 // the first that has any.
 belay_status belay_streams_wait(int32_t device_id, bool report, int64_t deadline_ns);
+
+// Waits for all streams, unless one is held up by a word, which the caller may be the one to write.
+bool belay_streams_wait_unless_held(void);
+
+// Lets the deferred work of every stream run.
+void belay_streams_hurry(void);
 
 // Waits for the streams of `context`, and destroys them. The first of their faults goes into
 // `*status`, unless that has one.

@@ -67,6 +67,13 @@ static belay_status enqueue(const belay_command *command, const char *pageable, 
   return belay_stream_finish(found, command, how.call);
 }
 
+belay_status belay_transfer_now(const belay_command *command) {
+  if (!belay_is_observed(BELAY_COMMAND_ACTIVITIES)) return belay_runtime.backend->transfer(command);
+  belay_command numbered;
+  BELAY_TRY(belay_observers_number(command, NULL, &numbered));
+  return belay_runtime.backend->transfer(&numbered);
+}
+
 static belay_status issue(const belay_command *command, bool is_empty, const char *pageable,
                           request how) {
   if (how.is_queued) return enqueue(is_empty ? NULL : command, pageable, how);
@@ -74,10 +81,7 @@ static belay_status issue(const belay_command *command, bool is_empty, const cha
   if (is_empty) return BELAY_OK;
   BELAY_TRY(belay_capture_check_blocking(how.call, NULL));
   BELAY_TRY(belay_torch_repeat_wait());
-  if (!belay_is_observed(BELAY_COMMAND_ACTIVITIES)) return belay_runtime.backend->transfer(command);
-  belay_command numbered;
-  BELAY_TRY(belay_observers_number(command, NULL, &numbered));
-  return belay_runtime.backend->transfer(&numbered);
+  return belay_transfer_now(command);
 }
 
 static belay_status check_fits(const char *name, size_t size, const char *limit_name,

@@ -1,9 +1,12 @@
-// Device memory for belay's own tools, which cannot simply read and write a GPU's. No observer sees
-// these calls, and they wait for no stream.
+// Device memory for belay itself, which cannot simply read and write a GPU's. These wait for no
+// stream.
 #ifndef BELAY_RUNTIME_TRANSFER_H_
 #define BELAY_RUNTIME_TRANSFER_H_
 
-#include "belay/kernel.h"
+#include "device/command.h"
+
+// Does a copy or a fill, in the sight of the observers. They do not see the other two calls.
+belay_status belay_transfer_now(const belay_command *command);
 
 // Points `view` at memory that the host can read. If that is a copy, the caller frees `*out_copy`.
 belay_status belay_view_fetch(belay_view *view, void **out_copy);

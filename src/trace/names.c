@@ -58,6 +58,14 @@ const char *belay_name_of_command(const belay_command *command) {
     case BELAY_COMMAND_COPY: return command->stream ? "aclrtMemcpyAsync" : "aclrtMemcpy";
     case BELAY_COMMAND_FILL: return command->stream ? "aclrtMemsetAsync" : "aclrtMemset";
     case BELAY_COMMAND_HOST_CALL: return "callback";
+    case BELAY_COMMAND_STORE:
+      return !command->word.own    ? "aclrtValueWrite"
+             : command->word.value ? "aclrtRecordEvent"
+                                   : "aclrtResetEvent";
+    case BELAY_COMMAND_AWAIT: return command->word.own ? "aclrtStreamWaitEvent" : "aclrtValueWait";
+    case BELAY_COMMAND_BRANCH: return "condition";
+    case BELAY_COMMAND_GROUP: return "task group";
+    case BELAY_COMMAND_UPDATE: return "aclmdlRICaptureTaskUpdateEnd";
     default: return "aclrtStreamWaitEvent";
   }
 }

@@ -137,7 +137,7 @@ static void mark_command(belay_journal *journal, const belay_command *command, c
   event.track = track_of(command);
   event.flow = phase == 'E' ? 0 : command->serial;
   event.text_key = phase == 'X' ? "skipped" : NULL;
-  event.text = "the stream has stopped";
+  event.text = "the stream has stopped, or a condition is false";
   belay_journal_add(journal, &event);
 }
 

@@ -1,6 +1,6 @@
 # A program of mistakes, linked as a user's would be, and the tests that run it under `belay run`.
 
-add_executable(mistakes mistakes.c content_mistakes.c host_mistakes.c)
+add_executable(mistakes mistakes.c content_mistakes.c graph_mistakes.c host_mistakes.c)
 target_link_libraries(mistakes PRIVATE belay_options ascendcl nnopbase opapi belay)
 target_include_directories(mistakes PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_compile_options(mistakes PRIVATE -g -fno-optimize-sibling-calls)

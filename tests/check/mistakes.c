@@ -545,7 +545,7 @@ static void run(void (*body)(void)) {
 
 int main(int argc, char **argv) {
   faulty = argc == 3 && strcmp(argv[2], "faulty") == 0;
-  const mistake *const lists[] = {cases, content_mistakes, host_mistakes};
+  const mistake *const lists[] = {cases, content_mistakes, graph_mistakes, host_mistakes};
   for (size_t i = 0; i < BELAY_COUNT_OF(lists); ++i) {
     for (const mistake *each = lists[i]; each->name; ++each) {
       if (argc == 1) printf("%s %s\n", each->rule, each->name);

@@ -23,7 +23,7 @@ typedef struct mistake {
   { rule, #name, name }
 
 // Each ends with a case that has no name.
-extern const mistake content_mistakes[], host_mistakes[];
+extern const mistake content_mistakes[], graph_mistakes[], host_mistakes[];
 
 static inline matrix dense(void *memory) { return (matrix){memory, 0, {4, 8}, {8, 1}}; }
 static inline matrix every_other(void *memory, int64_t first) {

@@ -280,8 +280,8 @@ static belay_status try_to_start(belay_cuda_engine *engine, const belay_command 
   belay_cuda_engine_collect(engine);
   if (BELAY_LIKELY(command->kind == BELAY_COMMAND_LAUNCH))
     return submit_launch(engine, command, out_is_started);
-  if (command->kind == BELAY_COMMAND_HOST_CALL) return BELAY_OK;
   const bool is_wait = command->kind == BELAY_COMMAND_WAIT;
+  if (!is_wait && !belay_command_is_work(command)) return BELAY_OK;
   if (command->serial != 0) {
     *out_is_started = is_wait && belay_cuda_marker_is_reached(command->marker);
     return BELAY_OK;

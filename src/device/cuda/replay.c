@@ -43,7 +43,7 @@ static belay_status visit(belay_cuda_engine *engine, const belay_command *comman
     if (stream) return belay_cuda_transfer_start(command, stream);
     return belay_cuda_transfer_is_async(command) ? BELAY_OK : refuse("a copy");
   }
-  if (command->kind != BELAY_COMMAND_LAUNCH) return refuse("a callback or a wait");
+  if (command->kind != BELAY_COMMAND_LAUNCH) return refuse("a callback, a value or a task group");
   belay_cuda_script *script = NULL;
   BELAY_TRY(belay_cuda_script_for(engine->gpu, command->launch, &script));
   belay_status status = BELAY_OK;
