@@ -4,6 +4,14 @@
 include("${CMAKE_CURRENT_LIST_DIR}/common.cmake")
 
 function(belay_add_debugging_targets version)
+  set(options -ffp-contract=off -fno-strict-aliasing -fwrapv -Wno-narrowing)
+  # With -fwrapv the check for overflow covers only divisions, until Clang 19.
+  set(checks -fsanitize=integer-divide-by-zero)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 19)
+    list(APPEND checks -fsanitize=signed-integer-overflow)
+  endif()
+  list(APPEND checks "-include${BELAY_ASCENDC_ROOT}/include/ascendc/detail/division_trap.h")
+  list(APPEND options "$<$<COMPILE_LANGUAGE:CXX>:${checks}>")
   foreach(chip IN LISTS ARGN)
     string(TOLOWER ${chip} lower)
     foreach(target tikicpulib::${chip} tikicpulib::${lower})
@@ -14,7 +22,7 @@ function(belay_add_debugging_targets version)
           INTERFACE_COMPILE_FEATURES cxx_std_17
           INTERFACE_COMPILE_DEFINITIONS
             "ASCENDC_CPU_DEBUG=1;__CCE_KT_TEST__=1;__CCE_AICORE__=${version};BELAY_AICORE_VERSION=${version}"
-          INTERFACE_COMPILE_OPTIONS "-ffp-contract=off;-fno-strict-aliasing;-fwrapv;-Wno-narrowing")
+          INTERFACE_COMPILE_OPTIONS "${options}")
       endif()
     endforeach()
   endforeach()

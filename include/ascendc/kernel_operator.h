@@ -13,6 +13,7 @@
 #include "detail/elementwise.h"
 #include "detail/lanes.h"
 #include "detail/library.h"
+#include "detail/normalize.h"
 #include "detail/operators.h"
 #include "detail/pipe.h"
 #include "detail/reduce.h"

@@ -91,13 +91,26 @@ BELAY_API __attribute__((noreturn)) void belay_core_assertion_failed(const belay
 BELAY_API void belay_core_dump(const belay_core_line *at, belay_core_tensor tensor, uint32_t tag,
                                uint32_t count);
 
-// ---- Buffers and queues. A queue or a TBuf is a number, which is 0 until it is initialised.
+// An integer division by zero, or one that overflows. The first tells the checker, and says whether
+// a kernel is running. The second faults if one is, and otherwise prints the line.
+BELAY_API bool belay_core_bad_division(const char *file, int32_t line, bool overflows);
+BELAY_API void belay_core_trap_division(const char *file, int32_t line, bool overflows);
+
+// ---- Buffers and queues. A queue, a TBuf or a pool is a number, which is 0 until it is
+// initialised. Each is cut from a `pool`, or with 0 from what the TPipe has left.
 
 BELAY_API void belay_core_reset_pipe(void);
 
+// `own` is the number that it had before. With `shared`, it lies on that pool and takes no room.
+BELAY_API uint32_t belay_core_init_pool(const belay_core_line *at, uint32_t pool,
+                                        belay_core_memory memory, uint32_t size_bytes, uint32_t own,
+                                        uint32_t most_buffers, uint32_t shared);
+BELAY_API void belay_core_reset_pool(uint32_t pool);
+
 // `producer` and `consumer` are the pipes that the queue orders. With BELAY_PIPE_ALL it orders all.
-BELAY_API uint32_t belay_core_init_queue(const belay_core_line *at, belay_core_memory memory,
-                                         uint32_t count, uint32_t size_bytes, uint32_t depth,
+BELAY_API uint32_t belay_core_init_queue(const belay_core_line *at, uint32_t pool,
+                                         belay_core_memory memory, uint32_t count,
+                                         uint32_t size_bytes, uint32_t depth,
                                          belay_core_pipe producer, belay_core_pipe consumer);
 BELAY_API belay_core_tensor belay_core_alloc(const belay_core_line *at, uint32_t queue);
 BELAY_API void belay_core_free(const belay_core_line *at, uint32_t queue, belay_core_tensor tensor);
@@ -106,8 +119,8 @@ BELAY_API bool belay_core_enqueue(const belay_core_line *at, uint32_t queue,
 BELAY_API belay_core_tensor belay_core_dequeue(const belay_core_line *at, uint32_t queue);
 BELAY_API void belay_core_queue_state(uint32_t queue, uint32_t *out_enqueued, uint32_t *out_free);
 
-BELAY_API uint32_t belay_core_init_buffer(const belay_core_line *at, belay_core_memory memory,
-                                          uint32_t size_bytes);
+BELAY_API uint32_t belay_core_init_buffer(const belay_core_line *at, uint32_t pool,
+                                          belay_core_memory memory, uint32_t size_bytes);
 // As on a chip, one that is not initialised lies at the start of UB, which kernels rely on.
 BELAY_API belay_core_tensor belay_core_buffer(uint32_t buffer);
 BELAY_API belay_core_tensor belay_core_place(belay_core_memory memory, uint32_t offset_bytes,
@@ -304,6 +317,34 @@ BELAY_API void belay_core_pad_rows(const belay_core_line *at, belay_core_tensor 
                                    belay_core_tensor from, uint32_t rows, uint32_t pitch,
                                    uint32_t columns, uint32_t left, uint32_t right, uint64_t bits);
 
+#define BELAY_CORE_TRANSPOSED_BLOCKS 16
+
+// The blocks are at these addresses in UB. The strides count blocks.
+typedef struct belay_core_transposition {
+  uint64_t to[BELAY_CORE_TRANSPOSED_BLOCKS], from[BELAY_CORE_TRANSPOSED_BLOCKS];
+  uint32_t element_bytes, repeats, to_stride, from_stride;
+  bool to_high_half, from_high_half;  // for elements of one byte
+} belay_core_transposition;
+
+BELAY_API void belay_core_transpose_blocks(const belay_core_line *at,
+                                           const belay_core_transposition *transposition);
+
+// `pitch` and `columns` count elements.
+typedef struct belay_core_rows {
+  uint32_t count, pitch, columns;
+} belay_core_rows;
+
+// `statistics` is null, or the tensors for the sums and the maxima, which have a block for each
+// row.
+BELAY_API void belay_core_softmax(const belay_core_line *at, belay_core_tensor to,
+                                  belay_core_tensor from, const belay_core_tensor *statistics,
+                                  belay_core_rows shape);
+// Here they are for the means and the variances, and have an element for each row.
+BELAY_API void belay_core_layer_norm(const belay_core_line *at, belay_core_tensor to,
+                                     belay_core_tensor from, const belay_core_tensor *statistics,
+                                     belay_core_rows shape, belay_core_tensor gamma,
+                                     belay_core_tensor beta, float epsilon);
+
 // Sorts each `run` of the `count` scores into records.
 BELAY_API void belay_core_sort(const belay_core_line *at, belay_core_tensor to,
                                belay_core_tensor scores, belay_core_tensor indices, uint32_t count,
@@ -352,6 +393,10 @@ BELAY_API void belay_core_fixpipe(const belay_core_line *at, const belay_core_ma
 typedef struct belay_core_product {
   belay_core_matrix a, b, c;
   belay_core_tensor bias;  // optional
+  // From int8 to half: a word for each column, or with no memory the one word `scale`.
+  belay_core_tensor scales;
+  uint64_t scale;
+  bool is_scaled;
   int64_t m, n, k;
   void *sums;  // the library's, until the block ends
   size_t sums_bytes;

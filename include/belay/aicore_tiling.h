@@ -18,7 +18,15 @@ BELAY_BEGIN_C
   X(int32_t, shareMode) X(int32_t, shareL1Size) X(int32_t, shareL0CSize) X(int32_t, shareUbSize) \
   X(int32_t, batchM) X(int32_t, batchN) X(int32_t, singleBatchM) X(int32_t, singleBatchN)        \
   X(int32_t, stepKa) X(int32_t, stepKb) X(int32_t, dbL0A) X(int32_t, dbL0B) X(int32_t, dbL0C)    \
-  X(int32_t, reserved)
+  X(int32_t, ALayoutInfoB) X(int32_t, ALayoutInfoS) X(int32_t, ALayoutInfoN)                     \
+  X(int32_t, ALayoutInfoG) X(int32_t, ALayoutInfoD) X(int32_t, BLayoutInfoB)                     \
+  X(int32_t, BLayoutInfoS) X(int32_t, BLayoutInfoN) X(int32_t, BLayoutInfoG)                     \
+  X(int32_t, BLayoutInfoD) X(int32_t, CLayoutInfoB) X(int32_t, CLayoutInfoS1)                    \
+  X(int32_t, CLayoutInfoN) X(int32_t, CLayoutInfoG) X(int32_t, CLayoutInfoS2)                    \
+  X(int32_t, BatchNum) X(int32_t, reserved)
+#define BELAY_SOFTMAX_TILING_FIELDS(X) X(uint32_t, srcM) X(uint32_t, srcK)
+#define BELAY_LAYER_NORM_TILING_FIELDS(X) \
+  X(uint32_t, bLength) X(uint32_t, sLength) X(uint32_t, hLength) X(uint32_t, originalHLength)
 #define BELAY_UNPAD_TILING_FIELDS(X) X(uint32_t, srcHeight) X(uint32_t, srcWidth)
 #define BELAY_PAD_TILING_FIELDS(X) \
   BELAY_UNPAD_TILING_FIELDS(X) X(uint32_t, srcOriWidth) X(uint32_t, reserved)

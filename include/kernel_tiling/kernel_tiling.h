@@ -13,6 +13,12 @@ namespace tiling {
 struct TCubeTiling {
   BELAY_CUBE_TILING_FIELDS(BELAY_TILING_MEMBER)
 };
+struct SoftMaxTiling {
+  BELAY_SOFTMAX_TILING_FIELDS(BELAY_TILING_MEMBER)
+};
+struct LayerNormTiling {
+  BELAY_LAYER_NORM_TILING_FIELDS(BELAY_TILING_MEMBER)
+};
 struct PadTiling {
   BELAY_PAD_TILING_FIELDS(BELAY_TILING_MEMBER)
 };
@@ -23,7 +29,9 @@ struct UnPadTiling {
 }  // namespace tiling
 }  // namespace AscendC
 
+using AscendC::tiling::LayerNormTiling;
 using AscendC::tiling::PadTiling;
+using AscendC::tiling::SoftMaxTiling;
 using AscendC::tiling::TCubeTiling;
 using AscendC::tiling::UnPadTiling;
 

@@ -236,6 +236,26 @@ void belay_core_assertion_failed(const belay_core_line *at, const char *conditio
   belay_core_fault(belay_core_at(at), "fails: %s", condition);
 }
 
+static const char *division_clause(bool overflows) {
+  return overflows ? "divides the least integer by -1" : "divides an integer by zero";
+}
+
+bool belay_core_bad_division(const char *file, int32_t line, bool overflows) {
+  if (!current) return false;
+  belay_watch_report(belay_core_at(&(belay_core_line){"a division", file, line}),
+                     (belay_mistake){BELAY_RULE_KERNEL_STATE, .fix = "Test the divisor first."},
+                     "%s, so a chip goes on with a result that is not defined",
+                     division_clause(overflows));
+  return true;
+}
+
+void belay_core_trap_division(const char *file, int32_t line, bool overflows) {
+  if (current)
+    belay_core_fault(belay_core_at(&(belay_core_line){"a division", file, line}), "%s",
+                     division_clause(overflows));
+  (void)fprintf(stderr, "belay: %s:%d: host code %s\n", file, line, division_clause(overflows));
+}
+
 void belay_core_dump(const belay_core_line *at, belay_core_tensor tensor, uint32_t tag,
                      uint32_t count) {
   belay_core_take_turn();

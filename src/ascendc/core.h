@@ -50,6 +50,10 @@ typedef struct belay_buffer {
   uint8_t count, cursor, head, tail, enqueued;
   uint32_t depth;
   belay_core_pipe producer, consumer;
+
+  // In a pool, after which lie `count` entries for its buffers. `cursor` of them are in use.
+  bool is_pool;
+  int64_t laid_bytes;
 } belay_buffer;
 
 typedef struct belay_events {
@@ -117,7 +121,8 @@ typedef struct belay_core {
 
   int64_t filled_bytes[BELAY_CORE_MEMORY_COUNT];  // beyond these lies an earlier block's data
   int64_t laid_bytes[BELAY_CORE_MEMORY_COUNT];
-  uint32_t buffer_count;
+  uint32_t buffer_count;  // entries in use
+  uint32_t laid_count;    // the buffers that the TPipe itself has laid
   uint8_t era;
   belay_region other_region;  // the last that was found outside the launch's
   belay_events events[CORE_PIPES][CORE_PIPES];

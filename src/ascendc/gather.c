@@ -163,6 +163,39 @@ void belay_core_rearrange(const belay_core_line *at, belay_core_tensor to, belay
   }
 }
 
+static char *use_block(belay_core *core, uint64_t address, int64_t offset_bytes, const char *name,
+                       bool is_write) {
+  const belay_core_tensor block = {(char *)(uintptr_t)address, .memory = BELAY_CORE_UB};
+  return belay_core_use(core, belay_core_offset(block, offset_bytes), name, CORE_BLOCK, is_write);
+}
+
+// Each source block is a row. Each column goes to one block, to two, or to half of one.
+void belay_core_transpose_blocks(const belay_core_line *at,
+                                 const belay_core_transposition *transposition) {
+  enum { ROWS = BELAY_CORE_TRANSPOSED_BLOCKS, HALF = CORE_BLOCK / 2 };
+  const belay_core_transposition *t = transposition;
+  belay_core *core = belay_core_begin(at, BELAY_PIPE_V);
+  if (!core) return;
+  const int64_t size = t->element_bytes;
+  const int64_t width = size == 1 ? HALF : CORE_BLOCK;
+  // A single repeat takes the strides for offsets.
+  const int64_t first = t->repeats == 1;
+  for (int64_t repeat = first; repeat < first + t->repeats; ++repeat) {
+    for (int64_t row = 0; row < ROWS; ++row) {
+      const char *from =
+          use_block(core, t->from[row], repeat * t->from_stride * CORE_BLOCK, "src", false) +
+          (size == 1 && t->from_high_half ? HALF : 0);
+      for (int64_t byte = 0; byte < width; byte += size)
+        move(core, core->lanes + byte * ROWS + row * size, from + byte, size);
+    }
+    for (int64_t row = 0; row < ROWS; ++row) {
+      char *to = use_block(core, t->to[row], repeat * t->to_stride * CORE_BLOCK, "dst", true);
+      belay_junk_move(core, to + (size == 1 && t->to_high_half ? HALF : 0),
+                      core->lanes + row * width, width);
+    }
+  }
+}
+
 void belay_core_pad_rows(const belay_core_line *at, belay_core_tensor to, belay_core_tensor from,
                          uint32_t rows, uint32_t pitch, uint32_t columns, uint32_t left,
                          uint32_t right, uint64_t bits) {

@@ -2,6 +2,7 @@
 // result. A request follows the caller's earlier copies out, as its message does on a chip.
 #include "ascendc/matrices.h"
 #include "ascendc/watch.h"
+#include "kernels/matmul/scales.h"
 
 static int64_t stored_rows(const belay_core_matrix *matrix, int64_t rows, int64_t columns) {
   return matrix->is_transposed ? columns : rows;
@@ -90,19 +91,42 @@ static void begin_store(belay_core *core, const belay_core_product *p, belay_cor
   core->atomic = of_copies;
 }
 
+static bool needs_scales(const belay_core_product *p) {
+  return p->a.tensor.dtype == ACL_INT8 && p->c.tensor.dtype != ACL_INT32;
+}
+
+static void store_scaled(belay_core *core, const belay_core_product *p, belay_core_atomic atomic) {
+  if (!p->is_scaled)
+    belay_core_fault(core, "makes half of int8_t with no SetQuantScalar or SetQuantVector");
+  const uint64_t *scales = (const uint64_t *)p->scales.address;
+  if (scales) belay_core_touch(core, p->scales, "the scales", belay_one_row(8 * p->n), false);
+  const int32_t *sums = p->sums;
+  float *scaled = (float *)belay_core_scratch(core, 4 * p->m * p->n);
+  for (int64_t row = 0; row < p->m; ++row)
+    for (int64_t i = 0; i < p->n; ++i)
+      scaled[row * p->n + i] =
+          (float)sums[row * p->n + i] * belay_scale_of_word(scales ? scales[i] : p->scale);
+  belay_core_matrix_write(core, &p->c, p->m, p->n, (const char *)scaled, atomic);
+  belay_scratch_pop(scaled);
+}
+
 void belay_core_store_product(const belay_core_line *at, belay_core_product *product,
                               belay_core_atomic atomic) {
   belay_core *core = belay_core_at(at);
   if (product->sums_bytes < 4 * (size_t)(product->m * product->n) || !product->a.tensor.address)
     belay_core_fault(core, "comes before Iterate");
   begin_store(core, product, atomic);
-  belay_core_matrix_write(core, &product->c, product->m, product->n, product->sums, atomic);
+  if (needs_scales(product))
+    store_scaled(core, product, atomic);
+  else
+    belay_core_matrix_write(core, &product->c, product->m, product->n, product->sums, atomic);
 }
 
 void belay_core_multiply_all(const belay_core_line *at, belay_core_product *product,
                              belay_core_atomic atomic) {
   const belay_core_matrix *c = &product->c;
-  if (atomic != BELAY_ATOMIC_NONE || c->is_fractal || c->tensor.memory != BELAY_CORE_GM) {
+  if (atomic != BELAY_ATOMIC_NONE || c->is_fractal || c->tensor.memory != BELAY_CORE_GM ||
+      needs_scales(product)) {
     belay_core_multiply(at, product, false);
     belay_core_store_product(at, product, atomic);
     return;

@@ -36,7 +36,7 @@ static const belay_buffer *neighbour(const belay_core *core, belay_core_tensor t
                                      int64_t span) {
   for (uint32_t i = 1; i <= core->buffer_count; ++i) {
     const belay_core_tensor whole = core->buffers[i].whole;
-    if (i != tensor.buffer && whole.address < tensor.address + span &&
+    if (i != tensor.buffer && !core->buffers[i].is_pool && whole.address < tensor.address + span &&
         tensor.address < whole.address + whole.size_bytes)
       return &core->buffers[i];
   }

@@ -124,6 +124,91 @@ void matmul_steps_through_tiles_of_fractals(void **) {
                {all[0], all[16 * n], all[32 * n], all[32], all[16 * n + 32], all[32 * n + 32]});
 }
 
+void matmul_scales_integers_to_half(void **) {
+  const int m = 20, n = 40, k = 16;
+  const Global<int8_t> a(Random<int8_t>(m * k, -4, 4)), b(Random<int8_t>(k * n, -4, 4));
+  const Global<int32_t> bias(Random<int32_t>(n));
+  // Powers of two, with low bits that must not count.
+  std::vector<uint64_t> words(n);
+  for (int i = 0; i < n; ++i) words[i] = UINT64_C(1) << 46 | (127 - i % 5) << 23 | 0x1fff;
+  const Global<uint64_t> scales(words);
+  const Global<half> whole(std::vector<half>(m * n)), tiled(std::vector<half>(m * n));
+  const TCubeTiling t = TilingOf(m, n, k, 1, 16, 16);
+  const auto multiply = [&](bool hasScales) {
+    Matmul<InGm<int8_t>, InGm<int8_t>, InGm<half>, InGm<int32_t>> mm;
+    mm.Init(&t);
+    mm.SetTensorA(a);
+    mm.SetTensorB(b);
+    mm.SetBias(bias);
+    if (hasScales) mm.SetQuantVector(scales);
+    while (mm.Iterate()) mm.GetTensorC(tiled);
+    mm.SetQuantScalar(words[2]);
+    mm.IterateAll(whole);
+  };
+  RunKernel([&] { multiply(true); });
+  const auto sums = Product(a.Values(), b.Values(), Repeated(bias.Values(), m), m, n, k);
+  std::vector<half> byColumn(m * n), byOne(m * n);
+  for (int i = 0; i < m * n; ++i) {
+    byColumn[i] = sums[i] / static_cast<float>(1 << i % n % 5);
+    byOne[i] = sums[i] / 4.0;
+  }
+  AssertValues(tiled.Values(), byColumn);
+  AssertValues(whole.Values(), byOne);
+  AssertFaults("no SetQuantScalar", [&] { multiply(false); });
+}
+
+// Of element [b, head, s, d] among 2 batches.
+int IndexIn(LayoutMode layout, int heads, int rows, int columns, int b, int head, int s, int d) {
+  if (layout == LayoutMode::BSNGD) return ((b * rows + s) * heads + head) * columns + d;
+  if (layout == LayoutMode::SBNGD) return ((s * 2 + b) * heads + head) * columns + d;
+  return ((b * heads + head) * rows + s) * columns + d;
+}
+
+// Queries with 2 by 3 heads, by the transposed keys of 2 heads.
+template <LayoutMode layout>
+void CheckBatch() {
+  const int m = 5, n = 7, k = 9;
+  const Global<half> a(Random<half>(12 * m * k)), b(Random<half>(4 * n * k));
+  const Global<float> bias(Random<float>(12 * n)), c(std::vector<float>(12 * m * n));
+  matmul_tiling::MatmulApiTiling api;
+  api.SetShape(m, n, k);
+  api.SetALayout(2, m, 2, 3, k);
+  api.SetBLayout(2, n, 2, 1, k);
+  api.SetCLayout(2, m, 2, 3, n);
+  TCubeTiling t;
+  assert_int_equal(api.GetTiling(t), 0);
+  const auto multiply = [&](int batchB) {
+    using Half = MatmulType<TPosition::GM, CubeFormat::ND, half, true, layout>;
+    Matmul<Half, Half, MatmulType<TPosition::GM, CubeFormat::ND, float, false, layout>> mm;
+    mm.Init(&t);
+    mm.SetTensorA(a);
+    mm.SetTensorB(b, true);
+    mm.SetBias(bias);
+    mm.IterateBatch(c, 12, batchB, false);
+  };
+  RunKernel([&] { multiply(4); });
+  const auto left = a.Values(), right = b.Values();
+  std::vector<float> expected(c.count);
+  for (int member = 0; member < 12; ++member)
+    for (int i = 0; i < m * n; ++i) {
+      const int batch = member / 6, head = member % 6, row = i / n, column = i % n;
+      float sum = bias.Values()[member * n + column];
+      for (int d = 0; d < k; ++d)
+        sum += left[IndexIn(layout, 6, m, k, batch, head, row, d)] *
+               right[IndexIn(layout, 2, n, k, batch, head / 3, column, d)];
+      expected[IndexIn(layout, 6, m, n, batch, head, row, column)] = sum;
+    }
+  AssertValues(c.Values(), expected);
+  AssertFaults("one batch divides the other", [&] { multiply(5); });
+}
+
+void matmul_takes_batches_in_each_layout(void **) {
+  CheckBatch<LayoutMode::NORMAL>();
+  CheckBatch<LayoutMode::BSNGD>();
+  CheckBatch<LayoutMode::SBNGD>();
+  CheckBatch<LayoutMode::BNGS1S2>();
+}
+
 void the_cube_multiplies_fractals(void **) {
   const int m = 20, n = 40, k = 50, mBlocks = 2, nBlocks = 3, kBlocks = 4;
   const Global<half> a(Random<half>(m * k)), b(Random<half>(k * n));
@@ -162,6 +247,8 @@ int main() {
       cmocka_unit_test(tiling_covers_the_product),
       cmocka_unit_test(matmul_takes_each_type_and_layout),
       cmocka_unit_test(matmul_steps_through_tiles_of_fractals),
+      cmocka_unit_test(matmul_scales_integers_to_half),
+      cmocka_unit_test(matmul_takes_batches_in_each_layout),
       cmocka_unit_test(the_cube_multiplies_fractals),
   };
   return cmocka_run_group_tests(tests, nullptr, nullptr);

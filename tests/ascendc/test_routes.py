@@ -73,6 +73,32 @@ add_executable(demo streams.asc)
 target_compile_options(demo PRIVATE $<$<COMPILE_LANGUAGE:ASC>:--npu-arch=dav-2201>)
 """
 
+# Its host is C++11, as those of the vendor's samples are.
+FATBIN_PROJECT = """cmake_minimum_required(VERSION 3.16)
+project(loaded CXX)
+include($ENV{ASCEND_HOME_PATH}/compiler/tikcpp/ascendc_kernel_cmake/ascendc.cmake)
+ascendc_fatbin_library(kernels division.cpp)
+add_executable(host division.cpp)
+target_compile_options(host PRIVATE -std=c++11 -pedantic-errors)
+target_link_libraries(host PRIVATE host_intf_pub)
+"""
+
+# The header has no sign of device code, so belay's kernel compiler leaves its division alone.
+TRAP_HEADER = "constexpr int Share(int all, int parts) { return all / parts; }\n"
+TRAP = """#include "share.h"
+#include "tikicpulib.h"
+__global__ __aicore__ void share(int all, int parts) {
+  if ASCEND_IS_AIC AscendC::printf("%d", Share(all, parts));
+}
+int main(int, char **argv) { ICPU_RUN_KF(share, 1, atoi(argv[1]), atoi(argv[2])); }
+"""
+TRAP_PROJECT = """cmake_minimum_required(VERSION 3.16)
+project(trap CXX)
+find_package(tikicpulib REQUIRED)
+add_executable(cpu trap.cpp)
+target_link_libraries(cpu PRIVATE tikicpulib::Ascend910B1)
+"""
+
 STREAMS = (HERE / "streams.asc").read_text()
 
 
@@ -85,6 +111,42 @@ class Routes(KernelTest):
         result = self.shell(folder, "build/cpu")
         self.assertEqual((result.returncode, result.stdout), (1, "cpu 35\n"), result.stderr)
         self.assertRegex(result.stderr, r"times\.cpp:10: SetValue in block 0 writes .* not mapped")
+
+    def test_a_loaded_kernel_divides_as_a_chip_does(self):
+        source = (HERE / "division.asc").read_text()
+        folder = self.folder_with(CMakeLists_txt=FATBIN_PROJECT, division_cpp=source)
+        build = "cmake -B build -GNinja; cmake --build build; cmake --install build --prefix out"
+        output = self.succeed(folder, f"({build}) >&2; build/host out/fatbin/kernels/kernels.o")
+        *errors, values = output.splitlines()
+        self.assertEqual(
+            values, "0 7 0 0 7 -2147483648 0 1 20 100 28 -7 -1 2147483647 4 6 1 7 14 1 "
+        )
+        expected = (
+            "100003 aclrtBinaryLoadFromFile: binPath is missing.o: No such file",
+            "100003 aclrtBinaryLoadFromFile: binPath must be from belay's ascendc_fatbin_library",
+            "107000 aclrtBinaryGetFunction: kernelName is multiply",
+            "107000 aclrtKernelArgsAppend: paramSize is 8, but parameter 2 of divide has 4",
+            "107000 aclrtKernelArgsFinalize: argsHandle has 2 arguments, but divide takes 3",
+            "107000 aclrtLaunchKernelWithConfig: argsHandle must be one for divide, after",
+            "107000 aclrtKernelArgsAppend: divide has its 3 arguments already",
+            "107000 aclrtKernelArgsFinalize: argsHandle is 0x",
+        )
+        self.assertEqual(len(errors), len(expected), output)
+        for error, start in zip(errors, expected):
+            self.assertEqual(error[: len(start)], start)
+
+    def test_a_division_that_the_host_would_trap_is_a_fault(self):
+        folder = self.folder_with(CMakeLists_txt=TRAP_PROJECT, trap_cpp=TRAP, share_h=TRAP_HEADER)
+        build = "cmake -B build -GNinja; cmake --build build; ascendc-c++ $CXXFLAGS trap.cpp"
+        self.assertEqual(self.succeed(folder, f"({build}) >&2; build/cpu 7 2"), "3")
+        for command, clause in (
+            ("build/cpu 7 0", "an integer by zero"),
+            ("build/cpu -2147483648 -1", "the least integer by -1"),
+            ("./a.out 7 0", "an integer by zero"),
+        ):
+            result = self.shell(folder, command)
+            self.assertEqual(result.returncode, 1, result.stderr)
+            self.assertRegex(result.stderr, rf"share\.h:1: a division in .* divides {clause}")
 
     def test_the_language_asc_and_gdb(self):
         folder = self.folder_with(CMakeLists_txt=ASC_PROJECT, streams_asc=STREAMS)

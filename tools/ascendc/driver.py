@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from .source import Kernel, Launch, Source
+from .source import Kernel, Launch, Source, mentions
 from .toolchain import BuildError, Toolchain
 from .toolchain import run as run_program
 
@@ -91,6 +91,16 @@ def _add_launcher(source: Source, kernel: Kernel, headers: Path | None) -> None:
         write_if_changed(headers / f"aclrtlaunch_{kernel.name}.h", header)
 
 
+def _add_model(source: Source, kernel: Kernel) -> None:
+    """For aclrtBinaryGetFunction."""
+    source.insert(
+        kernel.body.stop,
+        f' extern "C" __attribute__((visibility("default"))) const belay_core_call '
+        f"*belay_call_{kernel.name}() {{ static const auto call = "
+        f"::belay::ascendc::ModelOf(&belay_kernel_{kernel.name}, {kernel.name}); return &call; }}",
+    )
+
+
 def _key(source: Source, launch: Launch) -> tuple[str, int, str]:
     return (*source.place(launch.opening.start), launch.kernel)
 
@@ -113,14 +123,7 @@ def _with_host_code(device: Source, host: Source) -> Source:
             text = re.sub(r'(?m)^(# \d+ ".*") [12]\b', r"\1", host.text[start:stop])
             back = f'\n# {before[1]} "{before[0]}"\n'
             device.insert(ends[before], f'\n# {line} "{file}"\n{text}{back}')
-    return Source(device.edited(keep_marks=True))
-
-
-def _tests_the_pass(file: str) -> bool:
-    """True also if the name has escapes, and so is no file's."""
-    if Path(file).is_file():
-        return bool(re.search(rb"__CCE_AICORE__|__DAV_", Path(file).read_bytes()))
-    return "\\" in file
+    return Source(device.edited(is_final=False))
 
 
 def _drop_launch(source: Source, launch: Launch) -> None:
@@ -133,7 +136,7 @@ def _drop_launch(source: Source, launch: Launch) -> None:
 def translate(toolchain: Toolchain, path: Path, headers: Path | None) -> str:
     """A chip's compiler makes a pass for the device and one for the host. This does for both."""
     source = host = Source(run_program(*toolchain.preprocessor(path)))
-    if any(_tests_the_pass(file) for file in source.own_files):
+    if any(mentions(file, rb"__CCE_AICORE__|__DAV_") for file in source.own_files):
         host = Source(run_program(*toolchain.preprocessor(path, "-w", for_device=False)))
         source = _with_host_code(source, host)
     host_launches = {_key(host, launch) for launch in host.launches()}
@@ -155,6 +158,8 @@ def translate(toolchain: Toolchain, path: Path, headers: Path | None) -> str:
     for kernel in kernels.values():
         if not kernel.is_template:
             _add_launcher(source, kernel, headers)
+            if toolchain.defines("BELAY_FATBIN"):
+                _add_model(source, kernel)
 
     declare = (
         'extern "C" __attribute__((visibility("hidden"))) const belay_core_kernel belay_kernel_'

@@ -18,7 +18,7 @@ ATTRIBUTES = {
     "ListFloat": ("const aclFloatArray *", "FLOAT_ARRAY", "handle", "float"),
     "ListBool": ("const aclBoolArray *", "BOOL_ARRAY", "handle", "bool"),
 }
-LIBRARY_STRUCTS = ("TCubeTiling", "PadTiling", "UnPadTiling")
+LIBRARY_STRUCTS = ("TCubeTiling", "PadTiling", "UnPadTiling", "SoftMaxTiling", "LayerNormTiling")
 BANNER = "// Written by belay's project builder.\n"
 RUN_PARAMETERS = (
     "void *workspace, uint64_t workspaceSize, aclOpExecutor *executor, aclrtStream stream"

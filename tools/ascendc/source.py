@@ -6,6 +6,7 @@ import bisect
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from .toolchain import BuildError
 
@@ -16,6 +17,11 @@ LITERAL = re.compile(
 )
 MARK = re.compile(r"\b__belay_mark_(\w+)")
 LAUNCH_END = re.compile(r">\s*>\s*>(?=\s*\()")
+# Matches pragmas and `operator/` too, to pass over them. Most divisors are plainly not 0.
+DIVISION = re.compile(
+    r"^#.*|\boperator\s*[/%]|(?P<sign>[/%](?:=|(?!=)))(?!\s*(?:[1-9]|0?\.|sizeof\b))",
+    re.MULTILINE,
+)
 
 # The cube and vector cores of one block.
 CORES = {
@@ -54,6 +60,13 @@ class Launch:
 
 def _blank(text: str) -> str:
     return " " * len(text)
+
+
+def mentions(file: str, pattern: bytes) -> bool:
+    """True also if the name has escapes, and so is no file's."""
+    if Path(file).is_file():
+        return bool(re.search(pattern, Path(file).read_bytes()))
+    return "\\" in file
 
 
 def split_list(text: str, brackets: str = "()[]{}<>") -> list[str]:
@@ -216,12 +229,24 @@ class Source:
         uses = re.finditer(r"(?<=[;{})])\s*(\w+)\s*<", self.code)
         return [(m.start(1), m.start(1), "AscendC::") for m in uses if m[1] in calls - own]
 
-    def edited(self, keep_marks: bool = False) -> str:
-        marks = [] if keep_marks else [(m.start(), m.end(), "") for m in MARK.finditer(self.code)]
+    def _divisions(self) -> list[tuple[int, int, str]]:
+        """In the files that have code for the device. See detail/division.h."""
+        files = {f for f in self.own_files if mentions(f, rb"(?i)aicore|ascendc\b|__global__")}
+        edits = []
+        for m in DIVISION.finditer(self.code):
+            if m["sign"] and self._places[bisect.bisect(self._starts, m.start()) - 1][0] in files:
+                joint = "=" if "=" in m["sign"] else "->*"
+                edits.append((m.end(), m.end(), f" ::belay::ascendc::Division() {joint} "))
+        return edits
+
+    def edited(self, is_final: bool = True) -> str:
+        edits = self._edits + self._qualifiers()
+        if is_final:
+            edits += [(m.start(), m.end(), "") for m in MARK.finditer(self.code)]
+            edits += self._divisions()
         pieces, done = [], 0
-        for start, end, text in sorted(
-            self._edits + marks + self._qualifiers(), key=lambda edit: edit[:2]
-        ):
-            pieces += [self.text[done:start], text]
-            done = end
+        for start, end, text in sorted(edits, key=lambda edit: edit[:2]):
+            if start >= done:  # and so in no span that has been replaced
+                pieces += [self.text[done:start], text]
+                done = end
         return "".join(pieces) + self.text[done:]

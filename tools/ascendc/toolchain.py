@@ -23,6 +23,7 @@ PREPROCESSOR_OPTIONS = ("-I", "-D", "-U", "-isystem", "-iquote", "-include", "-M
 
 # A chip's compiler fuses no arithmetic here, and kernels cast pointers freely.
 KERNEL_OPTIONS = ("-std=c++17", "-fPIC", "-ffp-contract=off", "-fno-strict-aliasing", "-fwrapv")
+FORCED_HEADERS = ("launch.h", "division.h", "division_trap.h")
 
 
 class BuildError(Exception):
@@ -102,7 +103,7 @@ class Toolchain:
             "-DBELAY_ASCENDC_COMPILER",
             f"-DBELAY_AICORE_VERSION={self.version}",
             *(device if for_device else []),
-            *("-include", "detail/launch.h"),
+            *(word for header in FORCED_HEADERS for word in ("-include", f"detail/{header}")),
             *extra,
             *("-E", "-x", "c++", str(source)),
         ]
@@ -112,6 +113,7 @@ class Toolchain:
         classes. Hence the object keeps its inline functions to itself."""
         draft = output.with_name(f"{output.name}.draft")
         command = [*self.compiler, *KERNEL_OPTIONS, *self.options, "-Wno-narrowing", "-fno-lto"]
+        command.append("-fsanitize=integer-divide-by-zero")  # see division_trap.h
         try:
             run(*command, "-c", "-x", "c++-cpp-output", "-", "-o", draft, text=text)
             run("ld", "-r", "--force-group-allocation", draft, "-o", output)

@@ -97,6 +97,46 @@ void Transpose(const LocalTensor<T> &dst, const LocalTensor<T> &src, BELAY_HERE)
   belay_core_rearrange(BELAY_LINE("Transpose"), dst.c, src.c, 16, 16, 1, 16);
 }
 
+constexpr int32_t NCHW_CONV_ADDR_LIST_SIZE = BELAY_CORE_TRANSPOSED_BLOCKS;
+
+struct TransDataTo5HDParams {
+  using Int = belay::ascendc::Int;
+  constexpr TransDataTo5HDParams() = default;
+  constexpr TransDataTo5HDParams(bool dstHigh, bool srcHigh, Int repeats, Int dstRep, Int srcRep)
+      : dstHighHalf(dstHigh),
+        srcHighHalf(srcHigh),
+        repeatTimes(repeats.As<uint8_t>()),
+        dstRepStride(dstRep.As<uint16_t>()),
+        srcRepStride(srcRep.As<uint16_t>()) {}
+  bool dstHighHalf = false, srcHighHalf = false;
+  uint8_t repeatTimes = 1;
+  uint16_t dstRepStride = 0, srcRepStride = 0;
+};
+
+// The lists have what GetPhyAddr gives.
+template <class T>
+void TransDataTo5HD(const uint64_t *dstList, const uint64_t *srcList, const TransDataTo5HDParams &p,
+                    BELAY_HERE) {
+  BELAY_TAKES("TransDataTo5HD", T, int8_t, uint8_t, BELAY_REAL_TYPES, BELAY_INTEGER_TYPES);
+  belay_core_transposition c = {
+      {},           {}, sizeof(T), p.repeatTimes, p.dstRepStride, p.srcRepStride, p.dstHighHalf,
+      p.srcHighHalf};
+  memcpy(c.to, dstList, sizeof c.to);
+  memcpy(c.from, srcList, sizeof c.from);
+  belay_core_transpose_blocks(BELAY_LINE("TransDataTo5HD"), &c);
+}
+template <class T>
+void TransDataTo5HD(const LocalTensor<T> (&dstList)[NCHW_CONV_ADDR_LIST_SIZE],
+                    const LocalTensor<T> (&srcList)[NCHW_CONV_ADDR_LIST_SIZE],
+                    const TransDataTo5HDParams &params, BELAY_HERE) {
+  uint64_t to[NCHW_CONV_ADDR_LIST_SIZE], from[NCHW_CONV_ADDR_LIST_SIZE];
+  for (int i = 0; i < NCHW_CONV_ADDR_LIST_SIZE; ++i) {
+    to[i] = reinterpret_cast<uintptr_t>(dstList[i].c.address);
+    from[i] = reinterpret_cast<uintptr_t>(srcList[i].c.address);
+  }
+  TransDataTo5HD<T>(to, from, params, at);
+}
+
 }  // namespace AscendC
 
 #endif  // ASCENDC_DETAIL_LANES_H_

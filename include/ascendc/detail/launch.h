@@ -70,6 +70,15 @@ uint32_t Queue(const belay_core_kernel *kernel, Function *function, int64_t bloc
   return Start(run, kernel, function, blocks, arguments...);
 }
 
+// A call that lacks only its blocks and the values of its arguments.
+template <class... Parameters>
+belay_core_call ModelOf(const belay_core_kernel *kernel, void (*function)(Parameters...)) {
+  static const belay_core_argument sizes[] = {
+      {nullptr, sizeof(Parameters), std::is_pointer_v<Parameters>}..., {}};
+  return {kernel, Invoker<Parameters...>::Invoke, reinterpret_cast<void (*)()>(function),
+          sizes,  sizeof...(Parameters),          0};
+}
+
 // Calls the kernel of an operator, which has `count` pointers.
 template <size_t count, class... Parameters>
 void Enter(void (*function)(Parameters...), void *const *values) {

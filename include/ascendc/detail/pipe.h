@@ -1,10 +1,12 @@
-// TPipe, and the queues and buffers that it lays out.
+// TPipe and TBufPool, and the queues and buffers that they lay out.
 #ifndef ASCENDC_DETAIL_PIPE_H_
 #define ASCENDC_DETAIL_PIPE_H_
 
 #include "sync.h"
 
 namespace belay::ascendc {
+
+class BufferSource;
 
 // Where a TQue's data comes from, and where it goes.
 constexpr AscendC::TPosition SourceOf(AscendC::TPosition position) {
@@ -67,7 +69,7 @@ class TQueBind {
   bool HasIdleBuffer() const { return Count(false) > 0; }
 
  private:
-  friend class TPipe;
+  friend class belay::ascendc::BufferSource;
   uint32_t Count(bool ofEnqueued) const {
     uint32_t enqueued = 0;
     uint32_t idle = 0;
@@ -108,13 +110,71 @@ class TBuf {
   void FreeTensor(const LocalTensor<T> &) const {}
 
  private:
-  friend class TPipe;
+  friend class belay::ascendc::BufferSource;
   uint32_t buffer_ = 0;
 };
 
-class TPipe {
+template <TPosition position, uint32_t bufIDSize = 4>
+class TBufPool;
+
+}  // namespace AscendC
+
+namespace belay::ascendc {
+
+// What a TPipe and a TBufPool share.
+class BufferSource {
+  using TPosition = AscendC::TPosition;
+
  public:
-  TPipe() { Init(); }
+  template <TPosition source, TPosition destination, int32_t depth, auto mask>
+  bool InitBuffer(AscendC::TQueBind<source, destination, depth, mask> &queue, uint8_t count,
+                  uint32_t bytes, BELAY_HERE) {
+    constexpr Route route = RouteOf(source, destination);
+    static_assert(route.memory != BELAY_CORE_GM, "this chip has no buffers at GM or CO2");
+    queue.queue_ = belay_core_init_queue(BELAY_LINE("InitBuffer"), pool_, route.memory, count,
+                                         bytes, depth, route.producer, route.consumer);
+    return true;
+  }
+  template <TPosition position>
+  bool InitBuffer(AscendC::TBuf<position> &buffer, uint32_t bytes, BELAY_HERE) {
+    static_assert(MemoryOf(position) != BELAY_CORE_GM, "this chip has no buffers at GM or CO2");
+    buffer.buffer_ =
+        belay_core_init_buffer(BELAY_LINE("InitBuffer"), pool_, MemoryOf(position), bytes);
+    return true;
+  }
+
+  // With `shared`, the new pool lies on that one.
+  template <TPosition position, uint32_t most>
+  bool InitBufPool(AscendC::TBufPool<position, most> &pool, uint32_t bytes,
+                   const BufferSource &shared = BufferSource(0), BELAY_HERE) {
+    static_assert(MemoryOf(position) == BELAY_CORE_UB || MemoryOf(position) == BELAY_CORE_L1,
+                  "a TBufPool lies in UB or in L1");
+    pool.pool_ = belay_core_init_pool(BELAY_LINE("InitBufPool"), pool_, MemoryOf(position), bytes,
+                                      pool.pool_, most, shared.pool_);
+    return true;
+  }
+
+ protected:
+  explicit BufferSource(uint32_t pool) : pool_(pool) {}
+  uint32_t pool_;
+};
+
+}  // namespace belay::ascendc
+
+namespace AscendC {
+
+template <TPosition position, uint32_t bufIDSize>
+class TBufPool : public belay::ascendc::BufferSource {
+  static_assert(bufIDSize <= 16, "a TBufPool has at most 16 buffers");
+
+ public:
+  TBufPool() : BufferSource(UINT32_MAX) {}  // which is no pool's number, nor the TPipe's
+  void Reset() { belay_core_reset_pool(pool_); }
+};
+
+class TPipe : public belay::ascendc::BufferSource {
+ public:
+  TPipe() : BufferSource(0) { Init(); }
   ~TPipe() { Destroy(); }
   TPipe(const TPipe &) = delete;
   TPipe &operator=(const TPipe &) = delete;
@@ -131,23 +191,6 @@ class TPipe {
     if (!self || self->pipe != this) return;
     belay_core_barrier(BELAY_PIPE_ALL);
     self->pipe = nullptr;
-  }
-
-  template <TPosition source, TPosition destination, int32_t depth, auto mask>
-  bool InitBuffer(TQueBind<source, destination, depth, mask> &queue, uint8_t count, uint32_t bytes,
-                  BELAY_HERE) {
-    constexpr belay::ascendc::Route route = belay::ascendc::RouteOf(source, destination);
-    static_assert(route.memory != BELAY_CORE_GM, "this chip has no buffers at GM or CO2");
-    queue.queue_ = belay_core_init_queue(BELAY_LINE("InitBuffer"), route.memory, count, bytes,
-                                         depth, route.producer, route.consumer);
-    return true;
-  }
-  template <TPosition position>
-  bool InitBuffer(TBuf<position> &buffer, uint32_t bytes, BELAY_HERE) {
-    constexpr belay_core_memory memory = belay::ascendc::MemoryOf(position);
-    static_assert(memory != BELAY_CORE_GM, "this chip has no buffers at GM or CO2");
-    buffer.buffer_ = belay_core_init_buffer(BELAY_LINE("InitBuffer"), memory, bytes);
-    return true;
   }
 
   template <HardEvent event>

@@ -5,7 +5,7 @@
 #include "../kernel_operator.h"
 
 enum class CubeFormat { ND, NZ, ND_ALIGN };
-enum class LayoutMode { NONE };
+enum class LayoutMode { NONE, NORMAL, BSNGD, SBNGD, BNGS1S2 };
 
 // It tunes a chip's schedule, and changes no result.
 struct MatmulConfig {};
@@ -27,13 +27,15 @@ inline constexpr MatmulConfig CFG_MDL = {};
 namespace AscendC {
 
 using ::CubeFormat;
+using ::LayoutMode;
 
-template <TPosition position, CubeFormat layout, class Element, bool mayTranspose = false,
+template <TPosition position, CubeFormat cubeFormat, class Element, bool mayTranspose = false,
           LayoutMode batches = LayoutMode::NONE, bool isShared = false>
 struct MatmulType {
   using T = Element;
   static constexpr TPosition pos = position;
-  static constexpr CubeFormat format = layout;
+  static constexpr CubeFormat format = cubeFormat;
+  static constexpr LayoutMode layout = batches;
   static constexpr bool isTrans = mayTranspose;
 };
 
@@ -44,8 +46,10 @@ class Matmul {
   BELAY_TAKES("Matmul", typename A::T, half, bfloat16_t, float, int8_t);
   static_assert(std::is_same_v<typename A::T, typename B::T>,
                 "the cube multiplies two matrices of one type");
-  static_assert((sizeof(typename A::T) == 1) == std::is_same_v<typename C::T, int32_t>,
-                "belay's Matmul gives int32_t from int8_t, and a float type from the others");
+  static_assert(
+      sizeof(typename A::T) == 1 ? belay::ascendc::kIsOneOf<typename C::T, int32_t, half>
+                                 : belay::ascendc::kIsOneOf<typename C::T, half, bfloat16_t, float>,
+      "belay's Matmul gives int32_t or half from int8_t, and a float type from the others");
 
  public:
   void Init(const TCubeTiling *tiling, TPipe * = nullptr) {
@@ -80,6 +84,16 @@ class Matmul {
   void DisableBias() { bias_ = {}; }
   void ClearBias() { DisableBias(); }
 
+  // From int8_t to half. The low half of each word is a float, of which the top 19 bits count.
+  void SetQuantScalar(uint64_t scale) {
+    SetQuantVector({});
+    product_.scale = scale;
+  }
+  void SetQuantVector(const belay::ascendc::Tensor<uint64_t> &scales) {
+    scales_ = scales;
+    product_.is_scaled = true;
+  }
+
   // These serve a chip's schedule.
   template <class... Arguments>
   void SetWorkspace(const Arguments &...) {}
@@ -96,6 +110,36 @@ class Matmul {
     if (sync) WaitIterateAll();
   }
   void WaitIterateAll() { belay_core_wait_products(); }
+
+  // The smaller batch must divide the larger: each of its matrices serves that many in a row. The
+  // bias has a row for each product.
+  template <bool sync = true, bool waitIterateBatch = false>
+  void IterateBatch(const Tensor<C> &c, uint32_t batchA, uint32_t batchB, bool enSequentialWrite,
+                    BELAY_HERE) {
+    static_assert(A::layout != LayoutMode::NONE && B::layout != LayoutMode::NONE,
+                  "IterateBatch needs a LayoutMode in the types of A and B");
+    static_assert(
+        A::format == CubeFormat::ND && B::format == CubeFormat::ND && C::format == CubeFormat::ND,
+        "belay's IterateBatch takes only CubeFormat::ND");
+    const uint32_t count = ::max(batchA, batchB), fewer = ::min(batchA, batchB);
+    if (fewer == 0 || count % fewer != 0)
+      belay_core_assertion_failed(BELAY_LINE("IterateBatch"), "one batch divides the other");
+    const TCubeTiling &t = tiling_;
+    Aim(0, 0, t.singleCoreM, t.singleCoreN);
+    product_.c = {c.c, 0, 0, 0, false, false};
+    for (uint32_t i = 0; i < count; ++i) {
+      AimAtMember(product_.a, A::layout, t.ALayoutInfoB, t.ALayoutInfoN * t.ALayoutInfoG,
+                  i / (count / batchA), product_.m, product_.k);
+      AimAtMember(product_.b, B::layout, t.BLayoutInfoB, t.BLayoutInfoN * t.BLayoutInfoG,
+                  i / (count / batchB), product_.k, product_.n);
+      AimAtMember(product_.c, enSequentialWrite ? LayoutMode::NORMAL : C::layout, t.CLayoutInfoB,
+                  t.CLayoutInfoN * t.CLayoutInfoG, i, product_.m, product_.n);
+      if (bias_.c.address) product_.bias = bias_.At(i * product_.n);
+      belay_core_multiply_all(BELAY_LINE("IterateBatch"), &product_, BELAY_ATOMIC_NONE);
+    }
+    if (sync) WaitIterateAll();
+  }
+  void WaitIterateBatch() { WaitIterateAll(); }
 
   // Without `sync`, each later GetTensorC takes the next step.
   template <bool sync = true>
@@ -123,10 +167,23 @@ class Matmul {
     if (matrix.is_fractal) matrix.pitch = AlignUp(static_cast<uint32_t>(matrix.pitch), BLOCK_CUBE);
   }
 
+  // The members of a batch follow each other, or some of them lie side by side.
+  static void AimAtMember(belay_core_matrix &matrix, LayoutMode layout, int64_t batches,
+                          int64_t heads, int64_t member, int64_t rows, int64_t columns) {
+    const int64_t abreast = layout == LayoutMode::BSNGD   ? ::max(heads, 1)
+                            : layout == LayoutMode::SBNGD ? ::max(batches * heads, 1)
+                                                          : 1;
+    const int64_t width = matrix.is_transposed ? rows : columns;
+    matrix.pitch = abreast * width;
+    matrix.first_row = member / abreast * (matrix.is_transposed ? columns : rows);
+    matrix.first_column = member % abreast * width;
+  }
+
   void Aim(int64_t row, int64_t column, int64_t m, int64_t n) {
     Aim(product_.a, row, 0, tiling_.M, tiling_.Ka);
     Aim(product_.b, 0, column, tiling_.Kb, tiling_.N);
     product_.bias = bias_.c.address ? bias_.At(column) : bias_.c;
+    product_.scales = scales_.c.address ? scales_.At(column) : scales_.c;
     product_.m = m;
     product_.n = n;
     product_.k = tiling_.singleCoreK;
@@ -163,6 +220,7 @@ class Matmul {
   TCubeTiling tiling_;
   belay_core_product product_ = {};
   Tensor<Bias> bias_;
+  belay::ascendc::Tensor<uint64_t> scales_;
   int pitchC_ = 0;
   int64_t step_ = 0, row_ = 0, column_ = 0;
 };

@@ -15,13 +15,17 @@ static belay_status run_encode(const belay_call *call) {
   return BELAY_OK;
 }
 
+float belay_scale_of_word(uint64_t word) {
+  const uint32_t bits = (uint32_t)word & KEPT_BITS;
+  float scale;
+  memcpy(&scale, &bits, sizeof bits);
+  return scale;
+}
+
 static belay_status run_decode(const belay_call *call) {
   const uint64_t *words = call->inputs[0].data;
   float *scales = call->outputs[0].data;
-  for (int64_t i = 0; i < call->outputs[0].numel; ++i) {
-    const uint32_t bits = (uint32_t)words[i] & KEPT_BITS;
-    memcpy(&scales[i], &bits, sizeof bits);
-  }
+  for (int64_t i = 0; i < call->outputs[0].numel; ++i) scales[i] = belay_scale_of_word(words[i]);
   return BELAY_OK;
 }
 

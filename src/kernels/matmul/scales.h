@@ -5,6 +5,8 @@
 
 #include "belay/kernel.h"
 
+float belay_scale_of_word(uint64_t word);
+
 // From float32 to words, and back, with as many outputs as inputs.
 extern const belay_kernel belay_kernel_encode_scales;
 extern const belay_kernel belay_kernel_decode_scales;
