@@ -1,0 +1,120 @@
+#include "kernels/sampling/ranking.h"
+
+#include "base/arith.h"
+#include "kernels/vector/vector.h"
+
+enum {
+  LANES = VF32_LANES,
+  BLOCK = 1024  // weights that are summed in float32
+};
+
+BELAY_INLINE vi32 splat(int32_t x) { return (vi32){0} + x; }
+
+BELAY_INLINE vi32 choose(vi32 mask, vi32 a, vi32 b) {
+  return (vi32)vf32_select(mask, (vf32)a, (vf32)b);
+}
+
+BELAY_INLINE vi32 keys_of(vf32 scores) {
+  const vi32 magnitude = (vi32)vf32_abs(scores);
+  const vi32 negative = (vi32)scores >> 31;
+  return choose(magnitude > 0x7f800000, splat(0x7f800001), (magnitude ^ negative) - negative);
+}
+
+// The lanes past `count` get BELAY_NO_KEY.
+BELAY_INLINE vi32 load_keys(const int32_t *keys, int64_t count) {
+  if (count >= LANES) return (vi32)vf32_load(keys);
+  return choose(vi32_first(count), (vi32)vf32_load_partial(keys, count), splat(BELAY_NO_KEY));
+}
+
+static belay_key_range make_keys(int64_t count, const float *scores, int32_t *out_keys) {
+  vi32 least = splat(INT32_MAX), greatest = splat(BELAY_NO_KEY);
+  for (int64_t i = 0; i < count; i += LANES) {
+    const int64_t part = belay_min(LANES, count - i);
+    vi32 keys = keys_of(vf32_load_as(ACL_FLOAT, scores, i, part));
+    vf32_store_as(ACL_FLOAT, out_keys, i, part, (vf32)keys);
+    if (part < LANES) keys = choose(vi32_first(part), keys, splat(keys[0]));
+    least = choose(keys < least, keys, least);
+    greatest = choose(keys > greatest, keys, greatest);
+  }
+  belay_key_range range = {least[0], greatest[0]};
+  for (int lane = 1; lane < LANES; ++lane) {
+    range.least = (int32_t)belay_min(range.least, least[lane]);
+    range.greatest = (int32_t)belay_max(range.greatest, greatest[lane]);
+  }
+  return range;
+}
+
+BELAY_INLINE vi32 lane_numbers(void) {
+  vi32 numbers = {0};
+  for (int lane = 0; lane < LANES; ++lane) numbers[lane] = lane;
+  return numbers;
+}
+
+// The greatest of the lanes, in each of them.
+BELAY_INLINE vi32 greatest_lane(vi32 x) {
+#pragma GCC unroll 4
+  for (int step = LANES / 2; step > 0; step /= 2) {
+    const vi32 other = (vi32)vf32_permute((vf32)x, lane_numbers() ^ step);
+    x = choose(other > x, other, x);
+  }
+  return x;
+}
+
+static void take_largest(int64_t count, int32_t *keys, int64_t k, int32_t *out_places) {
+  for (int64_t j = 0; j < k; ++j) {
+    vi32 best = splat(BELAY_NO_KEY), starts = {0};
+    for (int64_t i = 0; i < count; i += LANES) {
+      const vi32 next = load_keys(keys + i, count - i);
+      starts = choose(next > best, splat((int32_t)i), starts);
+      best = choose(next > best, next, best);
+    }
+    const vi32 negated =
+        choose(best == greatest_lane(best), -(starts + lane_numbers()), splat(BELAY_NO_KEY));
+    out_places[j] = -greatest_lane(negated)[0];
+    keys[out_places[j]] = BELAY_NO_KEY;
+  }
+}
+
+static belay_key_split split(int64_t count, const int32_t *keys, const float *weights,
+                             int32_t pivot) {
+  belay_key_split result = {0};
+  vi32 counts = {0};
+  for (int64_t start = 0; start < count; start += BLOCK) {
+    const int64_t end = belay_min(count, start + BLOCK);
+    vf32 sums = vf32_zero();
+    for (int64_t i = start; i < end; i += LANES) {
+      const vi32 stays = load_keys(keys + i, end - i) >= pivot;
+      counts -= stays;
+      if (!weights) continue;
+      sums += vf32_select(stays, vf32_zero(),
+                          vf32_load_as(ACL_FLOAT, weights, i, belay_min(LANES, end - i)));
+    }
+    result.weight_below += vf32_sum(sums);
+  }
+  for (int lane = 0; lane < LANES; ++lane) result.count_from += counts[lane];
+  return result;
+}
+
+static int64_t list_from(int64_t count, const int32_t *keys, int32_t pivot, int32_t *out_places) {
+  int64_t listed = 0;
+  for (int64_t start = 0; start < count; start += LANES) {
+    if (!vi32_any(load_keys(keys + start, count - start) >= pivot)) continue;
+    for (int64_t i = start; i < belay_min(count, start + LANES); ++i) {
+      out_places[listed] = (int32_t)i;
+      listed += keys[i] >= pivot;
+    }
+  }
+  return listed;
+}
+
+static void fill_below(int64_t count, float *scores, int32_t pivot, float filler) {
+  for (int64_t i = 0; i < count; i += LANES) {
+    const int64_t part = belay_min(LANES, count - i);
+    const vf32 x = vf32_load_as(ACL_FLOAT, scores, i, part);
+    vf32_store_as(ACL_FLOAT, scores, i, part,
+                  vf32_select(keys_of(x) < pivot, vf32_splat(filler), x));
+  }
+}
+
+const belay_ranking_loops BELAY_ISA_NAME(belay_ranking) = {make_keys, take_largest, split,
+                                                           list_from, fill_below};
