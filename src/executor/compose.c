@@ -6,7 +6,7 @@
 #include "executor/chip_check.h"
 #include "executor/handle.h"
 #include "executor/state.h"
-#include "kernels/convert.h"
+#include "kernels/convert_narrow.h"
 
 static belay_status describe(belay_tensor *tensor, aclDataType dtype, const belay_shape *shape) {
   BELAY_TRY(belay_pointer_check(shape, "shape"));
@@ -48,10 +48,16 @@ belay_tensor *belay_integer(belay_executor *executor, int64_t value) {
   return constant(executor, ACL_INT64, &value);
 }
 
+static bool can_convert(aclDataType to, aclDataType from) {
+  const belay_dtype_set known =
+      BELAY_CONVERTIBLE | BELAY_BYTE_FLOATS | BELAY_PACKED_TYPES | BELAY_DTYPE(ACL_COMPLEX32);
+  return (belay_dtype_in(to, known) && belay_dtype_in(from, known)) || belay_converter(to, from);
+}
+
 static belay_status check_copy(const belay_tensor *destination, const belay_tensor *source) {
   const char *to = destination->name ? destination->name : "the destination";
   const char *from = source->name ? source->name : "the source";
-  if (!belay_converter_portable(destination->dtype, source->dtype))
+  if (!can_convert(destination->dtype, source->dtype))
     return belay_fail(BELAY_INVALID_ARGUMENT,
                       "%s has type %s, which cannot be copied to %s, of type %s", from,
                       belay_dtype_name(source->dtype), to, belay_dtype_name(destination->dtype));
@@ -68,11 +74,39 @@ static belay_status check_copy(const belay_tensor *destination, const belay_tens
   return BELAY_OK;
 }
 
+// The type through which `dtype`, which has no arithmetic, converts to and from all others.
+static aclDataType gateway_of(aclDataType dtype) {
+  return dtype == ACL_COMPLEX32 ? ACL_COMPLEX64 : dtype == ACL_INT4 ? ACL_INT8 : ACL_FLOAT;
+}
+
+// A copy for which there is no single loop.
+static belay_status copy_in_steps(belay_executor *executor, const belay_tensor *destination,
+                                  const belay_tensor *source) {
+  const aclDataType to = destination->dtype;
+  const aclDataType from = source->dtype;
+  if (belay_dtype_in(to, BELAY_PACKED_TYPES)) {
+    const belay_tensor *wide = belay_temporary(executor, gateway_of(to), &destination->shape);
+    belay_copy(executor, wide, source);
+    return belay_record(executor, &belay_kernel_pack, .inputs = BELAY_TENSORS(wide),
+                        .outputs = BELAY_TENSORS(destination));
+  }
+  if (belay_dtype_in(from, BELAY_PACKED_TYPES)) {
+    const belay_tensor *wide = belay_temporary(executor, gateway_of(from), &source->shape);
+    belay_record(executor, &belay_kernel_unpack, .inputs = BELAY_TENSORS(source),
+                 .outputs = BELAY_TENSORS(wide));
+    return belay_copy(executor, destination, wide);
+  }
+  const aclDataType gateway = gateway_of(belay_dtype_in(from, BELAY_CONVERTIBLE) ? to : from);
+  return belay_copy(executor, destination, belay_clone(executor, source, gateway));
+}
+
 belay_status belay_copy(belay_executor *executor, const belay_tensor *destination,
                         const belay_tensor *source) {
   if (!belay_executor_can_use(executor, destination) || !belay_executor_can_use(executor, source))
     return belay_executor_status(executor);
   BELAY_TRY(belay_executor_note(executor, check_copy(destination, source)));
+  if (!belay_converter(destination->dtype, source->dtype))
+    return copy_in_steps(executor, destination, source);
   return belay_record_link(executor, (belay_link){.dtype = destination->dtype},
                            BELAY_TENSORS(source), destination);
 }

@@ -1,11 +1,14 @@
 #include <inttypes.h>
 
+#include "kernels/convert_narrow.h"
 #include "kernels/convert_table.h"
 #include "kernels/walk.h"
 
 belay_convert_fn belay_converter(aclDataType to, aclDataType from) {
   const belay_convert_fn vector = BELAY_ISA_SELECT(belay_convert_loops)->find(to, from);
-  return vector ? vector : belay_converter_portable(to, from);
+  if (vector) return vector;
+  const belay_convert_fn portable = belay_converter_portable(to, from);
+  return portable ? portable : belay_converter_narrow(to, from);
 }
 
 belay_status belay_convert(const void *source, aclDataType source_dtype, int64_t count,

@@ -10,7 +10,7 @@ typedef void (*belay_convert_fn)(int64_t count, void *to, int64_t to_stride, con
                                  int64_t from_stride);
 
 // The fastest loop for this machine. Any type of whole bytes converts to itself, bit for bit;
-// otherwise both must be BELAY_CONVERTIBLE. Null if they are not.
+// otherwise both are BELAY_CONVERTIBLE, or a pair of belay_converter_narrow. Null for the rest.
 belay_convert_fn belay_converter(aclDataType to, aclDataType from);
 
 // The loop in portable C, which the vector ones use for strided data.

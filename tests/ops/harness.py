@@ -7,6 +7,7 @@ never calls on a 910B and for bad input.
 import ctypes
 import functools
 from collections import Counter
+from typing import NamedTuple
 
 import pytest
 import torch
@@ -49,6 +50,15 @@ ACL_TYPES = {
     torch.float8_e4m3fn: 36,
     torch.float8_e8m0fnu: 37,
 }
+
+
+class Narrow(NamedTuple):
+    """For `aclnn`, a tensor of a type that PyTorch lacks, in the bytes of `storage`."""
+
+    storage: torch.Tensor
+    dtype: int  # an aclDataType
+    shape: tuple
+    strides: tuple
 
 
 def rand(*shape, dtype=torch.float32, low=-3, high=3):
@@ -172,12 +182,17 @@ class _Launch:
         return self.blocks[storage.data_ptr()][1]
 
     def tensor(self, tensor, written):
-        dims, rank = _array(ctypes.c_int64, tensor.shape)
+        storage, dtype, shape, strides = (
+            tensor
+            if isinstance(tensor, Narrow)
+            else (tensor, ACL_TYPES[tensor.dtype], tensor.shape, tensor.stride())
+        )
+        dims, rank = _array(ctypes.c_int64, shape)
         handle = self.create(
             "Tensor",
-            *(dims, rank, ACL_TYPES[tensor.dtype], _array(ctypes.c_int64, tensor.stride())[0]),
-            *(ctypes.c_int64(tensor.storage_offset()), 2, dims, rank),
-            ctypes.c_void_p(self.block(tensor).data_ptr()),
+            *(dims, rank, dtype, _array(ctypes.c_int64, strides)[0]),
+            *(ctypes.c_int64(storage.storage_offset()), 2, dims, rank),
+            ctypes.c_void_p(self.block(storage).data_ptr()),
         )
         if written:
             self.outputs.append((tensor, handle))

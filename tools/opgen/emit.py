@@ -210,6 +210,7 @@ empty, or have the value shown; anything else gives 161002 and a message that na
 |---|---|
 {groups}
 | any | every type of whole bytes |
+| every | those, and the types narrower than a byte |
 """
 
 

@@ -67,9 +67,11 @@ TYPES = [
     *("float16", "bfloat16", "float32", "float64", "int4", "int8", "uint8", "int16", "uint16"),
     *("int32", "uint32", "int64", "uint64", "bool", "complex64", "complex128"),
     *("hifloat8", "float8_e5m2", "float8_e4m3fn", "float8_e8m0"),
+    *("float6_e3m2", "float6_e2m3", "float4_e2m1", "float4_e1m2", "complex32"),
 ]
 TYPE_SETS = {
-    "any": "0",
+    "any": "0",  # of whole bytes
+    "every": "UINT64_MAX",
     **{name: f"BELAY_{name.upper()}" for name in TYPE_GROUPS},
     **{name: f"BELAY_DTYPE(ACL_{ENUMERATORS.get(name, name.upper())})" for name in TYPES},
 }

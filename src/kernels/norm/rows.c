@@ -25,9 +25,8 @@ static bool is_better_uncached(const belay_call *call) {
   return true;
 }
 
-// Gives the floats of buffer that the operand needs.
-static int64_t row_init(belay_row *row, const belay_view *view, bool uncached) {
-  *row = (belay_row){.uncached = uncached};
+int64_t belay_row_init(belay_row *row, const belay_view *view) {
+  *row = (belay_row){0};
   if (view->numel == 0) return 0;
   const int64_t length = view->dims[view->rank - 1];
   row->data = view->data;
@@ -66,7 +65,8 @@ static void cursor_init(cursor *c, const job *work, belay_row *out_rows) {
     const belay_view *view =
         k < call->input_count ? &call->inputs[k] : &call->outputs[k - call->input_count];
     belay_row *row = &out_rows[k];
-    const int64_t floats = row_init(row, view, work->uncached && k == call->input_count);
+    const int64_t floats = belay_row_init(row, view);
+    row->uncached = work->uncached && k == call->input_count;
     if (!row->data) continue;
     const int32_t at = c->walk.operand_count;
     c->operands[at].row = row;

@@ -23,8 +23,12 @@ typedef struct belay_row {
   belay_convert_fn load, store;  // null for dense float32
   float *buffer;
   const char *held;  // where the buffer's contents came from
-  bool uncached;     // dense float32, too large for the caches, and best written past them
+  int64_t held_count;
+  bool uncached;  // dense float32, too large for the caches, and best written past them
 } belay_row;
+
+// Describes the first row of `view`, and gives the floats of buffer that it needs.
+int64_t belay_row_init(belay_row *row, const belay_view *view);
 
 typedef struct belay_rows {
   const belay_call *call;
@@ -59,8 +63,11 @@ static inline const float *belay_row_read(belay_row *row, int64_t at, int64_t co
   if (!row->data) return NULL;
   const char *from = belay_row_address(row, at);
   if (!row->load) return (const float *)from;
-  if (row->held != from) row->load(count, row->buffer, 1, from, row->stride_elems);
-  row->held = from;
+  if (row->held != from || row->held_count < count) {
+    row->load(count, row->buffer, 1, from, row->stride_elems);
+    row->held = from;
+    row->held_count = count;
+  }
   return row->buffer;
 }
 

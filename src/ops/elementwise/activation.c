@@ -40,6 +40,15 @@ belay_status belay_expect_sign_kept(const char *name, const belay_scalar *slope)
                     name, value);
 }
 
+belay_status belay_expect_even_dim(const belay_tensor *x, int64_t *dim) {
+  BELAY_TRY(belay_expect_rank(x, 1, BELAY_MAX_RANK));
+  BELAY_TRY(belay_wrap_dim("dim", x, dim));
+  if (x->shape.dims[*dim] % 2 == 0) return BELAY_OK;
+  return belay_fail(BELAY_INVALID_ARGUMENT,
+                    "%s has size %" PRId64 " in dim %" PRId64 ", but it must be even",
+                    belay_tensor_name(x), x->shape.dims[*dim], *dim);
+}
+
 typedef struct halves {
   const belay_tensor *gate;
   const belay_tensor *value;
@@ -47,13 +56,8 @@ typedef struct halves {
 
 static belay_status split(belay_executor *ex, belay_gate gate, const belay_tensor *x,
                           halves *out_halves) {
-  BELAY_TRY(belay_expect_rank(x, 1, BELAY_MAX_RANK));
-  BELAY_TRY(belay_wrap_dim("dim", x, &gate.dim));
+  BELAY_TRY(belay_expect_even_dim(x, &gate.dim));
   const int64_t size = x->shape.dims[gate.dim];
-  if (size % 2 != 0)
-    return belay_fail(BELAY_INVALID_ARGUMENT,
-                      "%s has size %" PRId64 " in dim %" PRId64 ", but it must be even", x->name,
-                      size, gate.dim);
   const belay_tensor *first = belay_slice(ex, x, gate.dim, 0, size / 2, 1);
   const belay_tensor *second = belay_slice(ex, x, gate.dim, size / 2, size / 2, 1);
   *out_halves = gate.activates_first ? (halves){first, second} : (halves){second, first};

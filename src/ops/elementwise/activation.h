@@ -20,6 +20,9 @@ belay_status belay_gelu_named(const char *approximate, const belay_activation **
 // hides.
 belay_status belay_expect_sign_kept(const char *name, const belay_scalar *slope);
 
+// Makes `*dim` count from the start, and checks that `x` can be halved along it.
+belay_status belay_expect_even_dim(const belay_tensor *x, int64_t *dim);
+
 // A gated unit splits `x` in two along `dim`, and multiplies one half by the activation of the
 // other.
 typedef struct belay_gate {

@@ -68,6 +68,7 @@ static inline int64_t fuzz_size(fuzz_dice *dice) {
 
 // One of `allowed`, where 0 stands for every type that has a size.
 static inline aclDataType fuzz_dtype(fuzz_dice *dice, belay_dtype_set allowed) {
+  if (allowed == UINT64_MAX) allowed = 0;
   if (allowed == 0 && !fuzz_one_in(dice, 4)) allowed = BELAY_CONVERTIBLE;
   for (;;) {
     const aclDataType dtype = (aclDataType)fuzz_below(dice, 64);
