@@ -1,5 +1,5 @@
-// Inside the matrix product. gemm.c cuts C into blocks, and a thread computes each by one of two
-// methods. How C is cut, and which thread does what, changes no sum.
+// Inside the matrix product. gemm.c cuts C into blocks, and a thread computes each by a method from
+// the list in methods.c. How C is cut, and which thread does what, changes no sum.
 #ifndef BELAY_KERNELS_MATMUL_BLOCKS_H_
 #define BELAY_KERNELS_MATMUL_BLOCKS_H_
 
@@ -33,11 +33,44 @@ BELAY_ISA_DECLARE(gemm_method, belay_gemm_packed);
 // Reads B once, where it lies. For k > 0 and a few rows.
 BELAY_ISA_DECLARE(gemm_method, belay_gemm_thin);
 
+// The same for int8, if the columns of B are dense.
+BELAY_ISA_DECLARE(gemm_method, belay_gemm_thin_integers);
+
+// The first method that fits. It sets the step, and may transpose the products.
+const gemm_method *belay_gemm_choose(belay_gemm *gemm, belay_gemm_batch *batch);
+
+static inline bool gemm_is_integer(gemm_step step) { return step >= GEMM_QUAD; }
+
+static inline int64_t gemm_step_depth(gemm_step step) {
+  return step == GEMM_FLOAT ? 1 : step == GEMM_QUAD ? 4 : 2;
+}
+
+static inline int64_t gemm_steps_in(gemm_step step, int64_t depth) {
+  if (step == GEMM_FLOAT) return depth;
+  if (step == GEMM_PAIR) return (depth + 1) >> 1;
+  return (step == GEMM_WORDS ? 2 : 1) * ((depth + 3) >> 2);
+}
+
 // Whether the columns of `b`, of which there are `n`, are the better way to read it.
 static inline bool gemm_reads_columns(const belay_matrix *b, int64_t n) {
   if (b->fill) return b->fills_transpose;
   if (b->runs.width) return b->row_stride == 1;
   return n == 1 || (b->row_stride == 1 && b->column_stride != 1);
+}
+
+static inline gemm_blocking gemm_thin_blocking(const belay_gemm *gemm) {
+  // Dense columns lose nothing in narrow blocks, which let the threads finish together.
+  enum { BLOCK_ELEMENTS = 1 << 20, MAX_COLUMNS = 2048 };
+  const bool reads_columns = gemm_reads_columns(&gemm->b, gemm->n);
+  const int64_t narrow = belay_round_up(belay_max(BLOCK_ELEMENTS / gemm->k, 128), 16);
+  return (gemm_blocking){
+      .max_rows = gemm->m,
+      .row_multiple = gemm->m,
+      .max_columns = reads_columns ? belay_min(narrow, MAX_COLUMNS) : MAX_COLUMNS,
+      .column_multiple = reads_columns ? 16 : 64,
+      .joined_columns = MAX_COLUMNS,
+      .min_work = 1 << 15,
+  };
 }
 
 // Cuts `size` into equal parts of at most `most`, so that none is too small to repay its set-up.
@@ -73,6 +106,16 @@ typedef struct gemm_packing {
 } gemm_packing;
 
 BELAY_ISA_DECLARE(gemm_packing, belay_gemm_packing);
+
+// The same for int8. A row takes one float more than its steps, and sums have whole vectors.
+typedef struct gemm_integer_packing {
+  void (*rows)(gemm_step step, const belay_matrix *x, const belay_submatrix *block, float *to,
+               int64_t to_stride);
+  void (*panels)(gemm_step step, const belay_matrix *x, const belay_submatrix *block, float *to);
+  void (*finish)(const belay_gemm *gemm, const belay_submatrix *block, float *sums, int64_t stride);
+} gemm_integer_packing;
+
+BELAY_ISA_DECLARE(gemm_integer_packing, belay_gemm_integers);
 
 // Runs `function(dtype, ...)` with the type as a constant.
 #define GEMM_FOR_TYPE(dtype, function, ...) \

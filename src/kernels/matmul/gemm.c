@@ -61,39 +61,6 @@ void belay_gemm_transpose(belay_gemm *gemm, belay_gemm_batch *batch) {
   }
 }
 
-static void transpose_job(gemm_job *job) { belay_gemm_transpose(&job->first, &job->batch); }
-
-// The most rows for which the thin method is faster, as measured on Zen 3. Packing dense columns
-// has to transpose them, which takes many rows to repay; but each dot product ends in a sum across
-// lanes, which takes depth to repay. Runs along the rows keep their sums in registers.
-static int64_t thin_limit(const belay_gemm *gemm, const belay_matrix *b, int64_t n) {
-  if (gemm->k == 0) return 0;
-  if (!gemm_reads_columns(b, n)) return b->runs.width >= 16 && !gemm->in_pairs ? 16 : 4;
-  // Pairs halve both the transposing and the arithmetic of the other method, so that limit is a
-  // guess.
-  return belay_min(belay_max(gemm->k / 8, 4), b->fill ? 16 : gemm->in_pairs ? 8 : 40);
-}
-
-static bool holds_bf16(const belay_matrix *x) { return !x->fill && x->dtype == ACL_BF16; }
-
-static void choose_method(gemm_job *job) {
-  enum { FEW_COLUMNS = 12 };  // more fill most of a tile, and A is packed with no transposing
-  belay_gemm *gemm = &job->first;
-  gemm->in_pairs =
-      gemm->in_pairs && holds_bf16(&gemm->a) && holds_bf16(&gemm->b) && belay_isa_has_bf16_dot();
-  const belay_matrix a_transposed = belay_matrix_transposed(gemm->a);
-  const bool few_rows = gemm->m <= thin_limit(gemm, &gemm->b, gemm->n);
-  const bool few_columns =
-      gemm->n <= belay_min(thin_limit(gemm, &a_transposed, gemm->m), FEW_COLUMNS);
-  if (few_rows || few_columns) {
-    job->method = BELAY_ISA_SELECT(belay_gemm_thin);
-    if (few_columns && (!few_rows || gemm->n < gemm->m)) transpose_job(job);
-  } else {
-    job->method = BELAY_ISA_SELECT(belay_gemm_packed);
-    if (gemm->c.row_stride == 1 && gemm->c.column_stride != 1) transpose_job(job);
-  }
-}
-
 static int64_t part_size(int64_t size, int64_t parts, int64_t multiple) {
   return belay_round_up(belay_ceil_div(size, parts), multiple);
 }
@@ -160,15 +127,22 @@ static belay_status run_blocks(void *context, int64_t begin, int64_t end) {
   return BELAY_OK;
 }
 
+// Gives the number of products, or zero if there is nothing to do.
+static int64_t job_init(gemm_job *job, const belay_gemm_batch *batch) {
+  if (job->first.alpha == 0) job->first.k = 0;
+  job->batch.rank = 0;
+  job->board = NULL;
+  if (batch) belay_gemm_merge_batch(&job->first, batch, &job->batch);
+  if (job->first.m == 0 || job->first.n == 0) return 0;
+  job->method = belay_gemm_choose(&job->first, &job->batch);
+  return belay_dims_product(job->batch.dims, job->batch.rank);
+}
+
 belay_status belay_gemm_run_batch(const belay_gemm *first, const belay_gemm_batch *batch) {
   gemm_job job;
   job.first = *first;
-  if (first->alpha == 0) job.first.k = 0;
-  job.batch.rank = 0;
-  if (batch) belay_gemm_merge_batch(&job.first, batch, &job.batch);
-  const int64_t products = belay_dims_product(job.batch.dims, job.batch.rank);
-  if (products == 0 || job.first.m == 0 || job.first.n == 0) return BELAY_OK;
-  choose_method(&job);
+  const int64_t products = job_init(&job, batch);
+  if (products == 0) return BELAY_OK;
   const int64_t grain = choose_blocks(&job, products);
   const int64_t blocks = products * job.row_blocks * job.column_blocks;
   gemm_board board;
@@ -180,3 +154,64 @@ belay_status belay_gemm_run_batch(const belay_gemm *first, const belay_gemm_batc
 }
 
 belay_status belay_gemm_run(const belay_gemm *gemm) { return belay_gemm_run_batch(gemm, NULL); }
+
+// ---- Products of different sizes
+
+typedef struct job_list {
+  int64_t count;
+  int64_t starts[BELAY_GEMM_MAX_JOBS + 1];  // the number of each job's first block
+  gemm_job jobs[BELAY_GEMM_MAX_JOBS];
+} job_list;
+
+static belay_status run_listed_blocks(void *context, int64_t begin, int64_t end) {
+  job_list *list = context;
+  for (int64_t i = 0; begin < end; ++i) {
+    const int64_t stop = belay_min(end, list->starts[i + 1]);
+    if (stop <= begin) continue;
+    BELAY_TRY(run_blocks(&list->jobs[i], begin - list->starts[i], stop - list->starts[i]));
+    begin = stop;
+  }
+  return BELAY_OK;
+}
+
+// Reading B costs about as much as several rows do.
+static double cost_of(const belay_gemm *gemm) {
+  return (double)(gemm->m + 8) * (double)gemm->n * (double)(gemm->k + 1);
+}
+
+// Each job is cut as if the whole loop were made of jobs like it.
+static belay_status run_list(job_list *list) {
+  if (list->count == 1) return belay_gemm_run(&list->jobs[0].first);
+  double cost = 0;
+  for (int64_t i = 0; i < list->count; ++i) {
+    job_init(&list->jobs[i], NULL);
+    cost += cost_of(&list->jobs[i].first);
+  }
+  int64_t grain = INT32_MAX;
+  list->starts[0] = 0;
+  for (int64_t i = 0; i < list->count; ++i) {
+    gemm_job *job = &list->jobs[i];
+    const double peers = cost / cost_of(&job->first);
+    // An odd count keeps it cutting until the blocks are small enough to even out.
+    grain = belay_min(grain, choose_blocks(job, (int64_t)(peers < 1e6 ? peers : 1e6) | 1));
+    list->starts[i + 1] = list->starts[i] + job->row_blocks * job->column_blocks;
+  }
+  return belay_parallel_for(list->starts[list->count], grain, run_listed_blocks, list);
+}
+
+belay_status belay_gemm_run_each(int64_t count, belay_gemm_describe_fn describe, void *context) {
+  job_list *list = belay_scratch_push(sizeof *list);
+  if (!list) return BELAY_OUT_OF_MEMORY;
+  belay_status status = BELAY_OK;
+  for (int64_t index = 0; index < count && !status;) {
+    for (list->count = 0; index < count && list->count < BELAY_GEMM_MAX_JOBS; ++index) {
+      belay_gemm *gemm = &list->jobs[list->count].first;
+      *gemm = (belay_gemm){0};
+      describe(context, index, gemm);
+      list->count += gemm->m > 0 && gemm->n > 0;
+    }
+    if (list->count) status = run_list(list);
+  }
+  belay_scratch_pop(list);
+  return status;
+}

@@ -1,9 +1,6 @@
 // The kernels that hand a task's operands to belay_gemm.
 #include "kernels/matmul/matmul.h"
 
-#include <inttypes.h>
-
-#include "kernels/matmul/group_list.h"
 #include "kernels/walk.h"
 
 double belay_matmul_flops(const belay_call *call) {
@@ -103,47 +100,38 @@ const belay_kernel belay_kernel_quantized_matmul = {
     .flops = belay_matmul_flops,
 };
 
-belay_status belay_group_list_refused(const int64_t fault[4]) {
-  return belay_fail(BELAY_KERNEL_FAULT,
-                    "groupList[%" PRId64 "] is %" PRId64 ", but must be from %" PRId64
-                    " to %" PRId64,
-                    fault[0], fault[1], fault[2], fault[3]);
-}
-
-static belay_status find_group(const belay_view *view, const belay_group_params *params,
-                               int64_t total, int64_t *out_start, int64_t *out_size) {
-  const belay_group_list list = {view->data, view->numel, view->strides[0],
-                                 view->dtype == ACL_INT64, params->lists_sizes};
-  int64_t fault[4];
-  return belay_group_find(&list, params->group, total, out_start, out_size, fault)
-             ? BELAY_OK
-             : belay_group_list_refused(fault);
-}
-
-static belay_status run_grouped(const belay_call *call) {
-  const belay_group_params *params = call->params;
-  belay_gemm gemm = {.b = belay_view_factor(&call->inputs[1], params->cut),
-                     .alpha = 1,
-                     .beta = 1,
-                     .in_pairs = true};
-  describe(call, &gemm);
-  int64_t *size = params->splits_depth ? &gemm.k : &gemm.m;
-  int64_t start = 0;
-  BELAY_TRY(find_group(&call->inputs[3], params, *size, &start, size));
-  if (params->splits_depth) {
-    gemm.a.data = belay_matrix_at(&gemm.a, 0, start);
-    gemm.b.data = belay_matrix_at(&gemm.b, start, 0);
-  } else {
-    gemm.a.data = belay_matrix_at(&gemm.a, start, 0);
-    gemm.c.data = belay_matrix_at(&gemm.c, start, 0);
+static void describe_integers(void *context, int64_t index, belay_gemm *gemm) {
+  const belay_call *call = context;
+  const belay_matmul_params *params = call->params;
+  *gemm = (belay_gemm){.b = belay_view_factor(&call->inputs[1], params->cut),
+                       .alpha = 1,
+                       .beta = 1,
+                       .column_scales = belay_view_matrix(&call->inputs[3]),
+                       .row_scales = belay_view_matrix(&call->inputs[4])};
+  describe(call, gemm);
+  const belay_view *c = &call->outputs[0];
+  belay_matrix *matrices[] = {&gemm->a,          &gemm->b, &gemm->addend, &gemm->column_scales,
+                              &gemm->row_scales, &gemm->c};
+  for (int32_t d = c->rank - 3; d >= 0; index /= c->dims[d--]) {
+    for (int32_t i = 0; i <= call->input_count; ++i) {
+      const belay_view *view = i < call->input_count ? &call->inputs[i] : c;
+      if (!matrices[i]->data) continue;
+      matrices[i]->data = (const char *)matrices[i]->data +
+                          index % c->dims[d] * view->strides[d] * gemm_type_size(view->dtype);
+    }
   }
-  return belay_gemm_run(&gemm);
 }
 
-const belay_kernel belay_kernel_grouped_matmul = {
-    .name = "grouped_matmul",
-    .run = run_grouped,
-    .flags = BELAY_KERNEL_STRIDES_DECIDE_ROUNDING,
+static belay_status run_integers(const belay_call *call) {
+  const belay_view *c = &call->outputs[0];
+  return belay_gemm_run_each(belay_dims_product(c->dims, c->rank - 2), describe_integers,
+                             (void *)call);
+}
+
+const belay_kernel belay_kernel_integer_matmul = {
+    .name = "integer_matmul",
+    .run = run_integers,
+    .flags = BELAY_KERNEL_READS_ALL,
     .strided = BELAY_ALL_OPERANDS,
-    .updates = BELAY_OUTPUT(0),
+    .flops = belay_matmul_flops,
 };

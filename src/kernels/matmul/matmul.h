@@ -2,7 +2,7 @@
 // same leading dimensions, over which they may be broadcast with strides of zero.
 //
 // The right factor may be tiled, as its kernel's params say. Its matrices are then [runs, lines,
-// width], as belay_runs describes them, so it has one dimension more.
+// width], as belay_tile_runs describes them, so it has one dimension more.
 #ifndef BELAY_KERNELS_MATMUL_MATMUL_H_
 #define BELAY_KERNELS_MATMUL_MATMUL_H_
 
@@ -41,17 +41,43 @@ extern const belay_kernel belay_kernel_quantized_matmul;
 // Inputs: a, b. Output: a b. All are float64, or complex128, or int64, which wraps.
 extern const belay_kernel belay_kernel_wide_matmul;
 
+// Inputs: a and b, of int8, then the optional addend, scales by column, and scales by row. Those
+// have the output's shape, but the last has one column. See belay_gemm. It takes
+// belay_matmul_params.
+extern const belay_kernel belay_kernel_integer_matmul;
+
 typedef struct belay_group_params {
-  int64_t group;
-  belay_cut cut;      // never with `splits_depth`
-  bool splits_depth;  // and not the rows
-  bool lists_sizes;   // and not the ends
+  int64_t count;                   // of the weights
+  belay_quantized_params weights;  // never cut with `splits_depth`
+  bool splits_depth;               // and not the rows. The output is then a stack
+  bool lists_sizes;                // and not the ends
+  bool accumulates;                // with `splits_depth`: the output is its own addend
+  bool clears_rest;                // of a dense output, which is otherwise left alone
+  int32_t unused;
 } belay_group_params;
 
-// Inputs: the matrices a and b, an optional bias broadcast over the rows, and an int32 or int64
-// list that divides the rows or the depth into groups. Output: a b + bias for one group. Other rows
-// are left alone.
+enum {
+  BELAY_GROUP_A,
+  BELAY_GROUP_LIST,        // int32 or int64: divides the rows or the depth
+  BELAY_GROUP_ORDER,       // optional: which weight each group takes
+  BELAY_GROUP_ROW_SCALES,  // optional, for int8
+  BELAY_GROUP_SHARED,
+  BELAY_GROUP_OWN = 4,
+};
+
+// Inputs: the shared ones, and then b, the addend, the scales and the offsets as stacks: once for
+// all the weights, or once for each. Output: each group's product, by the integer kernel's rules if
+// a is int8, and otherwise by the quantized kernel's if there are scales.
 extern const belay_kernel belay_kernel_grouped_matmul;
+
+// The product with one weight, before it is cut to a group, as a call of the quantized kernel. It
+// points into itself.
+typedef struct belay_group_call {
+  belay_call call;
+  belay_view inputs[1 + BELAY_GROUP_OWN], output;
+} belay_group_call;
+
+void belay_group_call_init(belay_group_call *one, const belay_call *call, int64_t group);
 
 // The status and message for what belay_group_find refused.
 belay_status belay_group_list_refused(const int64_t fault[4]);
@@ -79,7 +105,7 @@ static inline belay_matrix belay_view_factor(const belay_view *view, belay_cut c
   belay_matrix x = belay_view_matrix(view);
   if (cut == BELAY_UNCUT) return x;
   const int64_t width = view->dims[view->rank - 1];
-  x.runs = (belay_runs){width, view->strides[view->rank - 3]};
+  x.runs = (belay_tile_runs){width, view->strides[view->rank - 3]};
   x.row_stride = cut == BELAY_CUT_ROWS ? 1 : width;
   x.column_stride = cut == BELAY_CUT_ROWS ? width : 1;
   return x;

@@ -165,12 +165,12 @@ static void pack_pairs(const belay_matrix *x, const belay_submatrix *block, bool
 }
 
 // Each column is in runs, and the block is whole squares. The next run is prefetched.
-BELAY_INLINE void copy_column_runs(aclDataType dtype, const char *from, belay_runs runs,
+BELAY_INLINE void copy_column_runs(aclDataType dtype, const char *from, belay_tile_runs runs,
                                    int64_t rows, int64_t columns, layout to) {
   const int64_t size = gemm_type_size(dtype);
   const int64_t stride_bytes = runs.width * size;
   for (int64_t r = 0; r < rows; r += VF32_LANES) {
-    const char *corner = from + belay_runs_offset(runs, r) * size;
+    const char *corner = from + belay_tile_runs_offset(runs, r) * size;
     for (int64_t c = 0; c < columns; c += VF32_LANES, corner += VF32_LANES * stride_bytes) {
       for (int64_t line = 0; r % runs.width == 0 && line < VF32_LANES * stride_bytes;
            line += BELAY_LINE_BYTES)
@@ -181,11 +181,11 @@ BELAY_INLINE void copy_column_runs(aclDataType dtype, const char *from, belay_ru
 }
 
 // The same for rows in runs. Each vector of a run goes down a whole panel.
-BELAY_INLINE void copy_row_runs(aclDataType dtype, const char *from, belay_runs runs, int64_t rows,
-                                int64_t columns, layout to) {
+BELAY_INLINE void copy_row_runs(aclDataType dtype, const char *from, belay_tile_runs runs,
+                                int64_t rows, int64_t columns, layout to) {
   const int64_t size = gemm_type_size(dtype);
   for (int64_t c = 0; c < columns; c += VF32_LANES) {
-    const char *line = from + belay_runs_offset(runs, c) * size;
+    const char *line = from + belay_tile_runs_offset(runs, c) * size;
     float *place = layout_at(to, 0, c);
     for (int64_t r = 0; r < rows; ++r, line += runs.width * size, place += to.row_stride) {
       belay_prefetch(line, runs.stride * size);
@@ -205,7 +205,7 @@ static void pack_runs(const belay_matrix *x, const belay_submatrix *block, pairi
   const int halvings = pairs == (across ? PAIRED_ACROSS : PAIRED_DOWN);
   for (int64_t done = 0, count; done < length; done += count) {
     const int64_t place = done >> halvings;
-    count = belay_runs_dense(x->runs, first + done, length - done);
+    count = belay_tile_runs_dense(x->runs, first + done, length - done);
     if (across) count = belay_min(count, (GEMM_COLUMNS - place % GEMM_COLUMNS) << halvings);
     belay_submatrix part = *block;
     *(across ? &part.column : &part.row) += done;

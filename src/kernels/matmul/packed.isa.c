@@ -5,8 +5,8 @@
 // first. So C is walked along its rows. A is packed once for each slice, and waits in the third
 // cache.
 //
-// The tile takes a step of the depth at a time: one float, or in the same four bytes a pair of
-// bfloat16. So the buffers and the blocking are the same for both. The dot instruction flushes
+// The tile takes a step of the depth at a time, which is four bytes whatever the type. So the
+// buffers and the blocking are the same for all. The dot instruction for bfloat16 flushes
 // denormals, so a strip that could meet one takes FMAs in the same order instead.
 #include "base/arith.h"
 #include "kernels/matmul/blocks.h"
@@ -20,35 +20,53 @@ enum {
   MAX_ROWS = 1056,
   A_ROWS = 48,                // packed at a time: whole strips, and whole vectors to transpose
   A_STRIDE = MAX_STEPS + 16,  // a constant, so that one pointer reaches a whole strip
-  ANY_EXPONENT = 100,         // a scan for the least starts here, which is above any that matters
+  STREAMED_ROWS = 18,
+  STREAMED_FLOATS = 4096,
+  ANY_EXPONENT = 100,  // a scan for the least starts here, which is above any that matters
 };
 
 static const gemm_packing *const packing = &BELAY_ISA_NAME(belay_gemm_packing);
 
-static bool in_pairs(const belay_gemm *gemm) { return VECTOR_MAY_DOT_PAIRS && gemm->in_pairs; }
+static const gemm_integer_packing *const integers = &BELAY_ISA_NAME(belay_gemm_integers);
 
-static int64_t steps_in(const belay_gemm *gemm, int64_t depth) {
-  return in_pairs(gemm) ? belay_ceil_div(depth, 2) : depth;
+static bool in_pairs(const belay_gemm *gemm) {
+  return VECTOR_MAY_DOT_PAIRS && gemm->step == GEMM_PAIR;
+}
+
+// A few rows of integers are as fast as B can be read. Its panels then stay in the first cache, and
+// are shaped to follow its memory: down the depth, or across the columns.
+static bool streams_b(const belay_gemm *gemm) {
+  return gemm_is_integer(gemm->step) && gemm->m <= STREAMED_ROWS;
+}
+
+static bool streams_down(const belay_gemm *gemm) {
+  return (gemm->b.row_stride == 1) != (gemm->b.runs.width > 0);
 }
 
 static int64_t slice_steps(const belay_gemm *gemm) {
-  return gemm_equal_part(steps_in(gemm, gemm->k), MAX_STEPS, 32);
+  const int64_t steps = gemm_steps_in(gemm->step, gemm->k);
+  if (!streams_b(gemm)) return gemm_equal_part(steps, MAX_STEPS, 32);
+  const int64_t depth = gemm->b.row_stride == 1 ? 64 : 32;
+  return belay_min(steps, streams_down(gemm) ? STREAMED_FLOATS / BELAY_LINE_BYTES
+                                             : gemm_steps_in(gemm->step, depth));
 }
 
 static int64_t band_limit(const belay_gemm *gemm) {
-  const int64_t columns = PANEL_FLOATS / belay_max(slice_steps(gemm), 1);
+  const int64_t floats = streams_b(gemm) ? STREAMED_FLOATS : PANEL_FLOATS;
+  const int64_t columns = floats / belay_max(slice_steps(gemm), 1);
   return belay_round_up(belay_min(columns, MAX_COLUMNS), GEMM_COLUMNS);
 }
 
 // Sums are kept in C if it can hold them, and is not still needed as the addend.
 static bool sums_in_c(const belay_gemm *gemm) {
-  return gemm->c.dtype == ACL_FLOAT && gemm->c.column_stride == 1 &&
+  return !gemm_is_integer(gemm->step) && gemm->c.dtype == ACL_FLOAT && gemm->c.column_stride == 1 &&
          !(gemm_has_addend(gemm) && gemm->addend.data == gemm->c.data);
 }
 
 static gemm_blocking blocking(const belay_gemm *gemm) {
   // A wider block packs A less often, but may need scratch memory for all its sums.
-  const int64_t columns = sums_in_c(gemm) ? MAX_COLUMNS : MAX_COLUMNS / 2;
+  int64_t columns = sums_in_c(gemm) ? MAX_COLUMNS : MAX_COLUMNS / 2;
+  if (streams_b(gemm)) columns = streams_down(gemm) ? 0 : 4 * MAX_COLUMNS;
   return (gemm_blocking){
       .max_rows = MAX_ROWS,
       .row_multiple = GEMM_ROWS,
@@ -133,9 +151,17 @@ BELAY_INLINE void multiply_tile(gemm_step step, const strip *s, int rows, int ve
   look_further(s->ahead);
   gemm_tile tile;
   gemm_tile_zero(&tile);
+  if (step == GEMM_QUAD) {
+    GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
+      GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) {
+        tile.sums[i][v] = vf32_splat_pair(s->a + i * A_STRIDE + s->steps);
+      }
+    }
+  }
   gemm_tile_multiply_as(step, &tile, rows, vectors, s->steps, s->a, A_STRIDE, 1,
                         s->panels + column * s->steps, GEMM_COLUMNS);
-  if (column + vectors * VF32_LANES > s->columns) {
+  // Integers are summed in scratch memory, which has room for whole tiles.
+  if (!gemm_is_integer(step) && column + vectors * VF32_LANES > s->columns) {
     float edge[GEMM_ROWS * GEMM_COLUMNS];
     gemm_tile_store(&tile, rows, vectors, edge, GEMM_COLUMNS);
     store_edge(s, edge, rows, column);
@@ -145,7 +171,9 @@ BELAY_INLINE void multiply_tile(gemm_step step, const strip *s, int rows, int ve
   if (s->has_earlier) {
     GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
       GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) {
-        tile.sums[i][v] += vf32_load(sums + i * stride + v * VF32_LANES);
+        const vf32 earlier = vf32_load(sums + i * stride + v * VF32_LANES);
+        tile.sums[i][v] = gemm_is_integer(step) ? (vf32)((vu32)tile.sums[i][v] + (vu32)earlier)
+                                                : tile.sums[i][v] + earlier;
       }
     }
   }
@@ -176,6 +204,12 @@ __attribute__((noinline)) static void multiply_floats(const strip *s, int64_t ro
 }
 __attribute__((noinline)) static void multiply_pairs(const strip *s, int64_t rows) {
   multiply_strip(GEMM_PAIR, s, rows);
+}
+__attribute__((noinline)) static void multiply_quads(const strip *s, int64_t rows) {
+  multiply_strip(GEMM_QUAD, s, rows);
+}
+__attribute__((noinline)) static void multiply_words(const strip *s, int64_t rows) {
+  multiply_strip(GEMM_WORDS, s, rows);
 }
 // Rare, so it takes a row at a time.
 __attribute__((noinline)) static void multiply_tiny_pairs(const strip *s, int64_t rows) {
@@ -209,7 +243,7 @@ typedef struct band {
 
 static bool band_push(const plan *work, band *out_band) {
   const int64_t panel_floats =
-      steps_in(work->gemm, work->depth) * belay_round_up(work->band_width, GEMM_COLUMNS);
+      gemm_steps_in(work->gemm->step, work->depth) * belay_round_up(work->band_width, GEMM_COLUMNS);
   const int64_t a_floats = work->a ? 0 : A_ROWS * A_STRIDE;
   const int64_t sum_floats = work->sums ? 0 : GEMM_ROWS * work->stride;
   float *panels =
@@ -232,10 +266,14 @@ static void band_start(const plan *work, int64_t round, band *b) {
   b->p = round / work->bands * work->depth;
   b->depth = belay_min(work->depth, gemm->k - b->p);
   b->packs_a = skipped == 0;
-  (in_pairs(gemm) ? packing->paired_panels : packing->panels)(
-      &gemm->b, &(belay_submatrix){b->p, b->depth, b->of_c.column, b->of_c.columns}, b->panels);
+  const belay_submatrix of_b = {b->p, b->depth, b->of_c.column, b->of_c.columns};
+  if (gemm_is_integer(gemm->step))
+    integers->panels(gemm->step, &gemm->b, &of_b, b->panels);
+  else
+    (in_pairs(gemm) ? packing->paired_panels : packing->panels)(&gemm->b, &of_b, b->panels);
   if (!in_pairs(gemm)) return;
-  const int64_t count = steps_in(gemm, b->depth) * belay_round_up(b->of_c.columns, GEMM_COLUMNS);
+  const int64_t count =
+      gemm_steps_in(gemm->step, b->depth) * belay_round_up(b->of_c.columns, GEMM_COLUMNS);
   b->least_exponent = pairs_least_exponent(b->panels, count, ANY_EXPONENT);
 }
 
@@ -259,11 +297,15 @@ static lookahead ready_a(const belay_gemm *gemm, const band *b, int64_t i, float
     // Only a strip ahead, since it is read straight from there.
     const int64_t later = belay_min(rows, b->of_c.rows - i - GEMM_ROWS);
     return look_at(&(belay_matrix){.data = to, ACL_FLOAT, A_STRIDE, 1},
-                   (belay_submatrix){GEMM_ROWS, later, 0, steps_in(gemm, b->depth)}, tiles);
+                   (belay_submatrix){GEMM_ROWS, later, 0, gemm_steps_in(gemm->step, b->depth)},
+                   tiles);
   }
   const int64_t row = b->of_c.row + i;
-  (in_pairs(gemm) ? packing->paired_rows : packing->rows)(
-      &gemm->a, &(belay_submatrix){row, rows, b->p, b->depth}, to, A_STRIDE);
+  const belay_submatrix of_a = {row, rows, b->p, b->depth};
+  if (gemm_is_integer(gemm->step))
+    integers->rows(gemm->step, &gemm->a, &of_a, to, A_STRIDE);
+  else
+    (in_pairs(gemm) ? packing->paired_rows : packing->rows)(&gemm->a, &of_a, to, A_STRIDE);
   return look_at(&gemm->a, (belay_submatrix){row + rows, next_rows, b->p, b->depth}, tiles);
 }
 
@@ -275,7 +317,7 @@ static void multiply_unit(const plan *work, int64_t number, band *b) {
   float *a = work->a ? work->a + first * A_STRIDE : b->a;
   lookahead ahead = ready_a(gemm, b, first, a);
   strip s = {.panels = b->panels,
-             .steps = steps_in(gemm, b->depth),
+             .steps = gemm_steps_in(gemm->step, b->depth),
              .columns = c->columns,
              .stride = work->stride,
              .has_earlier = b->p > 0,
@@ -286,13 +328,17 @@ static void multiply_unit(const plan *work, int64_t number, band *b) {
     float *rows = a + (i - first) * A_STRIDE;
     s.a = rows;
     s.sums = work->sums ? work->sums + i * work->stride + (c->column - work->of_c.column) : b->sums;
-    if (!in_pairs(gemm))
+    if (gemm_is_integer(gemm->step))
+      (gemm->step == GEMM_QUAD ? multiply_quads : multiply_words)(&s, part.rows);
+    else if (!in_pairs(gemm))
       multiply_floats(&s, part.rows);
     else if (stays_normal(b, rows, part.rows, s.steps))
       multiply_pairs(&s, part.rows);
     else
       multiply_tiny_pairs(&s, part.rows);
-    if (b->p + b->depth == gemm->k) packing->finish(gemm, &part, s.sums, s.stride);
+    if (b->p + b->depth < gemm->k) continue;
+    (gemm_is_integer(gemm->step) ? integers->finish : packing->finish)(gemm, &part, s.sums,
+                                                                       s.stride);
   }
 }
 
@@ -328,7 +374,7 @@ static belay_status run(const belay_gemm *gemm, const belay_submatrix *block, ge
   const bool in_c = sums_in_c(gemm);
   plan work = {.gemm = gemm,
                .of_c = *block,
-               .depth = belay_max(1, slice_steps(gemm) * (in_pairs(gemm) ? 2 : 1)),
+               .depth = belay_max(1, slice_steps(gemm) * gemm_step_depth(gemm->step)),
                .band_width = gemm_equal_part(block->columns, band_limit(gemm), GEMM_COLUMNS),
                .units = belay_ceil_div(block->rows, A_ROWS),
                .stride = in_c ? gemm->c.row_stride : belay_round_up(block->columns, GEMM_COLUMNS)};

@@ -10,7 +10,7 @@ typedef struct belay_quantized {
   const uint8_t *data;
   int bits;  // 8, or 4 with the earlier of two elements in the low half of their byte
   int64_t row_stride, column_stride;  // in elements
-  belay_runs runs;
+  belay_tile_runs runs;
   int64_t group_size;
   belay_matrix scales;
   belay_matrix offsets;  // absent if its data is null

@@ -42,8 +42,8 @@ static const int8_t *line_as_bytes(const belay_quantized *w, int64_t line, int64
                                    int64_t stride, int64_t count, int8_t buffer[RUN]) {
   if (!w->runs.width) return as_bytes(w, line + start * stride, stride, count, buffer);
   for (int64_t i = 0, length; i < count; i += length) {
-    length = belay_runs_dense(w->runs, start + i, count - i);
-    const int64_t first = line + belay_runs_offset(w->runs, start + i);
+    length = belay_tile_runs_dense(w->runs, start + i, count - i);
+    const int64_t first = line + belay_tile_runs_offset(w->runs, start + i);
     belay_prefetch(w->data, first * w->bits / 8 + 4 * BELAY_LINE_BYTES);
     const int8_t *bytes = as_bytes(w, first, 1, length, buffer + i);
     if (bytes == buffer + i) continue;

@@ -8,7 +8,6 @@
 #include "kernels/matmul/tile.h"
 
 enum {
-  MAX_COLUMNS = 2048,
   DOT_ROWS = 3,
   SPREAD_ROWS = 4,
   STAGE_LINES = 4,         // of B, rows or columns, that are expanded at a time
@@ -186,21 +185,6 @@ static void multiply_slice(const belay_gemm *gemm, const belay_submatrix *slice,
     multiply_by_rows(b, slice, *t, stage);
 }
 
-static gemm_blocking blocking(const belay_gemm *gemm) {
-  // Dense columns lose nothing in narrow blocks, which let the threads finish together.
-  enum { BLOCK_ELEMENTS = 1 << 20 };
-  const bool reads_columns = gemm_reads_columns(&gemm->b, gemm->n);
-  const int64_t narrow = belay_round_up(belay_max(BLOCK_ELEMENTS / gemm->k, 128), 16);
-  return (gemm_blocking){
-      .max_rows = gemm->m,
-      .row_multiple = gemm->m,
-      .max_columns = reads_columns ? belay_min(narrow, MAX_COLUMNS) : MAX_COLUMNS,
-      .column_multiple = reads_columns ? 16 : 64,
-      .joined_columns = MAX_COLUMNS,
-      .min_work = 1 << 15,
-  };
-}
-
 // Whole columns make the longest streams, but the rows of x have to stay in the cache.
 static int64_t slice_depth(const belay_gemm *gemm) {
   const bool streams = gemm->m <= 2 && gemm_reads_columns(&gemm->b, gemm->n);
@@ -235,4 +219,4 @@ static belay_status run(const belay_gemm *gemm, const belay_submatrix *block, ge
   return BELAY_OK;
 }
 
-const gemm_method BELAY_ISA_NAME(belay_gemm_thin) = {.blocking = blocking, .run = run};
+const gemm_method BELAY_ISA_NAME(belay_gemm_thin) = {.blocking = gemm_thin_blocking, .run = run};

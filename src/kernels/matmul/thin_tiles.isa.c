@@ -20,7 +20,7 @@ enum {
 // A block of a tiled matrix, of a float type or int8.
 typedef struct tiles {
   const char *data;  // of the whole matrix
-  belay_runs runs;
+  belay_tile_runs runs;
   belay_submatrix block;
   vf32 *partial;  // room for THIN_PARTIAL_SUMS
 } tiles;
@@ -36,7 +36,7 @@ BELAY_INLINE vf32 load(aclDataType dtype, const char *from) {
 
 // Element `along` of the dimension that is cut, in line `line`.
 BELAY_INLINE const char *element(aclDataType dtype, const tiles *b, int64_t along, int64_t line) {
-  return b->data + (belay_runs_offset(b->runs, along) + line * b->runs.width) * size_of(dtype);
+  return b->data + (belay_tile_runs_offset(b->runs, along) + line * b->runs.width) * size_of(dtype);
 }
 
 // ---- Runs down the columns
@@ -250,7 +250,7 @@ __attribute__((noinline)) static void spread(aclDataType dtype, tiles b, thin_pr
     GEMM_FOR_TYPE(dtype, spread_runs, &b, &t);
 }
 
-static bool has_whole_vectors(belay_runs runs) { return runs.width >= VF32_LANES; }
+static bool has_whole_vectors(belay_tile_runs runs) { return runs.width >= VF32_LANES; }
 
 static bool multiply(const belay_matrix *b, const belay_submatrix *block, const thin_product *t,
                      float *work) {

@@ -12,6 +12,7 @@
 #define BELAY_KERNELS_MATMUL_TILE_H_
 
 #include "kernels/matmul/pack.h"
+#include "kernels/vector/dots.h"
 #include "kernels/vector/pairs.h"
 
 // Three quarters of the registers hold sums; the rest hold a row of B and an element of A.
@@ -57,16 +58,19 @@ BELAY_INLINE void gemm_tile_multiply_by_lane(gemm_tile *tile, int rows, int vect
   }
 }
 
-// What an element of the operands is.
-typedef enum gemm_step {
-  GEMM_FLOAT,
-  GEMM_PAIR,       // two bfloat16, and each product is the CPU's dot product
-  GEMM_TINY_PAIR,  // the same in two FMAs, which keep denormals
-} gemm_step;
+BELAY_INLINE vf32 gemm_multiply_add(gemm_step step, vf32 a, vf32 b, vf32 sum) {
+  switch (step) {
+    case GEMM_FLOAT: return vf32_fma(a, b, sum);
+    case GEMM_PAIR: return vf32_dot_pairs(a, b, sum);
+    case GEMM_TINY_PAIR: return vf32_fma_pairs(a, b, sum);
+    case GEMM_QUAD: return (vf32)vu32_dot_quads((vu32)b, (vu32)a, (vu32)sum);
+    default: return (vf32)vu32_dot_words((vu32)a, (vu32)b, (vu32)sum);
+  }
+}
 
 // Adds a[i * a_row_stride + p * a_depth_stride] * b[p * b_stride + j] to element (i, j), for p from
 // 0 to `depth` in order. A is read an element at a time, so it needs no packing, transposed or not.
-// `step` is a constant.
+// `step` is a constant. The sums of integers are integers, in the place of the floats.
 BELAY_INLINE void gemm_tile_multiply_as(gemm_step step, gemm_tile *tile, int rows, int vectors,
                                         int64_t depth, const float *a, int64_t a_row_stride,
                                         int64_t a_depth_stride, const float *b, int64_t b_stride) {
@@ -84,10 +88,7 @@ BELAY_INLINE void gemm_tile_multiply_as(gemm_step step, gemm_tile *tile, int row
       const float *factor = a + i * a_row_stride;
       const vf32 x = step == GEMM_FLOAT ? vf32_splat(*factor) : vf32_splat_pair(factor);
       GEMM_UNROLLED(int v = 0; v < vectors; ++v) {
-        const vf32 sum = tile->sums[i][v];
-        tile->sums[i][v] = step == GEMM_FLOAT  ? vf32_fma(x, row[v], sum)
-                           : step == GEMM_PAIR ? vf32_dot_pairs(x, row[v], sum)
-                                               : vf32_fma_pairs(x, row[v], sum);
+        tile->sums[i][v] = gemm_multiply_add(step, x, row[v], tile->sums[i][v]);
       }
     }
   }

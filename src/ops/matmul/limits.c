@@ -128,6 +128,11 @@ belay_status belay_limit_quantized_product(const belay_tensor *x,
                                 ", but must be 0, or a multiple of 32 below the depth, %" PRId64,
                                 group, depth));
   BELAY_TRY(limit_bias(bias, x));
+  const belay_tensor *floats[] = {weight->scale, weight->offset, out};
+  for (size_t i = 0; i < BELAY_COUNT_OF(floats); ++i) {
+    if (floats[i] && floats[i]->name && belay_dtype_in(floats[i]->dtype, BELAY_FLOATS))
+      BELAY_TRY(limit_type_to(floats[i], x->dtype, x));
+  }
   if (!weight->offset || belay_shape_equal(&weight->offset->shape, &weight->scale->shape))
     return BELAY_OK;
   return belay_chip_refuse(rule, "antiquantOffset has shape %s, but must have antiquantScale's, %s",
@@ -142,7 +147,13 @@ static belay_status limit_scales(const belay_integer_product *p, const belay_ten
   if (p->row_scale)
     BELAY_TRY(belay_chip_refuse(documented(BELAY_ON_310P), "%s is given, but must be null",
                                 p->row_scale->name));
-  if (out->dtype != ACL_FLOAT16)
+  // The docs have no rows for int8 by int4.
+  if (!scale || p->a->dtype != p->b->dtype) return BELAY_OK;
+  if (p->offset && out->dtype != ACL_INT8 && p->offset->shape.rank != 2)
+    BELAY_TRY(belay_chip_refuse(documented(ON_CUBES),
+                                "%s is given, but must be null unless %s is int8", p->offset->name,
+                                belay_tensor_name(out)));
+  if (out->dtype != ACL_FLOAT16 && out->dtype != ACL_INT8)
     return limit_type(scale, belay_dtype_in(scale->dtype, BELAY_FLOATS), "float32 or bfloat16",
                       out);
   if (p->row_scale) return limit_type_to(scale, ACL_FLOAT, p->row_scale);
@@ -198,6 +209,7 @@ static belay_status limit_group_weight(const belay_tensor *weight, const belay_t
                                 "%s has shape %s, but n must be a multiple of 16", weight->name,
                                 belay_shape_text(&weight->shape).text));
   BELAY_TRY(limit_line(documented(BELAY_ON_A2_A3), weight));
+  if (!belay_dtype_in(weight->dtype, BELAY_FLOATS)) return BELAY_OK;
   return limit_type_to(weight, x->dtype, x);
 }
 
@@ -205,9 +217,9 @@ belay_status belay_limit_grouped_product(const belay_grouped_product *p) {
   enum { MAX_GROUPS = 1024 };
   const belay_chip_rule rule = documented(ON_CUBES);
   const belay_tensor *x = p->x.items[0];
-  if (p->group_list && belay_tensor_numel(p->group_list) > MAX_GROUPS)
+  if (p->group_list && belay_tensor_dim(p->group_list, 0) > MAX_GROUPS)
     BELAY_TRY(belay_chip_refuse(rule, "groupList has %" PRId64 " groups, but must have at most %d",
-                                belay_tensor_numel(p->group_list), MAX_GROUPS));
+                                belay_tensor_dim(p->group_list, 0), MAX_GROUPS));
   for (int64_t g = 0; g < p->weight.count; ++g)
     BELAY_TRY(limit_group_weight(p->weight.items[g], x));
   for (int64_t g = 0; g < p->x.count; ++g) {
@@ -218,5 +230,11 @@ belay_status belay_limit_grouped_product(const belay_grouped_product *p) {
       BELAY_TRY(belay_chip_refuse(
           rule, "%s is transposed, but must not be when groups divide its rows", member->name));
   }
-  return p->bias.count ? limit_bias(p->bias.items[0], x) : BELAY_OK;
+  if (p->activation && !p->x_scale.count)
+    BELAY_TRY(belay_chip_refuse(rule, "actType is %" PRId64 ", but must be 0 without perTokenScale",
+                                p->activation));
+  if (p->group_list_type == BELAY_LISTS_PAIRS && x->dtype != ACL_INT8)
+    BELAY_TRY(belay_chip_refuse(rule, "groupListType is 2, but must be 0 or 1 unless x is int8"));
+  return p->bias.count && belay_dtype_in(x->dtype, BELAY_FLOATS) ? limit_bias(p->bias.items[0], x)
+                                                                 : BELAY_OK;
 }

@@ -199,12 +199,13 @@ void belay_cuda_lower_quantized_matmul(belay_cuda_builder *b, const belay_call *
     multiply_panels(b, &p, &weights);
 }
 
-// The sizes of the groups are on the device, and cuBLASLt would need them on the host.
-void belay_cuda_lower_grouped_matmul(belay_cuda_builder *b, const belay_call *call) {
+static void lower_group(belay_cuda_builder *b, const belay_call *call, int64_t group) {
   const belay_group_params *params = call->params;
-  const belay_view *list = &call->inputs[3];
+  const belay_view *list = &call->inputs[BELAY_GROUP_LIST];
+  belay_group_call one;
+  belay_group_call_init(&one, call, group);
   operands held;
-  const belay_call moved = on_device(b, call, 3, params->cut, &held);
+  const belay_call moved = on_device(b, &one.call, 3, params->weights.cut, &held);
   belay_cuda_product p = describe(&moved, NULL);
   void *range = belay_cuda_scratch(b, 2 * sizeof(int64_t));
   belay_cuda_begin(b, "find_group", "device/cuda/kernels/matmul/find_group.cuh");
@@ -213,9 +214,25 @@ void belay_cuda_lower_grouped_matmul(belay_cuda_builder *b, const belay_call *ca
   belay_cuda_integer(b, "count", list->numel);
   belay_cuda_integer(b, "stride", list->strides[0]);
   belay_cuda_integer(b, "lists_sizes", params->lists_sizes);
-  belay_cuda_integer(b, "group", params->group);
+  belay_cuda_integer(b, "group", group);
   belay_cuda_integer(b, "total", params->splits_depth ? p.gemm.k : p.gemm.m);
   belay_cuda_pointer(b, "range", "int64_t", range);
   belay_cuda_launch(b, belay_cuda_grid_for(1, 1));
   multiply_tiles(b, &p, range, params->splits_depth);
+}
+
+// The sizes of the groups are on the device, and cuBLASLt would need them on the host.
+void belay_cuda_lower_grouped_matmul(belay_cuda_builder *b, const belay_call *call) {
+  const belay_group_params *params = call->params;
+  const belay_view *out = &call->outputs[0];
+  if (!belay_dtype_in(call->inputs[BELAY_GROUP_SHARED].dtype, BELAY_GEMM_TYPES) ||
+      belay_view_present(&call->inputs[BELAY_GROUP_ORDER]) || params->clears_rest) {
+    belay_cuda_decline(b);
+    return;
+  }
+  const int64_t mark = belay_cuda_scratch_mark(b);
+  for (int64_t group = 0; out->numel && group < params->count; ++group) {
+    lower_group(b, call, group);
+    belay_cuda_scratch_rewind(b, mark);
+  }
 }
