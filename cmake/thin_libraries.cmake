@@ -4,7 +4,7 @@
 enable_language(ASM)
 
 set(BELAY_THIN_LIBRARIES ascendcl nnopbase opapi acl_op_compiler hccl hcomm ge_runner graph
-                         acl_tdt_channel)
+                         acl_tdt_channel atb)
 
 set(thin_dir ${BELAY_GENERATED_DIR}/thin)
 set(thin_tool ${PROJECT_SOURCE_DIR}/tools/thin_libraries.py)

@@ -17,7 +17,7 @@ LEVELS = [
     ["collective"],
     ["executor"],
     ["ops"],
-    ["authoring"],
+    ["atb", "authoring"],
     ["ascendc"],
     ["check", "trace"],
     ["cli"],

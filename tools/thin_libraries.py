@@ -22,7 +22,14 @@ LIBRARY_BY_HEADER = {
     "aclnn/*.h": "nnopbase",
     "aclnnop/*.h": "opapi",
 }
-LIBRARY_BY_PREFIX = {"aclnn": "opapi", "Hccl": "hccl", "belay_": "nnopbase", "": "ascendcl"}
+LIBRARY_BY_PREFIX = {
+    "aclnn": "opapi",
+    "Hccl": "hccl",
+    "Atb": "atb",
+    "_ZN3atb": "atb",
+    "belay_": "nnopbase",
+    "": "ascendcl",
+}
 
 # Clients look for these in a second library.
 ALSO_IN = {"HcclGroupStart": "hcomm", "HcclGroupEnd": "hcomm"}

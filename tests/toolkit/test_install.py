@@ -15,6 +15,7 @@ THIN_LIBRARIES = (
     "ge_runner",
     "graph",
     "acl_tdt_channel",
+    "atb",
 )
 
 # For each library, a program that links with it alone, and what that prints.
