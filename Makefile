@@ -18,6 +18,8 @@ export BELAY_CACHE ?= $(HOME)/.cache/belay
 BENCH_FLAGS ?=
 ## the entries that `test-op-db` runs, as in "add linalg.*"; all by default
 ENTRIES ?=
+## what `test-vllm` gives pytest
+VLLM_TESTS ?= tests/clients/vllm
 ## how long a fuzzer runs; 0 gives each operator one turn
 FUZZ_SECONDS ?= 600
 ## the same within `soak`
@@ -93,7 +95,7 @@ help:
 
 ### Tests
 .PHONY: test test-checked test-sanitize test-wide test-arm test-package test-perfetto test-llama \
-        test-torch test-ascendc test-op-db test-cuda test-cuda-clients test-cuda-simulated test-full
+        test-torch test-vllm test-ascendc test-op-db test-cuda test-cuda-clients test-cuda-simulated test-full
 
 ## the unit tests, once per instruction set
 test: test-programs
@@ -142,6 +144,10 @@ test-torch: toolkit torch-env
 	@tools/require.sh torch
 	"$(BUILD)/bin/belay" run -- tests/clients/torch/run.sh
 
+## vllm-ascend's models, server and own tests
+test-vllm: toolkit vllm-env
+	"$(BUILD)/bin/belay" run -- "$(BELAY_CACHE)/vllm-env/bin/python" -m pytest $(VLLM_TESTS)
+
 ## the Ascend C kernels of llama.cpp and vllm-ascend
 test-ascendc: stage torch-env
 	"$(STAGE)/bin/belay" run -- "$(TORCH)/bin/python" -B -m pytest --import-mode=prepend tests/clients/ascendc
@@ -174,7 +180,7 @@ test-cuda-simulated: test-programs
 
 ## the tests, the linters and `soak`, in every kind of build
 test-full: test test-checked test-perfetto test-package lint test-sanitize test-wide test-llama \
-           test-torch test-ascendc soak test-arm lint-arm test-cuda test-cuda-simulated
+           test-torch test-vllm test-ascendc soak test-arm lint-arm test-cuda test-cuda-simulated
 
 ### Endurance
 .PHONY: soak fuzz-operators fuzz-list
@@ -260,7 +266,7 @@ bench-cuda: toolkit
 	  "$(CUDA_PYTHON)" -m bench --json "$(BUILD)/bench-cuda.json" $(BENCH_FLAGS)
 
 # Steps of the targets above.
-.PHONY: configure test-programs stage torch-env arm-sysroot
+.PHONY: configure test-programs stage torch-env vllm-env arm-sysroot
 
 configure:
 	@tools/require.sh build
@@ -277,6 +283,9 @@ stage: toolkit
 
 torch-env:
 	@tests/clients/torch/setup.sh
+
+vllm-env:
+	@tests/clients/vllm/setup.sh
 
 arm-sysroot:
 	@tools/require.sh arm
