@@ -5,7 +5,7 @@
 #include "narrow_float.h"
 
 namespace op {
-using bfloat16 = internal::Float16<true>;
+using bfloat16 = internal::NarrowFloat<ACL_BF16>;
 }
 
 #endif  // OPDEV_BFLOAT16_H_

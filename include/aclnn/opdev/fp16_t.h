@@ -5,7 +5,7 @@
 #include "narrow_float.h"
 
 namespace op {
-using fp16_t = internal::Float16<false>;
+using fp16_t = internal::NarrowFloat<ACL_FLOAT16>;
 }
 
 #endif  // OPDEV_FP16_T_H_

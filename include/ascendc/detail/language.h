@@ -62,8 +62,8 @@ enum event_t : int32_t {
 };
 
 // They compute as floats, and round once when they are stored.
-using half = op::internal::Float16<false>;
-using bfloat16_t = op::internal::Float16<true>;
+using half = op::internal::NarrowFloat<ACL_FLOAT16>;
+using bfloat16_t = op::internal::NarrowFloat<ACL_BF16>;
 
 // Two share a byte, the first in the low half.
 struct int4b_t {

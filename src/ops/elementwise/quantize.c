@@ -4,6 +4,7 @@
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/rounding.h"
 #include "ops/elementwise/elementwise.h"
+#include "ops/quant/plans.h"
 
 static belay_status fit_to(belay_executor *ex, const belay_tensor *x, belay_quantizer *quantizer) {
   const belay_tensor *zero_point = quantizer->zero_point;
@@ -26,6 +27,12 @@ static const belay_tensor *levels(belay_executor *ex, belay_quantizer quantizer,
 belay_status belay_plan_quantize(belay_executor *ex, belay_quantizer quantizer,
                                  const belay_tensor *x, const belay_tensor *out) {
   BELAY_TRY(fit_to(ex, x, &quantizer));
+  if (belay_dtype_in(out->dtype, BELAY_BYTE_FLOATS))
+    return belay_plan_quantize_rows(
+        ex, x,
+        (belay_quantization){
+            .factor = quantizer.scale, .offset = quantizer.zero_point, .divides = true},
+        belay_output_of(out, NULL));
   const int64_t count = INT64_C(1) << belay_dtype_bits(out->dtype);
   const int64_t low = out->dtype == ACL_UINT8 ? 0 : -count / 2;
   // Clamping as integers, since float32 does not hold the largest int32.

@@ -219,6 +219,28 @@ belay_status belay_plan_batch_norm_gather(belay_executor *ex, belay_norm norm,
   return save(ex, norm, (belay_norm_statistics){mean, rstd_of(ex, &b, variance, norm.epsilon)});
 }
 
+belay_status belay_plan_batch_norm_gather_sums(belay_executor *ex, belay_norm norm,
+                                               belay_norm_sums shards, const belay_tensor *counts) {
+  batch b;
+  norm.x = shards.plain;
+  BELAY_TRY(belay_expect_rank(norm.x, 2, 2));
+  BELAY_TRY(belay_expect_shape(shards.product, &norm.x->shape));
+  BELAY_TRY(belay_expect_numel(counts, norm.x->shape.dims[0]));
+  BELAY_TRY(batch_init(ex, norm, &b));
+  // The variance is a difference of squares, which cancels.
+  b.wide = ACL_DOUBLE;
+  const belay_tensor *total = belay_reduce_sum(ex, counts, BELAY_ALL_DIMS, false, b.wide);
+  const belay_norm_sums sums = {belay_reduce_sum(ex, shards.plain, BELAY_DIM(0), false, b.wide),
+                                belay_reduce_sum(ex, shards.product, BELAY_DIM(0), false, b.wide)};
+  const belay_tensor *mean = belay_map(ex, &belay_formula_div, b.wide, sums.plain, total);
+  const belay_tensor *variance =
+      belay_map(ex, &belay_formula_sub, b.wide,
+                belay_map(ex, &belay_formula_div, b.wide, sums.product, total),
+                belay_map(ex, &belay_formula_mul, b.wide, mean, mean));
+  BELAY_TRY(update_running(ex, &b, norm, mean, variance, total));
+  return save(ex, norm, (belay_norm_statistics){mean, rstd_of(ex, &b, variance, norm.epsilon)});
+}
+
 belay_status belay_plan_batch_norm_backward_sums(belay_executor *ex, belay_norm norm,
                                                  belay_norm_sums outputs,
                                                  belay_norm_gradients gradients) {

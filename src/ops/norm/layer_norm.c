@@ -54,10 +54,8 @@ belay_norm belay_normalize_rows(belay_executor *ex, belay_norm norm, bool center
   return status == BELAY_OK ? result : (belay_norm){0};
 }
 
-// Checks the arguments against the normalized dimensions `tail`, which the argument `name` gives,
-// and merges those into one in each input but `y`.
-static belay_status merge_tail(belay_executor *ex, belay_norm *norm, const belay_shape *tail,
-                               const char *name) {
+belay_status belay_norm_merge_tail(belay_executor *ex, belay_norm *norm, const belay_shape *tail,
+                                   const char *name) {
   belay_shape merged = norm->x->shape;
   const int64_t kept = merged.rank - tail->rank;
   if (tail->rank == 0 || kept < 0 ||
@@ -65,7 +63,7 @@ static belay_status merge_tail(belay_executor *ex, belay_norm *norm, const belay
     return belay_fail(BELAY_INVALID_ARGUMENT,
                       "%s gives the shape %s, but that must be one or more of the last dimensions "
                       "of %s, which has shape %s",
-                      name, belay_shape_text(tail).text, norm->x->name,
+                      name, belay_shape_text(tail).text, belay_tensor_name(norm->x),
                       belay_shape_text(&merged).text);
   BELAY_TRY(belay_expect_shape(norm->gamma, tail));
   BELAY_TRY(belay_expect_shape(norm->beta, tail));
@@ -91,7 +89,7 @@ static belay_status shape_of(belay_ints dims, belay_shape *out_shape) {
 
 static belay_status forward(belay_executor *ex, belay_norm norm, const belay_shape *tail,
                             const char *name, bool centered) {
-  BELAY_TRY(merge_tail(ex, &norm, tail, name));
+  BELAY_TRY(belay_norm_merge_tail(ex, &norm, tail, name));
   const belay_norm result = belay_normalize_rows(ex, norm, centered);
   // The sum comes first, because llama.cpp may give it the memory of y.
   BELAY_TRY(belay_norm_assign(ex, norm.sum, result.sum));
@@ -122,7 +120,7 @@ static belay_status backward_in_double(belay_executor *ex, belay_norm norm,
 static belay_status backward(belay_executor *ex, belay_norm norm, const belay_shape *tail,
                              const char *name, belay_norm_gradients gradients) {
   BELAY_TRY(belay_expect_shape(gradients.input, &norm.x->shape));
-  BELAY_TRY(merge_tail(ex, &norm, tail, name));
+  BELAY_TRY(belay_norm_merge_tail(ex, &norm, tail, name));
   const belay_tensor *x = norm.x;
   const belay_shape reduced = belay_reduced_shape(x, last_dim(x), true);
   norm.y = belay_norm_view(ex, norm.y, &x->shape);
@@ -169,5 +167,25 @@ belay_status belay_plan_rms_norm(belay_executor *ex, belay_norm norm) {
 
 belay_status belay_plan_rms_norm_backward(belay_executor *ex, belay_norm norm,
                                           belay_norm_gradients gradients) {
+  return backward(ex, norm, &norm.gamma->shape, "gamma", gradients);
+}
+
+static belay_status add_residual(belay_executor *ex, belay_norm *norm) {
+  BELAY_TRY(belay_executor_status(ex));
+  BELAY_TRY(belay_expect_shape(norm->residual, &norm->x->shape));
+  norm->x = belay_map(ex, &belay_formula_add, ACL_FLOAT, norm->x, norm->residual);
+  norm->residual = NULL;
+  return belay_executor_status(ex);
+}
+
+belay_status belay_plan_added_layer_norm(belay_executor *ex, belay_norm norm) {
+  BELAY_TRY(belay_executor_status(ex));
+  if (!norm.sum) BELAY_TRY(add_residual(ex, &norm));
+  return forward(ex, norm, &norm.gamma->shape, "gamma", true);
+}
+
+belay_status belay_plan_added_layer_norm_backward(belay_executor *ex, belay_norm norm,
+                                                  belay_norm_gradients gradients) {
+  BELAY_TRY(add_residual(ex, &norm));
   return backward(ex, norm, &norm.gamma->shape, "gamma", gradients);
 }

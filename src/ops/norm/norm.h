@@ -20,4 +20,8 @@ const belay_tensor *belay_log_softmax_backward(belay_executor *ex, const belay_t
                                                const belay_tensor *y, int64_t dim,
                                                aclDataType dtype);
 
+// x * scale, and `fill` where the broadcast `mask` is true, or if `is_causal` above the diagonal.
+const belay_tensor *belay_scale_and_mask(belay_executor *ex, const belay_tensor *x, double scale,
+                                         const belay_tensor *mask, bool is_causal, double fill);
+
 #endif  // BELAY_OPS_NORM_NORM_H_

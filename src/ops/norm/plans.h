@@ -15,8 +15,10 @@ typedef struct belay_norm {
   const belay_tensor *mean;
   const belay_tensor *rstd;
 
-  const belay_tensor *residual;  // RMS norm: added to x, giving `sum`
+  const belay_tensor *residual;  // layer norm and RMS norm: added to x, giving `sum`
   const belay_tensor *sum;
+
+  const belay_tensor *swish;  // group norm: the result y becomes y * sigmoid(swish * y)
 
   const belay_tensor *running_mean;  // batch norm
   const belay_tensor *running_variance;
@@ -31,6 +33,16 @@ belay_status belay_plan_rms_norm(belay_executor *ex, belay_norm norm);
 belay_status belay_plan_rms_norm_backward(belay_executor *ex, belay_norm norm,
                                           belay_norm_gradients gradients);
 
+// Layer norm over the dimensions of gamma. The input of the backward plan is x + residual.
+belay_status belay_plan_added_layer_norm(belay_executor *ex, belay_norm norm);
+belay_status belay_plan_added_layer_norm_backward(belay_executor *ex, belay_norm norm,
+                                                  belay_norm_gradients gradients);
+
+// Checks the arguments against the normalized dimensions `tail`, which the argument `name` gives,
+// and merges those into one in each input but `y`.
+belay_status belay_norm_merge_tail(belay_executor *ex, belay_norm *norm, const belay_shape *tail,
+                                   const char *name);
+
 // Normalizes the last dimension of `norm.x`, giving `y`, `mean`, `rstd` and `sum` as new tensors.
 // The first has the type of `norm.y`, and is absent if that is.
 belay_norm belay_normalize_rows(belay_executor *ex, belay_norm norm, bool centered);
@@ -44,6 +56,14 @@ belay_status belay_plan_group_norm_backward(belay_executor *ex, belay_norm norm,
                                             belay_norm_groups sizes, belay_bools mask,
                                             belay_norm_gradients gradients);
 
+// The sizes for `groups` groups of dimension 1 of `x`, which lies as `layout` says.
+belay_status belay_norm_groups_of(const belay_tensor *x, int64_t groups, const char *layout,
+                                  belay_norm_groups *out_sizes);
+
+// Over each channel of each sample, which `layout` puts in dimension 1 or last.
+belay_status belay_plan_instance_norm(belay_executor *ex, belay_norm norm, const char *layout,
+                                      const belay_tensor *variance);
+
 // Over all but dimension 1. Without `norm.y`, this only finds the statistics.
 belay_status belay_plan_batch_norm(belay_executor *ex, belay_norm norm, bool training);
 belay_status belay_plan_batch_norm_backward(belay_executor *ex, belay_norm norm, bool training,
@@ -54,6 +74,8 @@ belay_status belay_plan_batch_norm_sums(belay_executor *ex, const belay_tensor *
                                         const belay_tensor *sum, const belay_tensor *square_sum);
 belay_status belay_plan_batch_norm_gather(belay_executor *ex, belay_norm norm,
                                           belay_norm_statistics shards, const belay_tensor *counts);
+belay_status belay_plan_batch_norm_gather_sums(belay_executor *ex, belay_norm norm,
+                                               belay_norm_sums shards, const belay_tensor *counts);
 belay_status belay_plan_batch_norm_apply(belay_executor *ex, belay_norm norm);
 belay_status belay_plan_batch_norm_backward_sums(belay_executor *ex, belay_norm norm,
                                                  belay_norm_sums outputs,

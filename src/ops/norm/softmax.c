@@ -1,8 +1,10 @@
 #include "belay/expect.h"
 #include "kernels/formulas/arithmetic.h"
+#include "kernels/formulas/logic.h"
 #include "kernels/norm/kernels.h"
 #include "ops/norm/norm.h"
 #include "ops/reduce/reduce.h"
+#include "ops/shape/shape.h"
 
 // With this many elements after `dim`, vectors that run across rows beat gathering each row.
 #define ACROSS_ROWS_MIN 8
@@ -89,4 +91,24 @@ const belay_tensor *belay_log_softmax_backward(belay_executor *ex, const belay_t
                                                const belay_tensor *y, int64_t dim,
                                                aclDataType dtype) {
   return backward(ex, dy, y, dim, dtype, true);
+}
+
+const belay_tensor *belay_scale_and_mask(belay_executor *ex, const belay_tensor *x, double scale,
+                                         const belay_tensor *mask, bool is_causal, double fill) {
+  if (belay_executor_status(ex) != BELAY_OK) return NULL;
+  if (is_causal) {
+    const belay_status status = belay_expect_rank(x, 2, BELAY_MAX_RANK);
+    if (status != BELAY_OK) return belay_executor_fail(ex, status);
+    if (belay_tensor_numel(x) == 0) return x;
+    mask = belay_map(ex, &belay_formula_lt, ACL_INT64,
+                     belay_unsqueeze(ex, belay_arange(ex, ACL_INT64, belay_tensor_dim(x, -2)), 1),
+                     belay_arange(ex, ACL_INT64, belay_tensor_dim(x, -1)));
+  }
+  if (!mask)
+    return belay_executor_fail(
+        ex, belay_fail(BELAY_NULL_ARGUMENT, "mask is null, but fixedTriuMask is false"));
+  const aclDataType wide = belay_dtype_compute(x->dtype);
+  return belay_map(ex, &belay_formula_where, wide, belay_broadcast(ex, mask, &x->shape),
+                   belay_real(ex, fill),
+                   belay_map(ex, &belay_formula_mul, wide, x, belay_real(ex, scale)));
 }

@@ -7,6 +7,10 @@
 #include "ops/norm/steps.h"
 #include "ops/quant/plans.h"
 
+const char *belay_nearest_if_round(const char *name) {
+  return strcmp(name, "round") == 0 ? NULL : name;
+}
+
 belay_status belay_aim_at(belay_quant_output out, belay_quantization *how) {
   const bool is_in_words =
       out.dst_type == ACL_INT4 && (out.y->dtype == ACL_INT8 || out.y->dtype == ACL_INT32);
@@ -19,12 +23,31 @@ belay_status belay_aim_at(belay_quant_output out, belay_quantization *how) {
                         : BELAY_OK;
 }
 
-belay_status belay_choose(const char *name, const char *value, const char *first,
-                          const char *second, bool *out_is_second) {
-  *out_is_second = strcmp(value, second) == 0;
-  if (*out_is_second || strcmp(value, first) == 0) return BELAY_OK;
-  return belay_fail(BELAY_INVALID_ARGUMENT, "%s is \"%.32s\", but must be \"%s\" or \"%s\"", name,
-                    value, first, second);
+belay_status belay_static_or_dynamic(const char *mode, belay_quantization *how) {
+  const bool is_dynamic = strcmp(mode, "dynamic") == 0;
+  how->scaling = is_dynamic ? BELAY_SCALE_SYMMETRIC : BELAY_SCALE_NONE;
+  if (is_dynamic || strcmp(mode, "static") == 0) return BELAY_OK;
+  return belay_fail(BELAY_INVALID_ARGUMENT,
+                    "quantMode is \"%.32s\", but must be \"static\" or \"dynamic\"", mode);
+}
+
+belay_status belay_mx_scaling(int64_t algorithm, belay_quantization *how) {
+  how->scaling = algorithm == 1 ? BELAY_SCALE_MX_UP : BELAY_SCALE_MX;
+  return belay_expect_range("scaleAlg", algorithm, 0, 1);
+}
+
+belay_status belay_swiglu_numbered(int64_t mode, int64_t dim, bool activates_left,
+                                   belay_swiglu_form form, belay_swiglu *out_swiglu) {
+  *out_swiglu = mode == 1 ? (belay_swiglu){dim, true, true, form}
+                          : (belay_swiglu){dim, activates_left, false, BELAY_PLAIN_SWIGLU};
+  return belay_expect_range("swigluMode", mode, 0, 1);
+}
+
+belay_dequantization belay_product_scales(const belay_tensor *weight_scale,
+                                          const belay_tensor *row_scale, const belay_tensor *bias) {
+  const bool is_before = bias && bias->dtype == ACL_INT32;
+  return (belay_dequantization){is_before ? bias : NULL, weight_scale, row_scale,
+                                is_before ? NULL : bias};
 }
 
 const belay_tensor *belay_by_column(belay_executor *ex, const belay_tensor *values,

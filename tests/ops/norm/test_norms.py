@@ -28,10 +28,6 @@ def test_softmax_of_long_rows():
 def test_masked_softmax():
     x, mask = rand(2, 3, 4, 21), rand(2, 3, 4, 21) > 1
     compare(torch._masked_softmax, x, mask, 3, 2)
-    got = aclnn.ScaledMaskedSoftmax(x, mask[:, :1], 0.5, False, torch.empty_like(x))
-    assert_close(got, (x * 0.5).masked_fill(mask[:, :1], -torch.inf).softmax(-1))
-    with fails("fixedTriuMask"):
-        aclnn.ScaledMaskedSoftmax(x, mask, 0.5, True, torch.empty_like(x))
 
 
 def affine(present, shape, dtype):

@@ -111,3 +111,35 @@ def assert_dynamic(got, scale, exact, dtype, dims=-1):
     want = exact.double().abs().amax(dims, keepdim=True) / top(dtype)
     torch.testing.assert_close(scale.double().view(want.shape), want, rtol=1e-5, atol=0)
     assert_levels(got, (exact / want).nan_to_num(), dtype)
+
+
+def mx_outputs(dtype, shape, axis, block=32):
+    pairs = list(shape)
+    pairs[axis] = -(-shape[axis] // (2 * block))
+    return blank(dtype, *shape), blank(E8M0, *pairs, 2)
+
+
+def unpaired(scale, axis):
+    """MX scales with an index of `axis` for each block."""
+    axis %= len(scale.shape) - 1
+    return values(scale).movedim(-1, axis + 1).flatten(axis, axis + 1)
+
+
+def mx_scale(x, dtype, axis, algorithm, block=32):
+    largest = torch.cat(
+        [part.abs().amax(axis, True) for part in x.double().split(block, axis)], axis
+    )
+    exponent = (
+        (largest / top(dtype)).log2().ceil()
+        if algorithm
+        else largest.log2().floor() - math.floor(math.log2(top(dtype)))
+    )
+    return 2 ** exponent.clamp(min=-127)
+
+
+def assert_mx(y, scale, x, axis, algorithm, block=32):
+    want, got = mx_scale(x, y.dtype, axis, algorithm, block), unpaired(scale, axis)
+    used, padding = got.tensor_split([want.shape[axis]], axis)
+    assert torch.equal(used, want) and (padding == 2.0**-127).all()
+    steps = want.repeat_interleave(block, axis).narrow(axis, 0, x.shape[axis])
+    assert_levels(values(y), x / steps, y.dtype)

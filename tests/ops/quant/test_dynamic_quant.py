@@ -86,3 +86,44 @@ def test_bad_arguments():
     for ends, message in ([3, 2], "entry 1 .* is 2"), ([1, 3], "ends at row 3"):
         with fails(message, 507035):
             aclnn.DynamicQuantV2(x, rand(2, 6), torch.tensor(ends), INT8, y, scale, None)
+
+
+def check_tiles(y, scale, x, rows, columns, dtype):
+    for i, band in enumerate(x.split(rows, -2)):
+        for j, tile in enumerate(band.split(columns, -1)):
+            got = y.split(rows, -2)[i].split(columns, -1)[j]
+            assert_dynamic(got, scale[..., i, j].contiguous(), tile.double(), dtype, (-1, -2))
+
+
+@pytest.mark.parametrize("dtype", [INT8, E4M3])
+@pytest.mark.parametrize("rows, columns", [(1, 128), (1, 7), (4, 16), (128, 128)])
+def test_tiles(rows, columns, dtype):
+    x = rand(2, 9, 35, dtype=torch.bfloat16)
+    outputs = blank(dtype, *x.shape), torch.empty(2, -(-9 // rows), -(-35 // columns))
+    y, scale = aclnn.DynamicBlockQuant(x, 0, "rint", dtype, rows, columns, *outputs)
+    check_tiles(values(y), scale, x, rows, columns, dtype)
+
+
+def test_tiles_with_a_bound_on_the_scale():
+    x = torch.tensor([[1.0, 2.54, 127, 254]])
+    outputs = blank(INT8, 1, 4), torch.empty(1, 2)
+    y, scale = aclnn.DynamicBlockQuantV2(x, 2, None, INT8, 1, 2, 0, *outputs)
+    assert_close(scale, torch.tensor([[0.02, 0.5]]))
+    assert values(y).tolist() == [[50, 127, 127, 127]]
+    with fails("rowBlockSize is 0"):
+        aclnn.DynamicBlockQuant(x, 0, None, INT8, 0, 2, *outputs)
+    with fails("minScale is -1"):
+        aclnn.DynamicBlockQuant(x, -1, None, INT8, 1, 2, *outputs)
+
+
+@pytest.mark.parametrize("rows", [1, 4])
+def test_tiles_by_groups(rows):
+    x, ends = rand(2, 11, 10), [5, 5, 11]
+    outputs = blank(HIFLOAT8, *x.shape), torch.empty(2, 11 // rows + 3, 2)
+    y, scale = aclnn.GroupedDynamicBlockQuant(
+        x, torch.tensor(ends), 0, "round", HIFLOAT8, rows, 8, 0, *outputs
+    )
+    for g, part in (0, slice(0, 5)), (2, slice(5, 11)):
+        own = scale[:, part.start // rows + g :]
+        check_tiles(values(y)[:, part], own, x[:, part], rows, 8, HIFLOAT8)
+    assert scale[0, :, 0].count_nonzero() == -(-5 // rows) - (-6 // rows)
