@@ -255,6 +255,14 @@ def ascend_c() -> Iterator[Row]:
     yield Row("compiling a small kernel", "s", ours, (Target(at_most=5),), 3)
 
 
+def quantizing() -> Iterator[Row]:
+    rows, columns = 1024, 4096
+    fused = ("add, RMS norm, by token", "dequantize, SwiGLU, by token")
+    for name in ("static", "by token", "MX", *fused):
+        case = ("quantization.quantize", name, rows, columns)
+        yield against_pytorch(f"{name}, {rows} x {columns}", "G/s", rows * columns, 1, *case)
+
+
 def others() -> Iterator[Row]:
     for name in survey.CASES:
         row = against_pytorch(name, "calls/ms", 1e6, None, "operators.surveyed", name)
@@ -267,6 +275,7 @@ def groups(threads: int, isa: str) -> dict[str, Iterator[Row]]:
         "Launching": launching(),
         "Bound by memory": memory_bound(),
         "Bound by arithmetic": compute_bound(isa),
+        "Quantizing": quantizing(),
         "Whole models": models(),
         "Threads": threading(threads),
         "Collectives": collectives(),
