@@ -84,6 +84,12 @@ ACL_FUNC_VISIBILITY aclError aclmdlRIExecute(aclmdlRI modelRI, int32_t timeout);
 // Replays that are already queued still run.
 ACL_FUNC_VISIBILITY aclError aclmdlRIDestroy(aclmdlRI modelRI);
 
+// List a graph's commands in the order of a replay: in the log, at the level of information, or in
+// the file `path`, as a trace for Perfetto with one step for each. `flags` is 0, or 1 to add tasks.
+ACL_FUNC_VISIBILITY aclError aclmdlRIDebugPrint(aclmdlRI modelRI);
+ACL_FUNC_VISIBILITY aclError aclmdlRIDebugJsonPrint(aclmdlRI modelRI, const char *path,
+                                                    uint32_t flags);
+
 // Between aclmdlSetDump and aclmdlFinalizeDump, operators write their tensors as .npy files. The
 // JSON file holds {"dump": {"dump_path": FOLDER}}, and beside the path perhaps "dump_mode"
 // ("input", "output", which is the default, or "all") and "dump_list": [{"layer": [NAME, ...]}].

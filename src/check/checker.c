@@ -128,6 +128,7 @@ static belay_status dispatch(const belay_activity *activity) {
       belay_races_forget_words(
           belay_range_at(activity->memory->address, activity->memory->size_bytes));
       break;
+    case BELAY_ACTIVITY_SHARE: belay_regions_share(activity->memory); break;
     case BELAY_ACTIVITY_WRONG_FREE: belay_regions_explain_free(activity->memory); break;
     case BELAY_ACTIVITY_PLAN: take_plan(activity->executor); break;
     case BELAY_ACTIVITY_PHASE_TWO_BEGIN:

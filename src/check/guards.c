@@ -179,7 +179,8 @@ void belay_guards_add_device(belay_range bytes, belay_site site) {
 void belay_guards_add_download(belay_range bytes, belay_site site, uint64_t serial) {
   const belay_region *block = belay_regions_find_block(bytes.begin);
   if (!belay_rule_is_on(BELAY_SWITCH_DELAY) || !block || block->kind != BELAY_MEMORY_PINNED ||
-      block->freed.call || !belay_range_holds(block->range, bytes))
+      block->is_borrowed || block->is_shared || block->freed.call ||
+      !belay_range_holds(block->range, bytes))
     return;
   // A download that was announced is still the same one when it reaches belay.
   guard *announced = belay_ranges_first(&guards, bytes);

@@ -60,16 +60,29 @@ static belay_party allocation_of(const belay_region *region) {
 // ---- The life of a block
 
 void belay_regions_add(const belay_memory *memory, bool is_new) {
-  belay_region region = {
-      .range = range_of(memory), .kind = memory->kind, .ordinal = memory->ordinal};
+  belay_region region = {.range = range_of(memory),
+                         .kind = memory->kind,
+                         .ordinal = memory->ordinal,
+                         .is_borrowed = memory->is_borrowed,
+                         .is_shared = memory->is_shared};
   region.is_mapping = belay_ranges_find(&reservations, region.range.begin) != NULL;
-  region.made = belay_site_here(region.is_mapping ? "aclrtMapMem" : kinds[region.kind].maker);
+  region.made = belay_site_here(region.is_mapping    ? "aclrtMapMem"
+                                : region.is_borrowed ? "aclrtHostRegister"
+                                                     : kinds[region.kind].maker);
   belay_ranges_put(table_of(region.kind), &region);
   if (region.kind == BELAY_MEMORY_RESERVED) return;
   if (is_new) belay_contents_poison(region.range, region.kind == BELAY_MEMORY_DEVICE);
   if (region.kind != BELAY_MEMORY_DEVICE) return;
   if (is_new) belay_contents_reset(region.range, region.made);
   belay_guards_add_device(region.range, region.made);
+}
+
+// Its pages are about to be copied, and what others write in them goes unseen.
+void belay_regions_share(const belay_memory *memory) {
+  belay_region *region = belay_ranges_find(&blocks, (uintptr_t)memory->address);
+  if (region) region->is_shared = true;
+  belay_contents_forget(range_of(memory));
+  belay_guards_remove(range_of(memory));
 }
 
 void belay_regions_free(const belay_memory *memory, belay_order *order) {
@@ -79,7 +92,9 @@ void belay_regions_free(const belay_memory *memory, belay_order *order) {
   belay_ranges_erase(&pieces, range);
   belay_region *region = belay_ranges_find(table_of(memory->kind), range.begin);
   if (!region) return;
-  region->freed = belay_site_here(region->is_mapping ? "aclrtUnmapMem" : kinds[region->kind].freer);
+  region->freed = belay_site_here(region->is_mapping    ? "aclrtUnmapMem"
+                                  : region->is_borrowed ? "aclrtHostUnregister"
+                                                        : kinds[region->kind].freer);
   if (memory->is_workspace) return;
   int64_t layout[4];
   const belay_access all =
@@ -96,6 +111,7 @@ void belay_regions_free(const belay_memory *memory, belay_order *order) {
                 "Wait for the stream, or for an event recorded after that work, before the free."},
         "%s frees memory that %s, queued on stream %d, %s as %s", region->freed.call,
         user->site.call, user->stream_id, belay_access_verb(used), used->name);
+  if (memory->is_borrowed) belay_ranges_erase(&blocks, range);
 }
 
 static void report_second_free(belay_site site, const belay_region *region) {
@@ -201,7 +217,7 @@ static belay_region *find_block(uintptr_t address) {
   belay_region *block = belay_ranges_find(&blocks, address);
   if (block || address < BELAY_MEMORY_SLACK_BYTES) return block;
   block = belay_ranges_first(&blocks, (belay_range){address - BELAY_MEMORY_SLACK_BYTES, address});
-  return block && !block->is_mapping ? block : NULL;
+  return block && !block->is_mapping && !block->is_borrowed ? block : NULL;
 }
 
 // Live mappings that follow each other are one allocation.
@@ -276,10 +292,11 @@ belay_placement_verdict belay_regions_check(belay_site site, const belay_access 
   const belay_party self = {NULL, site, access};
   belay_region *block = find_block(base);
   if (!block) block = find_block(base = access->range.begin);
-  if (!block) return check_outside_blocks(self, side);
+  if (!block || (block->is_borrowed && !belay_range_holds(block->range, access->range)))
+    return check_outside_blocks(self, side);
 
   const bool is_on_host = block->kind == BELAY_MEMORY_PINNED;
-  if (side == (is_on_host ? BELAY_SIDE_DEVICE : BELAY_SIDE_HOST))
+  if (is_on_host ? side == BELAY_SIDE_DEVICE && !block->is_shared : side == BELAY_SIDE_HOST)
     report_side(self, block, is_on_host ? "pinned host memory" : "device memory", side);
   belay_range reach = reach_of(block, access->range.end);
   const belay_region *piece = belay_ranges_find(&pieces, base);
@@ -321,7 +338,8 @@ belay_status belay_regions_add_piece(belay_range range) {
     return BELAY_RT_INVALID_ARGUMENT;
   }
   belay_ranges_put(&pieces, &piece);
-  if (piece.kind == BELAY_MEMORY_DEVICE) belay_contents_reset(range, piece.made);
+  if (piece.kind == BELAY_MEMORY_DEVICE && !block->is_shared)
+    belay_contents_reset(range, piece.made);
   return BELAY_OK;
 }
 

@@ -13,6 +13,8 @@ typedef struct belay_region {
   belay_memory_kind kind;
   int32_t ordinal;
   bool is_mapping;
+  bool is_borrowed;   // registered host memory, which has no slack
+  bool is_shared;     // other processes may use it, or operators if it is pinned
   bool is_kept;       // it was used after its free, so its memory is never given back
   bool is_inherited;  // from the parent of a fork
   belay_site made;
@@ -20,6 +22,8 @@ typedef struct belay_region {
 } belay_region;
 
 void belay_regions_add(const belay_memory *memory, bool is_new);
+
+void belay_regions_share(const belay_memory *memory);
 
 // Reports work in `order` that still uses the memory.
 void belay_regions_free(const belay_memory *memory, belay_order *order);

@@ -90,7 +90,8 @@ static void admit_tensors(uint64_t number, bool is_in_order) {
     const tensor *next = &waiting.ring[waiting.first % MAX_WAITING_TENSORS];
     if (next->items_before >= number) return;
     const belay_region *block = belay_regions_find_block(next->range.begin);
-    if (is_in_order && block && !block->freed.call) belay_contents_reset(next->range, next->site);
+    if (is_in_order && block && !block->freed.call && !block->is_shared)
+      belay_contents_reset(next->range, next->site);
   }
 }
 

@@ -1,4 +1,4 @@
-// `belay scan`: the AscendCL, aclnn and HCCL names that a file uses, and whether belay has each.
+// `belay scan`: the names of the toolkit that a file uses, and whether belay has each.
 #include <ctype.h>
 #include <dlfcn.h>
 #include <stdio.h>
@@ -9,7 +9,7 @@
 #include "cli/command.h"
 #include "cli/elf_file.h"
 
-enum { SOMETHING_MISSING = 1, MAX_NAME_LENGTH = 127 };
+enum { SOMETHING_MISSING = 1, MAX_NAME_LENGTH = 255 };
 
 // Where a name occurs in several ways, the first of these describes it.
 typedef enum name_source { DEFINED, LINKED, STRING } name_source;
@@ -32,12 +32,24 @@ static bool is_interface_name(const char *text, size_t length) {
   return end < length && isupper((unsigned char)text[end]);
 }
 
+// The toolkit's other functions: these prefixes, and then a capital or a digit. Types have such
+// names too, so strings say nothing. The last two are the graph compiler's C++ namespace.
+static bool is_toolkit_symbol(const char *text, size_t length) {
+  static const char *const prefixes[] = {"Hccl", "Hcom", "Msprof", "Nnopbase", "rt",     "rts",
+                                         "drv",  "hal",  "mstx",   "_ZN2ge",   "_ZNK2ge"};
+  for (size_t i = 0; i < BELAY_COUNT_OF(prefixes) && length <= MAX_NAME_LENGTH; ++i) {
+    const size_t end = strlen(prefixes[i]);
+    if (end < length && memcmp(text, prefixes[i], end) == 0 &&
+        (isupper((unsigned char)text[end]) || isdigit((unsigned char)text[end])))
+      return true;
+  }
+  return false;
+}
+
 static belay_status add_name(belay_bytes *names, const char *text, size_t length,
                              name_source source) {
-  // HCCL's types have names like its functions', so its strings say nothing.
-  const bool is_hccl =
-      source != STRING && length <= MAX_NAME_LENGTH && strncmp(text, "Hccl", 4) == 0;
-  if (!is_hccl && !is_interface_name(text, length)) return BELAY_OK;
+  if (!is_interface_name(text, length) && (source == STRING || !is_toolkit_symbol(text, length)))
+    return BELAY_OK;
   found_name *name = belay_bytes_extend(names, sizeof *name);
   if (!name) return BELAY_OUT_OF_MEMORY;
   *name = (found_name){.source = source};

@@ -30,6 +30,8 @@ typedef struct belay_memory {
   void *address;
   uint64_t handle;    // the back end's own
   bool is_workspace;  // belay's own for some work, so it is freed while that is still queued
+  bool is_borrowed;   // pinned memory that is the program's own, and no back end's
+  bool is_shared;     // other processes reach it
 } belay_memory;
 
 // Commands that run in order. Each back end extends this. Work keeps its queue alive.
@@ -61,6 +63,10 @@ typedef struct belay_backend {
   void (*free)(belay_memory *memory);
   belay_status (*map)(belay_memory *physical, void *address);
   belay_status (*unmap)(belay_memory *physical, void *address);
+  // Optional: puts the pages of a file, from its start, behind device or physical memory
+  // that now lies at `address`. If `is_export` they get its contents. Nothing is running meanwhile.
+  // It borrows `descriptor` for as long as the memory can be mapped.
+  belay_status (*share)(belay_memory *memory, void *address, int descriptor, bool is_export);
   // Optional: lets one device's kernels use another's memory, if the machine allows it.
   belay_status (*enable_peer)(int32_t ordinal, int32_t peer_ordinal);
 

@@ -107,6 +107,15 @@ typedef struct belay_task_group {
   belay_command_list *checker_view;  // what the checker takes for current; retained too
 } belay_task_group;
 
+// The caller releases it.
+static inline belay_command_list *belay_task_group_current(belay_task_group *group) {
+  belay_spinlock_acquire(&group->lock);
+  belay_command_list *list = group->current;
+  belay_ref_retain(&list->ref);
+  belay_spinlock_release(&group->lock);
+  return list;
+}
+
 typedef struct belay_group_command {
   belay_task_group *group;
   belay_command_list *replacement;  // of an update

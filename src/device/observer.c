@@ -15,7 +15,7 @@ static struct {
   belay_spinlock lock;  // for adding
   atomic_int count;     // publishes the entries
   const belay_observer *observers[MAX_OBSERVERS];
-  uint64_t activities[MAX_OBSERVERS];
+  atomic_uint_least64_t activities[MAX_OBSERVERS];
   uint64_t all_activities;
 } running;
 
@@ -67,6 +67,17 @@ bool belay_observer_add(const belay_observer *observer) {
   belay_observed_activities = running.all_activities;
   belay_spinlock_release(&running.lock);
   return added;
+}
+
+void belay_observer_listen(const belay_observer *observer, uint64_t activities) {
+  belay_spinlock_acquire(&running.lock);
+  running.all_activities = 0;
+  for (int i = 0; i < running.count; ++i) {
+    if (running.observers[i] == observer) running.activities[i] = activities;
+    running.all_activities |= running.activities[i];
+  }
+  belay_observed_activities = running.all_activities;
+  belay_spinlock_release(&running.lock);
 }
 
 belay_status belay_observers_tell(const belay_activity *activity) {

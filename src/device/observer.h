@@ -24,6 +24,7 @@ typedef enum belay_activity_kind {
   BELAY_ACTIVITY_WAITED,    // the host has seen `marker` reached, or else `stream` drained
   BELAY_ACTIVITY_ALLOCATE,  // `memory` is new, or newly mapped; `is_new` if nothing has written it
   BELAY_ACTIVITY_FREE,      // the program has freed or unmapped `memory`
+  BELAY_ACTIVITY_SHARE,     // other processes may now use `memory`, or operators if it is pinned
   BELAY_ACTIVITY_WAIT_BEGIN,  // `name` is about to block for an `object_kind`, perhaps `stream`
   BELAY_ACTIVITY_WAIT_END,    // and returns `status`
 
@@ -147,6 +148,9 @@ extern belay_conduct belay_observed_conduct;
 
 // Starts one more observer, for the rest of the process. False if there is no room.
 bool belay_observer_add(const belay_observer *observer);
+
+// Changes the activities that a started observer wants. It may still hear of others for a moment.
+void belay_observer_listen(const belay_observer *observer, uint64_t activities);
 
 // The activities that somebody wants. Until the first, that is all of them.
 extern atomic_uint_least64_t belay_observed_activities;

@@ -101,16 +101,20 @@ static inline belay_status execute(ring_queue *queue, const belay_command *comma
 }
 
 // An update is never skipped, or a later replay would run what the program has replaced.
-__attribute__((noinline)) static belay_status use_group(ring_queue *queue,
+static belay_status update_group(const belay_group_command *update) {
+  belay_ref_retain(&update->replacement->ref);
+  belay_spinlock_acquire(&update->group->lock);
+  belay_command_list *replaced = update->group->current;
+  update->group->current = update->replacement;
+  belay_spinlock_release(&update->group->lock);
+  belay_ref_release(&replaced->ref);
+  return BELAY_OK;
+}
+
+__attribute__((noinline)) static belay_status run_group(ring_queue *queue,
                                                         const belay_command *command) {
-  belay_task_group *group = command->group.group;
-  belay_command_list *replacement = command->group.replacement;
-  belay_spinlock_acquire(&group->lock);
-  belay_command_list *list = group->current;
-  if (replacement) group->current = replacement;
-  belay_ref_retain(&group->current->ref);
-  belay_spinlock_release(&group->lock);
-  for (const belay_command_node *node = list->first; node && !replacement; node = node->next) {
+  belay_command_list *list = belay_task_group_current(command->group.group);
+  for (const belay_command_node *node = list->first; node; node = node->next) {
     belay_command member = node->command;
     member.serial = command->serial;
     member.stream = command->stream;
@@ -124,7 +128,8 @@ __attribute__((noinline)) static belay_status use_group(ring_queue *queue,
 // Does any command that cannot pause the queue.
 static belay_status perform(ring_queue *queue, const belay_command *command) {
   if (BELAY_LIKELY(belay_command_is_work(command))) return execute(queue, command);
-  if (command->kind != BELAY_COMMAND_STAMP) return use_group(queue, command);
+  if (command->kind == BELAY_COMMAND_GROUP) return run_group(queue, command);
+  if (command->kind == BELAY_COMMAND_UPDATE) return update_group(&command->group);
   return stamp_marker(queue, (belay_queue_marker *)command->marker);
 }
 

@@ -51,6 +51,10 @@ belay_status belay_queue_add_brief(belay_queue *base, const belay_command *comma
 bool belay_queue_enter(belay_queue *base);
 void belay_queue_leave(belay_queue *base, belay_status status);
 
+// Like belay_queue_enter, but succeeds whenever nothing of the queue's touches memory, and then
+// keeps it so until belay_queue_leave.
+bool belay_queue_hold(belay_queue *base);
+
 // Keeps a failure and the thread's message, unless an earlier one is unreported. Every marker
 // of the queue answers for it.
 void belay_queue_note_fault(belay_queue *base, belay_status status);

@@ -54,6 +54,16 @@ const belay_queue *belay_queue_holdup(belay_queue *base) {
   return is_late ? base : NULL;
 }
 
+bool belay_queue_hold(belay_queue *base) {
+  ring_queue *queue = (ring_queue *)base;
+  belay_spinlock_acquire(&queue->lock);
+  if (is_idle(queue) || queue->dormant ||
+      (queue->paused && !record_at(queue, queue->head)->passage))
+    return true;
+  belay_spinlock_release(&queue->lock);
+  return false;
+}
+
 belay_faults *belay_queue_faults(belay_queue *base) { return &((ring_queue *)base)->faults; }
 
 void belay_queue_watch_overflow(belay_queue *base, bool watches) {

@@ -23,6 +23,7 @@ static const aclCANNPackageVersion driver_version = {"25.5.0", "25", "5", "0", "
 static _Thread_local struct {
   char first[BELAY_MESSAGE_CAPACITY];  // or empty
   uint64_t message_count;              // of the latest failure
+  aclError last_error;
   bool is_read;
   char text[2 * BELAY_MESSAGE_CAPACITY + 64];
 } chain;
@@ -48,6 +49,7 @@ static aclError add_to_chain(const char *function, int status) {
     (void)snprintf(chain.first, sizeof chain.first, "%s", belay_message());
   chain.message_count = belay_message_count();
   chain.is_read = false;
+  chain.last_error = status;
   return status;
 }
 
@@ -71,6 +73,27 @@ const char *aclGetRecentErrMsg(void) {
   (void)snprintf(chain.text, sizeof chain.text, "%s\nThe first failure before that was %s",
                  belay_message(), chain.first);
   return chain.text;
+}
+
+static aclError read_last_error(aclrtLastErrLevel level, bool clears, const char *call) {
+  const belay_status status = BELAY_IN_RANGE(level, ACL_RT_THREAD_LEVEL, ACL_RT_THREAD_LEVEL);
+  if (status != BELAY_OK) return belay_api_failed(call, status);
+  const aclError error = chain.last_error;
+  if (clears) chain.last_error = ACL_SUCCESS;
+  return error;
+}
+
+aclError aclrtGetLastError(aclrtLastErrLevel level) {
+  return read_last_error(level, true, __func__);
+}
+
+aclError aclrtPeekAtLastError(aclrtLastErrLevel level) {
+  return read_last_error(level, false, __func__);
+}
+
+void belay_sleep_ns(int64_t duration_ns) {
+  const struct timespec duration = belay_timespec(duration_ns);
+  nanosleep(&duration, NULL);
 }
 
 belay_status belay_api_deadline(int32_t timeout, int64_t *out_deadline_ns) {

@@ -61,6 +61,8 @@ static inline belay_chip_rule belay_api_needing(belay_chip_fact feature, const c
   return rule;
 }
 
+void belay_sleep_ns(int64_t duration_ns);
+
 // The deadline for a timeout in milliseconds, of which -1 means none.
 belay_status belay_api_deadline(int32_t timeout, int64_t *out_deadline_ns);
 

@@ -1,4 +1,9 @@
 // The entry points that are about a device.
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/table.h"
 #include "device/observer.h"
 #include "runtime/api.h"
 #include "runtime/graph.h"
@@ -37,8 +42,10 @@ belay_status belay_device_synchronize(int32_t timeout, const char *call) {
   BELAY_TRY(belay_context_current(&context));
   BELAY_TRY(belay_capture_check_device(context->device_id, call));
   BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_BEGIN, .object_kind = BELAY_OBJECT_DEVICE, .name = call);
+  const unsigned abort_count = belay_runtime.devices[context->device_id].abort_count;
   const belay_status status = belay_streams_wait(context->device_id, true, deadline_ns);
   BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_END, .status = status);
+  BELAY_TRY(belay_device_check_abort(context->device_id, abort_count));
   return status != BELAY_OK ? status : belay_torch_check_queue();
 }
 
@@ -48,6 +55,37 @@ aclError aclrtSynchronizeDevice(void) {
 
 aclError aclrtSynchronizeDeviceWithTimeout(int32_t timeout) {
   return BELAY_API_RESULT(belay_device_synchronize(timeout, "aclrtSynchronizeDevice"));
+}
+
+belay_status belay_device_check_abort(int32_t device_id, unsigned abort_count) {
+  if (BELAY_LIKELY(abort_count % 2 == 0 &&
+                   belay_runtime.devices[device_id].abort_count == abort_count))
+    return BELAY_OK;
+  return belay_fail((belay_status)ACL_ERROR_RT_DEVICE_TASK_ABORT,
+                    "device %d was aborted during the wait", device_id);
+}
+
+// Gives whether the device was not in that state yet. A stream that was destroyed by force stays
+// stopped.
+static bool set_aborted(int32_t device_id, bool is_aborted) {
+  atomic_uint *count = &belay_runtime.devices[device_id].abort_count;
+  belay_runtime_lock();
+  const bool changes = *count % 2 != is_aborted;
+  *count += changes;
+  for (const belay_stream *stream = belay_streams_first(); stream; stream = stream->next)
+    if (stream->device_id == device_id && (is_aborted || !stream->is_destroyed))
+      belay_stream_apply_skip_rule(stream);
+  belay_runtime_unlock();
+  return changes;
+}
+
+aclError aclrtDeviceTaskAbort(int32_t deviceId, uint32_t timeout) {
+  BELAY_API_TRY(belay_runtime_check_device("deviceId", deviceId));
+  const bool is_first = set_aborted(deviceId, true);
+  const belay_status status = belay_streams_wait(
+      deviceId, false, timeout ? belay_now_ns() + timeout * INT64_C(1000000) : BELAY_NO_DEADLINE);
+  if (is_first) (void)set_aborted(deviceId, false);
+  return BELAY_API_RESULT(status);
 }
 
 aclError aclrtGetRunMode(aclrtRunMode *runMode) {
@@ -64,6 +102,60 @@ aclError aclGetDeviceCapability(uint32_t deviceId, aclDeviceInfo deviceInfo, int
   *value = deviceInfo == ACL_DEVICE_INFO_L2_SIZE ? belay_runtime.backend->cache_size_bytes(ordinal)
            : deviceInfo == ACL_DEVICE_INFO_AI_CORE_NUM ? belay_chip_value(BELAY_FACT_CUBE_CORES)
                                                        : belay_chip_value(BELAY_FACT_VECTOR_CORES);
+  return ACL_SUCCESS;
+}
+
+aclError aclrtGetDeviceInfo(uint32_t deviceId, aclrtDevAttr attr, int64_t *value) {
+  BELAY_API_TRY(BELAY_NOT_NULL(value));
+  BELAY_API_TRY(belay_runtime_check_device("deviceId", deviceId));
+  switch (attr) {
+    case ACL_DEV_ATTR_AICORE_CORE_NUM:
+    case ACL_DEV_ATTR_CUBE_CORE_NUM:
+      return aclGetDeviceCapability(deviceId, ACL_DEVICE_INFO_AI_CORE_NUM, value);
+    case ACL_DEV_ATTR_VECTOR_CORE_NUM:
+      return aclGetDeviceCapability(deviceId, ACL_DEVICE_INFO_VECTOR_CORE_NUM, value);
+    case ACL_DEV_ATTR_L2_CACHE_SIZE:
+      return aclGetDeviceCapability(deviceId, ACL_DEVICE_INFO_L2_SIZE, value);
+    case ACL_DEV_ATTR_TOTAL_GLOBAL_MEM_SIZE:
+      *value = belay_runtime.devices[deviceId].memory_size_bytes;
+      return ACL_SUCCESS;
+  }
+  return BELAY_API_FAIL(BELAY_RT_UNSUPPORTED,
+                        "attr is %d, but belay knows only the counts of cores and the sizes of "
+                        "memory and cache",
+                        (int)attr);
+}
+
+aclError aclrtDeviceGetUuid(int32_t deviceId, aclrtUuid *uuid) {
+  BELAY_API_TRY(BELAY_NOT_NULL(uuid));
+  BELAY_API_TRY(belay_runtime_check_device("deviceId", deviceId));
+  char host[256] = "";
+  (void)gethostname(host, sizeof host - 1);
+  const uint64_t ordinal = (uint64_t)belay_runtime.devices[deviceId].ordinal;
+  const uint64_t halves[] = {belay_hash_bytes(2 * ordinal, host, sizeof host),
+                             belay_hash_bytes(2 * ordinal + 1, host, sizeof host)};
+  memcpy(uuid->bytes, halves, sizeof uuid->bytes);
+  return ACL_SUCCESS;
+}
+
+static bool has_work(int32_t device_id) {
+  belay_runtime_lock();
+  const belay_stream *stream = belay_streams_first();
+  while (stream &&
+         (stream->device_id != device_id || belay_runtime.backend->queue_is_idle(stream->queue)))
+    stream = stream->next;
+  belay_runtime_unlock();
+  return stream != NULL;
+}
+
+aclError aclrtGetDeviceUtilizationRate(int32_t deviceId, aclrtUtilizationInfo *utilizationInfo) {
+  enum { SAMPLES = 20, SAMPLE_NS = 1000000 };
+  BELAY_API_TRY(BELAY_NOT_NULL(utilizationInfo));
+  BELAY_API_TRY(belay_runtime_check_device("deviceId", deviceId));
+  int32_t percent = 0;
+  for (int i = 0; i < SAMPLES; ++i, belay_sleep_ns(SAMPLE_NS))
+    percent += has_work(deviceId) * 100 / SAMPLES;
+  *utilizationInfo = (aclrtUtilizationInfo){percent, percent, -1, -1, NULL};
   return ACL_SUCCESS;
 }
 
@@ -102,3 +194,10 @@ aclError aclrtSetOpExecuteTimeOut(uint32_t timeout) {
 }
 
 aclError aclrtSetOpWaitTimeout(uint32_t timeout) { return aclrtSetOpExecuteTimeOut(timeout); }
+
+aclError aclrtSetOpExecuteTimeOutV2(uint64_t timeout, uint64_t *actualTimeout) {
+  BELAY_API_TRY(BELAY_NOT_NULL(actualTimeout));
+  BELAY_API_TRY(belay_runtime_start());
+  *actualTimeout = timeout;
+  return ACL_SUCCESS;
+}

@@ -1,5 +1,5 @@
 // Events. Each record makes a new marker, so a wait keeps the record that it saw. An external
-// event has a word too, which is what streams wait for.
+// or inter-process event has a word too, which is what streams wait for.
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -9,6 +9,7 @@
 #include "runtime/callback.h"
 #include "runtime/graph.h"
 #include "runtime/handle.h"
+#include "runtime/shared_event.h"
 #include "runtime/torch_npu.h"
 #include "runtime/word.h"
 
@@ -86,6 +87,10 @@ static belay_status check_use(aclrtEvent event, unsigned use, const char *call) 
   const event_state *found = NULL;
   BELAY_TRY(BELAY_HANDLE_FIND(event, BELAY_HANDLE_EVENT, &found));
   if (found->flag & ACL_EVENT_EXTERNAL) return BELAY_OK;
+  if (found->flag & ACL_EVENT_IPC)
+    return belay_fail(BELAY_RT_UNSUPPORTED,
+                      "event is an inter-process one, so it needs no reset, and only "
+                      "aclrtQueryEventStatus may query it");
   if (use & IS_OLD && found->is_ex)
     BELAY_TRY(belay_chip_refuse(
         (belay_chip_rule){.strong = BELAY_ON_ALL,
@@ -107,10 +112,11 @@ static void event_deinit(event_state *self) {
 }
 
 // An Ex event takes its place among the chip's only while it is recorded, and waits for one.
-static belay_status create(aclrtEvent *event, uint32_t flag, bool is_ex, const char *call) {
+static belay_status create(aclrtEvent *event, uint32_t flag, bool is_ex,
+                           const aclrtIpcEventHandle *handle, const char *call) {
   BELAY_TRY(BELAY_NOT_NULL(event));
-  if (flag & ACL_EVENT_IPC)
-    return belay_fail(BELAY_RT_UNSUPPORTED, "flag is %#x, but belay has no inter-process events",
+  if (flag & ACL_EVENT_IPC && flag != ACL_EVENT_IPC)
+    return belay_fail(BELAY_RT_INVALID_ARGUMENT, "flag is %#x, but ACL_EVENT_IPC must stand alone",
                       flag);
   belay_context *context = NULL;
   BELAY_TRY(belay_context_current(&context));
@@ -118,7 +124,8 @@ static belay_status create(aclrtEvent *event, uint32_t flag, bool is_ex, const c
   if (flag & ACL_EVENT_SYNC && !is_ex)
     BELAY_TRY(belay_quota_take(BELAY_RESOURCE_EVENT, context->device_id, 1,
                                ACL_ERROR_RT_NO_EVENT_RESOURCE, call, &added.quota));
-  belay_status status = BELAY_OK;
+  belay_status status =
+      flag == ACL_EVENT_IPC ? belay_shared_event_create(handle, &added.word) : BELAY_OK;
   if (flag & ACL_EVENT_EXTERNAL && !(added.word = belay_own_word_create()))
     status = BELAY_OUT_OF_MEMORY;
   if (status == BELAY_OK)
@@ -131,15 +138,38 @@ static belay_status create(aclrtEvent *event, uint32_t flag, bool is_ex, const c
 }
 
 aclError aclrtCreateEvent(aclrtEvent *event) {
-  return BELAY_API_RESULT(create(event, ACL_EVENT_SYNC | ACL_EVENT_TIME_LINE, false, __func__));
+  return BELAY_API_RESULT(
+      create(event, ACL_EVENT_SYNC | ACL_EVENT_TIME_LINE, false, NULL, __func__));
 }
 
 aclError aclrtCreateEventWithFlag(aclrtEvent *event, uint32_t flag) {
-  return BELAY_API_RESULT(create(event, flag, false, __func__));
+  return BELAY_API_RESULT(create(event, flag, false, NULL, __func__));
 }
 
 aclError aclrtCreateEventExWithFlag(aclrtEvent *event, uint32_t flag) {
-  return BELAY_API_RESULT(create(event, flag, true, __func__));
+  return BELAY_API_RESULT(create(event, flag, true, NULL, __func__));
+}
+
+// Null unless `event` is an inter-process one.
+static belay_own_word *shared_word_of(aclrtEvent event) {
+  const event_state *found = belay_handle_peek(event, BELAY_HANDLE_EVENT);
+  return found && found->flag == ACL_EVENT_IPC ? found->word : NULL;
+}
+
+aclError aclrtIpcOpenEventHandle(aclrtIpcEventHandle handle, aclrtEvent *event) {
+  return BELAY_API_RESULT(create(event, ACL_EVENT_IPC, true, &handle, __func__));
+}
+
+aclError aclrtIpcGetEventHandle(aclrtEvent event, aclrtIpcEventHandle *handle) {
+  const event_state *found = NULL;
+  BELAY_API_TRY(BELAY_HANDLE_FIND(event, BELAY_HANDLE_EVENT, &found));
+  BELAY_API_TRY(BELAY_NOT_NULL(handle));
+  if (found->flag != ACL_EVENT_IPC)
+    return BELAY_API_FAIL(BELAY_RT_INVALID_ARGUMENT,
+                          "event was created with the flag %#x, but must have ACL_EVENT_IPC",
+                          found->flag);
+  *handle = belay_shared_event_handle(found->word);
+  return ACL_SUCCESS;
 }
 
 aclError aclrtDestroyEvent(aclrtEvent event) {
@@ -172,7 +202,10 @@ static belay_status record_on(aclrtEvent event, aclrtStream stream) {
   belay_stream *found = NULL;
   BELAY_TRY(find_both(event, stream, &self, &found));
   record latest = {.captured = belay_capture_now(found), .stream = found->handle};
-  if (self->word) BELAY_TRY(use_flag(self, found, BELAY_COMMAND_STORE, true));
+  if (self->flag == ACL_EVENT_IPC)
+    BELAY_TRY(belay_shared_event_record(self->word, found));
+  else if (self->word)
+    BELAY_TRY(use_flag(self, found, BELAY_COMMAND_STORE, true));
   if (self->word && latest.captured.graph) return replace(event, (record){.is_replayed = true});
   if (!latest.captured.graph) {
     BELAY_TRY(belay_capture_check_default(found, "aclrtRecordEvent"));
@@ -204,6 +237,7 @@ static belay_status wait_on(aclrtStream stream, aclrtEvent event) {
   belay_stream *found = NULL;
   record latest = {0};
   BELAY_TRY(find_both(event, stream, &self, &found));
+  if (self->flag == ACL_EVENT_IPC) return belay_shared_event_follow(self->word, found);
   if (self->word) return use_flag(self, found, BELAY_COMMAND_AWAIT, true);
   BELAY_TRY(check_use(event, ORDERS, call));
   BELAY_TRY(belay_capture_check_default(found, call));
@@ -246,7 +280,11 @@ static belay_status synchronize(aclrtEvent event, int32_t timeout) {
   BELAY_TRY(read_real_record(event, &latest));
   BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_BEGIN, .object_kind = BELAY_OBJECT_EVENT,
                 .name = "aclrtSynchronizeEvent");
-  const belay_status status = wait_for_record(&latest, deadline_ns);
+  belay_status status = wait_for_record(&latest, deadline_ns);
+  belay_own_word *shared = shared_word_of(event);
+  if (status == BELAY_OK && shared && !belay_shared_event_wait(shared, deadline_ns))
+    status =
+        belay_fail(BELAY_RT_EVENT_TIMEOUT, "another process's record of event is not complete");
   BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_END, .status = status);
   record_deinit(&latest);
   return status != BELAY_OK ? status : belay_torch_check_queue();
@@ -279,6 +317,8 @@ static belay_status query(aclrtEvent event, progress *out_progress) {
   } else if (latest.marker) {
     belay_marker_hurry(latest.marker);
   }
+  belay_own_word *shared = shared_word_of(event);
+  if (shared && !belay_shared_event_wait(shared, 0)) out_progress->is_complete = false;
   record_deinit(&latest);
   return status;
 }
@@ -314,6 +354,9 @@ aclError aclrtQueryEventWaitStatus(aclrtEvent event, aclrtEventWaitStatus *statu
 
 static belay_status read_time(aclrtEvent event, const char *name, int64_t *out_time_ns) {
   progress now;
+  if (shared_word_of(event))
+    return belay_fail(BELAY_RT_EVENT_UNRECORDED, "%s is an inter-process one, which has no time",
+                      name);
   BELAY_TRY(query(event, &now));
   if (!now.is_recorded)
     return belay_fail(BELAY_RT_EVENT_UNRECORDED, "%s has no time, because it is not recorded",

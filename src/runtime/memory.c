@@ -80,8 +80,9 @@ static void free_block(belay_memory_block *block) {
   for (size_t i = 0; i < block->user_count; ++i) belay_ref_release(&block->users[i]->ref);
   free((void *)block->users);
   const belay_conduct *conduct = &belay_observed_conduct;
-  if (block->memory.address)
+  if (block->memory.address && !block->memory.is_borrowed)
     (conduct->dispose ? conduct->dispose : belay_runtime.backend->free)(&block->memory);
+  belay_shared_file_close(block->file);
   free(block);
 }
 
@@ -156,6 +157,10 @@ static belay_status check_free(const belay_memory_block *block, const char *name
   if (block->memory.kind != kind)
     return belay_fail(BELAY_RT_INVALID_ARGUMENT, "%s is %p, which is from %s, but must be from %s",
                       name, address, makers[block->memory.kind], makers[kind]);
+  if (block->memory.is_borrowed && block->registered)
+    return belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                      "%s is %p, which is only registered, but must be from aclrtMallocHost", name,
+                      address);
   if (block->memory.address != address)
     return belay_fail(BELAY_RT_INVALID_ARGUMENT, "%s is %p, but must be the start of its block, %p",
                       name, address, block->memory.address);
@@ -204,20 +209,29 @@ static belay_status charge(const belay_memory *memory, int32_t device_id) {
                     belay_runtime.devices[device_id].memory_size_bytes);
 }
 
-static belay_status allocate_and_list(belay_memory_block *block) {
+static belay_status allocate(belay_memory *memory) {
   belay_memory_collect(retired_bytes > MAX_RETIRED_BYTES);
-  if (belay_runtime.backend->allocate(&block->memory) != BELAY_OK) {
-    belay_memory_collect(true);
-    BELAY_TRY(belay_runtime.backend->allocate(&block->memory));
-  }
+  if (belay_runtime.backend->allocate(memory) == BELAY_OK) return BELAY_OK;
+  belay_memory_collect(true);
+  return belay_runtime.backend->allocate(memory);
+}
+
+static belay_status allocate_and_list(belay_memory_block *block) {
+  if (!block->memory.is_borrowed) BELAY_TRY(allocate(&block->memory));
   if (block->memory.kind == BELAY_MEMORY_PHYSICAL) return BELAY_OK;
   belay_runtime_lock();
-  const bool added = tsearch(block, &listed, compare_blocks) != NULL;
+  belay_memory_block *const *entry = tsearch(block, &listed, compare_blocks);
+  const void *other = entry && *entry != block ? (*entry)->memory.address : NULL;
   belay_runtime_unlock();
-  if (!added) return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate the record of a block");
+  if (!entry) return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate the record of a block");
+  if (other)
+    return belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                      "the %zu bytes at %p meet memory at %p that is allocated or still registered",
+                      block->memory.size_bytes, block->memory.address, other);
   belay_log(ACL_DEBUG, "allocated %zu bytes at %p", block->memory.size_bytes,
             block->memory.address);
-  BELAY_OBSERVE(BELAY_ACTIVITY_ALLOCATE, .memory = &block->memory, .is_new = true);
+  BELAY_OBSERVE(BELAY_ACTIVITY_ALLOCATE, .memory = &block->memory,
+                .is_new = !block->memory.is_borrowed);
   return BELAY_OK;
 }
 
@@ -288,6 +302,13 @@ aclError aclrtMallocHost(void **hostPtr, size_t size) {
                                    0, &block));
   *hostPtr = block->memory.address;
   return ACL_SUCCESS;
+}
+
+aclError aclrtMallocHostWithCfg(void **ptr, uint64_t size, aclrtMallocConfig *cfg) {
+  if (cfg && cfg->numAttrs > 0) BELAY_API_TRY(BELAY_NOT_NULL(cfg->attrs));
+  for (size_t i = 0; cfg && i < cfg->numAttrs; ++i)
+    BELAY_API_TRY(BELAY_IN_RANGE(cfg->attrs[i].attr, ACL_RT_MEM_ATTR_RSV, ACL_RT_MEM_ATTR_VA_FLAG));
+  return aclrtMallocHost(ptr, size);
 }
 
 aclError aclrtFreeHost(void *hostPtr) {

@@ -19,6 +19,7 @@
 #include "runtime/memory.h"
 #include "runtime/stream.h"
 #include "runtime/torch_npu.h"
+#include "runtime/transfer.h"
 #include "runtime/word.h"
 
 // BELAY_DEVICE chooses among these. The first is the default.
@@ -37,6 +38,7 @@ static void continue_in_child(void) {
   belay_streams_forget_work();
   belay_callbacks_forget();
   belay_words_forget();
+  belay_transfers_forget();
   belay_runtime_unlock();
 }
 
@@ -113,6 +115,7 @@ static belay_status read_settings(void) {
   for (int32_t id = 0; id < belay_runtime.device_count; ++id) {
     belay_device *device = &belay_runtime.devices[id];
     device->was_forced = false;
+    device->core_limits = (belay_core_limits){0};
     BELAY_TRY(belay_setting_size("BELAY_DEVICE_MEMORY", default_memory_bytes(device->ordinal),
                                  &device->memory_size_bytes));
   }

@@ -7,9 +7,16 @@
 
 enum { BELAY_OPTION_COUNT = ACL_OPT_STRONG_CONSISTENCY + 1 };
 
+// For each aclrtDevResLimitType, the limit plus 1, or 0 for none.
+typedef struct belay_core_limits {
+  atomic_uint_least32_t counts[ACL_RT_DEV_RES_VECTOR_CORE + 1];
+} belay_core_limits;
+
 typedef struct belay_device {
   int32_t ordinal;  // the back end's number for it, which ASCEND_RT_VISIBLE_DEVICES maps ids to
   int64_t memory_size_bytes;
+  belay_core_limits core_limits;
+  atomic_uint abort_count;  // odd during an abort
 
   // Under the lock.
   aclrtContext primary_context;  // made on first use
@@ -65,6 +72,9 @@ belay_status belay_device_release(int32_t device_id, bool force, const char *cal
 
 // Waits for the current device, and takes a fault.
 belay_status belay_device_synchronize(int32_t timeout, const char *call);
+
+// Fails if the device is being aborted, or has been since its count was `abort_count`.
+belay_status belay_device_check_abort(int32_t device_id, unsigned abort_count);
 
 // The device that the calling thread would use, or -1. Takes no lock and sets no message.
 int32_t belay_current_device_id(void);

@@ -92,11 +92,12 @@ static belay_status take_faults(belay_queue *queue) {
 static belay_status wait_and_report(const belay_stream *stream, const char *call,
                                     int64_t deadline_ns) {
   const unsigned abort_count = stream->abort_count;
+  const unsigned device_abort_count = belay_runtime.devices[stream->device_id].abort_count;
   BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_BEGIN, .object_kind = BELAY_OBJECT_STREAM, .name = call,
                 .stream = stream->handle);
   const belay_status status = wait_for_queue(stream->handle, stream->queue, deadline_ns);
   BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_END, .status = status);
-  // The count is odd during an abort.
+  BELAY_TRY(belay_device_check_abort(stream->device_id, device_abort_count));
   if (BELAY_UNLIKELY(abort_count % 2 || stream->abort_count != abort_count))
     return belay_fail((belay_status)ACL_ERROR_RT_STREAM_ABORT,
                       "stream was aborted during the wait");
@@ -126,27 +127,29 @@ belay_status belay_stream_synchronize(aclrtStream stream, const char *call, int6
   return wait_and_report(found, call, deadline_ns);
 }
 
-// Other threads may destroy streams during a wait, so the list is walked by id.
+belay_queue *belay_streams_next(int32_t device_id, int32_t *id, aclrtStream *out_handle) {
+  belay_runtime_lock();
+  const belay_stream *stream = streams;
+  while (stream &&
+         (stream->id <= *id || (device_id != BELAY_ALL_DEVICES && stream->device_id != device_id)))
+    stream = stream->next;
+  belay_queue *queue = stream ? stream->queue : NULL;
+  if (stream) {
+    *id = stream->id;
+    *out_handle = stream->handle;
+    belay_ref_retain(&queue->ref);
+  }
+  belay_runtime_unlock();
+  return queue;
+}
+
 belay_status belay_streams_wait(int32_t device_id, bool report, int64_t deadline_ns) {
   belay_status status = BELAY_OK;
-  for (int32_t id = -1; status == BELAY_OK;) {
-    belay_runtime_lock();
-    const belay_stream *stream = streams;
-    while (stream &&
-           (stream->id <= id || (device_id != BELAY_ALL_DEVICES && stream->device_id != device_id)))
-      stream = stream->next;
-    if (!stream) {
-      belay_runtime_unlock();
-      break;
-    }
-    id = stream->id;
-    aclrtStream handle = stream->handle;
-    belay_queue *queue = stream->queue;
-    belay_ref_retain(&queue->ref);
-    belay_runtime_unlock();
+  belay_queue *queue = NULL;
+  aclrtStream handle = NULL;
+  for (int32_t id = -1; status == BELAY_OK && (queue = belay_streams_next(device_id, &id, &handle));
+       belay_ref_release(&queue->ref))
     status = wait_for_queue(handle, queue, deadline_ns);
-    belay_ref_release(&queue->ref);
-  }
   if (status != BELAY_OK || !report) return status;
   belay_runtime_lock();
   for (const belay_stream *stream = streams; stream && status == BELAY_OK; stream = stream->next)
@@ -201,11 +204,20 @@ aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus *status) {
                                : BELAY_OK);
 }
 
-static void apply_failure_mode(belay_stream *stream) {
-  belay_runtime_lock();
+void belay_stream_apply_skip_rule(const belay_stream *stream) {
+  const bool is_aborted =
+      (stream->abort_count | belay_runtime.devices[stream->device_id].abort_count) % 2;
   const bool stops = stream->attributes[ACL_STREAM_ATTR_FAILURE_MODE] == ACL_STOP_ON_FAILURE;
+  belay_queue_set_skip_rule(stream->queue, is_aborted ? BELAY_SKIP_ALWAYS
+                                           : stops    ? BELAY_SKIP_AFTER_FAULT
+                                                      : BELAY_SKIP_NEVER);
+}
+
+static void count_abort(belay_stream *stream) {
+  belay_runtime_lock();
+  ++stream->abort_count;
+  belay_stream_apply_skip_rule(stream);
   belay_runtime_unlock();
-  belay_queue_set_skip_rule(stream->queue, stops ? BELAY_SKIP_AFTER_FAULT : BELAY_SKIP_NEVER);
 }
 
 aclError aclrtStreamAbort(aclrtStream stream) {
@@ -214,11 +226,9 @@ aclError aclrtStreamAbort(aclrtStream stream) {
   BELAY_API_TRY(belay_chip_refuse(belay_api_needing(BELAY_FACT_STREAM_ABORT, __func__),
                                   "not every chip can abort a stream"));
   BELAY_API_TRY(belay_callback_check_wait(found->handle));
-  ++found->abort_count;
-  belay_queue_set_skip_rule(found->queue, BELAY_SKIP_ALWAYS);
+  count_abort(found);
   const belay_status status = wait_for_queue(found->handle, found->queue, BELAY_NO_DEADLINE);
-  apply_failure_mode(found);
-  ++found->abort_count;
+  count_abort(found);
   return BELAY_API_RESULT(status);
 }
 
@@ -410,8 +420,8 @@ static belay_status set_attribute(aclrtStream stream, aclrtStreamAttr type, uint
   }
   belay_runtime_lock();
   found->attributes[type] = value;
+  if (type == ACL_STREAM_ATTR_FAILURE_MODE) belay_stream_apply_skip_rule(found);
   belay_runtime_unlock();
-  if (type == ACL_STREAM_ATTR_FAILURE_MODE) apply_failure_mode(found);
   return BELAY_OK;
 }
 

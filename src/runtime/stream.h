@@ -16,7 +16,8 @@ typedef struct belay_stream {
   _Atomic(belay_graph *) group;    // likewise: the work of an open task group or update
   bool is_default;
   atomic_bool is_released;  // a reset would have destroyed it on hardware
-  atomic_uint abort_count;
+  atomic_uint abort_count;  // odd during an abort
+  belay_core_limits core_limits;
   aclrtStream handle;
   aclrtContext context;
   int32_t device_id;
@@ -48,6 +49,14 @@ belay_status belay_stream_synchronize(aclrtStream stream, const char *call, int6
 belay_status belay_stream_finish(belay_stream *stream, const belay_command *command,
                                  const char *call);
 
+// Walks the streams of a device, or of BELAY_ALL_DEVICES, while other threads may destroy them.
+// `*id` starts as -1. Gives the next one's queue, which the caller releases, or null.
+belay_queue *belay_streams_next(int32_t device_id, int32_t *id, aclrtStream *out_handle);
+
+// Calls `action` under the runtime's lock, at a moment when no work of any stream is running, and
+// lets none start until it has returned.
+belay_status belay_streams_hold(belay_status (*action)(void *context), void *context);
+
 // Waits for the streams of a device, or of BELAY_ALL_DEVICES. With `report`, takes the faults of
 // the first that has any.
 belay_status belay_streams_wait(int32_t device_id, bool report, int64_t deadline_ns);
@@ -67,6 +76,7 @@ void belay_streams_destroy(aclrtContext context, belay_status *status);
 belay_status belay_stream_create(const belay_context *context, belay_quota *quota,
                                  aclrtStream *out_handle);
 belay_stream *belay_streams_first(void);
-void belay_streams_forget_work(void);  // in the child of a fork
+void belay_stream_apply_skip_rule(const belay_stream *stream);  // by its failure mode and aborts
+void belay_streams_forget_work(void);                           // in the child of a fork
 
 #endif  // BELAY_RUNTIME_STREAM_H_

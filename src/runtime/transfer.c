@@ -1,6 +1,7 @@
 // Copies and memsets, blocking and queued.
 #include "runtime/transfer.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -10,6 +11,12 @@
 #include "runtime/graph.h"
 #include "runtime/memory.h"
 #include "runtime/torch_npu.h"
+
+static pthread_rwlock_t transfers = PTHREAD_RWLOCK_INITIALIZER;
+
+void belay_transfers_lock(void) { pthread_rwlock_wrlock(&transfers); }
+void belay_transfers_unlock(void) { pthread_rwlock_unlock(&transfers); }
+void belay_transfers_forget(void) { transfers = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER; }
 
 // Refuses `row_count` rows that would run out of their block and its slack, and so crash. Memory
 // that the runtime did not allocate cannot be checked.
@@ -30,6 +37,7 @@ static belay_status check_extent(const char *name, belay_role role, const void *
       block ? block->memory.size_bytes -
                   (size_t)((const char *)address - (char *)block->memory.address)
             : 0;
+  if (block && block->memory.is_borrowed && extent_bytes > room_bytes) block = NULL;
   belay_runtime_unlock();
   *out_is_known = block != NULL;
   if (!block || extent_bytes <= room_bytes + BELAY_MEMORY_SLACK_BYTES) return BELAY_OK;
@@ -45,10 +53,11 @@ typedef struct request {
   const char *call;
   bool is_queued;
   aclrtStream stream;
+  bool only_checks;
 } request;
 
-#define NOW ((request){__func__, false, NULL})
-#define ON(stream) ((request){__func__, true, (stream)})
+#define NOW ((request){__func__, .is_queued = false})
+#define ON(stream) ((request){__func__, true, (stream), .only_checks = false})
 
 // The program may do anything with pageable memory once the call has returned, so the work is done
 // by then. `pageable` names the argument that is such memory, or is null.
@@ -68,14 +77,20 @@ static belay_status enqueue(const belay_command *command, const char *pageable, 
 }
 
 belay_status belay_transfer_now(const belay_command *command) {
-  if (!belay_is_observed(BELAY_COMMAND_ACTIVITIES)) return belay_runtime.backend->transfer(command);
   belay_command numbered;
-  BELAY_TRY(belay_observers_number(command, NULL, &numbered));
-  return belay_runtime.backend->transfer(&numbered);
+  if (belay_is_observed(BELAY_COMMAND_ACTIVITIES)) {
+    BELAY_TRY(belay_observers_number(command, NULL, &numbered));
+    command = &numbered;
+  }
+  pthread_rwlock_rdlock(&transfers);
+  const belay_status status = belay_runtime.backend->transfer(command);
+  pthread_rwlock_unlock(&transfers);
+  return status;
 }
 
 static belay_status issue(const belay_command *command, bool is_empty, const char *pageable,
                           request how) {
+  if (how.only_checks) return BELAY_OK;
   if (how.is_queued) return enqueue(is_empty ? NULL : command, pageable, how);
   BELAY_TRY(belay_runtime_start());
   if (is_empty) return BELAY_OK;
@@ -168,6 +183,92 @@ aclError aclrtMemset(void *devPtr, size_t maxCount, int32_t value, size_t count)
 aclError aclrtMemsetAsync(void *devPtr, size_t maxCount, int32_t value, size_t count,
                           aclrtStream stream) {
   return BELAY_API_RESULT_ON(stream, fill_bytes(devPtr, maxCount, value, count, ON(stream)));
+}
+
+// Batches.
+
+typedef struct batch {
+  void **dsts;
+  const size_t *destMaxs;
+  void **srcs;
+  const size_t *sizes;
+  size_t numBatches;
+  const aclrtMemcpyBatchAttr *attrs;
+  const size_t *attrsIndexes;
+  size_t numAttrs;
+} batch;
+
+static belay_status check_batch(const batch *self) {
+  if (!self->dsts || !self->destMaxs || !self->srcs || !self->sizes || !self->attrs ||
+      !self->attrsIndexes)
+    return belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                      "one of dsts, destMaxs, srcs, sizes, attrs and attrsIndexes is null, but "
+                      "none must be");
+  BELAY_TRY(belay_check_range("numBatches", (int64_t)self->numBatches, 1, INT32_MAX));
+  const int64_t count = (int64_t)self->numBatches;
+  BELAY_TRY(belay_check_range("numAttrs", (int64_t)self->numAttrs, 1, count));
+  BELAY_TRY(belay_check_range("attrsIndexes[0]", (int64_t)self->attrsIndexes[0], 0, 0));
+  for (size_t k = 1; k < self->numAttrs; ++k)
+    BELAY_TRY(belay_check_range("a later member of attrsIndexes", (int64_t)self->attrsIndexes[k],
+                                (int64_t)self->attrsIndexes[k - 1] + 1, count - 1));
+  return BELAY_OK;
+}
+
+static belay_status copy_member(const batch *self, size_t i, const aclrtMemcpyBatchAttr *attr,
+                                request how) {
+  const bool is_upload = attr->dstLoc.type == ACL_MEM_LOCATION_TYPE_DEVICE;
+  const aclrtMemLocation host = is_upload ? attr->srcLoc : attr->dstLoc;
+  const aclrtMemLocation device = is_upload ? attr->dstLoc : attr->srcLoc;
+  if (host.type != ACL_MEM_LOCATION_TYPE_HOST || device.type != ACL_MEM_LOCATION_TYPE_DEVICE)
+    return belay_fail(BELAY_RT_INVALID_ARGUMENT,
+                      "the types of dstLoc and srcLoc are %d and %d, but must be a device and the "
+                      "host",
+                      (int)attr->dstLoc.type, (int)attr->srcLoc.type);
+  BELAY_TRY(belay_runtime_check_device("the id of the device", device.id));
+  return copy_bytes(self->dsts[i], self->destMaxs[i], self->srcs[i], self->sizes[i],
+                    is_upload ? ACL_MEMCPY_HOST_TO_DEVICE : ACL_MEMCPY_DEVICE_TO_HOST, how);
+}
+
+static belay_status copy_members(const batch *self, request how, size_t *out_index) {
+  for (size_t i = 0, k = 0; i < self->numBatches; ++i) {
+    k += k + 1 < self->numAttrs && self->attrsIndexes[k + 1] == i;
+    *out_index = i;
+    BELAY_TRY(copy_member(self, i, &self->attrs[k], how));
+  }
+  *out_index = SIZE_MAX;
+  return BELAY_OK;
+}
+
+static belay_status copy_batch(batch self, size_t *failIndex, request how) {
+  BELAY_TRY(BELAY_NOT_NULL(failIndex));
+  *failIndex = SIZE_MAX;
+  BELAY_TRY(check_batch(&self));
+  request trial = how;
+  trial.only_checks = true;
+  BELAY_TRY(copy_members(&self, trial, failIndex));
+  return copy_members(&self, how, failIndex);
+}
+
+aclError aclrtMemcpyBatch(void **dsts, size_t *destMaxs, void **srcs, size_t *sizes,
+                          size_t numBatches, aclrtMemcpyBatchAttr *attrs, size_t *attrsIndexes,
+                          size_t numAttrs, size_t *failIndex) {
+  const batch all = {dsts, destMaxs, srcs, sizes, numBatches, attrs, attrsIndexes, numAttrs};
+  return BELAY_API_RESULT(copy_batch(all, failIndex, NOW));
+}
+
+aclError aclrtMemcpyBatchAsync(void **dsts, size_t *destMaxs, void **srcs, size_t *sizes,
+                               size_t numBatches, aclrtMemcpyBatchAttr *attrs, size_t *attrsIndexes,
+                               size_t numAttrs, size_t *failIndex, aclrtStream stream) {
+  const batch all = {dsts, destMaxs, srcs, sizes, numBatches, attrs, attrsIndexes, numAttrs};
+  return BELAY_API_RESULT_ON(stream, copy_batch(all, failIndex, ON(stream)));
+}
+
+aclError aclrtCmoAsync(void *src, size_t size, aclrtCmoType cmoType, aclrtStream stream) {
+  belay_stream *found = NULL;
+  BELAY_API_TRY(belay_stream_find(stream, &found));
+  BELAY_API_TRY(BELAY_NOT_NULL(src));
+  BELAY_API_TRY(BELAY_IN_RANGE(cmoType, ACL_RT_CMO_TYPE_PREFETCH, ACL_RT_CMO_TYPE_PREFETCH));
+  return BELAY_API_RESULT(belay_block_check_range("src", src, size));
 }
 
 // For tools.

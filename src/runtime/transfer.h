@@ -5,8 +5,13 @@
 
 #include "device/command.h"
 
-// Does a copy or a fill, in the sight of the observers. They do not see the other two calls.
+// Does a copy or a fill, in the sight of the observers. They do not see the last two calls.
 belay_status belay_transfer_now(const belay_command *command);
+
+// Between these two, no such transfer is going on. They come before the runtime's lock.
+void belay_transfers_lock(void);
+void belay_transfers_unlock(void);
+void belay_transfers_forget(void);  // in the child of a fork
 
 // Points `view` at memory that the host can read. If that is a copy, the caller frees `*out_copy`.
 belay_status belay_view_fetch(belay_view *view, void **out_copy);

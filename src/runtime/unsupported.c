@@ -3,9 +3,9 @@
 #include "runtime/api.h"
 
 #define NO_BINARIES "belay cannot run kernel binaries built for an NPU"
-#define NO_PROFILER "belay does not have the vendor's profiler"
+#define NO_PROFILER "belay profiles its own tasks, and takes no reports of others"
 
-// These are in no header of AscendCL. They read no argument, so they need not declare any.
+// These are in none of belay's headers. They read no argument, so they need not declare any.
 #define UNSUPPORTED(name, reason)         \
   ACL_FUNC_VISIBILITY int32_t name(void); \
   int32_t name(void) { return BELAY_API_FAIL(BELAY_RT_UNSUPPORTED, reason); }
@@ -13,6 +13,11 @@
 UNSUPPORTED(rtDevBinaryRegister, NO_BINARIES)
 UNSUPPORTED(rtFunctionRegister, NO_BINARIES)
 UNSUPPORTED(rtKernelLaunch, NO_BINARIES)
+UNSUPPORTED(rtGetC2cCtrlAddr, NO_BINARIES)
+UNSUPPORTED(aclrtBinaryLoadFromData, NO_BINARIES)
+UNSUPPORTED(aclrtGetFunctionAddr, NO_BINARIES)
+UNSUPPORTED(MsprofRegisterCallback, NO_PROFILER)
+UNSUPPORTED(MsprofReportAdditionalInfo, NO_PROFILER)
 UNSUPPORTED(MsprofReportApi, NO_PROFILER)
 UNSUPPORTED(MsprofReportCompactInfo, NO_PROFILER)
 

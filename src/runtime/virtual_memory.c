@@ -54,6 +54,19 @@ aclError aclrtReleaseMemAddress(void *virPtr) {
   return BELAY_API_RESULT(belay_block_free("virPtr", virPtr, BELAY_MEMORY_RESERVED));
 }
 
+belay_status belay_block_give_handle(belay_memory_block *physical, aclrtDrvMemHandle *out_handle) {
+  belay_runtime_lock();
+  const belay_status status =
+      belay_handle_create(BELAY_HANDLE_PHYSICAL_MEMORY, physical, out_handle);
+  belay_runtime_unlock();
+  if (status == BELAY_OK)
+    BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .object_kind = BELAY_OBJECT_PHYSICAL_MEMORY,
+                  .object = *out_handle);
+  else
+    belay_ref_release(&physical->ref);
+  return status;
+}
+
 aclError aclrtMallocPhysical(aclrtDrvMemHandle *handle, size_t size,
                              const aclrtPhysicalMemProp *prop, uint64_t flags) {
   BELAY_API_TRY(BELAY_NOT_NULL(handle));
@@ -63,15 +76,7 @@ aclError aclrtMallocPhysical(aclrtDrvMemHandle *handle, size_t size,
   BELAY_API_TRY(
       belay_block_create((belay_memory){.kind = BELAY_MEMORY_PHYSICAL, .size_bytes = size},
                          (int32_t)prop->location.id, &block));
-  belay_runtime_lock();
-  const belay_status status = belay_handle_create(BELAY_HANDLE_PHYSICAL_MEMORY, block, handle);
-  belay_runtime_unlock();
-  if (status == BELAY_OK)
-    BELAY_OBSERVE(BELAY_ACTIVITY_CREATE, .object_kind = BELAY_OBJECT_PHYSICAL_MEMORY,
-                  .object = *handle);
-  else
-    belay_ref_release(&block->ref);
-  return BELAY_API_RESULT(status);
+  return BELAY_API_RESULT(belay_block_give_handle(block, handle));
 }
 
 aclError aclrtFreePhysical(aclrtDrvMemHandle handle) {
@@ -83,12 +88,12 @@ aclError aclrtFreePhysical(aclrtDrvMemHandle handle) {
   return ACL_SUCCESS;
 }
 
-// How an observer sees a mapping.
-static belay_memory as_device_memory(const belay_memory_block *physical) {
+belay_memory belay_block_as_mapped(const belay_memory_block *physical) {
   return (belay_memory){.kind = BELAY_MEMORY_DEVICE,
                         .ordinal = physical->memory.ordinal,
                         .size_bytes = physical->memory.size_bytes,
-                        .address = physical->mapped_address};
+                        .address = physical->mapped_address,
+                        .is_shared = physical->memory.is_shared};
 }
 
 static belay_status check_room(const belay_memory_block *range, const char *address,
@@ -132,8 +137,8 @@ static belay_status map(char *address, size_t size, aclrtDrvMemHandle handle,
   physical->mapped_address = address;
   physical->next_mapping = range->mappings;
   range->mappings = physical;
-  *out_mapped = as_device_memory(physical);
-  *out_is_new = !physical->was_mapped;
+  *out_mapped = belay_block_as_mapped(physical);
+  *out_is_new = !physical->was_mapped && !physical->memory.is_shared;
   physical->was_mapped = true;
   return BELAY_OK;
 }
@@ -163,7 +168,7 @@ static belay_status unmap(void *address, belay_memory_block **out_physical,
   belay_memory_block *physical = *link;
   BELAY_TRY(belay_runtime.backend->unmap(&physical->memory, address));
   *out_physical = physical;
-  *out_mapped = as_device_memory(physical);
+  *out_mapped = belay_block_as_mapped(physical);
   *link = physical->next_mapping;
   physical->mapped_address = NULL;
   return BELAY_OK;

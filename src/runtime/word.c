@@ -82,8 +82,7 @@ static void *poll_words(void *unused) {
     pthread_mutex_unlock(&waiters.mutex);
     // The writer may be work that nothing else is known to depend on.
     if (pause_ns == LAST_PAUSE_NS && belay_observed_conduct.defers_work) belay_streams_hurry();
-    const struct timespec pause = belay_timespec(pause_ns);
-    nanosleep(&pause, NULL);
+    belay_sleep_ns(pause_ns);
   }
   return NULL;
 }
@@ -133,6 +132,17 @@ belay_status belay_word_store(const belay_word_command *command) {
   resume_waiters(command->address);
   pthread_mutex_unlock(&waiters.mutex);
   return status;
+}
+
+bool belay_word_wait(const belay_word_command *wait, int64_t deadline_ns) {
+  uint64_t word = 0;
+  for (int64_t pause_ns = FIRST_PAUSE_NS;
+       load(wait, &word) == BELAY_OK && !belay_word_passes(wait, word);
+       pause_ns = belay_min(2 * pause_ns, LAST_PAUSE_NS)) {
+    if (belay_now_ns() >= deadline_ns) return false;
+    belay_sleep_ns(pause_ns);
+  }
+  return true;
 }
 
 bool belay_words_hold_a_stream(void) {

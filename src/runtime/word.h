@@ -15,6 +15,9 @@ belay_own_word *belay_own_word_create(void);
 // Does a store now, and resumes the streams that it lets pass.
 belay_status belay_word_store(const belay_word_command *command);
 
+// Waits on the host until the word of `wait` passes; false if the deadline comes first.
+bool belay_word_wait(const belay_word_command *wait, int64_t deadline_ns);
+
 // Whether a stream is paused for a word.
 bool belay_words_hold_a_stream(void);
 

@@ -136,7 +136,7 @@ static void test_events_time_the_work_between_them(void **state) {
   assert_ok(aclrtResetEvent(end, stream));
   assert_fails(aclrtEventGetTimestamp(end, &end_us), 107006, "not recorded");
   assert_ok(aclrtDestroyEvent(start) | aclrtDestroyEvent(end));
-  assert_fails(aclrtCreateEventExWithFlag(&end, ACL_EVENT_IPC), 200001, "inter-process");
+  assert_fails(aclrtCreateEventExWithFlag(&end, ACL_EVENT_IPC | ACL_EVENT_SYNC), 107000, "alone");
 }
 
 static void append_nine(void *target) { *(uint64_t *)target = *(uint64_t *)target * 10 + 9; }

@@ -90,6 +90,7 @@ const belay_backend belay_cpu_backend = {
     .free = belay_cpu_free,
     .map = belay_cpu_map,
     .unmap = belay_cpu_unmap,
+    .share = belay_cpu_share,
     .transfer = belay_cpu_execute,
     .queue_create = create_queue,
     .queue_submit = submit,

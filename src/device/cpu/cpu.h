@@ -8,6 +8,7 @@ belay_status belay_cpu_allocate(belay_memory *memory);
 void belay_cpu_free(belay_memory *memory);
 belay_status belay_cpu_map(belay_memory *physical, void *address);
 belay_status belay_cpu_unmap(belay_memory *physical, void *address);
+belay_status belay_cpu_share(belay_memory *memory, void *address, int descriptor, bool is_export);
 
 // Runs a launch, a copy or a fill on the calling thread, with the pool's help.
 belay_status belay_cpu_execute(const belay_command *command);

@@ -1,10 +1,12 @@
 // Memory of the CPU device. Small blocks come from the C library, and the rest from the kernel.
 // Physical memory is anonymous pages that mremap moves, which unlike a shared file can be huge
-// pages, and are private to each side of a fork.
+// pages, and are private to each side of a fork. Memory turns into a file only when it is shared;
+// then its `handle` is that file's descriptor.
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/poison.h"
 #include "device/cpu/cpu.h"
@@ -54,10 +56,44 @@ static void *allocate_small(const belay_memory *memory) {
   const size_t page_bytes = belay_observed_conduct.page_bytes;
   size_t size_bytes = memory->size_bytes + BELAY_MEMORY_SLACK_BYTES;
   if (page_bytes > BELAY_MEMORY_SLACK_BYTES) size_bytes += page_bytes;
+  // Whole pages can be shared, and torch-npu counts on pinned memory to start one.
+  const size_t alignment = page_bytes ? page_bytes : BELAY_MEMORY_SLACK_BYTES;
   void *address = NULL;
-  return posix_memalign(&address, page_bytes ? page_bytes : BELAY_MEMORY_ALIGNMENT, size_bytes) == 0
-             ? address
-             : NULL;
+  return posix_memalign(&address, alignment, size_bytes) == 0 ? address : NULL;
+}
+
+// Replaces the pages of `memory` at `address` by a file's, or for -1 by empty ones.
+static belay_status replace_pages(const belay_memory *memory, void *address, int descriptor) {
+  const int flags = descriptor < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
+  if (mmap(address, memory->size_bytes, PROT_READ | PROT_WRITE, flags | MAP_FIXED, descriptor, 0) !=
+      MAP_FAILED)
+    return BELAY_OK;
+  return belay_fail(BELAY_OUT_OF_MEMORY, "cannot map %zu bytes of shared memory at %p: %s",
+                    memory->size_bytes, address, strerror(errno));
+}
+
+static belay_status write_all(int descriptor, const char *bytes, size_t size_bytes) {
+  for (size_t done = 0; done < size_bytes;) {
+    const ssize_t count = pwrite(descriptor, bytes + done, size_bytes - done, (off_t)done);
+    if (count < 0 && errno != EINTR)
+      return belay_fail(BELAY_OUT_OF_MEMORY, "cannot copy %zu bytes to shared memory: %s",
+                        size_bytes, strerror(errno));
+    if (count > 0) done += (size_t)count;
+  }
+  return BELAY_OK;
+}
+
+belay_status belay_cpu_share(belay_memory *memory, void *address, int descriptor, bool is_export) {
+  if (is_small(memory) && getpagesize() > BELAY_MEMORY_SLACK_BYTES)
+    return belay_fail(
+        BELAY_RT_UNSUPPORTED,
+        "the block has %zu bytes, but with pages of %d bytes a shared one needs 2 MiB",
+        memory->size_bytes, getpagesize());
+  if (is_export) BELAY_TRY(write_all(descriptor, address, memory->size_bytes));
+  BELAY_TRY(replace_pages(memory, address, descriptor));
+  memory->handle = (uint64_t)descriptor;
+  memory->is_shared = true;
+  return BELAY_OK;
 }
 
 belay_status belay_cpu_allocate(belay_memory *memory) {
@@ -75,10 +111,10 @@ belay_status belay_cpu_allocate(belay_memory *memory) {
 void belay_cpu_free(belay_memory *memory) {
   if (has_slack_to_poison(memory))
     belay_unpoison((char *)memory->address + memory->size_bytes, BELAY_MEMORY_SLACK_BYTES);
-  if (is_small(memory))
-    free(memory->address);
-  else
+  if (!is_small(memory))
     munmap(memory->address, mapped_bytes(memory));
+  else if (!memory->is_shared || replace_pages(memory, memory->address, -1) == BELAY_OK)
+    free(memory->address);
 }
 
 // Leaves `from` mapped and empty, so that no other thread can be given its addresses.
@@ -97,9 +133,11 @@ static belay_status move_pages(void *from, void *to, size_t size_bytes) {
 }
 
 belay_status belay_cpu_map(belay_memory *physical, void *address) {
+  if (physical->is_shared) return replace_pages(physical, address, (int)physical->handle);
   return move_pages(physical->address, address, physical->size_bytes);
 }
 
 belay_status belay_cpu_unmap(belay_memory *physical, void *address) {
+  if (physical->is_shared) return replace_pages(physical, address, -1);
   return move_pages(address, physical->address, physical->size_bytes);
 }

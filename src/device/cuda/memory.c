@@ -11,6 +11,7 @@ static CUmemLocation location_of(const belay_gpu *gpu) {
 static belay_status allocate(belay_memory *memory) {
   unsigned long long handle = 0;
   void *host = NULL;
+  size_t alignment = BELAY_MEMORY_ALIGNMENT;
   const CUmemAllocationProp properties = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
                                           .location = location_of(belay_gpu_of(memory->ordinal))};
   switch (memory->kind) {
@@ -18,7 +19,8 @@ static belay_status allocate(belay_memory *memory) {
       BELAY_TRY(BELAY_CU(cuMemAlloc_v2, &handle, memory->size_bytes + PADDING_BYTES));
       break;
     case BELAY_MEMORY_PINNED:
-      BELAY_TRY(BELAY_CU(cuMemHostAlloc, &host, memory->size_bytes + PADDING_BYTES,
+      alignment = BELAY_MEMORY_SLACK_BYTES;  // torch-npu counts on it to start a page
+      BELAY_TRY(BELAY_CU(cuMemHostAlloc, &host, memory->size_bytes + PADDING_BYTES + alignment,
                          CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP));
       handle = belay_device_pointer(host);
       break;
@@ -33,7 +35,7 @@ static belay_status allocate(belay_memory *memory) {
   memory->handle = handle;
   memory->address = memory->kind == BELAY_MEMORY_PHYSICAL
                         ? (void *)(uintptr_t)(handle | 1)
-                        : (void *)belay_round_up((int64_t)handle, BELAY_MEMORY_ALIGNMENT);
+                        : (void *)belay_round_up((int64_t)handle, (int64_t)alignment);
   return BELAY_OK;
 }
 

@@ -295,3 +295,24 @@ def test_a_missing_feature_says_so(name):
     library.aclGetRecentErrMsg.restype = ctypes.c_char_p
     assert getattr(library, name)() == 200001
     assert library.aclGetRecentErrMsg().startswith(f"{name}: belay ".encode())
+
+
+def test_limits_on_cores_and_other_facts_of_the_device():
+    lines = run_script(
+        """
+        stream = torch.npu.Stream()
+        torch.npu.set_device(0)
+        torch.npu.set_device_limit(0, 4, 6)
+        torch.npu.set_stream_limit(stream, 2, 3)
+        print(*torch.npu.get_device_limit(0).values(), *torch.npu.get_stream_limit(stream).values())
+        x = torch.ones(64).npu()
+        torch_npu.npu_prefetch(x, None, 256)
+        properties = torch.npu.get_device_properties(0)
+        print(properties.total_memory, any(properties.uuid.bytes), x.sum().item())
+        print(torch.npu.utilization(), torch.npu.stop_device(0))
+        torch.npu.restart_device(0)
+        print((x + 1).sum().item())
+        """,
+        BELAY_DEVICE_MEMORY="1G",
+    )
+    assert lines == ["4 6 2 3", f"{1 << 30} True 64.0", "0 0", "128.0"]
