@@ -23,7 +23,6 @@ static void place_run(const belay_call *call, const belay_keyed *items, int64_t 
     const int64_t slot = items[start + turn].index;
     put(&call->outputs[BELAY_SLOTS_ROWS], slot, first_row + turn);
     put(&call->outputs[BELAY_SLOTS_TOKENS], first_row + turn, (int32_t)slot / (int32_t)params->k);
-    put(&call->outputs[BELAY_SLOTS_EXPERTS], first_row + turn, expert);
   }
 }
 
@@ -43,7 +42,6 @@ static belay_status sort_slots(const belay_call *call) {
 
   fill_bytes(&out[BELAY_SLOTS_ROWS], -1);
   fill_bytes(&out[BELAY_SLOTS_TOKENS], -1);
-  fill_bytes(&out[BELAY_SLOTS_EXPERTS], 0);
   fill_bytes(&out[BELAY_SLOTS_COUNTS], 0);
   int64_t *counts = out[BELAY_SLOTS_COUNTS].numel ? out[BELAY_SLOTS_COUNTS].data : NULL;
   const belay_key last_key = (belay_key)params->last - (belay_key)params->first;

@@ -24,8 +24,7 @@ enum {
   BELAY_SLOTS_ORDER,   // int32 [slots]: all, sorted stably by expert, with those below `first` last
   BELAY_SLOTS_ROWS,    // int32 [slots]: the row of each, or -1
   BELAY_SLOTS_TOKENS,  // int32 [any number of rows]: the token of each, or -1
-  BELAY_SLOTS_EXPERTS,  // int32, as many: the expert of each less `first`, or 0
-  BELAY_SLOTS_COUNTS,   // int64: the slots of each expert from `first` on, before any capacity
+  BELAY_SLOTS_COUNTS,  // int64: the slots of each expert from `first` on, before any capacity
 };
 
 // Input: the int32 or int64 expert of each slot. Scratch: int64 [slots, BELAY_SORT_WORDS].

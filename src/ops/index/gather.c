@@ -18,7 +18,7 @@ const belay_tensor *belay_index_select(belay_executor *ex, const belay_tensor *x
 belay_status belay_plan_index(belay_executor *ex, const belay_tensor *self, belay_tensors indices,
                               const belay_tensor *out) {
   belay_indexing indexing;
-  BELAY_TRY(belay_indexing_listed(ex, self, indices, out, &indexing));
+  BELAY_TRY(belay_indexing_listed(ex, self, indices, out, NULL, &indexing));
   return belay_assign_moved(ex, out, self, belay_indexed_read(ex, self, &indexing));
 }
 

@@ -41,12 +41,28 @@ belay_status belay_plan_one_hot(belay_executor *ex, const belay_tensor *self, in
                                 const belay_tensor *on, const belay_tensor *off, int64_t axis,
                                 const belay_tensor *out);
 
+// ---- coordinates.c
+
+belay_status belay_plan_gather_nd(belay_executor *ex, const belay_tensor *self,
+                                  const belay_tensor *indices, bool wraps, const belay_tensor *out);
+belay_status belay_plan_scatter_nd(belay_executor *ex, const belay_tensor *self,
+                                   const belay_tensor *indices, const belay_tensor *updates,
+                                   const belay_tensor *out);
+// aclnnInplaceScatterUpdate.
+belay_status belay_plan_scatter_runs(belay_executor *ex, const belay_tensor *self,
+                                     const belay_tensor *indices, const belay_tensor *updates,
+                                     int64_t axis);
+belay_status belay_plan_scatter_list(belay_executor *ex, belay_tensors members,
+                                     const belay_tensor *starts, const belay_tensor *updates,
+                                     const belay_tensor *mask, const char *reduce, int64_t axis);
+
 // ---- index_list.c
 
-// The indexing of `self` by a list in which torch-npu has put a placeholder for each colon.
+// The indexing of `self` by a list in which torch-npu has put a placeholder for each colon. One of
+// `out` and `values` is null, and the other has, or broadcasts to, the shape of what is picked.
 belay_status belay_indexing_listed(belay_executor *ex, const belay_tensor *self,
                                    belay_tensors indices, const belay_tensor *out,
-                                   belay_indexing *out_indexing);
+                                   const belay_tensor *values, belay_indexing *out_indexing);
 
 // ---- masked.c
 

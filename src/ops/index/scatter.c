@@ -128,13 +128,38 @@ belay_status belay_plan_index_fill_listed(belay_executor *ex, const belay_tensor
   return belay_plan_index_fill(ex, self, dim, held, value, out);
 }
 
+// Whether `index` is a mask, and `values` the same for each of its picks.
+static bool fills_under_mask(const belay_tensor *self, const belay_tensor *index,
+                             const belay_tensor *values) {
+  if (!index || index->dtype != ACL_BOOL || belay_tensor_numel(index) == 0) return false;
+  const int64_t extra = values->shape.rank - (self->shape.rank - index->shape.rank);
+  return index->shape.rank <= self->shape.rank &&
+         (extra <= 0 || (extra == 1 && values->shape.dims[0] == 1));
+}
+
+static belay_status plan_masked_put(belay_executor *ex, const belay_tensor *self,
+                                    const belay_tensor *mask, const belay_tensor *values,
+                                    bool accumulate) {
+  belay_shape shape = self->shape;
+  shape.rank = mask->shape.rank;
+  BELAY_TRY(belay_expect_shape(mask, &shape));
+  while (shape.rank < self->shape.rank) shape.dims[shape.rank++] = 1;
+  values = belay_broadcast(ex, values, &self->shape);
+  if (accumulate) values = belay_map(ex, &belay_formula_add, self->dtype, self, values);
+  mask = belay_reshape(ex, mask, &shape);
+  BELAY_TRY(belay_executor_status(ex));
+  return belay_plan_where(ex, mask, values, self, self);
+}
+
 belay_status belay_plan_index_put(belay_executor *ex, const belay_tensor *self,
                                   belay_tensors indices, const belay_tensor *values,
                                   bool accumulate) {
   BELAY_TRY(belay_expect_same_dtype(values, self));
   if (accumulate) BELAY_TRY(belay_expect_dtype(self, BELAY_NUMBERS));
+  if (indices.count == 1 && fills_under_mask(self, indices.items[0], values))
+    return plan_masked_put(ex, self, indices.items[0], values, accumulate);
   belay_indexing indexing;
-  BELAY_TRY(belay_indexing_listed(ex, self, indices, NULL, &indexing));
+  BELAY_TRY(belay_indexing_listed(ex, self, indices, NULL, values, &indexing));
   return belay_indexed_update(ex, self, &indexing, values,
                               accumulate ? BELAY_COMBINE_ADD : BELAY_COMBINE_REPLACE, self);
 }

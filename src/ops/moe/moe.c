@@ -12,10 +12,9 @@ belay_status belay_sort_slots(belay_executor *ex, const belay_tensor *experts,
   const int64_t count = belay_tensor_numel(experts);
   BELAY_TRY(belay_expect_range("the number of tokens times k", count, 0, INT32_MAX));
   const belay_tensor *items = belay_temporary(ex, ACL_INT64, BELAY_SHAPE(count, BELAY_SORT_WORDS));
-  return belay_record(
-      ex, &belay_kernel_sort_slots, .inputs = BELAY_TENSORS(experts),
-      .outputs = BELAY_TENSORS(out.order, out.rows, out.tokens, out.experts, out.counts),
-      .scratch = BELAY_TENSORS(items), BELAY_PARAMS(params));
+  return belay_record(ex, &belay_kernel_sort_slots, .inputs = BELAY_TENSORS(experts),
+                      .outputs = BELAY_TENSORS(out.order, out.rows, out.tokens, out.counts),
+                      .scratch = BELAY_TENSORS(items), BELAY_PARAMS(params));
 }
 
 // Gives the one output of `node`, once that is recorded.

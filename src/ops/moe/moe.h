@@ -8,7 +8,7 @@
 
 // The kernel's outputs. Those that are null are left out.
 typedef struct belay_slots {
-  const belay_tensor *order, *rows, *tokens, *experts, *counts;
+  const belay_tensor *order, *rows, *tokens, *counts;
 } belay_slots;
 
 belay_status belay_sort_slots(belay_executor *ex, const belay_tensor *experts,

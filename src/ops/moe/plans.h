@@ -81,6 +81,17 @@ typedef struct belay_finalizing {
 belay_status belay_plan_finalize_routing(belay_executor *ex, const belay_finalizing *finalizing,
                                          const belay_tensor *out);
 
+// belay_take_rows of a matrix, with `shape` for the dimensions before the last.
+const belay_tensor *belay_routed_rows(belay_executor *ex, const belay_tensor *x,
+                                      const belay_tensor *tokens, belay_shape shape);
+
+// ---- quantized.c
+
+// Writes those rows of a routing that has a quantMode, and their scales.
+belay_status belay_plan_quantized_rows(belay_executor *ex, const belay_routing *routing,
+                                       belay_slot_params params, const belay_tensor *tokens,
+                                       const belay_shape *shape);
+
 // ---- permute.c
 
 belay_status belay_plan_token_permute(belay_executor *ex, const belay_tensor *tokens,

@@ -13,6 +13,7 @@
 
 static belay_status check_tokens(const belay_tensor *x, const belay_tensor *experts) {
   BELAY_TRY(belay_expect_rank(x, 2, 2));
+  BELAY_TRY(belay_expect_range("the last dimension of x", x->shape.dims[1], 1, INT64_MAX));
   BELAY_TRY(belay_expect_rank(experts, 2, 2));
   return belay_expect_shape(experts, BELAY_SHAPE(x->shape.dims[0], experts->shape.dims[1]));
 }
@@ -57,17 +58,20 @@ static belay_status read_limits(const belay_routing *r, belay_slot_params *param
   return BELAY_OK;
 }
 
-// A dense output for the rows of a kernel, which has them in the dimensions of `shape`.
-static belay_status assign_rows(belay_executor *ex, const belay_tensor *out,
-                                const belay_tensor *rows, belay_shape shape) {
-  BELAY_TRY(belay_executor_status(ex));
-  shape.dims[shape.rank++] = rows->shape.dims[1];
-  return belay_assign_moved(ex, out, rows, belay_reshape(ex, rows, &shape));
+const belay_tensor *belay_routed_rows(belay_executor *ex, const belay_tensor *x,
+                                      const belay_tensor *tokens, belay_shape shape) {
+  if (belay_executor_status(ex)) return NULL;
+  shape.dims[shape.rank++] = x->shape.dims[1];
+  return belay_reshape(ex, belay_take_rows(ex, x, tokens), &shape);
 }
 
 static belay_status plan_plain_rows(belay_executor *ex, const belay_routing *r,
                                     const belay_tensor *tokens, const belay_shape *shape) {
-  BELAY_TRY(assign_rows(ex, r->rows, belay_take_rows(ex, r->x, tokens), *shape));
+  const int64_t width = r->x->shape.dims[1];
+  if (width * belay_dtype_bits(r->x->dtype) % 8 != 0)
+    return belay_fail(BELAY_INVALID_ARGUMENT, "%s has shape %s, but its rows must be whole bytes",
+                      belay_tensor_name(r->x), belay_shape_text(&r->x->shape).text);
+  BELAY_TRY(belay_assign_moved(ex, r->rows, r->x, belay_routed_rows(ex, r->x, tokens, *shape)));
   if (!r->scale) return BELAY_OK;
   const belay_tensor *out = r->scales;
   BELAY_TRY(belay_choose_output("expandedScaleOut", true, &out));
@@ -82,7 +86,6 @@ belay_status belay_plan_routing(belay_executor *ex, const belay_routing *r) {
   belay_slot_params params = {0};
   belay_shape shape;
   BELAY_TRY(read_limits(r, &params, &shape));
-  BELAY_TRY(belay_expect_range("quantMode", r->quant_mode, -1, -1));
   const belay_tensor *index =
       belay_temporary(ex, ACL_INT32, BELAY_SHAPE(belay_tensor_numel(r->experts)));
   const belay_shape *count_shape = params.count_form == BELAY_COUNTS_PAIRS
@@ -94,7 +97,9 @@ belay_status belay_plan_routing(belay_executor *ex, const belay_routing *r) {
       .tokens = belay_temporary(ex, ACL_INT32, BELAY_SHAPE(belay_shape_numel(&shape))),
       .counts = r->counts ? belay_temporary(ex, ACL_INT64, count_shape) : NULL};
   BELAY_TRY(belay_sort_slots(ex, r->experts, params, slots));
-  BELAY_TRY(plan_plain_rows(ex, r, slots.tokens, &shape));
+  BELAY_TRY(r->quant_mode == BELAY_ROUTING_UNQUANTIZED
+                ? plan_plain_rows(ex, r, slots.tokens, &shape)
+                : belay_plan_quantized_rows(ex, r, params, slots.tokens, &shape));
   BELAY_TRY(belay_assign(ex, r->counts, slots.counts));
   return belay_assign(ex, r->index, index);
 }

@@ -12,6 +12,12 @@ typedef struct belay_adamw {
   const belay_tensor *step;            // the number already taken
   const belay_tensor *rate, *beta1, *beta2, *decay, *eps;
   bool maximizes;
+
+  // Without `step`: the betas to the power of the steps already taken.
+  const belay_tensor *beta1_power, *beta2_power;
+  bool keeps_largest;  // `largest_square` is only read
+  bool is_classic;     // the powers include this step, and `eps` is added to the uncorrected root
+  bool looks_ahead;    // Nesterov's momentum
 } belay_adamw;
 
 belay_status belay_plan_adamw(belay_executor *ex, const belay_adamw *adamw,

@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch_npu
 
-from tests.ops.harness import aclnn, assert_close, compare, fails, rand
+from harness import aclnn, assert_close, compare, fails, rand
 
 
 def stored(cache, slots, tokens):
@@ -59,7 +59,7 @@ def test_entries():
     assert_close(got, expected, 0)
     got = aclnn.ScatterPaKvCache(key, cache.clone(), slots, key, cache.clone(), *[None] * 7)
     assert_close(got, [expected] * 2, 0)
-    with fails("slotMapping holds 8 for token 0, but must be below 8", code=".*"):
+    with fails("slotMapping holds 8 for token 0, but must be below 8", code=507035):
         aclnn.ScatterPaCache(key, cache, slots + 3, None, None, None, None)
     with fails("keyCache has shape .* but must hold 2 blocks of 4 tokens of 2 elements"):
         aclnn.ScatterPaCache(key[:, :1], cache, slots, None, None, None, None)
@@ -87,7 +87,7 @@ def test_advance_step():
     table, sampled = torch.tensor([[4, 6], [1, 1], [1, 1]]), torch.tensor([[11], [12]])
     got = aclnn.AdvanceStep(tokens, sampled, positions, lengths, slots, table, 3, 2, 4)
     assert torch.stack(got).tolist() == [[11, 12, 0], [5, 2, 0], [6, 3, 7], [25, 26, -1]]
-    with fails("entry 0 would move to position 6", code=".*"):
+    with fails("entry 0 would move to position 6", code=507035):
         aclnn.AdvanceStep(tokens, sampled, positions, lengths, slots, table, 3, 2, 2)
 
 

@@ -195,5 +195,5 @@ def test_faults_name_the_value():
         args = (torch.tensor(indices), torch.tensor(offsets), False, 0, False, None, False, -1)
         with fails(fragment, FAULT):
             aclnn.EmbeddingBag(x, *args, *outputs)
-    with fails("bool"):
-        aclnn.Index(x, [torch.ones(3, dtype=torch.bool)], torch.empty(3, 4))
+    with fails("uint8"):
+        aclnn.Index(x, [torch.ones(3, dtype=torch.uint8)], torch.empty(3, 4))

@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch_npu
 
-from tests.ops.harness import FLOATS, aclnn, assert_close, compare, fails, rand
+from harness import FLOATS, aclnn, assert_close, compare, fails, rand
 
 
 def ints(*shape):
@@ -92,7 +92,7 @@ def test_update_expert():
     assert copies.tolist() == [[7, 5], [5, 9], [9, 5]]
     assert mask.tolist() == [[True, False], [True, True], [False, False]]
     assert update(table, 1)[0].tolist() == [[7, 4], [5, 9], [8, 6]]
-    with fails("eplbTable gives expert 0 0 copies", code=".*"):
+    with fails("eplbTable gives expert 0 0 copies", code=507035):
         update(table * 0, 0)
 
 

@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch_npu
 
-from tests.ops.harness import FLOATS, aclnn, assert_close, compare, fails, rand
+from harness import FLOATS, aclnn, assert_close, compare, fails, rand
 
 TOKENS, K, EXPERTS = 10, 2, 5
 
@@ -109,10 +109,10 @@ def test_entries():
 
 def test_bad_arguments():
     rows, out = rand(4, 3), rand(2, 3)
-    with fails("sortedIndices holds 4, but must hold from 0 to 3", code=".*"):
+    with fails("sortedIndices holds 4, but must hold from 0 to 3", code=507035):
         aclnn.MoeTokenUnpermute(rows, torch.arange(1, 5), rand(2, 2), False, None, out)
     with fails("must be a multiple of k, 3"):
         aclnn.MoeTokenPermuteGrad(rows, torch.arange(4), 3, False, out)
-    with fails("routingMap marks 3 experts for token 0, but must mark 2", code=".*"):
+    with fails("routingMap marks 3 experts for token 0, but must mark 2", code=507035):
         marks = torch.ones(2, 3, dtype=torch.bool)
         aclnn.MoeTokenPermuteWithRoutingMap(out, marks, None, 4, False, rows, None, rand(4).int())

@@ -1,10 +1,13 @@
 """Routing for inference, against lists of each expert's slots."""
 
+import math
+
 import pytest
 import torch
 import torch_npu
 
-from tests.ops.harness import FLOATS, aclnn, assert_close, compare, fails, rand
+from harness import FLOATS, aclnn, assert_close, compare, fails, rand
+from tests.ops.quant import levels
 
 TOKENS, K, EXPERTS, WIDTH = 9, 3, 6, 5
 
@@ -122,7 +125,7 @@ def test_rerouting():
     expected = [tokens[order], scales[order], order, counts.sum(0)]
     outputs = [torch.ones_like(tensor) for tensor in expected]
     assert_close(aclnn.MoeReRouting(tokens, counts, scales, 1, 0, *outputs), expected, 0)
-    with fails("for which there is still room", code=".*"):
+    with fails("for which there is still room", code=507035):
         aclnn.MoeReRouting(tokens, counts + 1, scales, 1, 0, *outputs)
 
 
@@ -133,5 +136,62 @@ def test_bad_arguments():
         route(x, experts, outputs, span=[3, 3])
     with fails("expertIdx has shape"):
         route(x, experts[1:], outputs)
-    with fails("expandedRowIdx holds 99, but must hold from -1 to 8", code=".*"):
+    with fails("expandedRowIdx holds 99, but must hold from -1 to 8", code=507035):
         aclnn.MoeFinalizeRoutingV2(x, ints(2), *[None] * 5, 0, rand(2, WIDTH))
+
+
+@pytest.mark.parametrize("capacity", [-1, 4])
+@pytest.mark.parametrize("smoothers", [0, 1, EXPERTS])
+def test_int8_by_token(capacity, smoothers):
+    x, experts, smooth = rand(TOKENS, WIDTH).half(), choices(), rand(smoothers, WIDTH)
+    runs = slots_of(experts)
+    slots = padded(runs, capacity) if capacity > 0 else [s for run in runs for s in run][:20]
+    exact = expand(x.float(), slots, len(slots))[0]
+    if smoothers:
+        exact *= smooth[experts.flatten()[[slot or 0 for slot in slots]] % smoothers]
+    shape = (EXPERTS, capacity) if capacity > 0 else (20,)
+    outputs = ints(*shape, WIDTH, dtype=torch.int8), ints(TOKENS * K), None, None, rand(len(slots))
+    rows, _, scales = aclnn.MoeInitRoutingQuantV2(
+        *(x, experts, smooth if smoothers else None, None, 20, capacity, EXPERTS),
+        *(int(capacity > 0), 0, False, 1, *outputs),
+    )
+    levels.assert_dynamic(rows.view(-1, WIDTH), scales, exact, levels.INT8)
+
+
+def quantized(mode, dtype, scales, **settings):
+    """The levels and scales of some rows of 300, and those rows."""
+    x, experts = rand(TOKENS, 300).bfloat16(), choices()
+    outputs = levels.blank(dtype, TOKENS * K, 300), ints(TOKENS * K), ints(EXPERTS), scales
+    got = route(x, experts, outputs, quant=mode, **settings)
+    exact = expand(x.float(), [slot for run in slots_of(experts) for slot in run])[0]
+    return levels.values(got[0]), got[-1], exact
+
+
+def test_static_levels():
+    scale, offset = torch.tensor([50.0]), torch.tensor([-3.0])
+    got, _, exact = quantized(0, levels.INT8, None, scale=scale, offset=offset)
+    levels.assert_levels(got, exact * 50 - 3, levels.INT8)
+    for mode, factor in ((6, 1), (7, 50)):
+        got, _, exact = quantized(mode, levels.HIFLOAT8, None, scale=scale)
+        levels.assert_levels(got, exact * factor, levels.HIFLOAT8)
+
+
+@pytest.mark.parametrize(("mode", "dtype"), [(1, levels.INT4), (8, levels.HIFLOAT8)])
+def test_narrow_levels_by_token(mode, dtype):
+    levels.assert_dynamic(*quantized(mode, dtype, rand(TOKENS * K)), dtype)
+
+
+@pytest.mark.parametrize(("mode", "dtype"), [(11, levels.E5M2), (12, levels.E4M3)])
+def test_levels_by_block(mode, dtype):
+    got, scales, exact = quantized(mode, dtype, rand(TOKENS * K, 2, 2))
+    got, exact = (torch.nn.functional.pad(t, (0, 212)).view(-1, 128) for t in (got, exact))
+    levels.assert_dynamic(got, scales, exact, dtype)
+
+
+@pytest.mark.parametrize(("mode", "dtype"), [(2, levels.E5M2), (3, levels.E4M3), (9, levels.E2M1)])
+def test_mx_levels(mode, dtype):
+    got, scales, exact = quantized(mode, dtype, levels.blank(levels.E8M0, TOKENS * K, 10))
+    largest = torch.nn.functional.pad(exact, (0, 20)).view(-1, 10, 32).abs().amax(2)
+    want = 2 ** (largest.log2().floor() - int(math.log2(levels.top(dtype))))
+    assert_close(levels.values(scales), want, 0)
+    levels.assert_levels(got, exact / want.repeat_interleave(32, 1)[:, :300], dtype)

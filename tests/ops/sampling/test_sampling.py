@@ -4,7 +4,7 @@ import pytest
 import torch
 import torch_npu
 
-from tests.ops.harness import FLOATS, aclnn, assert_close, compare, fails, rand
+from harness import FLOATS, aclnn, assert_close, compare, fails, rand
 
 
 def filtered(logits, p, k):
@@ -81,7 +81,7 @@ def test_first_version_without_noise_is_greedy():
 
 def test_bad_arguments():
     x, out = rand(2, 4), rand(2, 4)
-    with fails("k holds 5 for row 1, but must be from 1 to 4", code=".*"):
+    with fails("k holds 5 for row 1, but must be from 1 to 4", code=507035):
         aclnn.ApplyTopKTopP(x, None, torch.tensor([1, 5]).int(), out)
     with fails("p has shape"):
         aclnn.ApplyTopKTopP(x, rand(3), None, out)
