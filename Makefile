@@ -95,7 +95,8 @@ help:
 
 ### Tests
 .PHONY: test test-checked test-sanitize test-wide test-arm test-package test-perfetto test-llama \
-        test-torch test-vllm test-ascendc test-op-db test-cuda test-cuda-clients test-cuda-simulated test-full
+        test-torch test-torch-versions test-vllm test-ascendc test-op-db test-cuda test-cuda-clients \
+        test-cuda-simulated test-full
 
 ## the unit tests, once per instruction set
 test: test-programs
@@ -144,6 +145,11 @@ test-torch: toolkit torch-env
 	@tools/require.sh torch
 	"$(BUILD)/bin/belay" run -- tests/clients/torch/run.sh
 
+## the oldest and the newest torch-npu that can be installed
+test-torch-versions: toolkit
+	@tools/require.sh torch
+	"$(BUILD)/bin/belay" run -- tests/clients/torch/versions.sh
+
 ## vllm-ascend's models, server and own tests
 test-vllm: toolkit vllm-env
 	"$(BUILD)/bin/belay" run -- "$(BELAY_CACHE)/vllm-env/bin/python" -m pytest $(VLLM_TESTS)
@@ -180,7 +186,8 @@ test-cuda-simulated: test-programs
 
 ## the tests, the linters and `soak`, in every kind of build
 test-full: test test-checked test-perfetto test-package lint test-sanitize test-wide test-llama \
-           test-torch test-vllm test-ascendc soak test-arm lint-arm test-cuda test-cuda-simulated
+           test-torch test-torch-versions test-vllm test-ascendc soak test-arm lint-arm test-cuda \
+           test-cuda-simulated
 
 ### Endurance
 .PHONY: soak fuzz-operators fuzz-list

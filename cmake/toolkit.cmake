@@ -27,6 +27,13 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/include)
 file(CREATE_LINK belay ${PROJECT_BINARY_DIR}/bin/npu-smi SYMBOLIC)
 install(FILES ${PROJECT_BINARY_DIR}/bin/npu-smi DESTINATION bin)
 
+# torch-npu runs msprof, and requires the script at this place, which it finds from the command's.
+set(msprof tools/profiler/profiler_tool/analysis/msprof)
+configure_file(tools/msprof.py ${msprof}/msprof.py COPYONLY)
+file(CREATE_LINK ../${msprof}/msprof.py ${PROJECT_BINARY_DIR}/bin/msprof SYMBOLIC)
+install(PROGRAMS tools/msprof.py DESTINATION ${msprof})
+install(FILES ${PROJECT_BINARY_DIR}/bin/msprof DESTINATION bin)
+
 file(GLOB header_paths CONFIGURE_DEPENDS include/*)
 foreach(path IN LISTS header_paths ITEMS ${BELAY_GENERATED_DIR}/include/aclnnop)
   cmake_path(GET path FILENAME name)

@@ -10,7 +10,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tools.thin_libraries import ALIAS_PREFIX, declared_names
+from tools.thin_libraries import ALIAS_PREFIX, OPERATOR_GROUPS, declared_names
 
 LISTS = Path(__file__).resolve().parents[1] / "abi"
 CORE = "libbelay"
@@ -49,8 +49,15 @@ def main() -> None:
     libraries = {path.stem: path for path in (args.toolkit / "lib64").glob("*.so")}
     for bundled in ("sleef", "jansson"):  # not belay's code
         libraries.pop(f"{CORE}_{bundled}", None)
+    libraries.pop("libaclnn_ops_infer", None)  # no interface: it only refuses
 
     faults = []
+    for group in OPERATOR_GROUPS if "libopapi" in libraries else []:
+        copy = libraries.pop(f"lib{group}", None)
+        if not copy or exported(args.readelf, copy) != exported(
+            args.readelf, libraries["libopapi"]
+        ):
+            faults.append(f"lib{group}.so must export what libopapi.so does")
     functions: set[str] = set()
     for name in sorted({*libraries, *(path.stem for path in args.lists.glob("*.txt"))} - {CORE}):
         path = args.lists / f"{name}.txt"

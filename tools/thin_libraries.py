@@ -25,14 +25,17 @@ LIBRARY_BY_HEADER = {
 LIBRARY_BY_PREFIX = {
     "aclnn": "opapi",
     "Hccl": "hccl",
+    "hal": "ascend_hal",
     "Atb": "atb",
     "_ZN3atb": "atb",
     "belay_": "nnopbase",
     "": "ascendcl",
 }
 
-# Clients look for these in a second library.
-ALSO_IN = {"HcclGroupStart": "hcomm", "HcclGroupEnd": "hcomm"}
+# Clients look for the functions with these prefixes in other libraries too. Nothing public says
+# which operators belong to which group, so each group has them all.
+OPERATOR_GROUPS = ["opapi_math", "opapi_nn", "opapi_cv", "opapi_transformer"]
+ALSO_IN = {"HcclGroupStart": "hcomm", "HcclGroupEnd": "hcomm", "aclprof": "msprofiler"}
 
 # Only belay's own command and tests call these, and they link libbelay.so.
 PRIVATE_PREFIX = "belay_private_"
@@ -104,7 +107,8 @@ def main() -> None:
     aliases = ""
     for name in exported_functions(args.readelf, args.objects.read_text().splitlines()):
         library = declared.get(name) or library_by_prefix(name)
-        for each in {library, ALSO_IN.get(name, library)}:
+        others = [other for prefix, other in ALSO_IN.items() if name.startswith(prefix)]
+        for each in (library, *others, *(OPERATOR_GROUPS if library == "opapi" else [])):
             sources[each] += f"forward {name}, {ALIAS_PREFIX}{name}\n"
         aliases += f"{ALIAS_PREFIX}{name} = {name};\n"
 

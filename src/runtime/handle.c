@@ -19,6 +19,8 @@ static const char *const kinds[] = {
     [BELAY_HANDLE_ATTRIBUTES] = "a set of attributes",
     [BELAY_HANDLE_TASK_GROUP] = "a task group",
     [BELAY_HANDLE_CONDITION] = "a condition",
+    [BELAY_HANDLE_PROFILER_CONFIG] = "a configuration of the profiler",
+    [BELAY_HANDLE_STAMP] = "a stamp or a step",
 };
 
 static size_t used_count;

@@ -24,6 +24,8 @@ typedef enum belay_handle_kind {
   BELAY_HANDLE_ATTRIBUTES,
   BELAY_HANDLE_TASK_GROUP,
   BELAY_HANDLE_CONDITION,
+  BELAY_HANDLE_PROFILER_CONFIG,
+  BELAY_HANDLE_STAMP,
 } belay_handle_kind;
 
 // From the lowest bit: four zeros, since clients keep flags in a pointer's alignment, then these.

@@ -30,3 +30,22 @@ uint64_t MsprofGetHashId(void) {
   (void)BELAY_API_FAIL(BELAY_RT_UNSUPPORTED, NO_PROFILER);
   return UINT64_MAX;
 }
+
+// torch-npu's profiler asks this of the driver. With version 0 it takes the host's clock, as
+// belay's recordings do.
+ACL_FUNC_VISIBILITY int32_t halGetAPIVersion(int32_t *version);
+int32_t halGetAPIVersion(int32_t *version) {
+  BELAY_API_TRY(BELAY_NOT_NULL(version));
+  *version = 0;
+  return ACL_SUCCESS;
+}
+
+// For the functions of libaclnn_ops_infer.so: see cmake/thin_libraries.cmake.
+ACL_FUNC_VISIBILITY int belay_private_refuse_operator(const char *function, const char *name);
+int belay_private_refuse_operator(const char *function, const char *name) {
+  return belay_api_failed(function,
+                          belay_fail(BELAY_RT_UNSUPPORTED,
+                                     "belay does not implement the operator %s, and nothing is "
+                                     "wrong with the installation; `belay ops` lists those it has",
+                                     name));
+}

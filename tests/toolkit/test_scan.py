@@ -8,8 +8,9 @@ from installed import InstalledTest, run
 
 LIBRARY = """
 int aclInit(const char *), aclnnLinkedAndAbsent(void), acl_get_file(void);
-int HcclGroupEnd(void), HcclCommResume(void);
-int communicate(void) { return HcclGroupEnd() + HcclCommResume(); }
+int HcclGroupEnd(void), HcclCommResume(void), rtLinkedAndAbsent(void), rtnl_open(void);
+int communicate(void) { return HcclGroupEnd() + HcclCommResume() + rtLinkedAndAbsent(); }
+int route(void) { return rtnl_open(); }
 int aclnnDefinedHere(void) { return aclInit(0) + aclnnLinkedAndAbsent() + acl_get_file(); }
 const char *names[] = {"aclrtMalloc", "cannot find aclrtMalloc", "aclnnNamedAndAbsent", "aclInit",
                        "aclnnDefinedHere", "oracleName", "HcclComm", "aclrtInASentence failed"};
@@ -21,7 +22,8 @@ present  linked  aclInit
 missing  linked  aclnnLinkedAndAbsent
 missing  string  aclnnNamedAndAbsent
 present  string  aclrtMalloc
-{}: uses 6 names, of which belay lacks 3
+missing  linked  rtLinkedAndAbsent
+{}: uses 7 names, of which belay lacks 4
 """
 
 

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "acl/acl.h"
+#include "acl/acl_prof.h"
 #include "aclnnop/aclnn_add.h"
 #include "aclnnop/aclnn_index_select.h"
 #include "aclnnop/aclnn_matmul.h"
@@ -194,6 +195,36 @@ static void named(void) {
   MUST(aclrtSynchronizeStream(NULL));
 }
 
+// Two additions are recorded, with marks that have the name which the test gives.
+static void profiled(void) {
+  static const char folder[] = "made/for/it";
+  aclprofConfig *config = aclprofCreateConfig(&(uint32_t){0}, 1, ACL_AICORE_NONE, NULL,
+                                              ACL_PROF_TASK_TIME | ACL_PROF_MSPROFTX);
+  aclprofStepInfo *step = aclprofCreateStepInfo();
+  void *stamp = aclprofCreateStamp();
+  uint32_t range = 0;
+  MUST(aclprofStart(config) != ACL_ERROR_PROF_NOT_RUN);
+  MUST(aclprofInit(folder, strlen(folder)));
+  add_and_wait(5);
+  MUST(aclprofStart(config));
+  MUST(aclprofStart(config) != ACL_ERROR_PROF_ALREADY_RUN);
+  MUST(aclprofSetStampTraceMessage(stamp, operand, (uint32_t)strlen(operand)));
+  MUST(aclprofRangeStart(stamp, &range));
+  MUST(aclprofPush(stamp));
+  add_and_wait(2);
+  MUST(aclprofPop());
+  MUST(aclprofPop() != ACL_ERROR_RT_PARAM_INVALID);
+  MUST(aclprofRangeStop(range));
+  MUST(aclprofMark(stamp));
+  MUST(aclprofMarkEx(operand, strlen(operand), NULL));
+  MUST(aclprofGetStepTimestamp(step, ACL_STEP_END, NULL));
+  MUST(aclprofStop(config));
+  add_and_wait(5);
+  aclprofDestroyStamp(stamp);
+  aclprofDestroyStepInfo(step);
+  MUST(aclprofDestroyConfig(config) | aclprofFinalize());
+}
+
 // The scenarios leave their handles for the process's end.
 __attribute__((visibility("default"))) const char *__asan_default_options(void);  // NOLINT
 const char *__asan_default_options(void) { return "detect_leaks=0"; }             // NOLINT
@@ -202,10 +233,10 @@ int main(int argc, char **argv) {
   static const struct {
     const char *name;
     void (*run)(void);
-  } scenarios[] = {
-      {"pipeline", pipeline}, {"replay", replay},       {"fault", fault},
-      {"threads", threads},   {"forks", forks},         {"killed", killed},
-      {"named", named},       {"full_disk", full_disk}, {"closes_files", closes_files}};
+  } scenarios[] = {{"pipeline", pipeline}, {"replay", replay},       {"fault", fault},
+                   {"threads", threads},   {"forks", forks},         {"killed", killed},
+                   {"named", named},       {"full_disk", full_disk}, {"closes_files", closes_files},
+                   {"profiled", profiled}};
   operand = argc > 2 ? argv[2] : "";
   MUST(aclInit(access("acl.json", F_OK) == 0 ? "acl.json" : NULL));
   MUST(aclrtSetDevice(0));

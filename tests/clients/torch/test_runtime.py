@@ -316,3 +316,11 @@ def test_limits_on_cores_and_other_facts_of_the_device():
         BELAY_DEVICE_MEMORY="1G",
     )
     assert lines == ["4 6 2 3", f"{1 << 30} True 64.0", "0 0", "128.0"]
+
+
+def test_a_missing_operator_does_not_blame_the_installation():
+    with pytest.raises(
+        RuntimeError, match="belay does not implement the operator aclnnObf"
+    ) as info:
+        torch.ops.npu.obfuscation_initialize(8, 0, 1, data_type=torch.half)
+    assert "not found" not in str(info.value)
