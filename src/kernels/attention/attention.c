@@ -32,10 +32,74 @@ static inline __attribute__((always_inline)) void cache_init(attention_cache *ca
   cache->rows = matrix_of(view, is_paged ? 0 : head->batch, key_head, head->span->keys.first);
   cache->depth = view->dims[AXIS_ELEMENT];
   cache->pages = NULL;
+  cache->coding.own = NULL;
   if (!is_paged) return;
   cache->pages = (const int32_t *)table->data + head->span->sequence * table->dims[1];
   cache->page_keys = view->dims[AXIS_TOKEN];
   cache->page_stride_bytes = view->strides[AXIS_BATCH] * gemm_type_size(view->dtype);
+}
+
+static const belay_view *if_present(const belay_view *view) {
+  return belay_view_present(view) ? view : NULL;
+}
+
+void attention_cache_init(attention_cache *cache, const attention_head *head, int input,
+                          int64_t key_head) {
+  const belay_view *inputs = head->call->inputs;
+  const belay_view *own = &inputs[input];
+  const int which = input - BELAY_ATTENTION_KEY;
+  attention_coding coding = {own, .sequence = head->span->sequence, .batch = head->batch,
+                             .head = key_head, .first = head->span->keys.first};
+  if (input == BELAY_ATTENTION_KEY || input == BELAY_ATTENTION_VALUE) {
+    coding.shared = if_present(&inputs[BELAY_ATTENTION_SHARED_KEY + which]);
+    coding.scale = if_present(&inputs[BELAY_ATTENTION_KEY_SCALE + 2 * which]);
+    coding.offset = if_present(&inputs[BELAY_ATTENTION_KEY_OFFSET + 2 * which]);
+    coding.has_paged_scales = head->params->paged_scales >> which & 1;
+    coding.scale_type =
+        head->params->is_combined || !coding.scale ? ACL_FLOAT : coding.scale->dtype;
+  }
+  const bool is_bytes = head->params->is_combined && input == BELAY_ATTENTION_KEY_TAIL;
+  coding.dtype = is_bytes ? (aclDataType)head->params->tail_type : own->dtype;
+  cache_init(cache, head, input, key_head);
+  if (!coding.shared && !coding.scale && own->rank == 4 && belay_dtype_in(own->dtype, BELAY_FLOATS))
+    return;
+  cache->coding = coding;
+  cache->rows = (belay_matrix){.data = own->data, .dtype = ACL_FLOAT};
+  cache->depth = belay_attention_depth(own->dtype, own->dims, own->rank);
+  if (is_bytes) cache->depth /= belay_dtype_size(coding.dtype);
+  cache->page_stride_bytes = 0;
+}
+
+// The scores of padded sequences keep their places in a bias or a mask.
+static void skip_padding(belay_matrix *scores, const attention_span *span, int64_t size_bytes) {
+  if (!scores->data) return;
+  scores->data = (const char *)scores->data + (span->queries.first * scores->row_stride +
+                                               span->keys.first * scores->column_stride) *
+                                                  size_bytes;
+}
+
+static __attribute__((noinline)) void extend_head(attention_head *head,
+                                                  const attention_sizes *sizes) {
+  const int64_t key_head = head->index / sizes->group;
+  attention_cache_init(&head->key, head, BELAY_ATTENTION_KEY, key_head);
+  attention_cache_init(&head->value, head, BELAY_ATTENTION_VALUE, key_head);
+  if (sizes->tail_depth > 0)
+    attention_cache_init(&head->key_tail, head, BELAY_ATTENTION_KEY_TAIL, key_head);
+  const attention_span *span = head->span;
+  const belay_view *pattern = &head->call->inputs[BELAY_ATTENTION_PATTERN];
+  if (head->params->pattern != BELAY_PATTERN_NONE && span->keys.used > 0)
+    head->pattern =
+        (const uint8_t *)pattern->data + (head->params->pattern == BELAY_PATTERN_TREE
+                                              ? span->first_bit
+                                              : (span->sequence * pattern->dims[1] + head->index) *
+                                                    pattern->dims[2] * pattern->dims[3]);
+  if (head->params->packed) {
+    head->bias = matrix_of(&head->call->inputs[BELAY_ATTENTION_BIAS],
+                           span->keys.used > 0 ? span->sequence : 0, head->index, 0);
+    return;
+  }
+  skip_padding(&head->bias, span, gemm_type_size(head->bias.dtype));
+  skip_padding(&head->mask, span, 1);
 }
 
 void attention_head_init(attention_head *head, const belay_call *call, const attention_sizes *sizes,
@@ -45,7 +109,7 @@ void attention_head_init(attention_head *head, const belay_call *call, const att
   head->span = &sizes->spans[sizes->spans_differ ? sequence : 0];
   head->batch = head->params->packed ? 0 : sizes->spans_differ ? head->span->sequence : sequence;
   head->index = index;
-  head->triangle = sizes->triangle;
+  head->pattern = sizes->triangle;
   const int64_t key_head = index / sizes->group;
   cache_init(&head->key, head, BELAY_ATTENTION_KEY, key_head);
   if (sizes->tail_depth > 0) cache_init(&head->key_tail, head, BELAY_ATTENTION_KEY_TAIL, key_head);
@@ -54,6 +118,16 @@ void attention_head_init(attention_head *head, const belay_call *call, const att
                           head->span->queries.first);
   head->bias = matrix_of(&call->inputs[BELAY_ATTENTION_BIAS], head->batch, index, 0);
   head->mask = matrix_of(&call->inputs[BELAY_ATTENTION_MASK], head->batch, index, 0);
+  if (BELAY_UNLIKELY(sizes->is_extended)) extend_head(head, sizes);
+}
+
+float *attention_start_sums(const attention_head *head, const belay_view *sums, int64_t key_head,
+                            int64_t part) {
+  if (sums->numel == 0) return NULL;
+  const int64_t *dims = sums->dims;
+  const int64_t slab = (head->batch * dims[1] + key_head) * dims[2] + part;
+  float *rows = (float *)sums->data + (slab * dims[3] + head->span->keys.first) * dims[4];
+  return memset(rows, 0, (size_t)(head->span->keys.room * dims[4]) * sizeof(float));
 }
 
 void attention_store_statistics(const attention_head *head, int64_t query, int64_t count,
@@ -81,9 +155,8 @@ static belay_status run(const belay_call *call) {
   attention_sizes sizes;
   belay_status status = attention_sizes_push(call, &sizes);
   if (status == BELAY_OK)
-    status = call->input_count > BELAY_ATTENTION_GRADIENT
-                 ? BELAY_ISA_SELECT(belay_attention_backward)->run(call, &sizes)
-                 : attend(call, sizes);
+    status = call->output_count > 3 ? BELAY_ISA_SELECT(belay_attention_backward)->run(call, &sizes)
+                                    : attend(call, sizes);
   belay_scratch_pop(sizes.spans);
   return status;
 }
@@ -106,22 +179,19 @@ static double flops(const belay_call *call, double key_products, double value_pr
 static double forward_flops(const belay_call *call) { return flops(call, 1, 1); }
 static double backward_flops(const belay_call *call) { return flops(call, 3, 2); }
 
-#define DENSE_INPUTS (BELAY_INPUT(BELAY_ATTENTION_OUTPUT) - BELAY_INPUT(BELAY_ATTENTION_TRIANGLE))
-#define FLOAT_INPUTS (BELAY_ALL_INPUTS & ~DENSE_INPUTS & ~BELAY_INPUT(BELAY_ATTENTION_MASK))
-
 const belay_kernel belay_kernel_attention = {
     .name = "attention",
     .run = run,
-    .strided = BELAY_ALL_OPERANDS & ~DENSE_INPUTS,
-    .converts = FLOAT_INPUTS | BELAY_ALL_OUTPUTS,
+    .strided = BELAY_ATTENTION_STRIDED | BELAY_ALL_OUTPUTS,
+    .converts = BELAY_ATTENTION_CONVERTS | BELAY_ALL_OUTPUTS,
     .flops = forward_flops,
 };
 
 const belay_kernel belay_kernel_attention_backward = {
     .name = "attention_backward",
     .run = run,
-    .strided = (BELAY_ALL_INPUTS & ~DENSE_INPUTS) | BELAY_OUTPUT(0),
-    .converts = FLOAT_INPUTS | BELAY_OUTPUT(0),
+    .strided = BELAY_ATTENTION_STRIDED | BELAY_OUTPUT(0),
+    .converts = BELAY_ATTENTION_CONVERTS | BELAY_OUTPUT(0),
     .updates = BELAY_OUTPUT(3),
     .flops = backward_flops,
 };
@@ -132,6 +202,7 @@ static belay_status regroup(const belay_call *call) {
   const int64_t heads = x->dims[AXIS_HEAD];
   const attention_lengths totals = {call->inputs[0].data, call->inputs[0].numel,
                                     x->dims[AXIS_TOKEN], true};
+  BELAY_TRY(attention_check_lengths(totals, "queries"));
   for (int64_t sequence = 0; sequence <= totals.count; ++sequence) {
     const attention_tokens own = attention_tokens_of(totals, sequence);
     for (int64_t head = 0; own.room > 0 && head < heads; ++head) {

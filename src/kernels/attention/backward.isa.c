@@ -173,24 +173,15 @@ static void do_strip(worker *w, int64_t first) {
                 (belay_submatrix){panels[p]->first, panels[p]->count, 0, depth});
 }
 
-// Finds and zeroes the rows of the head's sequence.
-static void start_sums(sums *s, const belay_view *view, const attention_head *head,
-                       int64_t key_head, int64_t part) {
-  if (view->numel == 0) return;
-  const int64_t *dims = view->dims;
-  const int64_t slab = (head->batch * dims[1] + key_head) * dims[2] + part;
-  s->data = (float *)view->data + (slab * dims[3] + head->span->keys.first) * s->pitch;
-  memset(s->data, 0, (size_t)(head->span->keys.room * s->pitch) * sizeof(float));
-}
-
 static void do_part(worker *w, const job *work, int64_t item) {
   const attention_sizes *sizes = &work->sizes;
   const int64_t part = item % work->parts;
   const int64_t key_head = item / work->parts % sizes->key_heads;
   const int64_t sequence = item / work->parts / sizes->key_heads;
   attention_head_init(&w->head, work->call, sizes, sequence, key_head * sizes->group);
-  start_sums(&w->key_sums, &work->call->outputs[KEY_SUMS], &w->head, key_head, part);
-  start_sums(&w->value_sums, &work->call->outputs[VALUE_SUMS], &w->head, key_head, part);
+  const belay_view *outputs = work->call->outputs;
+  w->key_sums.data = attention_start_sums(&w->head, &outputs[KEY_SUMS], key_head, part);
+  w->value_sums.data = attention_start_sums(&w->head, &outputs[VALUE_SUMS], key_head, part);
   // Parts take turns, so that a causal mask gives them equal work.
   const int64_t strips = belay_ceil_div(w->head.span->queries.room, STRIP) * sizes->group;
   for (int64_t strip = part; strip < strips; strip += work->parts) {

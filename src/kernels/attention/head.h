@@ -23,7 +23,7 @@ typedef struct attention_head {
   const belay_attention_params *params;
   int64_t batch, index;
   const attention_span *span;
-  const uint8_t *triangle;  // null unless it has to be read
+  const uint8_t *pattern;  // its part of the pattern, or a triangle that has to be read, or null
   belay_matrix query;
   attention_cache key, value;
   attention_cache key_tail;  // set only if the key is not as deep as the query
@@ -33,6 +33,14 @@ typedef struct attention_head {
 // `sequence` counts those of `sizes`.
 void attention_head_init(attention_head *head, const belay_call *call, const attention_sizes *sizes,
                          int64_t sequence, int64_t index);
+
+// For the keys of another operand, which has the head's sequences.
+void attention_cache_init(attention_cache *cache, const attention_head *head, int input,
+                          int64_t key_head);
+
+// Zeroes and gives the rows of the head's sequence in one part of the sums of a gradient.
+float *attention_start_sums(const attention_head *head, const belay_view *sums, int64_t key_head,
+                            int64_t part);
 
 // The head's part of an operand that has a row for each query. Its data is null if that is absent.
 belay_matrix attention_rows_of(const attention_head *head, const belay_view *view);

@@ -35,7 +35,56 @@ enum {
   BELAY_ATTENTION_LARGEST,
   BELAY_ATTENTION_SUM,
   BELAY_ATTENTION_GRADIENT,
+
+  // A call that needs none of the rest, and whose caches are plain floats, ends before them.
+  // Otherwise a cache may also hold int8, a narrow float, int4 or int32 words of eight int4, and
+  // may have a fifth dimension, which counts runs of the fourth.
+  //
+  // An element of a cache stands for (element + offset) * scale. These are floats
+  // [batch, head, token, group], where the groups are equal parts of a row. With pages, their batch
+  // is the sequence, unless `paged_scales` says otherwise.
+  BELAY_ATTENTION_KEY_SCALE,     // ?
+  BELAY_ATTENTION_KEY_OFFSET,    // ?
+  BELAY_ATTENTION_VALUE_SCALE,   // ?
+  BELAY_ATTENTION_VALUE_OFFSET,  // ?
+
+  BELAY_ATTENTION_SHARED_KEY,     // ? one batch of keys, which come before those of every sequence
+  BELAY_ATTENTION_SHARED_VALUE,   // ?
+  BELAY_ATTENTION_QUERY_PADDING,  // ? int64: the tokens that are used end this far from the last
+  BELAY_ATTENTION_KEY_PADDING,    // ?
+  BELAY_ATTENTION_PATTERN,        // ? dense bytes; see belay_attention_pattern
+
+  // For the kernels of sparse.h.
+  BELAY_ATTENTION_SELECTION,
+  BELAY_ATTENTION_WEIGHTS,
+  BELAY_ATTENTION_TARGET_QUERY,
+  BELAY_ATTENTION_TARGET_KEY,
+  BELAY_ATTENTION_TARGET_TAIL,
+  BELAY_ATTENTION_TARGET_LARGEST,
+  BELAY_ATTENTION_TARGET_SUM,
+  BELAY_ATTENTION_INPUTS,
 };
+
+// The operands of these kernels that may have any strides, and those that may be any float.
+#define BELAY_ATTENTION_STRIDED                               \
+  (BELAY_ALL_INPUTS & ~BELAY_INPUT(BELAY_ATTENTION_PATTERN) & \
+   ~(BELAY_INPUT(BELAY_ATTENTION_OUTPUT) - BELAY_INPUT(BELAY_ATTENTION_TRIANGLE)))
+#define BELAY_ATTENTION_CONVERTS                                  \
+  (BELAY_ATTENTION_STRIDED & ~BELAY_INPUT(BELAY_ATTENTION_MASK) & \
+   ~(BELAY_INPUT(BELAY_ATTENTION_SHARED_KEY) - BELAY_INPUT(BELAY_ATTENTION_KEY_SCALE)))
+
+// The elements in a row of a cache.
+static inline int64_t belay_attention_depth(aclDataType dtype, const int64_t *dims, int64_t rank) {
+  return dims[AXIS_ELEMENT] * (rank > 4 ? dims[4] : 1) * (dtype == ACL_INT32 ? 8 : 1);
+}
+
+typedef enum belay_attention_pattern {
+  BELAY_PATTERN_NONE,
+  // For each sequence in turn, a square of its queries and as many last keys. Not 0 hides a key.
+  BELAY_PATTERN_TREE,
+  // [sequence, head, block of queries, block of keys]. 0 hides a block.
+  BELAY_PATTERN_BLOCKS,
+} belay_attention_pattern;
 
 // The sequences that have the window, for packed ones that were cut out of a causal batch.
 typedef enum belay_window_of {
@@ -53,6 +102,12 @@ typedef struct belay_attention_params {
   float scale;         // a score is scale * (query . key) + bias_scale * bias
   float bias_scale;
   float keep_scale;  // multiplies the weights that dropout keeps
+
+  int32_t pattern;                    // belay_attention_pattern
+  int32_t block_queries, block_keys;  // of that, or of a selection
+  int32_t paged_scales;               // bits for the key and the value: their batch is the page
+  int32_t is_combined;  // the tails and the scales are dense bytes, of these and of float32
+  int32_t tail_type;
 } belay_attention_params;
 
 // -> output, largest?, sum?
@@ -77,8 +132,30 @@ typedef struct belay_attention_regroup_params {
 } belay_attention_regroup_params;
 
 // totals, x -> y, both dense float32 with a row of tokens for each head.
+// Totals that fall, or pass the tokens, are a fault.
 // Moves between that order and one with a block [head, token] for each packed sequence in turn.
 extern const belay_kernel belay_kernel_attention_regroup;
+
+// What the entries of an index say about the places of tokens in a cache.
+typedef enum belay_slot_source {
+  BELAY_SLOTS_FROM_ROWS,     // one for each token: its row in its sequence's own block
+  BELAY_SLOTS_FROM_STARTS,   // one for each sequence: that row of its first token
+  BELAY_SLOTS_FROM_OFFSETS,  // one for each block of each sequence: a slot of that block
+  BELAY_SLOTS_FROM_BLOCKS,   // likewise: the block
+} belay_slot_source;
+
+typedef struct belay_token_slots_params {
+  int64_t source;  // belay_slot_source
+  int64_t blocks, block_size;
+} belay_token_slots_params;
+
+// index, totals? -> slots [sequence, token], all int64. With totals, there is one row of slots.
+// A negative entry gives -1, and one that is outside the cache is a fault.
+extern const belay_kernel belay_kernel_token_slots;
+
+// clip?, parts... -> rows of bytes, which hold a row of each part in turn.
+// `clip` is a float32 for which only 1, no clipping, is implemented: any other is a fault.
+extern const belay_kernel belay_kernel_combine_rows;
 
 #define BELAY_ROTARY_MAX_LENGTH 8192
 

@@ -86,6 +86,42 @@ static int64_t window_end(const attention_head *head, int64_t query) {
   return belay_max(query + head->span->high, head->span->prefix);
 }
 
+// For each block of keys, whether a block of queries sees it.
+static const uint8_t *blocks_of(const attention_head *head, int64_t block_row) {
+  return head->pattern + block_row * head->call->inputs[BELAY_ATTENTION_PATTERN].dims[3];
+}
+
+// The first key that a tree covers.
+static int64_t tree_root(const attention_span *span) {
+  return span->keys.used - span->queries.used;
+}
+
+static __attribute__((noinline)) attention_extent narrow_to_pattern(const attention_head *head,
+                                                                    attention_extent extent,
+                                                                    int64_t query, int64_t last) {
+  const belay_attention_params *params = head->params;
+  if (params->pattern != BELAY_PATTERN_BLOCKS) {
+    extent.plain &= params->pattern == BELAY_PATTERN_TREE && extent.end <= tree_root(head->span);
+    return extent;
+  }
+  attention_extent seen = {0};
+  int64_t plain_keys = 0;
+  for (int64_t key = extent.begin, end = 0; key < extent.end; key = end) {
+    const int64_t column = key / params->block_keys;
+    end = belay_min(extent.end, (column + 1) * params->block_keys);
+    bool any = false;
+    bool all = true;
+    for (int64_t row = query / params->block_queries; row <= last / params->block_queries; ++row) {
+      any |= blocks_of(head, row)[column] != 0;
+      all &= blocks_of(head, row)[column] != 0;
+    }
+    if (any) seen = attention_extent_union(seen, (attention_extent){key, end, false});
+    if (all) plain_keys += end - key;
+  }
+  seen.plain = extent.plain && plain_keys == seen.end - seen.begin;
+  return seen;
+}
+
 static attention_extent find_extent(const attention_head *head, int64_t query, int64_t count,
                                     int64_t key) {
   const int64_t live = belay_min(count, head->span->queries.used - query);
@@ -94,7 +130,8 @@ static attention_extent find_extent(const attention_head *head, int64_t query, i
   attention_extent extent = {
       belay_max(key, query + head->span->low),
       belay_min(belay_min(key + ATTENTION_BLOCK, head->span->keys.used), window_end(head, last)),
-      !head->triangle};
+      true};
+  if (BELAY_UNLIKELY(head->pattern)) extent = narrow_to_pattern(head, extent, query, last);
   if (head->bias.data)
     extent = narrow(extent, &head->bias, gemm_type_size(head->bias.dtype), query, live);
   if (head->mask.data) extent = narrow(extent, &head->mask, 1, query, live);
@@ -123,10 +160,30 @@ static void apply_triangle(const attention_head *head, int64_t query, int64_t ke
   for (int64_t at = 0; at < count; ++at) {
     const int64_t column =
         attention_triangle_column(key + at - span->prefix + ATTENTION_PREFIX_EDGE);
-    if (attention_triangle_hides(head->triangle, span->diagonal + query, span->keys.used,
+    if (attention_triangle_hides(head->pattern, span->diagonal + query, span->keys.used,
                                  key + at) &&
-        (!has_prefix || attention_prefix_row(head->triangle)[column]))
+        (!has_prefix || attention_prefix_row(head->pattern)[column]))
       out[at] = -INFINITY;
+  }
+}
+
+static __attribute__((noinline)) void apply_pattern(const attention_head *head, int64_t query,
+                                                    int64_t key, int64_t count, float *out) {
+  const belay_attention_params *params = head->params;
+  if (params->pattern == BELAY_PATTERN_BLOCKS) {
+    const uint8_t *blocks = blocks_of(head, query / params->block_queries);
+    for (int64_t at = 0, end = 0; at < count; at = end) {
+      const int64_t column = (key + at) / params->block_keys;
+      end = belay_min(count, (column + 1) * params->block_keys - key);
+      for (; !blocks[column] && at < end; ++at) out[at] = -INFINITY;
+    }
+  } else if (params->pattern == BELAY_PATTERN_TREE) {
+    const uint8_t *row = head->pattern + query * head->span->queries.room;
+    const int64_t root = tree_root(head->span) - key;
+    for (int64_t at = belay_max(0, root); at < count; ++at)
+      if (row[at - root]) out[at] = -INFINITY;
+  } else {
+    apply_triangle(head, query, key, count, out);
   }
 }
 
@@ -144,7 +201,7 @@ static void fill_row(const attention_head *head, int64_t query, attention_extent
   const belay_submatrix seen = {query, 1, extent.begin + first, last - first};
   if (head->bias.data) belay_pack_rows(&head->bias, &seen, out + first, 0);
   if (head->mask.data) apply_mask(&head->mask, query, seen.column, seen.columns, out + first);
-  if (head->triangle) apply_triangle(head, query, seen.column, seen.columns, out + first);
+  if (head->pattern) apply_pattern(head, query, seen.column, seen.columns, out + first);
 }
 
 const attention_masking BELAY_ISA_NAME(belay_attention_masking) = {find_extent, fill_row};

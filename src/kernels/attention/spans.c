@@ -10,6 +10,10 @@ static bool has(const belay_call *call, int input) {
   return belay_view_present(&call->inputs[input]);
 }
 
+static int64_t depth_of(const belay_view *cache) {
+  return belay_attention_depth(cache->dtype, cache->dims, cache->rank);
+}
+
 attention_sizes attention_sizes_of_operands(const belay_call *call) {
   const belay_attention_params *params = call->params;
   const int64_t *query = call->inputs[BELAY_ATTENTION_QUERY].dims;
@@ -24,12 +28,62 @@ attention_sizes attention_sizes_of_operands(const belay_call *call) {
       .rows = query[AXIS_TOKEN],
       .keys = pages * value[AXIS_TOKEN],
       .depth = query[AXIS_ELEMENT],
-      .tail_depth = query[AXIS_ELEMENT] - call->inputs[BELAY_ATTENTION_KEY].dims[AXIS_ELEMENT],
-      .value_depth = value[AXIS_ELEMENT]};
+      .tail_depth = query[AXIS_ELEMENT] - depth_of(&call->inputs[BELAY_ATTENTION_KEY]),
+      .value_depth = depth_of(&call->inputs[BELAY_ATTENTION_VALUE]),
+      .is_extended = call->input_count == BELAY_ATTENTION_INPUTS};
 }
 
-static attention_lengths lengths_of(const belay_view *view, int64_t tokens, bool are_totals) {
-  return (attention_lengths){view->data, view->numel, tokens, are_totals};
+static attention_lengths query_lengths(const belay_call *call, const attention_sizes *sizes) {
+  const belay_attention_params *params = call->params;
+  const belay_view *view = &call->inputs[BELAY_ATTENTION_QUERY_LENGTHS];
+  return (attention_lengths){view->data, view->numel, sizes->rows, params->packed};
+}
+
+static attention_lengths key_lengths(const belay_call *call, const attention_sizes *sizes) {
+  const belay_attention_params *params = call->params;
+  const belay_view *view = &call->inputs[BELAY_ATTENTION_KEY_LENGTHS];
+  return (attention_lengths){view->data, view->numel, sizes->keys,
+                             params->packed && !has(call, BELAY_ATTENTION_PAGES)};
+}
+
+belay_status attention_check_lengths(attention_lengths lengths, const char *tokens) {
+  int64_t count = lengths.count;
+  while (lengths.are_totals && count > 0 && lengths.values[count - 1] == 0) --count;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t least = lengths.are_totals && i > 0 ? lengths.values[i - 1] : 0;
+    if (lengths.values[i] < least || lengths.values[i] > lengths.tokens)
+      return belay_fail(BELAY_KERNEL_FAULT,
+                        "entry %" PRId64 " of the %s' %s is %" PRId64 ", but must be from %" PRId64
+                        " to %" PRId64,
+                        i, tokens, lengths.are_totals ? "running totals" : "lengths",
+                        lengths.values[i], least, lengths.tokens);
+  }
+  return BELAY_OK;
+}
+
+belay_status attention_check_call_lengths(const belay_call *call) {
+  const attention_sizes sizes = attention_sizes_of_operands(call);
+  BELAY_TRY(attention_check_lengths(query_lengths(call, &sizes), "queries"));
+  return attention_check_lengths(key_lengths(call, &sizes), "keys");
+}
+
+// Moves the tokens to the end of their room, less the padding. If they do not fit, none is used.
+static void pad(attention_tokens *tokens, const belay_view *padding) {
+  if (!belay_view_present(padding)) return;
+  const int64_t after = belay_max(0, *(const int64_t *)padding->data);
+  if (after > tokens->room - tokens->used) {
+    tokens->used = 0;
+    return;
+  }
+  tokens->first = tokens->room - tokens->used - after;
+  tokens->room -= tokens->first;
+}
+
+static void extend(attention_span *span, const belay_call *call) {
+  pad(&span->queries, &call->inputs[BELAY_ATTENTION_QUERY_PADDING]);
+  pad(&span->keys, &call->inputs[BELAY_ATTENTION_KEY_PADDING]);
+  if (has(call, BELAY_ATTENTION_SHARED_KEY))
+    span->keys.used += call->inputs[BELAY_ATTENTION_SHARED_KEY].dims[AXIS_TOKEN];
 }
 
 static void set_window(attention_span *span, const belay_attention_params *params,
@@ -52,10 +106,8 @@ static void set_window(attention_span *span, const belay_attention_params *param
 static void fill_spans(const belay_call *call, const attention_sizes *sizes, int64_t count) {
   const belay_attention_params *params = call->params;
   const belay_view *inputs = call->inputs;
-  const attention_lengths queries =
-      lengths_of(&inputs[BELAY_ATTENTION_QUERY_LENGTHS], sizes->rows, params->packed);
-  const attention_lengths keys = lengths_of(&inputs[BELAY_ATTENTION_KEY_LENGTHS], sizes->keys,
-                                            params->packed && !has(call, BELAY_ATTENTION_PAGES));
+  const attention_lengths queries = query_lengths(call, sizes);
+  const attention_lengths keys = key_lengths(call, sizes);
   const belay_view *prefix = &inputs[BELAY_ATTENTION_PREFIX];
   int64_t bits = 0;
   for (int64_t i = 0; i < count; ++i) {
@@ -63,6 +115,10 @@ static void fill_spans(const belay_call *call, const attention_sizes *sizes, int
     *span = (attention_span){i, attention_tokens_of(queries, i), attention_tokens_of(keys, i),
                              .prefix = i < prefix->numel ? ((const int64_t *)prefix->data)[i] : 0,
                              .first_bit = bits};
+    if (sizes->is_extended) {
+      extend(span, call);
+      if (params->pattern == BELAY_PATTERN_TREE) bits += span->queries.room * span->queries.room;
+    }
     if (span->queries.used == 0) span->keys.used = 0;
     set_window(span, params, queries);
     if (params->packed && has(call, BELAY_ATTENTION_KEEP))
@@ -141,11 +197,17 @@ belay_status attention_sizes_push(const belay_call *call, attention_sizes *out_s
   attention_sizes *sizes = out_sizes;
   *sizes = attention_sizes_of_operands(call);
   sizes->spans_differ = has(call, BELAY_ATTENTION_QUERY_LENGTHS) ||
-                        has(call, BELAY_ATTENTION_KEY_LENGTHS) || has(call, BELAY_ATTENTION_PREFIX);
+                        has(call, BELAY_ATTENTION_KEY_LENGTHS) ||
+                        has(call, BELAY_ATTENTION_PREFIX) || sizes->is_extended;
   const int64_t count = sizes->spans_differ ? sizes->sequences : 1;
-  sizes->spans = belay_scratch_push((size_t)count * sizeof *sizes->spans);
+  const bool is_padded = sizes->is_extended && has(call, BELAY_ATTENTION_QUERY_PADDING);
+  sizes->spans = belay_scratch_push((size_t)count * (1 + is_padded) * sizeof *sizes->spans);
   if (!sizes->spans) return BELAY_OUT_OF_MEMORY;
   fill_spans(call, sizes, count);
+  // The rows before padded queries are a sequence of their own, which sees nothing.
+  for (int64_t i = 0; is_padded && i < count; ++i)
+    sizes->spans[sizes->sequences++] =
+        (attention_span){i, .queries = {.room = sizes->spans[i].queries.first}};
   set_longest(sizes);
   for (int64_t i = 0; has(call, BELAY_ATTENTION_PAGES) && i < count; ++i)
     BELAY_TRY(check_pages(call, &sizes->spans[i]));

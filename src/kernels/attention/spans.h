@@ -12,7 +12,7 @@ typedef struct attention_span {
   int64_t low, high;  // query i sees the keys from i + low up to, but not including, i + high
   int64_t prefix;     // and all before this one
   int64_t diagonal;   // of query 0 in the triangle
-  int64_t first_bit;  // of its batch, in the dropout bits
+  int64_t first_bit;  // of its batch, in the dropout bits; or its first byte of a tree
 } attention_span;
 
 typedef struct attention_sizes {
@@ -27,6 +27,7 @@ typedef struct attention_sizes {
 
   attention_span *spans;
   bool spans_differ;        // if not, there is one for all
+  bool is_extended;         // the call has all BELAY_ATTENTION_INPUTS
   const uint8_t *triangle;  // null if there is none, or if the spans say all that it does
 } attention_sizes;
 
@@ -38,7 +39,11 @@ attention_sizes attention_sizes_of_operands(const belay_call *call);
 // entry of the pages that is needed and names no page is a fault.
 belay_status attention_sizes_push(const belay_call *call, attention_sizes *out_sizes);
 
-// That fault.
+// A fault unless lengths that come from the device are in range. `tokens` is what they count.
+belay_status attention_check_lengths(attention_lengths lengths, const char *tokens);
+belay_status attention_check_call_lengths(const belay_call *call);
+
+// The fault of a page.
 belay_status attention_fail_page(int64_t sequence, int64_t place, int64_t page, int64_t pages);
 
 // Moves the sequences of at most `rows` queries from `sizes` to the result.

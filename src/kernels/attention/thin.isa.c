@@ -41,7 +41,7 @@ typedef struct worker {
   int64_t tail_at;  // the part of a query that meets the keys' tails starts a vector
   float *states;
   float *scores;  // rows of ATTENTION_BLOCK
-  float *staged;  // a block of keys or values whose elements are not adjacent
+  float *staged;  // a block of keys or values that are not rows of adjacent floats
 } worker;
 
 // Rows of keys or values. Those of one head are too far apart for the hardware to prefetch, so each
@@ -226,7 +226,8 @@ BELAY_INLINE source source_of(const attention_cache *cache, attention_extent ext
 
 static bool masked_alike(const item *it, int64_t a, int64_t b) {
   return it->queries[a] == it->queries[b] && it->heads[a].bias.data == it->heads[b].bias.data &&
-         it->heads[a].mask.data == it->heads[b].mask.data;
+         it->heads[a].mask.data == it->heads[b].mask.data &&
+         it->heads[a].pattern == it->heads[b].pattern;
 }
 
 static void do_block(const job *work, const worker *w, const item *it, float *states, int64_t key) {

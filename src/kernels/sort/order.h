@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/arith.h"
 #include "belay/dtype.h"
 #include "kernels/sort/key.h"
 
@@ -45,5 +46,31 @@ static inline __attribute__((always_inline)) belay_key belay_key_at(aclDataType 
 
 // Sorts `items` by key, stably and in linear time. `spare` has room for as many.
 void belay_sort_keyed(belay_keyed *items, belay_keyed *spare, int64_t count);
+
+typedef struct belay_sort_line {
+  const void *data;
+  int64_t length, stride;
+  belay_key flip;  // all ones to reverse the order
+} belay_sort_line;
+
+// Leaves the first `count` elements of the order at the start of `items`. Whenever the items fill
+// up, they are sorted and cut to `count`; from then on, only what beats the last is worth keeping.
+static inline __attribute__((always_inline)) void belay_select_first(
+    aclDataType dtype, int64_t size_bytes, belay_sort_line from, int64_t count, belay_keyed *items,
+    int64_t capacity) {
+  for (int64_t i = 0; i < capacity; ++i)
+    items[i] =
+        (belay_keyed){belay_key_at(dtype, size_bytes, from.data, i * from.stride) ^ from.flip, i};
+  belay_sort_keyed(items, items + capacity, capacity);
+  for (int64_t i = capacity; i < from.length;) {
+    const belay_key threshold = items[count - 1].key;
+    int64_t held = count;
+    for (; i < from.length && held < capacity; ++i) {
+      const belay_key key = belay_key_at(dtype, size_bytes, from.data, i * from.stride) ^ from.flip;
+      if (BELAY_UNLIKELY(key < threshold)) items[held++] = (belay_keyed){key, i};
+    }
+    belay_sort_keyed(items, items + capacity, held);
+  }
+}
 
 #endif  // BELAY_KERNELS_SORT_ORDER_H_

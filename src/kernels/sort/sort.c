@@ -5,33 +5,6 @@
 #include "kernels/sort/order.h"
 #include "kernels/walk.h"
 
-typedef struct line {
-  const void *data;
-  int64_t length, stride;
-  belay_key flip;  // all ones to reverse the order
-} line;
-
-// Leaves the first `count` elements of the order at the start of `items`. Whenever the items fill
-// up, they are sorted and cut to `count`; from then on, only what beats the last is worth keeping.
-static inline __attribute__((always_inline)) void select_first(aclDataType dtype,
-                                                               int64_t size_bytes, line from,
-                                                               int64_t count, belay_keyed *items,
-                                                               int64_t capacity) {
-  for (int64_t i = 0; i < capacity; ++i)
-    items[i] =
-        (belay_keyed){belay_key_at(dtype, size_bytes, from.data, i * from.stride) ^ from.flip, i};
-  belay_sort_keyed(items, items + capacity, capacity);
-  for (int64_t i = capacity; i < from.length;) {
-    const belay_key threshold = items[count - 1].key;
-    int64_t held = count;
-    for (; i < from.length && held < capacity; ++i) {
-      const belay_key key = belay_key_at(dtype, size_bytes, from.data, i * from.stride) ^ from.flip;
-      if (BELAY_UNLIKELY(key < threshold)) items[held++] = (belay_keyed){key, i};
-    }
-    belay_sort_keyed(items, items + capacity, held);
-  }
-}
-
 static int64_t median_rank(belay_sort_pick pick, aclDataType dtype, const belay_keyed *items,
                            int64_t count) {
   int64_t numbers = count;
@@ -40,7 +13,7 @@ static int64_t median_rank(belay_sort_pick pick, aclDataType dtype, const belay_
 }
 
 // Copies elements by their bits, so that signed zeros and NaNs come out as they went in.
-static inline __attribute__((always_inline)) void gather(int64_t size_bytes, line from,
+static inline __attribute__((always_inline)) void gather(int64_t size_bytes, belay_sort_line from,
                                                          const belay_keyed *items, int64_t count,
                                                          char *to, int64_t stride) {
   for (int64_t i = 0; i < count; ++i)
@@ -68,12 +41,12 @@ static belay_status sort_shares(void *context, int64_t begin, int64_t end) {
   belay_walk_seek(&walk, begin * share);
   for (int64_t row = begin * share; row < belay_min(end * share, lines);
        ++row, belay_walk_next(&walk)) {
-    const line from = {belay_view_at(x, walk.offsets[0]), x->dims[last], x->strides[last],
-                       params->is_descending ? UINT64_MAX : 0};
+    const belay_sort_line from = {belay_view_at(x, walk.offsets[0]), x->dims[last],
+                                  x->strides[last], params->is_descending ? UINT64_MAX : 0};
     if (x->dtype == ACL_FLOAT)
-      select_first(ACL_FLOAT, 4, from, params->count, items, capacity);
+      belay_select_first(ACL_FLOAT, 4, from, params->count, items, capacity);
     else
-      select_first(x->dtype, size, from, params->count, items, capacity);
+      belay_select_first(x->dtype, size, from, params->count, items, capacity);
     const belay_keyed *chosen =
         items + (params->pick == BELAY_PICK_LAST
                      ? params->count - picked

@@ -51,6 +51,14 @@ static bool has_shape(const belay_tensor *x, const belay_shape *shape) {
   return belay_shape_equal(&x->shape, shape);
 }
 
+belay_status belay_attention_judge_size(const char *what, int64_t size, int64_t least, int64_t most,
+                                        int64_t step) {
+  REFUSE_IF(size < least || size > most || (size - least) % step != 0, doubted(DOCS),
+            "%s is %" PRId64 ", but must be from %" PRId64 " to %" PRId64 " in steps of %" PRId64,
+            what, size, least, most, step);
+  return BELAY_OK;
+}
+
 // ---- Training
 
 static belay_status judge_training_mask(const belay_attention *a,
@@ -97,7 +105,8 @@ static belay_status judge_training(const belay_attention *a, const belay_attenti
             "innerPrecise is %" PRId64 ", but must be 0, 1 or 2", a->precision);
   REFUSE_IF(o->form.packed && a->sparse_mode == BELAY_SPARSE_PREFIX_MASK, refused(0, DOCS),
             "sparseMode is 5, but packed sequences take a prefix only with 6");
-  REFUSE_IF(a->bias && !has_shape(a->bias, BELAY_SHAPE(o->batch, o->heads, o->queries, o->keys)) &&
+  REFUSE_IF(a->bias && !o->form.has_short_bias &&
+                !has_shape(a->bias, BELAY_SHAPE(o->batch, o->heads, o->queries, o->keys)) &&
                 !has_shape(a->bias, BELAY_SHAPE(o->batch, o->heads, 1, o->keys)) &&
                 !has_shape(a->bias, BELAY_SHAPE(1, o->heads, o->queries, o->keys)),
             doubted(DOCS),
@@ -121,7 +130,7 @@ static belay_status judge_heads(const belay_attention *a, const belay_attention_
   // llama.cpp's tests go to 576.
   if (depth != 576) BELAY_TRY(at_most(untiled(DOCS), "the head size of query", depth, 512));
   if (a->query_rope) {
-    const int64_t tail = o->inputs[BELAY_ATTENTION_KEY_TAIL]->shape.dims[AXIS_ELEMENT];
+    const int64_t tail = o->inputs[BELAY_ATTENTION_QUERY]->shape.dims[AXIS_ELEMENT] - depth;
     REFUSE_IF((depth != 128 && depth != 512) || tail != 64, doubted(DOCS),
               "query and queryRope have head sizes %" PRId64 " and %" PRId64
               ", but must have 128 or 512, and 64",
@@ -226,10 +235,42 @@ static belay_status judge_310p(const belay_attention *a, const belay_attention_o
   return BELAY_OK;
 }
 
+static belay_status judge_quantized(const belay_attention *a, const belay_attention_operands *o) {
+  BELAY_TRY(same_types(refused(0, DOCS), BELAY_TENSORS(a->key, a->value)));
+  if (!belay_dtype_in(a->query->dtype, BELAY_FLOATS)) {
+    REFUSE_IF(o->form.one_query && !a->query_rope, doubted(DOCS),
+              "query has type %s, but one query must be a float",
+              belay_dtype_name(a->query->dtype));
+    return BELAY_OK;
+  }
+  const belay_cache_levels key = a->key_levels;
+  const belay_cache_levels value = a->value_levels;
+  REFUSE_IF(key.mode != value.mode &&
+                !(key.mode == BELAY_SCALE_BY_CHANNEL && value.mode == BELAY_SCALE_BY_TOKEN),
+            untiled(DOCS),
+            "the key's and the value's scales have the modes %" PRId64 " and %" PRId64
+            ", but must have one, or 0 and 1",
+            key.mode, value.mode);
+  REFUSE_IF(!key.offset != !value.offset, untiled(DOCS),
+            "only one of the key and the value has an offset, but both or neither must");
+  BELAY_TRY(at_most(
+      untiled(DOCS), "the mode of the key's scale", key.mode,
+      o->queries > 1 && !o->form.packed ? BELAY_SCALE_BY_TOKEN : BELAY_SCALE_BY_HEAD_AND_SLOT));
+  REFUSE_IF(a->query_rope, doubted(DOCS), "key is quantized, but with queryRope query must be too");
+  REFUSE_IF(a->key->dtype != ACL_INT8 && (a->pages || a->out_scale || a->key_padding),
+            doubted(DOCS),
+            "key holds int4, but that takes no blockTable, quantScale2 or kvPaddingSize");
+  return BELAY_OK;
+}
+
 static belay_status judge_inference(const belay_attention *a, const belay_attention_operands *o) {
   if (a->kind != BELAY_FUSED_ATTENTION) BELAY_TRY(judge_310p(a, o));
-  BELAY_TRY(same_types(refused(0, DOCS),
-                       BELAY_TENSORS(a->query, a->key, a->value, a->query_rope, a->key_rope)));
+  BELAY_TRY(belay_dtype_in(a->key->dtype, BELAY_FLOATS)
+                ? same_types(refused(0, DOCS),
+                             BELAY_TENSORS(a->query, a->key, a->value, a->query_rope, a->key_rope))
+                : judge_quantized(a, o));
+  REFUSE_IF(o->form.tree && !a->query_rope && a->key->shape.rank != 5, doubted(DOCS),
+            "sparseMode is 9, but that needs queryRope or a quantized cache in runs");
   REFUSE_IF(strncmp(a->layout, "SBH", 3) == 0 || strncmp(a->layout, "NBSD", 4) == 0, untiled(DOCS),
             "inputLayout is \"%s\", but the query must be BSH, BSND, BNSD, NSD, TND or NTD",
             a->layout);
@@ -250,19 +291,20 @@ static belay_status judge_inference(const belay_attention *a, const belay_attent
 
 belay_status belay_attention_judge(const belay_attention *attention,
                                    const belay_attention_operands *operands) {
+  if (attention->kind == BELAY_SPARSE_ATTENTION) return BELAY_OK;
   return attention->kind == BELAY_TRAINING_ATTENTION ? judge_training(attention, operands)
                                                      : judge_inference(attention, operands);
 }
 
 belay_status belay_attention_judge_count(const belay_attention *attention, const char *clause) {
-  REFUSE_IF(attention->kind != BELAY_TRAINING_ATTENTION, untiled(VLLM "8107"), "%s", clause);
+  REFUSE_IF(belay_attention_kind_infers(attention->kind), untiled(VLLM "8107"), "%s", clause);
   return BELAY_OK;
 }
 
 belay_status belay_attention_judge_totals(const belay_attention *attention, belay_ints totals,
                                           int64_t tokens) {
   const int64_t last = totals.values[totals.count - 1];
-  REFUSE_IF(attention->kind != BELAY_TRAINING_ATTENTION && last != tokens, untiled(VLLM "6524"),
+  REFUSE_IF(belay_attention_kind_infers(attention->kind) && last != tokens, untiled(VLLM "6524"),
             "%s ends at %" PRId64 ", but its running totals must reach the %" PRId64
             " tokens that there are",
             totals.name, last, tokens);
@@ -293,6 +335,16 @@ belay_status belay_rotary_judge(const belay_tensor *x, belay_rotation rotation) 
   // The page says below 896, and llama.cpp goes up to it.
   return x->shape.rank == 0 ? BELAY_OK
                             : at_most(doubted(DOCS), "the head size", belay_tensor_dim(x, -1), 896);
+}
+
+belay_status belay_rotary_judge_table(const belay_tensor *table, int64_t head_size,
+                                      belay_tensors inputs) {
+  for (int64_t i = 0; i < inputs.count; ++i)
+    BELAY_TRY(same_types(refused(0, DOCS), BELAY_TENSORS(table, inputs.items[i])));
+  const int64_t step = 64 / belay_dtype_size(table->dtype);
+  BELAY_TRY(belay_attention_judge_size("headSize", head_size, step, head_size, step));
+  return belay_attention_judge_size("the length of a row of the table", table->shape.dims[1], step,
+                                    head_size, step);
 }
 
 // The chip holds all heads of a token in its unified buffer. What else it keeps there is an

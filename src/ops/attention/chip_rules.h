@@ -18,7 +18,13 @@ belay_status belay_attention_judge_totals(const belay_attention *attention, bela
 belay_status belay_attention_judge_longest(const belay_attention *attention,
                                            const belay_attention_form *form, int64_t keys);
 
+// A finding unless a size that op-plugin's pages fix is from `least` to `most`, in steps of `step`.
+belay_status belay_attention_judge_size(const char *what, int64_t size, int64_t least, int64_t most,
+                                        int64_t step);
+
 belay_status belay_rotary_judge(const belay_tensor *x, belay_rotation rotation);
+belay_status belay_rotary_judge_table(const belay_tensor *table, int64_t head_size,
+                                      belay_tensors inputs);
 belay_status belay_rotary_judge_pair(const belay_tensor *query, const belay_tensor *key,
                                      belay_rotation rotation, int64_t layout);
 

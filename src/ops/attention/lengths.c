@@ -12,7 +12,7 @@ static belay_ints used(belay_ints lengths, int64_t sequences) {
   return lengths;
 }
 
-static belay_status check_totals(belay_ints totals, int64_t tokens) {
+belay_status belay_attention_check_totals(belay_ints totals, int64_t tokens) {
   BELAY_TRY(belay_expect_each(totals, 0, tokens));
   int64_t count = totals.count;
   while (count > 0 && totals.values[count - 1] == 0) --count;
@@ -60,6 +60,43 @@ static belay_status check_dropout(const belay_attention *a, attention_lengths qu
                     bytes, scores, a->heads);
 }
 
+static belay_status check_tree(const belay_tensor *tree, attention_lengths queries) {
+  int64_t bytes = 0;
+  for (int64_t i = 0; i < queries.count; ++i)
+    bytes += attention_tokens_of(queries, i).used * attention_tokens_of(queries, i).used;
+  return belay_expect_numel(tree, bytes);
+}
+
+static belay_status check_short_bias(const belay_tensor *bias, attention_lengths queries,
+                                     attention_lengths keys) {
+  for (int64_t i = 0; i < queries.count; ++i) {
+    const int64_t rows = attention_tokens_of(queries, i).used;
+    const int64_t columns = attention_tokens_of(keys, i).used;
+    if (rows != columns || columns > belay_tensor_dim(bias, -1))
+      return belay_fail(
+          BELAY_INVALID_ARGUMENT,
+          "sequence %" PRId64 " has %" PRId64 " queries and %" PRId64
+          " keys, but pseShift, of shape %s, needs as many of each, and must cover them",
+          i, rows, columns, belay_shape_text(&bias->shape).text);
+  }
+  return BELAY_OK;
+}
+
+belay_status belay_check_attention_lists(belay_attention attention, belay_tensors keys,
+                                         belay_ints query_lengths, belay_ints key_lengths) {
+  attention.key = keys.items[0];
+  if (keys.count > 1 && key_lengths.count > 0) {
+    belay_attention_form form;
+    BELAY_TRY(belay_attention_form_of(&attention, &form));
+    for (int64_t i = 0; i < keys.count; ++i)
+      BELAY_TRY(belay_expect_range(key_lengths.name,
+                                   key_lengths.values[key_lengths.count == 1 ? 0 : i], 0,
+                                   belay_attention_extent(keys.items[i], form.key, "S")));
+    key_lengths.count = 0;
+  }
+  return belay_check_attention(attention, query_lengths, key_lengths, (belay_ints){0});
+}
+
 belay_status belay_check_attention(belay_attention attention, belay_ints query_lengths,
                                    belay_ints key_lengths, belay_ints prefix) {
   if (query_lengths.count == 0 && key_lengths.count == 0 && prefix.count == 0) return BELAY_OK;
@@ -80,13 +117,18 @@ belay_status belay_check_attention(belay_attention attention, belay_ints query_l
   if (queries.are_totals) BELAY_TRY(belay_attention_judge_totals(a, query_lengths, queries.tokens));
   if (keys.are_totals) BELAY_TRY(belay_attention_judge_totals(a, key_lengths, keys.tokens));
   BELAY_TRY(queries.are_totals
-                ? check_totals(query_lengths, queries.tokens)
+                ? belay_attention_check_totals(query_lengths, queries.tokens)
                 : belay_expect_each(used(query_lengths, sequences), 0, queries.tokens));
-  BELAY_TRY(keys.are_totals ? check_totals(key_lengths, keys.tokens)
+  BELAY_TRY(keys.are_totals ? belay_attention_check_totals(key_lengths, keys.tokens)
                             : belay_expect_each(used(key_lengths, sequences), 0, keys.tokens));
   if (form.mode == BELAY_SPARSE_PREFIX || form.mode == BELAY_SPARSE_PREFIX_MASK)
     BELAY_TRY(belay_expect_each(prefix, 0, keys.tokens));
   if (form.packed) BELAY_TRY(check_dropout(a, queries, keys));
+  if (form.packed && form.tree) BELAY_TRY(check_tree(form.tree, queries));
+  if (form.has_short_bias) {
+    BELAY_TRY(check_short_bias(a->bias, queries, keys));
+    attention.bias = NULL;
+  }
   if (!(form.packed || a->pages) || !(form.mask || a->bias)) return BELAY_OK;
 
   const int64_t most_queries = longest(queries, sequences);

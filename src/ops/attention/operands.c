@@ -7,6 +7,7 @@
 #include "base/arith.h"
 #include "belay/expect.h"
 #include "ops/attention/chip_rules.h"
+#include "ops/matmul/factors.h"
 #include "ops/shape/plans.h"
 
 // With lengths of their own, each of which a launch has to hold.
@@ -16,12 +17,13 @@
 static belay_status view(belay_executor *ex, const belay_tensor *x, belay_attention_layout layout,
                          int64_t heads, const belay_tensor **out_view) {
   const int64_t rank = (int64_t)strlen(layout.letters);
-  belay_shape shape = {4, {1, 1, 1, 1}};
-  int64_t strides[4] = {0};
+  belay_shape shape = {belay_max(4, rank), {1, 1, 1, 1}};
+  int64_t strides[5] = {0};
   bool fits = x->shape.rank == rank;
   for (int64_t d = 0; fits && d < rank; ++d) {
     const char letter = layout.letters[d];
     const int to = letter == 'B'                    ? AXIS_BATCH
+                   : letter == 'R'                  ? 4
                    : letter == 'N'                  ? AXIS_HEAD
                    : letter == 'S' || letter == 'T' ? AXIS_TOKEN
                                                     : AXIS_ELEMENT;
@@ -43,11 +45,8 @@ static belay_status view(belay_executor *ex, const belay_tensor *x, belay_attent
   return belay_executor_status(ex);
 }
 
-static belay_status view_as(belay_executor *ex, const belay_tensor *x,
-                            belay_attention_layout layout, const belay_shape *shape,
-                            const belay_tensor **out_view) {
-  BELAY_TRY(view(ex, x, layout, shape->dims[AXIS_HEAD], out_view));
-  if (belay_shape_equal(&(*out_view)->shape, shape)) return BELAY_OK;
+static belay_status fail_shape(const belay_tensor *x, belay_attention_layout layout,
+                               const belay_shape *shape) {
   return belay_fail(BELAY_INVALID_ARGUMENT,
                     "%s has shape %s in the layout %s, but its batch, heads, tokens and head size "
                     "must be %s",
@@ -55,12 +54,56 @@ static belay_status view_as(belay_executor *ex, const belay_tensor *x,
                     belay_shape_text(shape).text);
 }
 
+// Also gives the shape that the view has once its runs are joined and its words unpacked.
+static belay_status view_cache(belay_executor *ex, const belay_tensor *x,
+                               belay_attention_layout layout, int64_t heads,
+                               const belay_tensor **out_view, belay_shape *out_shape) {
+  BELAY_TRY(view(ex, x, layout, heads, out_view));
+  const belay_tensor *cache = *out_view;
+  *out_shape = cache->shape;
+  out_shape->rank = 4;
+  if (cache->shape.rank == 4 && belay_dtype_in(cache->dtype, BELAY_FLOATS)) return BELAY_OK;
+  const bool is_split = belay_dtype_bits(cache->dtype) < 8 && belay_tensor_numel(cache) > 0;
+  for (int64_t d = 0; d < cache->shape.rank; ++d) {
+    const int64_t size = cache->shape.dims[d];
+    if (d >= AXIS_ELEMENT && size > BELAY_ATTENTION_MAX_HEAD_SIZE)
+      return belay_fail(BELAY_INVALID_ARGUMENT,
+                        "%s has shape %s, but its head size must be at most %d", x->name,
+                        belay_shape_text(&x->shape).text, BELAY_ATTENTION_MAX_HEAD_SIZE);
+    if (is_split && (d == AXIS_ELEMENT ? size % 2 != 0 || cache->strides[d] != 1
+                                       : size > 1 && cache->strides[d] % 2 != 0))
+      return belay_fail(BELAY_INVALID_ARGUMENT,
+                        "%s has type %s and strides %s, but its rows must be dense, whole bytes",
+                        x->name, belay_dtype_name(x->dtype),
+                        belay_dims_text(x->strides, x->shape.rank).text);
+  }
+  out_shape->dims[AXIS_ELEMENT] =
+      belay_attention_depth(cache->dtype, cache->shape.dims, cache->shape.rank);
+  return BELAY_OK;
+}
+
+static belay_status view_as(belay_executor *ex, const belay_tensor *x,
+                            belay_attention_layout layout, const belay_shape *shape,
+                            const belay_tensor **out_view) {
+  belay_shape found;
+  BELAY_TRY(view_cache(ex, x, layout, shape->dims[AXIS_HEAD], out_view, &found));
+  return belay_shape_equal(&found, shape) ? BELAY_OK : fail_shape(x, layout, shape);
+}
+
+const belay_tensor *belay_attention_view(belay_executor *ex, const belay_tensor *x,
+                                         belay_attention_layout layout, const belay_shape *shape) {
+  if (belay_executor_status(ex) != BELAY_OK) return NULL;
+  const belay_tensor *result = NULL;
+  belay_status status = view(ex, x, layout, shape->dims[AXIS_HEAD], &result);
+  if (status == BELAY_OK && !belay_shape_equal(&result->shape, shape))
+    status = fail_shape(x, layout, shape);
+  return status == BELAY_OK ? result : belay_executor_fail(ex, status);
+}
+
 const belay_tensor *belay_attention_view_like(belay_executor *ex, const belay_tensor *x,
                                               belay_attention_layout layout,
                                               const belay_tensor *model) {
-  const belay_tensor *result = NULL;
-  const belay_status status = view_as(ex, x, layout, &model->shape, &result);
-  return status == BELAY_OK ? result : belay_executor_fail(ex, status);
+  return model ? belay_attention_view(ex, x, layout, &model->shape) : NULL;
 }
 
 // The kernels take the rope of the keys apart, since a cache must not be copied.
@@ -78,9 +121,10 @@ static belay_status view_ropes(belay_executor *ex, const belay_attention *a,
                                BELAY_ATTENTION_MAX_HEAD_SIZE - o->depth));
   BELAY_TRY(view_as(ex, a->query_rope, o->form.query,
                     BELAY_SHAPE(o->batch, o->heads, o->queries, depth), &rope));
-  belay_shape shape = in[BELAY_ATTENTION_KEY]->shape;
-  shape.dims[AXIS_ELEMENT] = depth;
-  BELAY_TRY(view_as(ex, a->key_rope, o->form.key, &shape, &in[BELAY_ATTENTION_KEY_TAIL]));
+  const int64_t *key = in[BELAY_ATTENTION_KEY]->shape.dims;
+  BELAY_TRY(view_as(ex, a->key_rope, belay_attention_cache_layout(a, &o->form, a->key_rope),
+                    BELAY_SHAPE(key[AXIS_BATCH], key[AXIS_HEAD], key[AXIS_TOKEN], depth),
+                    &in[BELAY_ATTENTION_KEY_TAIL]));
   const belay_tensor *query = in[BELAY_ATTENTION_QUERY];
   in[BELAY_ATTENTION_QUERY] =
       belay_temporary(ex, query->dtype == rope->dtype ? query->dtype : ACL_FLOAT,
@@ -95,18 +139,23 @@ static belay_status view_main_operands(belay_executor *ex, const belay_attention
   BELAY_TRY(belay_expect_range("the number of heads", a->heads, 1, INT32_MAX));
   BELAY_TRY(belay_expect_range("numKeyValueHeads", a->key_heads, 0, a->heads));
   BELAY_TRY(view(ex, a->query, o->form.query, a->heads, &in[BELAY_ATTENTION_QUERY]));
+  if (!belay_dtype_in(a->query->dtype, BELAY_FLOATS))
+    in[BELAY_ATTENTION_QUERY] = belay_cast(ex, in[BELAY_ATTENTION_QUERY], ACL_FLOAT);
+  BELAY_TRY(belay_executor_status(ex));
   const int64_t *query = in[BELAY_ATTENTION_QUERY]->shape.dims;
   o->sequences = o->batch = query[AXIS_BATCH];
   o->heads = query[AXIS_HEAD];
   o->queries = query[AXIS_TOKEN];
   o->depth = query[AXIS_ELEMENT];
   int64_t key_heads = a->key_heads;
+  const int64_t in_word = a->key->dtype == ACL_INT32 ? 8 : 1;
   if (key_heads == 0 && strchr(o->form.key.letters, 'H'))
     key_heads = o->depth > 0 && a->key->shape.rank == 3
-                    ? belay_max(1, a->key->shape.dims[2] / o->depth)
+                    ? belay_max(1, a->key->shape.dims[2] / belay_ceil_div(o->depth, in_word))
                     : a->heads;
-  BELAY_TRY(view(ex, a->value, o->form.key, key_heads, &in[BELAY_ATTENTION_VALUE]));
-  belay_shape shape = in[BELAY_ATTENTION_VALUE]->shape;
+  const belay_attention_layout value_layout = belay_attention_cache_layout(a, &o->form, a->value);
+  belay_shape shape;
+  BELAY_TRY(view_cache(ex, a->value, value_layout, key_heads, &in[BELAY_ATTENTION_VALUE], &shape));
   o->key_heads = shape.dims[AXIS_HEAD];
   o->keys = shape.dims[AXIS_TOKEN];
   o->value_depth = shape.dims[AXIS_ELEMENT];
@@ -115,7 +164,7 @@ static belay_status view_main_operands(belay_executor *ex, const belay_attention
                       "value has %" PRId64 " heads, but that must divide the %" PRId64 " of query",
                       o->key_heads, o->heads);
   if (!a->pages) shape.dims[AXIS_BATCH] = o->batch;
-  BELAY_TRY(view_as(ex, a->value, o->form.key, &shape, &in[BELAY_ATTENTION_VALUE]));
+  BELAY_TRY(view_as(ex, a->value, value_layout, &shape, &in[BELAY_ATTENTION_VALUE]));
   shape.dims[AXIS_ELEMENT] = o->depth;
   BELAY_TRY(view_as(ex, a->key, o->form.key, &shape, &in[BELAY_ATTENTION_KEY]));
   BELAY_TRY(
@@ -127,12 +176,10 @@ static belay_status view_main_operands(belay_executor *ex, const belay_attention
   BELAY_TRY(view_ropes(ex, a, o));
   BELAY_TRY(belay_expect_shape(a->sink, BELAY_SHAPE(o->heads)));
   if (a->sink) o->sink = belay_reshape(ex, a->sink, BELAY_SHAPE(1, o->heads, 1, 1));
-  return view_as(ex, a->out, o->form.out,
-                 BELAY_SHAPE(o->batch, o->heads, o->queries, o->value_depth), &o->out);
-}
-
-static const belay_tensor *unless_empty(const belay_tensor *x) {
-  return x && belay_tensor_numel(x) > 0 ? x : NULL;
+  if (a->out)
+    o->out = belay_attention_view(ex, a->out, o->form.out,
+                                  BELAY_SHAPE(o->batch, o->heads, o->queries, o->value_depth));
+  return belay_executor_status(ex);
 }
 
 // Totals come one for each sequence. Of plain lengths there is one for all, or enough.
@@ -190,117 +237,66 @@ static belay_status set_pages(const belay_attention *a, belay_attention_operands
   return BELAY_OK;
 }
 
-// Broadcasts a bias or a mask over the scores. For inference it may have spare rows and columns.
-// Where lengths decide how many it needs, belay_check_attention counts them.
-static belay_status view_scores(belay_executor *ex, const belay_tensor *x, const belay_attention *a,
-                                const belay_attention_operands *o, const belay_tensor **out_view) {
-  if (!x) return BELAY_OK;
-  BELAY_TRY(belay_expect_rank(x, 2, 4));
-  const belay_shape *scores = BELAY_SHAPE(o->batch, o->heads, o->queries, o->keys);
-  // The dimensions are [query, key], or [batch, key] for one query; [batch, query, key]; or all.
-  const int64_t rank = x->shape.rank;
-  int64_t places[] = {rank == 2 && !o->form.one_query ? AXIS_TOKEN : AXIS_BATCH, AXIS_HEAD,
-                      AXIS_TOKEN, AXIS_ELEMENT};
-  if (rank == 3) places[1] = AXIS_TOKEN;
-  places[rank - 1] = AXIS_ELEMENT;
-  belay_shape shape = *scores;
-  int64_t strides[4] = {0};
-  for (int64_t d = 0; d < rank; ++d) {
-    const int64_t size = x->shape.dims[d];
-    const int64_t place = places[d];
-    const int64_t wanted = scores->dims[place];
-    if (size == 1) continue;
-    const bool may_be_short =
-        o->form.packed ? place >= AXIS_TOKEN : a->pages && place == AXIS_ELEMENT;
-    const bool may_be_long =
-        may_be_short || (a->kind != BELAY_TRAINING_ATTENTION && place >= AXIS_TOKEN);
-    if ((size < wanted && !may_be_short) || (size > wanted && !may_be_long))
+static belay_status set_padding(const belay_attention *a, belay_attention_operands *o) {
+  const belay_tensor *const paddings[] = {a->query_padding, a->key_padding};
+  for (int i = 0; i < 2; ++i) {
+    // It has no effect without lengths.
+    if (!paddings[i] || !o->inputs[BELAY_ATTENTION_QUERY_LENGTHS + i]) continue;
+    if (o->form.packed || a->pages || a->shared_key || o->form.tree)
       return belay_fail(BELAY_INVALID_ARGUMENT,
-                        "%s has shape %s, but must broadcast to the scores, whose shape is %s",
-                        x->name, belay_shape_text(&x->shape).text, belay_shape_text(scores).text);
-    shape.dims[place] = belay_min(size, wanted);
-    strides[place] = x->strides[d];
+                        "%s is given, but must be null with packed sequences, blockTable, a shared "
+                        "prefix or sparseMode 9",
+                        paddings[i]->name);
+    BELAY_TRY(belay_expect_numel(paddings[i], 1));
+    o->inputs[BELAY_ATTENTION_QUERY_PADDING + i] = paddings[i];
   }
-  *out_view = belay_as_strided(ex, x, &shape, strides, 0);
+  return BELAY_OK;
+}
+
+static belay_status set_shared(belay_executor *ex, const belay_attention *a,
+                               belay_attention_operands *o) {
+  if (!a->shared_key && !a->shared_value) return BELAY_OK;
+  if (!a->shared_key || !a->shared_value)
+    return belay_fail(BELAY_NULL_ARGUMENT,
+                      "%s is null, but keySharedPrefix and valueSharedPrefix come together",
+                      a->shared_key ? "valueSharedPrefix" : "keySharedPrefix");
+  if (o->form.packed || a->pages || a->key_rope)
+    return belay_fail(BELAY_INVALID_ARGUMENT,
+                      "keySharedPrefix is given, but must be null with packed sequences, "
+                      "blockTable or keyRope");
+  BELAY_TRY(belay_expect_same_dtype(a->shared_key, a->key));
+  BELAY_TRY(belay_expect_same_dtype(a->shared_value, a->value));
+  const int64_t room = belay_attention_extent(a->shared_key, o->form.key, "S");
+  BELAY_TRY(belay_expect_range("the number of shared keys", room, 0, INT32_MAX - o->keys));
+  BELAY_TRY(belay_expect_count(a->shared_length, 0, 1));
+  BELAY_TRY(belay_expect_each(a->shared_length, 0, room));
+  const int64_t used = a->shared_length.count > 0 ? a->shared_length.values[0] : room;
+  for (int i = 0; i < 2; ++i) {
+    const belay_tensor **shared = &o->inputs[BELAY_ATTENTION_SHARED_KEY + i];
+    BELAY_TRY(view_as(ex, i ? a->shared_value : a->shared_key, o->form.key,
+                      BELAY_SHAPE(1, o->key_heads, room, i ? o->value_depth : o->depth), shared));
+    *shared = belay_slice(ex, *shared, AXIS_TOKEN, 0, used, 1);
+  }
+  o->keys += used;
   return belay_executor_status(ex);
 }
 
-static int64_t bounded(int64_t reach) {
-  return belay_max(-BELAY_ATTENTION_UNBOUNDED, belay_min(reach, BELAY_ATTENTION_UNBOUNDED));
-}
-
-// A triangle stands at the end of the window. A whole mask in its place decides that end itself.
-static void set_window(const belay_attention *a, belay_attention_operands *o) {
-  const belay_sparse_mode mode = o->form.mode;
-  const bool is_band = mode == BELAY_SPARSE_BAND || mode >= BELAY_SPARSE_LAST_BAND;
-  belay_attention_params *params = &o->params;
-  params->ends_align = mode >= BELAY_SPARSE_END_CAUSAL;
-  params->before =
-      is_band || mode == BELAY_SPARSE_DEFAULT ? bounded(a->before) : BELAY_ATTENTION_UNBOUNDED;
-  params->after = mode == BELAY_SPARSE_DEFAULT ? bounded(a->after)
-                  : !o->form.triangle          ? BELAY_ATTENTION_UNBOUNDED
-                  : is_band                    ? bounded(a->after)
-                                               : 0;
-  params->window_of = mode == BELAY_SPARSE_LAST_BAND    ? BELAY_WINDOW_OF_LAST
-                      : mode == BELAY_SPARSE_FIRST_BAND ? BELAY_WINDOW_OF_FIRST
-                                                        : BELAY_WINDOW_OF_ALL;
-}
-
-static belay_status set_masking(belay_executor *ex, const belay_attention *a,
-                                belay_attention_operands *o) {
-  const belay_tensor *triangle = o->form.triangle;
-  if (o->form.mode >= BELAY_SPARSE_LAST_BAND)
-    BELAY_TRY(belay_expect_shape(o->form.mask, BELAY_SHAPE(2048, 2048)));
-  if (o->form.packed && a->bias)
-    return belay_fail(BELAY_INVALID_ARGUMENT,
-                      "pseShift is given, but belay does not implement it for packed sequences");
-  set_window(a, o);
-  if (triangle)
-    o->inputs[BELAY_ATTENTION_TRIANGLE] = belay_reshape(
-        ex, triangle, BELAY_SHAPE(belay_tensor_dim(triangle, -2), belay_tensor_dim(triangle, -1)));
-  if (triangle && o->form.mode == BELAY_SPARSE_PREFIX) {
-    if (!a->prefix) return belay_fail(BELAY_NULL_ARGUMENT, "prefix is null, but sparseMode is 6");
-    BELAY_TRY(belay_expect_numel(a->prefix, o->sequences));
-    o->inputs[BELAY_ATTENTION_PREFIX] = a->prefix;
+static bool needs_extension(const belay_attention_operands *o) {
+  for (int i = BELAY_ATTENTION_GRADIENT + 1; i < BELAY_ATTENTION_INPUTS; ++i)
+    if (o->inputs[i]) return true;
+  for (int i = BELAY_ATTENTION_KEY; i <= BELAY_ATTENTION_KEY_TAIL; ++i) {
+    const belay_tensor *cache = o->inputs[i];
+    if (cache && (cache->shape.rank > 4 || !belay_dtype_in(cache->dtype, BELAY_FLOATS)))
+      return true;
   }
-  BELAY_TRY(view_scores(ex, a->bias, a, o, &o->inputs[BELAY_ATTENTION_BIAS]));
-  return view_scores(ex, o->form.mask, a, o, &o->inputs[BELAY_ATTENTION_MASK]);
-}
-
-static belay_status set_dropout(belay_executor *ex, const belay_attention *a,
-                                belay_attention_operands *o) {
-  if (!(a->keep_probability > 0 && a->keep_probability <= 1))
-    return belay_fail(BELAY_INVALID_ARGUMENT, "keepProb is %g, but must be above 0 and at most 1",
-                      a->keep_probability);
-  if (!belay_attention_drops(a)) return BELAY_OK;
-  if (!a->keep_bits && (!a->generator.seed || o->form.packed))
-    return belay_fail(BELAY_NULL_ARGUMENT, "dropMask is null, but is needed since keepProb is %g",
-                      a->keep_probability);
-  o->params.keep_scale = (float)(1 / a->keep_probability);
-  o->inputs[BELAY_ATTENTION_KEEP] = a->keep_bits;
-  if (o->form.packed) return BELAY_OK;  // the lengths say how many bits it needs
-
-  const belay_shape *scores = BELAY_SHAPE(o->batch, o->heads, o->queries, o->keys);
-  const int64_t bits = belay_shape_numel(scores);
-  BELAY_TRY(belay_expect_range("the number of scores", bits, 0, INT64_MAX));
-  const int64_t bytes = belay_ceil_div(bits, 8);
-  if (!a->keep_bits) {
-    const belay_tensor *drawn = belay_temporary(ex, ACL_UINT8, BELAY_SHAPE(bytes));
-    BELAY_TRY(belay_executor_status(ex));
-    o->inputs[BELAY_ATTENTION_KEEP] = drawn;
-    return belay_draw_dropout_mask(ex, a->generator, bits, 1 - a->keep_probability, drawn);
-  }
-  if (belay_tensor_numel(a->keep_bits) >= bytes) return BELAY_OK;
-  return belay_fail(BELAY_INVALID_ARGUMENT,
-                    "dropMask has %" PRId64 " bytes, but needs a bit for each of %s scores",
-                    belay_tensor_numel(a->keep_bits), belay_shape_text(scores).text);
+  return o->form.packed && o->inputs[BELAY_ATTENTION_BIAS];
 }
 
 belay_status belay_attention_prepare(belay_executor *ex, const belay_attention *attention,
                                      belay_attention_operands *out_operands) {
   belay_attention a = *attention;
-  a.query_lengths = unless_empty(a.query_lengths);
-  a.key_lengths = unless_empty(a.key_lengths);
+  a.query_lengths = belay_unless_empty(a.query_lengths);
+  a.key_lengths = belay_unless_empty(a.key_lengths);
   const bool training = a.kind == BELAY_TRAINING_ATTENTION;
   const float scale = (float)a.scale;
   belay_attention_operands *o = out_operands;
@@ -310,7 +306,11 @@ belay_status belay_attention_prepare(belay_executor *ex, const belay_attention *
   BELAY_TRY(view_main_operands(ex, &a, o));
   BELAY_TRY(set_lengths(&a, o));
   BELAY_TRY(set_pages(&a, o));
+  BELAY_TRY(set_padding(&a, o));
+  BELAY_TRY(set_shared(ex, &a, o));
   BELAY_TRY(belay_attention_judge(&a, o));
-  BELAY_TRY(set_masking(ex, &a, o));
-  return training ? set_dropout(ex, &a, o) : BELAY_OK;
+  BELAY_TRY(belay_attention_set_levels(ex, &a, o));
+  BELAY_TRY(belay_attention_set_scores(ex, &a, o));
+  o->is_extended = needs_extension(o);
+  return belay_executor_status(ex);
 }

@@ -1,6 +1,7 @@
 """Attention by its definition, and operands for it."""
 
 import torch
+from torch.utils._pytree import tree_map_only
 
 from tests.ops.harness import rand
 
@@ -38,3 +39,31 @@ def outside_band(queries, keys, before, after, shift=0):
 
 def triangle():
     return torch.ones(2048, 2048, dtype=torch.bool).triu(1)
+
+
+def levels(*shape):
+    return rand(*shape, dtype=torch.int8, low=-128, high=127)
+
+
+def on_npu(function):
+    """`function`, for arguments on the CPU."""
+
+    def call(*args, **kwargs):
+        args, kwargs = tree_map_only(torch.Tensor, lambda x: x.npu(), (args, kwargs))
+        return function(*args, **kwargs)
+
+    return call
+
+
+def paginate(size, *caches):
+    """A table, and caches in the layout BNSD as shuffled pages in that layout."""
+    batch, _, keys, _ = caches[0].shape
+    table = torch.randperm(batch * keys // size)
+    pages = [x.unflatten(2, (-1, size)).transpose(1, 2).flatten(0, 1) for x in caches]
+    return table.view(batch, -1).int(), *(x[table.argsort()] for x in pages)
+
+
+def rotate(x, cos, sin, deals=False):
+    """By halves, after dealing the even elements before the odd ones."""
+    first, second = (x[..., ::2], x[..., 1::2]) if deals else x.chunk(2, -1)
+    return torch.cat((first, second), -1) * cos + torch.cat((-second, first), -1) * sin

@@ -173,7 +173,7 @@ static void inspect_triangle(belay_cuda_builder *b, problem *p) {
 
 static void prepare(belay_cuda_builder *b, problem *p) {
   const belay_attention_params *params = p->call->params;
-  if (has(p, BELAY_ATTENTION_KEY_TAIL) || has(p, BELAY_ATTENTION_PREFIX) ||
+  if (p->sizes.is_extended || has(p, BELAY_ATTENTION_KEY_TAIL) || has(p, BELAY_ATTENTION_PREFIX) ||
       params->window_of != BELAY_WINDOW_OF_ALL || (params->packed && has(p, BELAY_ATTENTION_KEEP)))
     belay_cuda_decline(b);
   if (has(p, BELAY_ATTENTION_TRIANGLE)) inspect_triangle(b, p);
