@@ -107,58 +107,50 @@ static bool is_whole_strip_of_nibbles(const packing *p, int64_t first, int64_t c
   return p->bits == 4 && belay_runs_step(&p->runs, 0) == 1 && first % 2 == 0 && count == STRIP;
 }
 
-static void unpack_run(void *context, const int64_t *offsets, int64_t total) {
+static void unpack_run(void *context, const int64_t *offsets, int64_t count) {
   const packing *p = context;
-  const int64_t step = belay_runs_step(&p->runs, 0);
-  uint8_t codes[STRIP];
-  for (int64_t at = 0; at < total; at += STRIP) {
-    const int64_t count = belay_min(STRIP, total - at);
-    const int64_t first = offsets[0] + at * step;
-    if (is_whole_strip_of_nibbles(p, first, count)) {
-      const uint8_t *pairs = p->packed + first / 2;
-      for (int64_t i = 0; i < STRIP / 2; ++i) {
-        codes[2 * i] = pairs[i] & 15;
-        codes[2 * i + 1] = pairs[i] >> 4;
-      }
-    } else {
-      memset(codes, 0, sizeof codes);
-      for (int64_t i = 0; i < count; ++i) codes[i] = read_code(p, first + i * step);
+  uint8_t codes[STRIP] = {0};
+  if (is_whole_strip_of_nibbles(p, offsets[0], count)) {
+    const uint8_t *pairs = p->packed + offsets[0] / 2;
+    for (int64_t i = 0; i < STRIP / 2; ++i) {
+      codes[2 * i] = pairs[i] & 15;
+      codes[2 * i + 1] = pairs[i] >> 4;
     }
-    if (p->dtype == ACL_INT4)
-      for (int i = 0; i < STRIP; ++i) codes[i] = (uint8_t)((codes[i] ^ 8) - 8);
-    void *to = belay_view_at(p->wide, offsets[1] + at);
-    if (p->wide->dtype == ACL_FLOAT)
-      BELAY_ISA_SELECT(belay_narrow)->decode(p->dtype, count, codes, to);
-    else
-      memcpy(to, codes, (size_t)count);
+  } else {
+    const int64_t step = belay_runs_step(&p->runs, 0);
+    for (int64_t i = 0; i < count; ++i) codes[i] = read_code(p, offsets[0] + i * step);
   }
+  if (p->dtype == ACL_INT4)
+    for (int i = 0; i < STRIP; ++i) codes[i] = (uint8_t)((codes[i] ^ 8) - 8);
+  void *to = belay_view_at(p->wide, offsets[1]);
+  if (p->wide->dtype == ACL_FLOAT)
+    BELAY_ISA_SELECT(belay_narrow)->decode(p->dtype, count, codes, to);
+  else
+    memcpy(to, codes, (size_t)count);
 }
 
-static void pack_run(void *context, const int64_t *offsets, int64_t total) {
+static void pack_run(void *context, const int64_t *offsets, int64_t count) {
   const packing *p = context;
-  const int64_t step = belay_runs_step(&p->runs, 0);
   uint8_t codes[STRIP];
-  for (int64_t at = 0; at < total; at += STRIP) {
-    const int64_t count = belay_min(STRIP, total - at);
-    const int64_t first = offsets[0] + at * step;
-    const void *from = belay_view_at(p->wide, offsets[1] + at);
-    if (p->wide->dtype == ACL_FLOAT)
-      encode_nearest(p->dtype, count, from, codes);
-    else
-      memcpy(codes, from, (size_t)count);
-    if (is_whole_strip_of_nibbles(p, first, count)) {
-      uint8_t *pairs = p->packed + first / 2;
-      for (int64_t i = 0; i < STRIP / 2; ++i)
-        pairs[i] = (uint8_t)((codes[2 * i] & 15) | codes[2 * i + 1] << 4);
-    } else {
-      for (int64_t i = 0; i < count; ++i) write_code(p, first + i * step, codes[i]);
-    }
+  const void *from = belay_view_at(p->wide, offsets[1]);
+  if (p->wide->dtype == ACL_FLOAT)
+    encode_nearest(p->dtype, count, from, codes);
+  else
+    memcpy(codes, from, (size_t)count);
+  if (is_whole_strip_of_nibbles(p, offsets[0], count)) {
+    uint8_t *pairs = p->packed + offsets[0] / 2;
+    for (int64_t i = 0; i < STRIP / 2; ++i)
+      pairs[i] = (uint8_t)((codes[2 * i] & 15) | codes[2 * i + 1] << 4);
+  } else {
+    const int64_t step = belay_runs_step(&p->runs, 0);
+    for (int64_t i = 0; i < count; ++i) write_code(p, offsets[0] + i * step, codes[i]);
   }
 }
 
 static belay_status run_range(void *context, int64_t begin, int64_t end) {
   packing *p = context;
-  belay_runs_visit(&p->runs, begin, end, p->run, p);
+  for (; begin < end; begin += STRIP)
+    belay_runs_visit(&p->runs, begin, belay_min(begin + STRIP, end), p->run, p);
   return BELAY_OK;
 }
 

@@ -1,10 +1,8 @@
 // The operators whose scales may have any value.
 #include <string.h>
 
-#include "base/arith.h"
 #include "belay/expect.h"
-#include "kernels/formulas/arithmetic.h"
-#include "ops/index/indexing.h"
+#include "ops/index/plans.h"
 #include "ops/quant/plans.h"
 #include "ops/shape/shape.h"
 
@@ -68,40 +66,16 @@ belay_status belay_plan_block_quant(belay_executor *ex, const belay_tensor *x,
                              NULL);
 }
 
-static belay_status check_scatter(const belay_tensor *self, const belay_tensor *indices,
-                                  const belay_tensor *updates, int64_t *axis) {
-  BELAY_TRY(belay_expect_rank(self, 3, BELAY_MAX_RANK));
-  BELAY_TRY(belay_expect_rank(updates, self->shape.rank, self->shape.rank));
-  BELAY_TRY(belay_wrap_dim("axis", self, axis));
-  BELAY_TRY(belay_expect_range("axis", *axis, 1, self->shape.rank - 2));
-  belay_shape shape = self->shape;
-  shape.dims[0] = belay_min(shape.dims[0], updates->shape.dims[0]);
-  shape.dims[*axis] = belay_min(shape.dims[*axis], updates->shape.dims[*axis]);
-  BELAY_TRY(belay_expect_shape(updates, &shape));
-  return belay_expect_shape(indices, indices->shape.rank == 2 ? BELAY_SHAPE(shape.dims[0], 2)
-                                                              : BELAY_SHAPE(shape.dims[0]));
-}
-
 belay_status belay_plan_quant_scatter(belay_executor *ex, const belay_tensor *indices,
                                       const belay_tensor *updates, int64_t axis,
                                       belay_quantization how, belay_quant_output out) {
   BELAY_TRY(belay_executor_status(ex));
-  BELAY_TRY(check_scatter(out.y, indices, updates, &axis));
+  BELAY_TRY(belay_expect_rank(updates, 3, BELAY_MAX_RANK));
+  BELAY_TRY(belay_wrap_dim("axis", updates, &axis));
+  BELAY_TRY(belay_expect_range("axis", axis, 1, updates->shape.rank - 2));
   BELAY_TRY(belay_aim_at(out, &how));
-  if (belay_tensor_numel(updates) == 0) return BELAY_OK;
-  const bool has_batches = indices->shape.rank == 2;
-  const belay_tensor *batches = has_batches ? belay_select(ex, indices, 1, 0)
-                                            : belay_arange(ex, ACL_INT64, indices->shape.dims[0]);
-  const belay_tensor *starts = has_batches ? belay_select(ex, indices, 1, 1) : indices;
-  const belay_tensor *places =
-      belay_map(ex, &belay_formula_add, ACL_INT64, belay_unsqueeze(ex, starts, 1),
-                belay_arange(ex, ACL_INT64, updates->shape.dims[axis]));
-  batches = belay_unsqueeze(ex, batches, 1);
-  const belay_tensor *codes = belay_move_dim(ex, belay_quantize(ex, updates, how).codes, axis, 1);
-  const belay_tensor *self = belay_move_dim(ex, out.y, axis, 1);
-  BELAY_TRY(belay_executor_status(ex));
-  belay_indexing indexing;
-  BELAY_TRY(belay_indexing_advanced(ex, self, BELAY_TENSORS(batches, places), &indexing));
-  indexing.params.wraps = false;
-  return belay_indexed_update(ex, self, &indexing, codes, BELAY_COMBINE_REPLACE, self);
+  belay_tensor *codes = (belay_tensor *)belay_quantize(ex, updates, how).codes;
+  if (!codes) return belay_executor_status(ex);
+  codes->name = updates->name;
+  return belay_plan_scatter_runs(ex, out.y, indices, codes, axis);
 }

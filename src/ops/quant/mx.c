@@ -14,7 +14,7 @@ belay_status belay_plan_mx_quant(belay_executor *ex, const belay_tensor *x, int6
     return belay_fail(BELAY_INVALID_ARGUMENT,
                       "the block size is %" PRId64 ", but must be a multiple of %d up to %d", block,
                       BELAY_MX_BLOCK, LARGEST_BLOCK);
-  belay_quantization how = {.groups = {group_ends}, .block = block};
+  belay_quantization how = {.groups = {.list = group_ends}, .block = block};
   BELAY_TRY(belay_mx_scaling(algorithm, &how));
   BELAY_TRY(belay_aim_at(out, &how));
   return belay_assign_levels(ex, belay_quantize_mx(ex, x, how, axis), out.y, out.scale, NULL);

@@ -2,6 +2,7 @@ import pytest
 import torch
 import torch_npu
 from harness import FLOATS, aclnn, assert_close, fails, rand
+
 from tests.ops.quant.levels import (
     E4M3,
     E5M2,

@@ -3,6 +3,7 @@ import math
 import pytest
 import torch
 from harness import Narrow, aclnn, fails, rand
+
 from tests.ops.quant.levels import (
     BITS,
     E2M1,
