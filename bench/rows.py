@@ -140,6 +140,9 @@ def compute_bound(isa: str) -> Iterator[Row]:
         name, args = f"bf16 product, {size}, {layout}", (size, size, "bfloat16", layout)
         row = against_pytorch(name, "GFLOP/s", 2 * size**3, 0.95, "operators.product", *args)
         yield replace(row, rounds=5 if has_dot else 3)
+    for (rows, size), layout in itertools.product(((2048, 2048), (64, 4096), (1, 4096)), "NTZ"):
+        name, case = f"int8 product, {rows} x {size}, {layout}", "operators.integer_product"
+        yield against_pytorch(name, "GOP/s", 2 * rows * size**2, 1, case, rows, size, layout)
     if isa in ("avx2", "avx512"):
         ours, limit = product(2048, "float32", BELAY_ISA="avx2"), peak("AVX2 peak", 256)
         yield Row("fp32 product, 2048, BELAY_ISA=avx2", "GFLOP/s", ours, (Target((limit,), 0.8),))

@@ -80,6 +80,19 @@ def product(device: str, rows: int, size: int, dtype: str, layout: str) -> Run:
     return looped(device, lambda: torch.mm(a, b, out=out))
 
 
+def integer_product(device: str, rows: int, size: int, layout: str) -> Run:
+    """The weights are in rows ("N"), in columns ("T") or, on an NPU, in tiles ("Z")."""
+    a, b = (values(device, count, size, dtype="int8") for count in (rows, size))
+    b = b.t() if layout == "T" else b
+    if device == "cpu":
+        return looped(device, lambda: torch._int_mm(a, b))
+    if layout == "Z":
+        torch.npu.config.allow_internal_format = True  # type: ignore[attr-defined]
+        b = torch.ops.npu.npu_format_cast(b, 29)
+    scale, function = values(device, size), torch.ops.npu.npu_quant_matmul
+    return looped(device, lambda: function(a, b, scale, output_dtype=3))  # int32
+
+
 def matrix_vector(device: str, rows: int, depth: int, bits: int) -> Run:
     """The weights and scales lie as llama.cpp has them."""
     x = values(device, 1, depth, dtype="float16")

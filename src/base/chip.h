@@ -55,6 +55,7 @@ typedef enum belay_chip_fact {
   // These are 0 or 1.
   BELAY_FACT_INF_NAN,  // overflow gives infinity; otherwise it saturates
   BELAY_FACT_BFLOAT16,
+  BELAY_FACT_FLOAT32_CUBE,  // the matrix unit takes float32
   BELAY_FACT_CAPTURE,
   BELAY_FACT_STREAM_ABORT,
   BELAY_FACT_JIT_COMPILE,       // is on by default

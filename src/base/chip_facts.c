@@ -59,6 +59,7 @@ const belay_fact belay_chip_facts[BELAY_FACT_COUNT] = {
                              DOCUMENTED,
                              BELAY_ON_310B,
                              "torch-npu's source, and reports hiyouga/LlamaFactory#4165, #7522"},
+    [BELAY_FACT_FLOAT32_CUBE] = {"float32 products", {0, 0, 1, 1, 0, 1}, DOCUMENTED, 0, manual},
     [BELAY_FACT_CAPTURE] = {"graph capture", {0, 1, 1, 1, 1, 1}, DOCUMENTED, 0, manual},
     [BELAY_FACT_STREAM_ABORT] =
         {"aborting a stream", {0, 0, 1, 1, 0, 1}, BELAY_ON_A2_A3, BELAY_ON_910A_310P, manual},

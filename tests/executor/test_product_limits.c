@@ -255,10 +255,26 @@ static void conversions(void **state) {
           "leaves it in rows");
 }
 
+// 2049 is the first integer that float16 lacks.
+static void test_a_cube_without_float32_rounds_its_operands(void **state) {
+  (void)state;
+  const char *const chips[] = {"310P", "910A", "A2"};
+  for (int i = 0; i < 3; ++i) {
+    use_chip(chips[i], "on");
+    aclTensor *x = test_input(ACL_FLOAT, DIMS(2, 2), TEST_DENSE, 2049, 2049)->handle;
+    test_tensor *out = test_output(ACL_FLOAT, DIMS(2, 2), TEST_DENSE);
+    assert_ok(TEST_RUN(aclnnMm, x, x, out->handle, 1));
+    for (int j = 0; j < 4; ++j) out->values[j] = i < 2 ? 2.0 * 2048 * 2048 : 2.0 * 2049 * 2049;
+    test_check(out, 0);
+  }
+}
+
 int main(void) {
-  const struct CMUnitTest cases[] = {
-      TEST_TILED_CASE(dense_products), TEST_TILED_CASE(quantized_weights),
-      TEST_TILED_CASE(integer_products), TEST_TILED_CASE(grouped_products),
-      TEST_TILED_CASE(conversions)};
+  const struct CMUnitTest cases[] = {TEST_CASE(test_a_cube_without_float32_rounds_its_operands),
+                                     TEST_TILED_CASE(dense_products),
+                                     TEST_TILED_CASE(quantized_weights),
+                                     TEST_TILED_CASE(integer_products),
+                                     TEST_TILED_CASE(grouped_products),
+                                     TEST_TILED_CASE(conversions)};
   return TEST_MAIN(cases);
 }

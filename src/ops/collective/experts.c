@@ -79,14 +79,26 @@ belay_status belay_check_expert_counts(belay_ints counts, const belay_tensor *ro
                     counts.name, sum, belay_tensor_dim(rows, 0));
 }
 
+belay_status belay_expect_expert_modes(const belay_expert_product *p, const int64_t modes[4]) {
+  BELAY_TRY(belay_expect_quant_mode("gmmXQuantMode", modes[0], p->x_scale));
+  BELAY_TRY(belay_expect_quant_mode("gmmWeightQuantMode", modes[1], p->weight_scale));
+  BELAY_TRY(belay_expect_quant_mode("mmXQuantMode", modes[2], p->plain_x_scale));
+  return belay_expect_quant_mode("mmWeightQuantMode", modes[3], p->plain_weight_scale);
+}
+
+static bool is_mx(const belay_tensor *scale) { return scale && scale->dtype == ACL_FLOAT8_E8M0; }
+
 static belay_status multiply_plainly(belay_executor *ex, const belay_expert_product *p) {
   if (!p->plain_x && !p->plain_weight && !p->plain_y) return BELAY_OK;
   if (!p->plain_x || !p->plain_weight || !p->plain_y)
     return belay_fail(BELAY_NULL_ARGUMENT, "mmX, mmWeight and mmY must all be given, or none");
   BELAY_TRY(belay_expect_rank(p->plain_weight, 2, 2));
-  const belay_tensor *weight =
-      p->transposes_plain_weight ? belay_transpose(ex, p->plain_weight, 0, 1) : p->plain_weight;
-  return belay_plan_product(ex, (belay_product){.a = p->plain_x, .b = weight}, 2, 2, p->plain_y);
+  BELAY_TRY(belay_expect_rank(p->plain_x, 2, 2));
+  belay_weight weight = {p->plain_weight, .scale = p->plain_weight_scale};
+  if (p->transposes_plain_weight) belay_transpose_factor(ex, &weight.values, &weight.scale);
+  belay_scaled_product product = {p->plain_x, p->plain_x_scale, &weight, .weight_count = 1};
+  BELAY_TRY(belay_read_group_size(p->group_size, &product));
+  return belay_plan_scaled_product(ex, &product, p->plain_y);
 }
 
 static belay_status prepare_product(belay_executor *ex, belay_expert_product *p,
@@ -99,7 +111,21 @@ static belay_status prepare_product(belay_executor *ex, belay_expert_product *p,
   BELAY_TRY(belay_expect_range("the number of experts", expert_count, 1, MAX_EXPERTS));
   BELAY_TRY(belay_expect_numel(p->sent, p->rank_count * expert_count));
   BELAY_TRY(belay_expect_numel(p->received, p->rank_count * expert_count));
-  if (p->transposes_weight) p->weight = belay_transpose(ex, p->weight, 1, 2);
+  const belay_tensor *scales[] = {p->x_scale, p->weight_scale};
+  for (int i = 0; i < 2; ++i) {
+    if (is_mx(scales[i]))
+      BELAY_TRY(belay_expect_rank(scales[i], 3 + i, 3 + i));
+    else if (scales[i] && belay_tensor_numel(scales[i]) != 1)
+      BELAY_TRY(belay_expect_shape(scales[i], BELAY_SHAPE(expert_count)));
+    else
+      BELAY_TRY(belay_expect_rank(scales[i], 1, 1));
+  }
+  if (p->x_scale) BELAY_TRY(belay_expect_same_dtype(p->weight_scale, p->x_scale));
+  if (p->x_scale && !is_mx(p->x_scale)) {
+    p->weight_scale = belay_map(ex, &belay_formula_mul, ACL_FLOAT, p->weight_scale, p->x_scale);
+    p->x_scale = NULL;
+  }
+  if (p->transposes_weight) belay_transpose_factor(ex, &p->weight, &p->weight_scale);
   return belay_executor_status(ex);
 }
 
@@ -107,15 +133,13 @@ static belay_status multiply_by_experts(belay_executor *ex, const belay_expert_p
                                         const belay_tensor *x, const regrouped *r,
                                         const belay_tensor **out_y) {
   BELAY_TRY(belay_executor_status(ex));
+  belay_scaled_product product = {
+      x, p->x_scale, &(belay_weight){p->weight, .scale = p->weight_scale}, 1,
+      .groups = {r->parts[BELAY_REGROUP_EXPERT_COUNTS], .list_type = BELAY_LISTS_SIZES}};
+  BELAY_TRY(belay_read_group_size(p->group_size, &product));
   *out_y = belay_temporary(ex, p->y->dtype,
                            BELAY_SHAPE(belay_tensor_dim(x, 0), belay_tensor_dim(p->weight, 2)));
-  return belay_plan_grouped_product(
-      ex, (belay_grouped_product){.x = BELAY_TENSORS(x),
-                                  .weight = BELAY_TENSORS(p->weight),
-                                  .y = BELAY_TENSORS(*out_y),
-                                  .group_list = r->parts[BELAY_REGROUP_EXPERT_COUNTS],
-                                  .split_item = 3,
-                                  .group_list_type = 1});
+  return belay_plan_scaled_product(ex, &product, *out_y);
 }
 
 belay_status belay_plan_exchange_and_product(belay_executor *ex, belay_expert_product p,
@@ -126,8 +150,18 @@ belay_status belay_plan_exchange_and_product(belay_executor *ex, belay_expert_pr
   const int64_t capacity = belay_tensor_dim(p.y, 0);
   const regrouped r =
       regroup(ex, &group, p.received, expert_count, capacity, (belay_regrouping){true, false});
-  const belay_tensor *x =
-      fetch_rows(ex, &group, p.x, sum_by_rank(ex, &group, p.sent, expert_count), &r, capacity);
+  const belay_tensor *sent = sum_by_rank(ex, &group, p.sent, expert_count);
+  if (p.x_scale) {
+    const int64_t *dims = p.x_scale->shape.dims;
+    BELAY_TRY(belay_expect_shape(
+        p.x_scale, BELAY_SHAPE(p.x->shape.dims[0], belay_ceil_div(p.x->shape.dims[1], 64), 2)));
+    p.x_scale =
+        fetch_rows(ex, &group, belay_reshape(ex, p.x_scale, BELAY_SHAPE(dims[0], 2 * dims[1])),
+                   sent, &r, capacity);
+  }
+  // An exchange moves whole bytes.
+  if (belay_dtype_bits(p.x->dtype) < 8) p.x = belay_cast(ex, p.x, ACL_BF16);
+  const belay_tensor *x = fetch_rows(ex, &group, p.x, sent, &r, capacity);
   const belay_tensor *y = NULL;
   BELAY_TRY(multiply_by_experts(ex, &p, x, &r, &y));
   BELAY_TRY(belay_assign(ex, p.y, y));
@@ -348,6 +382,9 @@ belay_status belay_plan_dispatch(belay_executor *ex, belay_expert_routing routin
 
 static belay_status check_combination(const routed *r, const belay_combination *c,
                                       const belay_expert_routing *routing) {
+  if (c->comm_quant_mode != 0 && c->comm_quant_mode != DYNAMIC_QUANTIZATION)
+    return belay_fail(BELAY_INVALID_ARGUMENT, "commQuantMode is %" PRId64 ", but must be 0 or 2",
+                      c->comm_quant_mode);
   BELAY_TRY(expect_rows(c->rows));
   const int64_t hidden = belay_tensor_dim(c->rows, 1);
   BELAY_TRY(belay_expect_shape(c->weights, &routing->ids->shape));

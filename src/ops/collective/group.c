@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "belay/narrow.h"
 #include "collective/task.h"
 
 belay_status belay_group_named(const char *name, belay_group *out_group) {
@@ -39,6 +40,12 @@ static belay_status record(belay_executor *ex, const belay_group *group, belay_t
                       BELAY_PARAMS(params));
 }
 
+// The 8-bit floats are only ever moved.
+static uint8_t type_of(const belay_tensor *x) {
+  return (uint8_t)belay_call_type_of(belay_dtype_in(x->dtype, BELAY_BYTE_FLOATS) ? ACL_UINT8
+                                                                                 : x->dtype);
+}
+
 // The result has `x`'s rows, times `up` and divided by `down`. A call's count is that of `x`
 // divided by `parts`.
 static const belay_tensor *exchange(belay_executor *ex, const belay_group *group,
@@ -48,9 +55,8 @@ static const belay_tensor *exchange(belay_executor *ex, const belay_group *group
   belay_shape shape = x->shape;
   shape.dims[0] = shape.dims[0] / down * up;
   const belay_tensor *result = belay_temporary(ex, x->dtype, &shape);
-  const belay_terms terms = {.count = belay_tensor_numel(x) / parts,
-                             .kind = (uint8_t)kind,
-                             .type = (uint8_t)belay_call_type_of(x->dtype)};
+  const belay_terms terms = {
+      .count = belay_tensor_numel(x) / parts, .kind = (uint8_t)kind, .type = type_of(x)};
   return record(ex, group, terms, BELAY_TENSORS(x), BELAY_TENSORS(result)) == BELAY_OK ? result
                                                                                        : NULL;
 }
@@ -86,8 +92,7 @@ const belay_tensor *belay_exchange_rows(belay_executor *ex, const belay_group *g
   if (!x) return NULL;
   const int64_t width = belay_tensor_dim(x, 1);
   const belay_tensor *result = belay_temporary(ex, x->dtype, BELAY_SHAPE(capacity + 1, width));
-  const belay_terms terms = {
-      .count = width, .kind = BELAY_ALL_TO_ALL_ROWS, .type = (uint8_t)belay_call_type_of(x->dtype)};
+  const belay_terms terms = {.count = width, .kind = BELAY_ALL_TO_ALL_ROWS, .type = type_of(x)};
   (void)record(ex, group, terms, BELAY_TENSORS(x, sent, received),
                BELAY_TENSORS(belay_slice(ex, result, 0, 0, capacity, 1)));
   const belay_status status =

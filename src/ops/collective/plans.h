@@ -11,10 +11,13 @@ typedef struct belay_shared_product {
   const belay_tensor *x1, *x2, *bias, *x3;
   const char *group;
   const char *reduce_op;
-  const belay_tensor *row_scale, *column_scale;      // if both matrices are int8
+  const belay_tensor *row_scale, *column_scale;      // if both matrices are quantized
   const belay_tensor *weight_scale, *weight_offset;  // if only x2 is
   int64_t weight_group_size;
   bool transposes_x2;
+  int64_t group_size;  // of the two scales
+  bool quantizes_x1;   // by row, to `level_type`, once it has come
+  int64_t level_type;
 } belay_shared_product;
 
 belay_status belay_plan_product_all_reduce(belay_executor *ex, belay_shared_product p,
@@ -29,6 +32,9 @@ belay_status belay_plan_all_to_all_product(belay_executor *ex, belay_shared_prod
                                            belay_ints axes, const belay_tensor *out,
                                            const belay_tensor *exchanged);
 
+// For an argument that names how a factor is scaled: by tensor, column or row, or as MX.
+belay_status belay_expect_quant_mode(const char *name, int64_t mode, const belay_tensor *scale);
+
 belay_status belay_plan_barrier(belay_executor *ex, const char *group, int64_t size);
 
 // ---- experts.c
@@ -42,7 +48,12 @@ typedef struct belay_expert_product {
   bool transposes_weight;
   const belay_tensor *plain_x, *plain_weight, *plain_y;  // all or none
   bool transposes_plain_weight;
+  const belay_tensor *x_scale, *weight_scale, *plain_x_scale, *plain_weight_scale;  // optional
+  int64_t group_size;
 } belay_expert_product;
+
+// The modes are those of the four scales, in order.
+belay_status belay_expect_expert_modes(const belay_expert_product *p, const int64_t modes[4]);
 
 belay_status belay_check_expert_counts(belay_ints counts, const belay_tensor *rows);
 belay_status belay_plan_exchange_and_product(belay_executor *ex, belay_expert_product p,
@@ -72,6 +83,7 @@ belay_status belay_plan_dispatch(belay_executor *ex, belay_expert_routing routin
 typedef struct belay_combination {
   const belay_tensor *rows, *turns, *ends, *weights;
   const belay_tensor *shared, *original, *alpha1, *alpha2, *constants;  // optional
+  int64_t comm_quant_mode;  // 2 lets a chip send the rows as int8. Here they lose nothing
 } belay_combination;
 
 belay_status belay_plan_combination(belay_executor *ex, belay_expert_routing routing,

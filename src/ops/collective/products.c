@@ -7,6 +7,7 @@
 #include "ops/collective/plans.h"
 #include "ops/matmul/integers.h"
 #include "ops/matmul/plans.h"
+#include "ops/quant/quant.h"
 
 static belay_status prepare(belay_executor *ex, belay_shared_product *p, int64_t most_rank,
                             belay_group *out_group) {
@@ -15,16 +16,16 @@ static belay_status prepare(belay_executor *ex, belay_shared_product *p, int64_t
                       p->reduce_op);
   BELAY_TRY(belay_expect_rank(p->x1, 2, most_rank));
   BELAY_TRY(belay_expect_rank(p->x2, 2, 2));
-  if (p->transposes_x2) p->x2 = belay_transpose(ex, p->x2, 0, 1);
+  if (p->transposes_x2) belay_transpose_factor(ex, &p->x2, &p->column_scale);
   BELAY_TRY(belay_executor_status(ex));
   BELAY_TRY(belay_expect_shape(p->bias, BELAY_SHAPE(belay_tensor_dim(p->x2, 1))));
-  const bool is_integer = p->x1->dtype == ACL_INT8;
-  if (!p->weight_scale) BELAY_TRY(belay_expect_same_dtype(p->x2, p->x1));
-  if (is_integer != (p->column_scale != NULL) || (p->row_scale && !is_integer))
+  const bool is_quantized = !belay_dtype_in(p->x1->dtype, BELAY_FLOATS) || p->quantizes_x1;
+  if (!p->weight_scale && !is_quantized) BELAY_TRY(belay_expect_same_dtype(p->x2, p->x1));
+  if (is_quantized != (p->column_scale != NULL) || (p->row_scale && !is_quantized))
     return belay_fail(BELAY_INVALID_ARGUMENT, "x1 is %s, but must be %s",
                       belay_dtype_name(p->x1->dtype),
-                      is_integer ? "float16, bfloat16 or float32 without a scale for x2"
-                                 : "int8, since there is a scale");
+                      is_quantized ? "float16, bfloat16 or float32 without a scale for x2"
+                                   : "int8 or a narrow float, since there is a scale");
   return belay_group_named(p->group, out_group);
 }
 
@@ -46,7 +47,8 @@ static belay_status multiply(belay_executor *ex, const belay_shared_product *p,
                                                                  .b = p->x2,
                                                                  .row_scale = p->row_scale,
                                                                  .column_scale = p->column_scale,
-                                                                 .bias = p->bias},
+                                                                 .bias = p->bias,
+                                                                 .group_size = p->group_size},
                                          product));
   else if (p->weight_scale)
     BELAY_TRY(belay_plan_quantized_product(
@@ -82,8 +84,17 @@ belay_status belay_plan_product_reduce_scatter(belay_executor *ex, belay_shared_
 // Clients pass an empty tensor for a copy of x1 that they do not want.
 static belay_status multiply_and_keep(belay_executor *ex, const belay_shared_product *p,
                                       const belay_tensor *out, const belay_tensor *kept) {
+  BELAY_TRY(belay_executor_status(ex));
+  belay_shared_product scaled = *p;
+  if (p->quantizes_x1) {
+    const belay_levels levels = belay_quantize(
+        ex, p->x1,
+        (belay_quantization){(aclDataType)p->level_type, .scaling = BELAY_SCALE_SYMMETRIC});
+    scaled.x1 = levels.codes;
+    scaled.row_scale = levels.scale;
+  }
   const belay_tensor *product = NULL;
-  BELAY_TRY(multiply(ex, p, out, &product));
+  BELAY_TRY(multiply(ex, &scaled, out, &product));
   BELAY_TRY(belay_assign(ex, out, product));
   if (!kept || belay_tensor_numel(kept) == 0) return BELAY_OK;
   BELAY_TRY(belay_expect_same_dtype(kept, p->x1));
@@ -94,7 +105,17 @@ belay_status belay_plan_all_gather_product(belay_executor *ex, belay_shared_prod
                                            const belay_tensor *out, const belay_tensor *gathered) {
   belay_group group;
   BELAY_TRY(prepare(ex, &p, 2, &group));
-  if (p.row_scale) {
+  const bool has_blocks = p.row_scale && (p.row_scale->dtype == ACL_FLOAT8_E8M0 || p.group_size);
+  if (has_blocks) {
+    // A block may not hold the rows of two ranks.
+    const int64_t block = p.group_size >> 32 & 0xffff;
+    BELAY_TRY(belay_expect_rank(p.row_scale, 2, 3));
+    if (block > 1 && belay_tensor_dim(p.x1, 0) % block != 0)
+      return belay_fail(BELAY_INVALID_ARGUMENT,
+                        "x1 has %" PRId64 " rows, but must have whole blocks of %" PRId64,
+                        belay_tensor_dim(p.x1, 0), block);
+    p.row_scale = belay_all_gather(ex, &group, p.row_scale);
+  } else if (p.row_scale && (p.x1->dtype == ACL_INT8 || belay_tensor_numel(p.row_scale) != 1)) {
     const belay_shape *column = BELAY_SHAPE(belay_tensor_dim(p.x1, 0));
     BELAY_TRY(belay_expect_output_shape(p.row_scale, column));
     p.row_scale = belay_all_gather(ex, &group, belay_reshape(ex, p.row_scale, column));
@@ -138,6 +159,11 @@ belay_status belay_plan_all_to_all_product(belay_executor *ex, belay_shared_prod
                                            const belay_tensor *exchanged) {
   belay_group group;
   BELAY_TRY(expect_axes(axes, -2, -1));
+  if (p.quantizes_x1 && p.level_type != ACL_INT8 && p.level_type != ACL_FLOAT8_E5M2 &&
+      p.level_type != ACL_FLOAT8_E4M3FN)
+    return belay_fail(BELAY_INVALID_ARGUMENT,
+                      "x1QuantDtype is %" PRId64 ", but must be int8, float8_e5m2 or float8_e4m3fn",
+                      p.level_type);
   BELAY_TRY(prepare(ex, &p, 2, &group));
   BELAY_TRY(belay_expect_divisible(&group, p.x1, 0));
   const int64_t rows = belay_tensor_dim(p.x1, 0) / group.rank_count;
@@ -145,6 +171,13 @@ belay_status belay_plan_all_to_all_product(belay_executor *ex, belay_shared_prod
   p.x1 = swap_blocks(ex, belay_all_to_all(ex, &group, p.x1), group.rank_count, rows, width,
                      BELAY_SHAPE(rows, group.rank_count * width));
   return multiply_and_keep(ex, &p, out, exchanged);
+}
+
+belay_status belay_expect_quant_mode(const char *name, int64_t mode, const belay_tensor *scale) {
+  enum { BY_TENSOR = 1, BY_ROW = 3, MX = 6 };
+  if (!scale) return belay_expect_range(name, mode, 0, 0);
+  if (scale->dtype == ACL_FLOAT8_E8M0) return belay_expect_range(name, mode, MX, MX);
+  return belay_expect_range(name, mode, BY_TENSOR, BY_ROW);
 }
 
 belay_status belay_plan_barrier(belay_executor *ex, const char *group, int64_t size) {

@@ -6,10 +6,8 @@
 #include "belay/expect.h"
 #include "executor/format.h"
 #include "kernels/formulas/arithmetic.h"
-#include "kernels/formulas/bitwise.h"
 #include "kernels/matmul/scales.h"
-
-enum { MX_BLOCK = 32 };
+#include "ops/quant/quant.h"
 
 static const belay_tensor *named_as(const belay_tensor *made, const belay_tensor *model) {
   if (made && made != model) ((belay_tensor *)made)->name = model->name;
@@ -33,21 +31,10 @@ belay_shape belay_weight_shape(const belay_tensor *weight, int64_t depth) {
 }
 
 const belay_tensor *belay_unpack_factor(belay_executor *ex, const belay_tensor *x, int64_t dim) {
-  static const int64_t to_top[BELAY_INT4_PER_WORD] = {60, 56, 52, 48, 44, 40, 36, 32};
   x = belay_untile(ex, x);
   if (!x || !belay_dtype_in(x->dtype, BELAY_INT4S)) return x;
   if (x->dtype == ACL_INT4) return named_as(belay_cast(ex, x, ACL_INT8), x);
-  const belay_tensor *words = belay_transpose(ex, x, dim, -1);
-  const belay_tensor *raised =
-      belay_map(ex, &belay_formula_shift_left, ACL_INT64, belay_unsqueeze(ex, words, -1),
-                belay_host_tensor(ex, ACL_INT64, BELAY_SHAPE(BELAY_INT4_PER_WORD), to_top));
-  const belay_tensor *values = belay_cast(
-      ex, belay_map(ex, &belay_formula_shift_right, ACL_INT64, raised, belay_integer(ex, 60)),
-      ACL_INT8);
-  if (!values) return NULL;
-  belay_shape shape = words->shape;
-  shape.dims[shape.rank - 1] *= BELAY_INT4_PER_WORD;
-  return belay_transpose(ex, belay_reshape(ex, named_as(values, x), &shape), dim, -1);
+  return belay_transpose(ex, belay_unpack_int4(ex, belay_transpose(ex, x, dim, -1)), dim, -1);
 }
 
 const belay_tensor *belay_unpack_weight(belay_executor *ex, const belay_tensor *weight,
@@ -127,6 +114,14 @@ const belay_tensor *belay_round_to_int8(belay_executor *ex, const belay_tensor *
 
 // ---- Blocks
 
+void belay_transpose_factor(belay_executor *ex, const belay_tensor **x,
+                            const belay_tensor **scale) {
+  *x = belay_transpose(ex, *x, -1, -2);
+  if (!*scale || (*scale)->shape.rank < 2) return;
+  const int64_t pairs = (*scale)->dtype == ACL_FLOAT8_E8M0 && (*scale)->shape.rank > 2;
+  *scale = belay_transpose(ex, *scale, -1 - pairs, -2 - pairs);
+}
+
 // Joins the last dimension, of pairs, to the depth, and drops a last scale that is for nothing.
 static const belay_tensor *join_pairs(belay_executor *ex, const belay_tensor *scale,
                                       const belay_shape *shape, belay_side side) {
@@ -138,7 +133,7 @@ static const belay_tensor *join_pairs(belay_executor *ex, const belay_tensor *sc
     joined.dims[joined.rank + depth_dim] *= belay_tensor_dim(scale, -1);
     scale = belay_reshape(ex, pairs, &joined);
   }
-  const int64_t count = belay_ceil_div(shape->dims[shape->rank + depth_dim], MX_BLOCK);
+  const int64_t count = belay_ceil_div(shape->dims[shape->rank + depth_dim], BELAY_MX_BLOCK);
   const bool has_spare = scale && count % 2 && belay_tensor_dim(scale, depth_dim) == count + 1;
   return has_spare ? belay_slice(ex, scale, depth_dim, 0, count, 1) : scale;
 }
@@ -164,11 +159,17 @@ belay_status belay_read_scales(belay_executor *ex, const belay_tensor *scale,
   const int64_t lines = shape->dims[shape->rank - (side == BELAY_LEFT ? 2 : 1)];
   BELAY_TRY(belay_expect_rank(scale, is_stacked, BELAY_MAX_RANK - 2));
   if (scale->dtype == ACL_FLOAT8_E8M0 && scale->shape.rank >= 2 + is_stacked) {
+    if (scale->shape.rank > 2 + is_stacked)
+      BELAY_TRY(
+          belay_expect_range("the last dimension of MX scales", belay_tensor_dim(scale, -1), 2, 2));
     scale = join_pairs(ex, scale, shape, side);
-    blocks->rows = side == BELAY_LEFT ? 1 : MX_BLOCK;
-    blocks->columns = side == BELAY_LEFT ? MX_BLOCK : 1;
+    blocks->rows = side == BELAY_LEFT ? 1 : BELAY_MX_BLOCK;
+    blocks->columns = side == BELAY_LEFT ? BELAY_MX_BLOCK : 1;
   } else if (scale->shape.rank < 2 + is_stacked) {
     const int64_t groups = is_stacked ? shape->dims[0] : 1;
+    if (is_stacked && belay_tensor_numel(scale) == 1)
+      scale = belay_broadcast(ex, belay_reshape(ex, scale, BELAY_RANK_0), BELAY_SHAPE(groups));
+    BELAY_TRY(belay_executor_status(ex));
     const int64_t count = belay_tensor_numel(scale) == groups ? 1 : lines;
     if (count != 1 || belay_tensor_numel(scale) != groups)
       BELAY_TRY(
@@ -193,14 +194,7 @@ belay_status belay_read_scales(belay_executor *ex, const belay_tensor *scale,
 static const belay_tensor *repeat(belay_executor *ex, const belay_tensor *x, int64_t dim,
                                   int64_t block, int64_t size) {
   if (!x || block == 1 || belay_tensor_dim(x, dim) == 1) return x;
-  const belay_tensor *split = belay_unsqueeze(ex, x, dim);
-  if (!split) return NULL;
-  belay_shape wide = split->shape;
-  belay_shape joined = x->shape;
-  wide.dims[wide.rank + dim] = block;
-  joined.dims[joined.rank + dim] *= block;
-  return belay_slice(ex, belay_reshape(ex, belay_broadcast(ex, split, &wide), &joined), dim, 0,
-                     size, 1);
+  return belay_spread_blocks(ex, x, dim, block, size);
 }
 
 static const belay_tensor *apply(belay_executor *ex, const belay_formula *formula,

@@ -56,6 +56,9 @@ typedef struct belay_blocks {
   int64_t rows, columns;       // of a block
 } belay_blocks;
 
+// Transposes the matrices of `x`, and with them a `scale` for their blocks.
+void belay_transpose_factor(belay_executor *ex, const belay_tensor **x, const belay_tensor **scale);
+
 typedef enum belay_side { BELAY_LEFT, BELAY_RIGHT, BELAY_RIGHT_BY_GROUPS } belay_side;
 
 // Reads `scale` for a factor of `shape`. It has one value, or one for each line across the depth,

@@ -5,15 +5,6 @@
 #include "ops/matmul/limits.h"
 #include "ops/shape/shape.h"
 
-// Scales for blocks lie as their factor does.
-static void transpose_factor(belay_executor *ex, const belay_tensor **x,
-                             const belay_tensor **scale) {
-  *x = belay_transpose(ex, *x, -1, -2);
-  if (!*scale || (*scale)->shape.rank < 2) return;
-  const int64_t pairs = (*scale)->dtype == ACL_FLOAT8_E8M0 && (*scale)->shape.rank > 2;
-  *scale = belay_transpose(ex, *scale, -1 - pairs, -2 - pairs);
-}
-
 // A scale for each of `count` lines may have dimensions of size one on either side.
 static const belay_tensor *as_vector(belay_executor *ex, const belay_tensor *scale, int64_t count) {
   if (!scale || belay_tensor_numel(scale) != count || scale->dtype == ACL_FLOAT8_E8M0) return scale;
@@ -45,8 +36,8 @@ belay_status belay_plan_integer_product(belay_executor *ex, belay_integer_produc
     p.a = belay_unpack_factor(ex, p.a, -1);
     p.b = belay_unpack_factor(ex, p.b, -1);
   }
-  if (p.transposes_a) transpose_factor(ex, &p.a, &p.row_scale);
-  if (p.transposes_b) transpose_factor(ex, &p.b, &p.column_scale);
+  if (p.transposes_a) belay_transpose_factor(ex, &p.a, &p.row_scale);
+  if (p.transposes_b) belay_transpose_factor(ex, &p.b, &p.column_scale);
   BELAY_TRY(belay_executor_status(ex));
 
   belay_weight weight = {p.b, p.column_scale, .bias = is_mixed ? p.assist : p.bias};

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/arith.h"
+#include "base/chip.h"
 #include "belay/expect.h"
 #include "executor/format.h"
 #include "kernels/formulas/arithmetic.h"
@@ -158,4 +159,23 @@ belay_status belay_matmul_into(belay_executor *ex, const belay_product *product,
     return belay_executor_status(ex);
   }
   return belay_assign(ex, out, multiply(ex, product, &shape, dtype, NULL));
+}
+
+const belay_tensor *belay_cube_operand(belay_executor *ex, const belay_tensor *x,
+                                       int8_t cube_math_type) {
+  enum { MAY_NARROW = 1, USES_FLOAT16 = 2 };
+  if (!x || x->dtype != ACL_FLOAT || belay_chip_value(BELAY_FACT_FLOAT32_CUBE) ||
+      (cube_math_type != MAY_NARROW && cube_math_type != USES_FLOAT16))
+    return x;
+  belay_tensor *rounded =
+      (belay_tensor *)belay_cast(ex, belay_cast(ex, belay_untile(ex, x), ACL_FLOAT16), ACL_FLOAT);
+  if (!rounded) return x;
+  rounded->name = x->name;
+  return rounded;
+}
+
+belay_product belay_on_cube(belay_executor *ex, belay_product product, int8_t cube_math_type) {
+  product.a = belay_cube_operand(ex, product.a, cube_math_type);
+  product.b = belay_cube_operand(ex, product.b, cube_math_type);
+  return product;
 }

@@ -28,6 +28,14 @@ typedef struct belay_product {
 belay_status belay_matmul_into(belay_executor *ex, const belay_product *product,
                                const belay_tensor *out);
 
+// `x` as the chip's matrix unit takes it. One that lacks float32 rounds that to float16, if
+// cubeMathType lets it.
+const belay_tensor *belay_cube_operand(belay_executor *ex, const belay_tensor *x,
+                                       int8_t cube_math_type);
+
+// The same for both factors.
+belay_product belay_on_cube(belay_executor *ex, belay_product product, int8_t cube_math_type);
+
 // The type in which products of `dtype` are summed: float32, float64, int64 or complex128.
 static inline aclDataType belay_matmul_dtype(aclDataType dtype) {
   return dtype == ACL_COMPLEX64 ? ACL_COMPLEX128 : belay_dtype_compute(dtype);

@@ -8,7 +8,6 @@
 #include "kernels/formulas/arithmetic.h"
 
 enum {
-  MAX_GROUPS = 4096,
   MAX_INTEGER_DEPTH = (1 << 17) - 1,  // products of at most 2^14 add up within int32
   LOW_HALF_SHIFT = 8,
 };
@@ -50,7 +49,7 @@ static belay_status check_groups(const belay_scaled_product *p, int64_t *out_cou
   BELAY_TRY(belay_expect_rank(groups->list, 1 + has_pairs, 1 + has_pairs));
   BELAY_TRY(belay_expect_rank(p->x, 2, 2));
   const int64_t listed = belay_tensor_dim(groups->list, 0);
-  BELAY_TRY(belay_expect_range("the number of groups", listed, 1, MAX_GROUPS));
+  BELAY_TRY(belay_expect_range("the number of groups", listed, 1, INT32_MAX));
   if (has_pairs) BELAY_TRY(belay_expect_shape(groups->list, BELAY_SHAPE(listed, 2)));
   for (int64_t i = 0; i < p->weight_count; ++i)
     BELAY_TRY(belay_expect_rank(p->weights[i].values, 3, 3));
@@ -85,6 +84,10 @@ static belay_status read_member(belay_executor *ex, work *w, int64_t index) {
   BELAY_TRY(product_shape(p, given->values, &shape));
   BELAY_TRY(belay_expect_same_dtype(given->values, first->values));
   if (index) BELAY_TRY(belay_expect_shape(given->values, &first->values->shape));
+  if (given->scale && belay_dtype_in(given->values->dtype, BELAY_GEMM_TYPES))
+    return belay_fail(BELAY_INVALID_ARGUMENT, "%s is given, but must be null since %s has type %s",
+                      belay_tensor_name(given->scale), belay_tensor_name(given->values),
+                      belay_dtype_name(given->values->dtype));
   if (!given->scale != !first->scale)
     return belay_fail(BELAY_INVALID_ARGUMENT, "a scale is empty, but every group must have one");
   w->shape = shape;

@@ -8,6 +8,7 @@
 #include "aclnnop/aclnn_matmul_reduce_scatter.h"
 #include "aclnnop/aclnn_matmul_reduce_scatter_v2.h"
 #include "aclnnop/aclnn_quant_matmul_all_reduce.h"
+#include "aclnnop/aclnn_quant_matmul_all_reduce_v4.h"
 #include "aclnnop/aclnn_weight_quant_matmul_all_reduce.h"
 #include "ops/collective/group.h"
 
@@ -90,15 +91,26 @@ static void test_all_reduce(void **state) {
 
 static void test_all_reduce_of_integers(void **state) {
   (void)state;
-  for (int version = 1; version <= 2; ++version) {
+  for (int version = 1; version <= 5; ++version) {
     FOR_EACH_RANK(rank) {
       operands *o = draw(rank, INTEGER, M, K, DIMS(M, N));
       o->x3 = any_input(ACL_FLOAT16, DIMS(M, N), -1, 1);
-      if (version == 2) o->row_scale = any_input(ACL_FLOAT, DIMS(M), 0, 1);
+      if (version > 1) o->row_scale = any_input(ACL_FLOAT, DIMS(M), 0, 1);
       if (version == 1)
         LAUNCH(aclnnQuantMatmulAllReduce, H(o->x1), H(o->x2), H(o->bias), H(o->x3),
                H(o->column_scale), group, "sum", 0, 1, H(o->out));
-      else
+      if (version == 3)
+        LAUNCH(aclnnQuantMatmulAllReduceV3, H(o->x1), H(o->x2), H(o->bias), H(o->x3),
+               H(o->column_scale), H(o->row_scale), NULL, NULL, group, "sum", 0, 1, H(o->out));
+      if (version == 4)
+        LAUNCH(aclnnQuantMatmulAllReduceV4, H(o->x1), H(o->x2), H(o->bias), H(o->x3),
+               H(o->row_scale), H(o->column_scale), NULL, NULL, group, "sum", 0, 1, 0, 0,
+               H(o->out));
+      if (version == 5)
+        LAUNCH(aclnnQuantMatmulAllReduceV5, H(o->x1), H(o->x2), H(o->bias), H(o->x3),
+               H(o->row_scale), H(o->column_scale), NULL, NULL, group, "sum", "ai_cpu", 0, 1, 0, 0,
+               H(o->out));
+      if (version == 2)
         LAUNCH(aclnnQuantMatmulAllReduceV2, H(o->x1), H(o->x2), H(o->bias), H(o->x3),
                H(o->column_scale), H(o->row_scale), group, "sum", 0, 1, H(o->out));
     }

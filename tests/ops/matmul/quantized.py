@@ -3,7 +3,7 @@
 import torch
 import torch_npu
 
-from tests.ops.harness import rand
+from tests.ops.harness import Narrow, rand
 
 
 def integers(*shape, bits=8):
@@ -12,6 +12,29 @@ def integers(*shape, bits=8):
 
 def scales(*shape):
     return rand(*shape, low=-0.01, high=0.01)
+
+
+def float8(*shape):
+    return rand(*shape).to(torch.float8_e4m3fn)
+
+
+def float4(rows, columns):
+    """A matrix in float4_e2m1, and its values."""
+    codes = torch.randint(16, (rows, columns))
+    magnitudes = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6], dtype=torch.float64)
+    storage = (codes[:, ::2] + 16 * codes[:, 1::2]).to(torch.uint8).flatten()
+    values = magnitudes[codes % 8] * torch.where(codes < 8, 1, -1)
+    return Narrow(storage, 40, (rows, columns), (columns, 1)), values
+
+
+def mx_scales(shape, dim):
+    """Scales in pairs for blocks of 32 along `dim`, and each element's scale."""
+    others = list(shape)
+    depth = others.pop(dim)
+    powers = torch.randint(-2, 2, (*others, -(-depth // 64), 2))
+    each = 2.0 ** powers.flatten(-2).repeat_interleave(32, -1)[..., :depth].double()
+    codes = (powers + 127).to(torch.uint8).movedim(-2, dim - 1).contiguous()
+    return codes.view(torch.float8_e8m0fnu), each.movedim(-1, dim)
 
 
 def cut(scale):
