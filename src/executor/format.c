@@ -222,7 +222,20 @@ static belay_status find_tiling(const belay_tensor *handle, const char *name,
                     belay_format_symbol(format), belay_shape_text(&out_tiling->storage).text);
 }
 
+// Clients view a stack of quantized matrices as its tiles, [count, C1, M1, 16, C0], in any type.
+static bool views_its_tiles(const belay_tensor *x) {
+  const int bits = belay_dtype_bits(x->dtype);
+  return belay_format_in(x->storage_format, BELAY_NZ_FORMATS) && x->shape.rank == 5 && bits != 16 &&
+         x->storage_shape.rank == 5 && belay_tensor_is_dense(x) &&
+         memcmp(x->shape.dims, x->storage_shape.dims, 4 * sizeof(int64_t)) == 0 &&
+         x->shape.dims[3] == BELAY_TILE_ROWS && x->shape.dims[4] == 256 / belay_max(bits, 1);
+}
+
 belay_status belay_tensor_take_tiling(belay_tensor *view, const belay_tensor *handle) {
+  if (views_its_tiles(handle)) {
+    view->format = view->storage_format = view->origin_format = ACL_FORMAT_ND;
+    return BELAY_OK;
+  }
   const char *name = belay_tensor_name(view);
   belay_shape origin;
   belay_tiling tiling;

@@ -42,7 +42,7 @@ static belay_status record(belay_executor *ex, const belay_group *group, belay_t
 
 // The 8-bit floats are only ever moved.
 static uint8_t type_of(const belay_tensor *x) {
-  return (uint8_t)belay_call_type_of(belay_dtype_in(x->dtype, BELAY_BYTE_FLOATS) ? ACL_UINT8
+  return (uint8_t)belay_call_type_of(belay_dtype_in(x->dtype, BELAY_BYTE_FLOATS) ? ACL_INT8
                                                                                  : x->dtype);
 }
 

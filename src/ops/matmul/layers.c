@@ -110,6 +110,27 @@ static belay_status check_quantization(belay_feed_forward *f) {
   return BELAY_OK;
 }
 
+// A chip expands int8 weights in the type of `x`, rounding after the offset and after the scale.
+static belay_status expand_weight(belay_executor *ex, aclDataType dtype, belay_weight *w) {
+  if (!w->scale && w->offset)
+    return belay_fail(BELAY_NULL_ARGUMENT, "%s is given, but its scale is null", w->offset->name);
+  if (!w->scale) return BELAY_OK;
+  BELAY_TRY(belay_expect_dtype(w->values, BELAY_DTYPE(ACL_INT8)));
+  belay_shape columns = w->values->shape;
+  columns.dims[columns.rank - 2] = 1;
+  BELAY_TRY(belay_expect_output_shape(w->scale, &columns));
+  BELAY_TRY(belay_expect_output_shape(w->offset, &columns));
+  const belay_tensor *values = w->values;
+  if (w->offset)
+    values =
+        belay_map(ex, &belay_formula_add, dtype, values, belay_reshape(ex, w->offset, &columns));
+  values = belay_map(ex, &belay_formula_mul, dtype, values, belay_reshape(ex, w->scale, &columns));
+  BELAY_TRY(belay_executor_status(ex));
+  ((belay_tensor *)values)->name = w->values->name;
+  *w = (belay_weight){values, .bias = w->bias};
+  return BELAY_OK;
+}
+
 belay_status belay_plan_feed_forward(belay_executor *ex, belay_feed_forward f,
                                      const belay_tensor *out) {
   BELAY_TRY(belay_expect_rank(f.x, 2, BELAY_MAX_RANK));
@@ -118,19 +139,28 @@ belay_status belay_plan_feed_forward(belay_executor *ex, belay_feed_forward f,
                                .list_type = f.lists_ends ? BELAY_LISTS_ENDS : BELAY_LISTS_SIZES};
   for (int i = 0; i < 2; ++i)
     BELAY_TRY(belay_expect_rank(f.weights[i].values, groups.list ? 3 : 2, groups.list ? 3 : 2));
+  for (int i = 0; !f.scale && i < 2; ++i) BELAY_TRY(expand_weight(ex, f.x->dtype, &f.weights[i]));
   belay_shape shape = f.x->shape;
   const int64_t rows = belay_dims_product(shape.dims, shape.rank - 1);
   belay_scaled_product product = {
       belay_reshape(ex, f.x, BELAY_SHAPE(rows, belay_tensor_dim(f.x, -1))), NULL, f.weights, 1,
       .groups = groups};
-  BELAY_TRY(read_activation(f.activation, &product.activation));
-  const belay_tensor *hidden = belay_scaled_matmul(ex, product, f.scale ? ACL_FLOAT : f.x->dtype);
-  if (f.scale)
+  const belay_formula *activation = NULL;
+  BELAY_TRY(read_activation(f.activation, &activation));
+  if (!f.scale) product.activation = activation;
+  // A chip keeps the steps that lead to int8 in float16, if the result has that type.
+  const aclDataType dtype = !f.scale                    ? f.x->dtype
+                            : out->dtype == ACL_FLOAT16 ? ACL_FLOAT16
+                                                        : ACL_FLOAT;
+  const belay_tensor *hidden = belay_scaled_matmul(ex, product, dtype);
+  if (f.scale) {
+    const belay_tensor *scale = belay_cast(ex, by_row(ex, f.scale, groups, hidden), dtype);
+    const belay_tensor *offset = belay_cast(ex, by_row(ex, f.offset, groups, hidden), dtype);
     hidden =
-        belay_quantize(ex, hidden,
-                       (belay_quantization){ACL_INT8, .factor = by_row(ex, f.scale, groups, hidden),
-                                            .offset = by_row(ex, f.offset, groups, hidden)})
-            .codes;
+        belay_map(ex, &belay_formula_mul, dtype, belay_map(ex, activation, dtype, hidden), scale);
+    if (offset) hidden = belay_map(ex, &belay_formula_add, dtype, hidden, offset);
+    hidden = belay_round_to_int8(ex, hidden, NULL);
+  }
   product = (belay_scaled_product){hidden, NULL, f.weights + 1, 1, .groups = groups};
   shape.dims[shape.rank - 1] = belay_tensor_dim(f.weights[1].values, -1);
   return belay_assign(ex, out,

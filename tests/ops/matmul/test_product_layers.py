@@ -47,13 +47,13 @@ def test_feed_forward(name):
 def test_feed_forward_by_experts_with_int8_weights(ends):
     x, first, second = rand(5, 4).half(), integers(3, 4, 6), integers(3, 6, 4)
     scale1, scale2, offset1 = scales(3, 6).half(), scales(3, 4).half(), rand(3, 6).half()
-    weight = (first.double() + offset1[:, None]) * scale1[:, None]
+    weight = (first + offset1[:, None]) * scale1[:, None]
     hidden = by_groups(x, weight, SIZES).relu().half()
     tokens = ENDS.tolist() if ends else SIZES
     result = ffn(
         x, first, second, "relu", tokens, ends, scale1=scale1, scale2=scale2, offset1=offset1
     )
-    assert_close(result, by_groups(hidden, second.double() * scale2[:, None], SIZES))
+    assert_close(result, by_groups(hidden, second * scale2[:, None], SIZES))
 
 
 def test_feed_forward_in_int8():
@@ -61,8 +61,9 @@ def test_feed_forward_in_int8():
     deq1, deq2 = torch.full((3, 6), 2**-7), cut(scales(3, 4))
     bias1 = rand(3, 6, dtype=torch.int32, low=-99, high=99)
     scale, offset = torch.tensor([0.5, 1, 0.25]), torch.tensor([-3.0, 0, 7.5])
-    hidden = ((by_groups(x, first, SIZES) + by_row(bias1, SIZES)) / 128).relu()
-    levels = to_int8(hidden * by_row(scale, SIZES)[:, None] + by_row(offset, SIZES)[:, None])
+    hidden = ((by_groups(x, first, SIZES) + by_row(bias1, SIZES)) / 128).half().relu()
+    each_scale, each_offset = (by_row(t.half(), SIZES)[:, None] for t in (scale, offset))
+    levels = to_int8(hidden * each_scale + each_offset)
     factors = {"deq1": encode(deq1), "deq2": encode(deq2), "scale": scale, "offset": offset}
     result = ffn(x, first, second, tokens=SIZES, bias1=bias1, **factors)
     assert_close(result, by_groups(levels, second, SIZES) * by_row(deq2, SIZES))
