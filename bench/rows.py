@@ -266,6 +266,20 @@ def quantizing() -> Iterator[Row]:
         yield against_pytorch(f"{name}, {rows} x {columns}", "G/s", rows * columns, 1, *case)
 
 
+def language_layers() -> Iterator[Row]:
+    for name, size in (
+        ("gating", "8 of 128 experts, 512 tokens"),
+        ("permute", "512 x 8 x 2048, bf16"),
+        ("unpermute", "512 x 8 x 2048, bf16"),
+        ("top-k and top-p", "4 x 151936"),
+        ("top-p", "4 x 151936"),
+        ("cache write", "512 tokens, bf16"),
+        ("cross-entropy", "256 x 32000 with its gradient, bf16"),
+        ("delta rule", "8 x 16 states of 128 x 128"),
+    ):
+        yield against_pytorch(f"{name}, {size}", "calls/s", 1e9, 1, "experts.layer", name)
+
+
 def others() -> Iterator[Row]:
     for name in survey.CASES:
         row = against_pytorch(name, "calls/ms", 1e6, None, "operators.surveyed", name)
@@ -279,6 +293,7 @@ def groups(threads: int, isa: str) -> dict[str, Iterator[Row]]:
         "Bound by memory": memory_bound(),
         "Bound by arithmetic": compute_bound(isa),
         "Quantizing": quantizing(),
+        "Experts and sampling": language_layers(),
         "Whole models": models(),
         "Threads": threading(threads),
         "Collectives": collectives(),

@@ -161,11 +161,11 @@ static int64_t last_accepted(const int64_t *sampled, int64_t count) {
   return sampled[(end + count - 1) % count];
 }
 
-static void advance_entry(const belay_call *call, int64_t i) {
+static void advance_entry(const belay_call *call, int64_t i, int64_t position) {
   const belay_step_params *params = call->params;
   const belay_view *in = call->inputs, *table = &in[BELAY_STEP_TABLE];
   const bool speculates = belay_view_present(&in[BELAY_STEP_ACCEPTED]);
-  const int64_t each = in->dims[1], sequence = i / each, position = next_position(call, i);
+  const int64_t each = in->dims[1], sequence = i / each;
   const int64_t row = sequence * table->dims[1], page = position / params->block_size;
   // Without speculation, an NPU adds the start of the row to the block, and not to its place.
   const uint64_t block = speculates ? (uint64_t)belay_view_index(table, row + page)
@@ -185,13 +185,16 @@ static belay_status advance_step(const belay_call *call) {
   const belay_view *out = call->outputs;
   const int64_t count = call->inputs[BELAY_STEP_SAMPLED].numel;
   const int64_t room = call->inputs[BELAY_STEP_TABLE].dims[1] * params->block_size;
-  for (int64_t i = 0; i < count; ++i)
-    if (next_position(call, i) < 0 || next_position(call, i) >= room)
+  int64_t *positions = call->scratch->data;
+  for (int64_t i = 0; i < count; ++i) {
+    positions[i] = next_position(call, i);
+    if (positions[i] < 0 || positions[i] >= room)
       return belay_fail(BELAY_KERNEL_FAULT,
                         "entry %" PRId64 " would move to position %" PRId64
                         ", but blockTables has room for those from 0 to %" PRId64,
-                        i, next_position(call, i), room - 1);
-  for (int64_t i = 0; i < count; ++i) advance_entry(call, i);
+                        i, positions[i], room - 1);
+  }
+  for (int64_t i = 0; i < count; ++i) advance_entry(call, i, positions[i]);
   for (int64_t i = count; i < out->numel; i += params->padding_step) {
     ((int64_t *)out[BELAY_STEP_TOKENS].data)[i] = 0;
     ((int64_t *)out[BELAY_STEP_POSITIONS].data)[i] = 0;

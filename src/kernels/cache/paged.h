@@ -33,7 +33,8 @@ typedef struct belay_step_params {
 enum { BELAY_STEP_SAMPLED, BELAY_STEP_TABLE, BELAY_STEP_DRAFTS, BELAY_STEP_ACCEPTED };
 enum { BELAY_STEP_TOKENS, BELAY_STEP_POSITIONS, BELAY_STEP_LENGTHS, BELAY_STEP_SLOTS };
 
-// Moves a batch on by the tokens that were sampled, as aclnnAdvanceStep and its V2 do.
+// Moves a batch on by the tokens that were sampled, as aclnnAdvanceStep and its V2 do. Scratch:
+// an int64 for each of those.
 extern const belay_kernel belay_kernel_advance_step;
 
 #endif  // BELAY_KERNELS_CACHE_PAGED_H_

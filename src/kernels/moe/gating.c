@@ -11,7 +11,7 @@
 typedef struct gate {
   const belay_ranking_loops *loops;
   float *biased, *group_scores;
-  int32_t *keys, *group_keys, *best_groups;
+  int32_t *keys, *group_keys, *best;  // the best groups, and then the best experts
 } gate;
 
 enum { GATE_BUFFERS = 5 };
@@ -27,11 +27,10 @@ static void rule_out_groups(const gate *g, const belay_gating_params *params, co
     g->group_scores[group] = members[best[0]] + (params->sums_two ? members[best[1]] : 0);
   }
   g->loops->make_keys(params->group_count, g->group_scores, g->group_keys);
-  g->loops->take_largest(params->group_count, g->group_keys, params->kept_groups, g->best_groups);
+  g->loops->take_largest(params->group_count, g->group_keys, params->kept_groups, g->best);
   for (int64_t i = 0; i < expert_count; ++i) g->keys[i] = BELAY_NO_KEY;
   for (int64_t i = 0; i < params->kept_groups; ++i)
-    g->loops->make_keys(size, scores + g->best_groups[i] * size,
-                        g->keys + g->best_groups[i] * size);
+    g->loops->make_keys(size, scores + g->best[i] * size, g->keys + g->best[i] * size);
 }
 
 static void choose_for_token(const belay_call *call, const gate *g, int64_t token) {
@@ -47,12 +46,12 @@ static void choose_for_token(const belay_call *call, const gate *g, int64_t toke
   if (params->kept_groups < params->group_count) rule_out_groups(g, params, ranked, expert_count);
 
   float *weights = (float *)call->outputs[0].data + token * k;
-  int32_t *experts = (int32_t *)call->outputs[1].data + token * k;
-  g->loops->take_largest(expert_count, g->keys, k, experts);
+  g->loops->take_largest(expert_count, g->keys, k, g->best);
   float sum = 0;
-  for (int64_t j = 0; j < k; ++j) sum += scores[experts[j]];
+  for (int64_t j = 0; j < k; ++j) sum += scores[g->best[j]];
   const float divisor = params->normalizes ? sum + params->eps : 1;
-  for (int64_t j = 0; j < k; ++j) weights[j] = scores[experts[j]] / divisor * params->scale;
+  for (int64_t j = 0; j < k; ++j) weights[j] = scores[g->best[j]] / divisor * params->scale;
+  memcpy((int32_t *)call->outputs[1].data + token * k, g->best, (size_t)k * sizeof *g->best);
 }
 
 static belay_status choose_for_tokens(void *context, int64_t begin, int64_t end) {

@@ -25,8 +25,8 @@ typedef struct belay_key_split {
 typedef struct belay_ranking_loops {
   belay_key_range (*make_keys)(int64_t count, const float *scores, int32_t *out_keys);
 
-  // The places of the `k` largest keys, largest first and the earlier of equals first. Those keys
-  // become BELAY_NO_KEY. It makes `k` passes, and needs as many keys above BELAY_NO_KEY.
+  // The places of the `k` largest keys, largest first and the earlier of equals first. It spoils
+  // the keys, makes 2 `k` passes, and needs as many keys above BELAY_NO_KEY.
   void (*take_largest)(int64_t count, int32_t *keys, int64_t k, int32_t *out_places);
 
   // `weights` may be null.

@@ -14,6 +14,28 @@ BELAY_INLINE vi32 choose(vi32 mask, vi32 a, vi32 b) {
   return (vi32)vf32_select(mask, (vf32)a, (vf32)b);
 }
 
+// Compilers make one instruction of this loop.
+BELAY_INLINE vi32 greater(vi32 a, vi32 b) {
+  vi32 result = {0};
+  for (int lane = 0; lane < LANES; ++lane) result[lane] = a[lane] > b[lane] ? a[lane] : b[lane];
+  return result;
+}
+
+BELAY_INLINE vi32 lane_numbers(void) {
+  vi32 numbers = {0};
+#pragma GCC unroll 16
+  for (int lane = 0; lane < LANES; ++lane) numbers[lane] = lane;
+  return numbers;
+}
+
+// The greatest of the lanes, in each of them.
+BELAY_INLINE vi32 greatest_lane(vi32 x) {
+#pragma GCC unroll 4
+  for (int step = LANES / 2; step > 0; step /= 2)
+    x = greater(x, (vi32)vf32_permute((vf32)x, lane_numbers() ^ step));
+  return x;
+}
+
 BELAY_INLINE vi32 keys_of(vf32 scores) {
   const vi32 magnitude = (vi32)vf32_abs(scores);
   const vi32 negative = (vi32)scores >> 31;
@@ -27,51 +49,38 @@ BELAY_INLINE vi32 load_keys(const int32_t *keys, int64_t count) {
 }
 
 static belay_key_range make_keys(int64_t count, const float *scores, int32_t *out_keys) {
-  vi32 least = splat(INT32_MAX), greatest = splat(BELAY_NO_KEY);
+  vi32 negated_least = splat(BELAY_NO_KEY), greatest = splat(BELAY_NO_KEY);
   for (int64_t i = 0; i < count; i += LANES) {
     const int64_t part = belay_min(LANES, count - i);
     vi32 keys = keys_of(vf32_load_as(ACL_FLOAT, scores, i, part));
     vf32_store_as(ACL_FLOAT, out_keys, i, part, (vf32)keys);
     if (part < LANES) keys = choose(vi32_first(part), keys, splat(keys[0]));
-    least = choose(keys < least, keys, least);
-    greatest = choose(keys > greatest, keys, greatest);
+    negated_least = greater(negated_least, -keys);
+    greatest = greater(greatest, keys);
   }
-  belay_key_range range = {least[0], greatest[0]};
-  for (int lane = 1; lane < LANES; ++lane) {
-    range.least = (int32_t)belay_min(range.least, least[lane]);
-    range.greatest = (int32_t)belay_max(range.greatest, greatest[lane]);
-  }
-  return range;
+  return (belay_key_range){-greatest_lane(negated_least)[0], greatest_lane(greatest)[0]};
 }
 
-BELAY_INLINE vi32 lane_numbers(void) {
-  vi32 numbers = {0};
-  for (int lane = 0; lane < LANES; ++lane) numbers[lane] = lane;
-  return numbers;
-}
-
-// The greatest of the lanes, in each of them.
-BELAY_INLINE vi32 greatest_lane(vi32 x) {
-#pragma GCC unroll 4
-  for (int step = LANES / 2; step > 0; step /= 2) {
-    const vi32 other = (vi32)vf32_permute((vf32)x, lane_numbers() ^ step);
-    x = choose(other > x, other, x);
-  }
-  return x;
-}
-
+// The pass that finds the next largest key also removes the last one, with stores of whole vectors
+// that the following loads can be served from.
 static void take_largest(int64_t count, int32_t *keys, int64_t k, int32_t *out_places) {
+  const vi32 none = splat(BELAY_NO_KEY);
+  vi32 taken = splat(-1);
   for (int64_t j = 0; j < k; ++j) {
-    vi32 best = splat(BELAY_NO_KEY), starts = {0};
+    vi32 best = none, negated_place = none;
     for (int64_t i = 0; i < count; i += LANES) {
-      const vi32 next = load_keys(keys + i, count - i);
-      starts = choose(next > best, splat((int32_t)i), starts);
-      best = choose(next > best, next, best);
+      const vi32 left =
+          choose(lane_numbers() + (int32_t)i == taken, none, load_keys(keys + i, count - i));
+      vf32_store_as(ACL_FLOAT, keys, i, belay_min(LANES, count - i), (vf32)left);
+      best = greater(best, left);
     }
-    const vi32 negated =
-        choose(best == greatest_lane(best), -(starts + lane_numbers()), splat(BELAY_NO_KEY));
-    out_places[j] = -greatest_lane(negated)[0];
-    keys[out_places[j]] = BELAY_NO_KEY;
+    best = greatest_lane(best);
+    for (int64_t i = 0; i < count; i += LANES) {
+      const vi32 is_best = load_keys(keys + i, count - i) == best;
+      negated_place = greater(negated_place, choose(is_best, -(lane_numbers() + (int32_t)i), none));
+    }
+    taken = -greatest_lane(negated_place);
+    out_places[j] = taken[0];
   }
 }
 

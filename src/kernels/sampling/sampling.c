@@ -86,6 +86,21 @@ static void narrow(candidates *c, int64_t k, double spare_weight) {
   drop_below(c, (int32_t)low, weight);
 }
 
+// Leaves the `k` largest of a whole row, and any that equal the last. The k-th largest of a part of
+// the row is cheap to find, and rules out nearly all the rest in one pass.
+static void keep_largest(candidates *c, int64_t k) {
+  enum { PARTS = 16, LEAST_GAIN = 8 };
+  const int64_t part = c->count / PARTS;
+  if (k <= part / LEAST_GAIN) {
+    candidates first = *c;
+    first.count = part;
+    first.keys = memcpy(c->spare + c->vocabulary, c->keys, (size_t)part * sizeof *c->keys);
+    narrow(&first, k, 0);
+    drop_below(c, first.range.least, 0);
+  }
+  narrow(c, k, 0);
+}
+
 // Gives the sum of the weights, which are the scores or else their exponentials.
 static double weigh(candidates *c, bool has_logits) {
   const belay_span_loops *spans = BELAY_ISA_SELECT(belay_spans);
@@ -138,7 +153,7 @@ static void drop_unlikely(candidates *c, float p) {
 static void filter_row(const belay_call *call, int64_t row, candidates *c) {
   const belay_view *k = &call->inputs[BELAY_SAMPLING_K], *out = call->outputs;
   if (belay_view_present(k) && belay_view_index(k, row) < c->count)
-    narrow(c, belay_view_index(k, row), 0);
+    keep_largest(c, belay_view_index(k, row));
   if (belay_view_present(&call->inputs[BELAY_SAMPLING_P]))
     drop_unlikely(c, setting(call, BELAY_SAMPLING_P, row, 1));
   c->loops->fill_below(c->vocabulary, c->scores, c->range.least, -INFINITY);
@@ -181,7 +196,7 @@ static void sort_candidates(candidates *c) {
 
 // Leaves exactly `k`, by dropping the last of those that tie with the k-th.
 static void keep_exactly(candidates *c, int64_t k) {
-  narrow(c, k, 0);
+  keep_largest(c, k);
   int64_t ties = k - c->loops->split(c->count, c->keys, NULL, c->range.least + 1).count_from;
   int64_t kept = 0;
   for (int64_t i = 0; i < c->count; ++i)

@@ -125,5 +125,7 @@ belay_status belay_plan_advance_step(belay_executor *ex, const belay_batch_step 
   const belay_step_params params = {s->block_size, belay_chip_value(BELAY_FACT_VECTOR_CORES)};
   return belay_record(ex, &belay_kernel_advance_step,
                       .inputs = BELAY_TENSORS(s->sampled, s->table, s->drafts, s->accepted),
-                      .outputs = batch, BELAY_PARAMS(params));
+                      .outputs = batch,
+                      .scratch = BELAY_TENSORS(belay_temporary(ex, ACL_INT64, &s->sampled->shape)),
+                      BELAY_PARAMS(params));
 }

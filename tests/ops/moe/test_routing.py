@@ -5,8 +5,8 @@ import math
 import pytest
 import torch
 import torch_npu
-
 from harness import FLOATS, aclnn, assert_close, compare, fails, rand
+
 from tests.ops.quant import levels
 
 TOKENS, K, EXPERTS, WIDTH = 9, 3, 6, 5

@@ -3,7 +3,6 @@
 import pytest
 import torch
 import torch_npu
-
 from harness import FLOATS, aclnn, assert_close, compare, fails, rand
 
 
