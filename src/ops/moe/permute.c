@@ -263,7 +263,7 @@ belay_status belay_plan_mapped_unpermute_backward(belay_executor *ex, const bela
   const belay_tensor *products;
   if (r.pads) {
     const belay_routes routes = padded_routes(ex, r.index, weights, token_count);
-    // NOLINTNEXTLINE(readability-suspicious-call-argument): the sum goes the other way.
+    // The sum goes the other way, so the rows and the tokens change places.
     products = weights ? belay_dot_rows(ex, rows, routes, gradient) : NULL;
     BELAY_TRY(assign_sum(ex, outputs.items[0], gradient, routes));
   } else {
