@@ -17,7 +17,7 @@ LEVELS = [
     ["collective"],
     ["executor"],
     ["ops"],
-    ["atb", "authoring"],
+    ["aclop", "atb", "authoring"],
     ["ascendc"],
     ["check", "trace"],
     ["cli"],

@@ -1,4 +1,4 @@
-// Running a legacy operator by name. belay compiles nothing, and has one such operator: Identity.
+// Running a legacy operator by name. belay compiles nothing; `belay ops --aclop` lists the types.
 #ifndef ACL_ACL_OP_COMPILER_H_
 #define ACL_ACL_OP_COMPILER_H_
 
@@ -30,20 +30,21 @@ typedef enum aclCompileOpt {
   ACL_OP_DEBUG_OPTION,
 } aclCompileOpt;
 
-// Queues the operator on `stream`. Any `opType` but "Identity" gives ACL_ERROR_OP_NOT_FOUND.
+// Queues the operator on `stream`. An `opType` that belay lacks gives ACL_ERROR_OP_NOT_FOUND.
 ACL_FUNC_VISIBILITY aclError aclopCompileAndExecute(
     const char *opType, int numInputs, const aclTensorDesc *const inputDesc[],
     const aclDataBuffer *const inputs[], int numOutputs, const aclTensorDesc *const outputDesc[],
     aclDataBuffer *const outputs[], const aclopAttr *attr, aclopEngineType engineType,
     aclopCompileType compileFlag, const char *opPath, aclrtStream stream);
-// The same, and waits for the stream.
+// The same, but waits for the stream, and gives `outputDesc` any shapes that depend on the data.
 ACL_FUNC_VISIBILITY aclError
 aclopCompileAndExecuteV2(const char *opType, int numInputs, aclTensorDesc *inputDesc[],
                          aclDataBuffer *inputs[], int numOutputs, aclTensorDesc *outputDesc[],
                          aclDataBuffer *outputs[], aclopAttr *attr, aclopEngineType engineType,
                          aclopCompileType compileFlag, const char *opPath, aclrtStream stream);
 
-// Options are kept for the getters and change nothing. ACL_OP_JIT_COMPILE starts as "disable".
+// Options are kept for the getters and change nothing. ACL_OP_JIT_COMPILE starts as the chip has
+// it: "enable" on a 910A or 310P, and otherwise "disable".
 ACL_FUNC_VISIBILITY aclError aclSetCompileopt(aclCompileOpt opt, const char *value);
 // The size includes the terminator, and is 0 for an option with no value.
 ACL_FUNC_VISIBILITY size_t aclGetCompileoptSize(aclCompileOpt opt);

@@ -5,6 +5,7 @@
 
 #include "acl/acl.h"
 #include "aclnn/aclnn_base.h"
+#include "aclop/table.h"
 #include "belay/info.h"
 #include "belay/operator.h"
 #include "belay/parallel.h"
@@ -65,11 +66,12 @@ static bool contains_any(const char *name, char **words) {
   return false;
 }
 
-static bool has_chip_option;
+static bool has_chip_option, lists_aclop;
 
 static const cli_option ops_options[] = {
     {"--chip", "NAME", "show what 910A, 310P, A2, A3 or all of them take", .variable = "BELAY_SOC",
      .flag = &has_chip_option},
+    {"--aclop", NULL, "list the types of legacy operators instead", .flag = &lists_aclop},
     {0},
 };
 
@@ -83,15 +85,28 @@ static void print_operator(const belay_operator *op, belay_chips chips) {
   printf("\n");
 }
 
+static size_t print_aclop_types(char **words) {
+  size_t printed = 0;
+  const belay_aclop_row *row = NULL;
+  for (size_t i = 0; (row = belay_private_aclop_row(i)); ++i) {
+    if (*words && !contains_any(row->op.name, words)) continue;
+    printf("%-39s %s", row->op.name, row->operands);
+    if (row->when) printf(" [with %s]", row->when);
+    printf("\n");
+    ++printed;
+  }
+  return printed;
+}
+
 static int print_operators(char **words) {
   for (char **word = words; *word; ++word)
     if (**word == '-') return cli_fail("\"%s\" must come before the words", *word);
   belay_chips chips = 0;
   if (has_chip_option && belay_private_chips_find("--chip", getenv("BELAY_SOC"), &chips))
     return cli_fail("%s", belay_message());
-  size_t count = 0, printed = 0;
+  size_t count = 0, printed = lists_aclop ? print_aclop_types(words) : 0;
   const belay_operator *const *operators = belay_operators(&count);
-  for (size_t i = 0; i < count; ++i) {
+  for (size_t i = 0; !lists_aclop && i < count; ++i) {
     const belay_operator *op = operators[i];
     if (*words && !contains_any(op->name, words)) continue;
     print_operator(op, chips);

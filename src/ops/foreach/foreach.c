@@ -33,6 +33,25 @@ static const belay_tensor *member(belay_executor *ex, belay_each input, int64_t 
   return input.values->shape.rank == 0 ? input.values : belay_select(ex, input.values, 0, index);
 }
 
+// A chip rounds each step of a scaled sum in float16, as op-plugin's tests of these operators show.
+// Gives the term to add to the first of `members`, or null if they are no such sum.
+static const belay_tensor *rounded_term(belay_executor *ex, const belay_formula *formula,
+                                        const belay_tensor *const *members) {
+  const bool negates = formula == &belay_formula_sub_scaled;
+  const belay_formula *inner = formula == &belay_formula_addcmul   ? &belay_formula_mul
+                               : formula == &belay_formula_addcdiv ? &belay_formula_div
+                                                                   : NULL;
+  if (!inner && !negates && formula != &belay_formula_add_scaled) return NULL;
+  for (int k = 0; k < formula->arity; ++k) {
+    const belay_dtype_set types = k < formula->arity - 1 ? BELAY_DTYPE(ACL_FLOAT16) : BELAY_REALS;
+    if (!members[k] || !belay_dtype_in(members[k]->dtype, types)) return NULL;
+  }
+  const belay_tensor *term =
+      inner ? belay_map(ex, inner, ACL_FLOAT16, members[1], members[2]) : members[1];
+  term = belay_map(ex, &belay_formula_mul, ACL_FLOAT16, term, members[formula->arity - 1]);
+  return negates ? belay_map(ex, &belay_formula_neg, ACL_FLOAT16, term) : term;
+}
+
 belay_status belay_plan_foreach_list(belay_executor *ex, const belay_formula *formula,
                                      uint32_t promotion, belay_tensors out, int64_t operand_count,
                                      const belay_each *inputs) {
@@ -43,10 +62,12 @@ belay_status belay_plan_foreach_list(belay_executor *ex, const belay_formula *fo
     BELAY_TRY(fit_to(ex, out, &fitted[k]));
   }
   for (int64_t i = 0; i < out.count; ++i) {
-    const belay_tensor *members[BELAY_FORMULA_MAX_ARITY];
+    const belay_tensor *members[BELAY_FORMULA_MAX_ARITY] = {0};
     for (int k = 0; k < formula->arity; ++k) members[k] = member(ex, fitted[k], i);
-    BELAY_TRY(belay_plan_map_list(ex, formula, promotion, out.items[i], operand_count,
-                                  (belay_tensors){members, formula->arity, NULL}));
+    const belay_tensor *term = rounded_term(ex, formula, members);
+    BELAY_TRY(term ? belay_plan_map(ex, add, BELAY_SAME_TYPE, out.items[i], 2, members[0], term)
+                   : belay_plan_map_list(ex, formula, promotion, out.items[i], operand_count,
+                                         (belay_tensors){members, formula->arity, NULL}));
   }
   return BELAY_OK;
 }

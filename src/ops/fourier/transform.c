@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "belay/expect.h"
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/complex_parts.h"
 #include "kernels/formulas/rounding.h"
@@ -60,4 +61,25 @@ const belay_tensor *belay_fourier_transform(belay_executor *ex, const belay_tens
   const belay_tensor *spectrum = fft(ex, product(ex, x, twist), -padded);
   const belay_tensor *convolved = fft(ex, product(ex, spectrum, fft(ex, filter, -padded)), padded);
   return product(ex, belay_slice(ex, convolved, -1, n - 1, n, 1), twist);
+}
+
+belay_status belay_plan_rfft(belay_executor *ex, const belay_tensor *self, int64_t n, int64_t dim,
+                             int64_t norm, const belay_tensor *out) {
+  BELAY_TRY(belay_expect_rank(self, 1, BELAY_MAX_RANK - 1));
+  BELAY_TRY(belay_wrap_dim("dim", self, &dim));
+  BELAY_TRY(belay_expect_range("n", n, 1, 1 << 30));
+  BELAY_TRY(belay_expect_range("norm", norm, 1, 3));
+  belay_shape shape = self->shape;
+  shape.dims[dim] = n / 2 + 1;
+  shape.dims[shape.rank++] = 2;
+  BELAY_TRY(belay_expect_shape(out, &shape));
+  const belay_ints pads = {(const int64_t[]){0, n - self->shape.dims[dim]}, 2, "n"};
+  const belay_tensor *x =
+      belay_constant_pad(ex, belay_move_dim(ex, self, dim, -1), pads, belay_integer(ex, 0));
+  if (n > 1) x = belay_slice(ex, belay_fourier_transform(ex, x), -1, 0, n / 2 + 1, 1);
+  const double divisor = norm == 1 ? 1 : norm == 2 ? (double)n : sqrt((double)n);
+  x = belay_move_dim(ex, product(ex, x, belay_real(ex, 1 / divisor)), -1, dim);
+  belay_copy(ex, belay_select(ex, out, -1, 0), belay_cast(ex, x, ACL_DOUBLE));
+  x = belay_map(ex, &belay_formula_imaginary_part, ACL_COMPLEX128, x);
+  return belay_copy(ex, belay_select(ex, out, -1, 1), belay_cast(ex, x, ACL_DOUBLE));
 }

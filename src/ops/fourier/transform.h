@@ -13,4 +13,7 @@ const belay_tensor *belay_roots_of_unity(belay_executor *ex, const belay_tensor 
 // n log n time for any length n from 2 to 2^30.
 const belay_tensor *belay_fourier_transform(belay_executor *ex, const belay_tensor *x);
 
+belay_status belay_plan_rfft(belay_executor *ex, const belay_tensor *self, int64_t n, int64_t dim,
+                             int64_t norm, const belay_tensor *out);
+
 #endif  // BELAY_OPS_FOURIER_TRANSFORM_H_

@@ -265,8 +265,8 @@ belay_status belay_draw_dropout_mask(belay_executor *ex, belay_generator generat
   return record_draw(ex, &belay_kernel_draw_mask, generator, &odds, sizeof odds, mask);
 }
 
-static const belay_tensor *unpacked(belay_executor *ex, const belay_tensor *mask,
-                                    const belay_shape *shape) {
+const belay_tensor *belay_unpack_bits(belay_executor *ex, const belay_tensor *mask,
+                                      const belay_shape *shape) {
   const belay_tensor *flags = belay_temporary(ex, ACL_BOOL, shape);
   const belay_status status =
       belay_record(ex, &belay_kernel_unpack_mask, .inputs = BELAY_TENSORS(mask),
@@ -282,21 +282,26 @@ belay_status belay_draw_bernoulli(belay_executor *ex, belay_generator generator,
   const belay_tensor *mask = belay_temporary(ex, ACL_UINT8, BELAY_SHAPE(belay_ceil_div(count, 8)));
   BELAY_TRY(belay_executor_status(ex));
   BELAY_TRY(belay_draw_dropout_mask(ex, generator, count, 1 - probability, mask));
-  return belay_copy(ex, out, unpacked(ex, mask, &out->shape));
+  return belay_copy(ex, out, belay_unpack_bits(ex, mask, &out->shape));
+}
+
+const belay_tensor *belay_scale_kept(belay_executor *ex, const belay_tensor *x,
+                                     const belay_tensor *mask, double scale) {
+  if (belay_executor_status(ex) != BELAY_OK) return NULL;
+  const bool is_packed = mask->dtype != ACL_BOOL;
+  const belay_status status =
+      is_packed ? expect_mask_of(mask, belay_tensor_numel(x)) : belay_expect_shape(mask, &x->shape);
+  if (status != BELAY_OK) return belay_executor_fail(ex, status);
+  const belay_tensor *kept = is_packed ? belay_unpack_bits(ex, mask, &x->shape) : mask;
+  return belay_map(ex, &belay_formula_masked_scale, x->dtype, x, kept, belay_real(ex, scale));
 }
 
 const belay_tensor *belay_apply_dropout(belay_executor *ex, const belay_tensor *x,
                                         const belay_tensor *mask, double probability) {
   if (belay_executor_status(ex) != BELAY_OK) return NULL;
-  const bool is_packed = mask->dtype != ACL_BOOL;
-  belay_status status = belay_expect_between("prob", probability, 0, 1);
-  if (status == BELAY_OK)
-    status = is_packed ? expect_mask_of(mask, belay_tensor_numel(x))
-                       : belay_expect_shape(mask, &x->shape);
+  const belay_status status = belay_expect_between("prob", probability, 0, 1);
   if (status != BELAY_OK) return belay_executor_fail(ex, status);
-  const belay_tensor *kept = is_packed ? unpacked(ex, mask, &x->shape) : mask;
-  return belay_map(ex, &belay_formula_masked_scale, x->dtype, x, kept,
-                   belay_real(ex, probability < 1 ? 1 / (1 - probability) : 0));
+  return belay_scale_kept(ex, x, mask, probability < 1 ? 1 / (1 - probability) : 0);
 }
 
 belay_status belay_plan_rrelu(belay_executor *ex, belay_generator generator, const belay_tensor *x,

@@ -58,8 +58,14 @@ const belay_tensor *belay_random_units(belay_executor *ex, belay_generator gener
 belay_status belay_draw_dropout_mask(belay_executor *ex, belay_generator generator, int64_t count,
                                      double probability, const belay_tensor *mask);
 
-// `x` with zeros where it is dropped, and the rest divided by 1 - probability. `mask` may also be
-// bool, with the shape of `x`.
+// The first bits of `mask`, which must have enough, as bool.
+const belay_tensor *belay_unpack_bits(belay_executor *ex, const belay_tensor *mask,
+                                      const belay_shape *shape);
+
+// `x` with zeros where it is dropped, and the rest times `scale`, or divided by 1 - probability.
+// `mask` may also be bool, with the shape of `x`.
+const belay_tensor *belay_scale_kept(belay_executor *ex, const belay_tensor *x,
+                                     const belay_tensor *mask, double scale);
 const belay_tensor *belay_apply_dropout(belay_executor *ex, const belay_tensor *x,
                                         const belay_tensor *mask, double probability);
 

@@ -19,6 +19,10 @@ belay_status belay_plan_resize_backward(belay_executor *ex, const belay_resize *
                                         const belay_tensor *grad, belay_ints input_shape,
                                         const belay_tensor *out);
 
+// As aclnnResize.
+belay_status belay_plan_resize_by(belay_executor *ex, const belay_tensor *self, belay_floats scales,
+                                  const char *mode, const belay_tensor *out);
+
 // The scale that a caller most likely narrowed to `scale`, such as 1.7 for 1.7F. Gradients get the
 // scale as a double, and must find the same inputs nearest.
 double belay_widen_scale(float scale);

@@ -1,4 +1,5 @@
 #include <math.h>
+#include <string.h>
 
 #include "belay/expect.h"
 #include "kernels/formulas/image.h"
@@ -104,4 +105,26 @@ belay_status belay_plan_resize_backward(belay_executor *ex, const belay_resize *
   shape = belay_shape_with_plane(out, resize->size);
   BELAY_TRY(belay_expect_shape(grad, &shape));
   return belay_assign(ex, out, record_passes(ex, &belay_kernel_resample, axes, true, grad));
+}
+
+belay_status belay_plan_resize_by(belay_executor *ex, const belay_tensor *self, belay_floats scales,
+                                  const char *mode, const belay_tensor *out) {
+  const bool is_nearest = strcmp(mode, "nearest") == 0;
+  if (!is_nearest && strcmp(mode, "bilinear") != 0)
+    return belay_fail(BELAY_INVALID_ARGUMENT,
+                      "mode is \"%.60s\", but must be \"nearest\" or \"bilinear\"", mode);
+  BELAY_TRY(belay_expect_rank(self, 4, 4));
+  BELAY_TRY(belay_expect_rank(out, 4, 4));
+  BELAY_TRY(belay_expect_range("the length of scales", scales.count, 4, 4));
+  for (int d = 0; d < 4; ++d) {
+    const double size = (double)self->shape.dims[d] * scales.values[d];
+    if (d < 2 ? scales.values[d] != 1 : !(fabs(size - (double)out->shape.dims[d]) < 1))
+      return belay_fail(BELAY_INVALID_ARGUMENT,
+                        "scales[%d] is %g, but must take self, %s, to out, %s", d, scales.values[d],
+                        belay_shape_text(&self->shape).text, belay_shape_text(&out->shape).text);
+  }
+  const belay_resize resize = {
+      is_nearest ? BELAY_FILTER_NEAREST : BELAY_FILTER_LINEAR, 2, belay_plane_of(out, 2),
+      .scales = {belay_widen_scale(scales.values[2]), belay_widen_scale(scales.values[3])}};
+  return belay_plan_resize(ex, &resize, self, out);
 }

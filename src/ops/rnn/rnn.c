@@ -180,7 +180,8 @@ static belay_status measure_sequences(const belay_rnn *rnn, network *net) {
     BELAY_TRY(belay_expect_rank(rnn->input, 3, 3));
     net->steps = belay_tensor_dim(rnn->input, rnn->batch_first);
     net->batch = belay_tensor_dim(rnn->input, !rnn->batch_first);
-    return BELAY_OK;
+    net->is_running = rnn->is_running;
+    return belay_expect_shape(rnn->is_running, BELAY_SHAPE(net->steps, net->batch, 1));
   }
   BELAY_TRY(belay_expect_rank(sizes, 1, 1));
   BELAY_TRY(belay_expect_rank(rnn->input, 2, 2));

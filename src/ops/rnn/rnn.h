@@ -21,6 +21,8 @@ typedef struct belay_rnn {
   // Optional: for each step, how many sequences have not ended. The input and its gradient are then
   // [steps * batch, width], since torch-npu packs sequences without dropping their padding.
   const belay_tensor *batch_sizes;
+  // Optional, in place of those: bool [steps, batch, 1], which is false for padding.
+  const belay_tensor *is_running;
 } belay_rnn;
 
 // `final` has one tensor for each state.

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import os
 import re
 from collections import Counter
@@ -39,6 +40,16 @@ def _counters():
 def call_counts():
     """How often this process has begun each exported operator."""
     return Counter({name: counter.value for name, counter in _counters().items()})
+
+
+def aclop_counts():
+    """The same for each type of legacy operator."""
+    row_at = library()["belay_private_aclop_row"]
+    row_at.restype = ctypes.POINTER(_Operator)
+    counts = Counter()
+    for row in itertools.takewhile(bool, map(row_at, map(ctypes.c_size_t, itertools.count()))):
+        counts[row.contents.name.decode()] += row.contents.call_count.contents.value
+    return counts
 
 
 def cpu_fallbacks(log):

@@ -190,7 +190,7 @@ def test_work_goes_on_after_a_legacy_operator_is_refused(mode):
         """
         early = torch.ones(1 << 20).npu() * 5
         attempt(lambda: torch.ones(2).npu().tolist())
-        attempt(lambda: torch.nn.GRU(4, 4).npu()(torch.ones(2, 1, 4).npu())[0].cpu())
+        attempt(lambda: torch.ops.npu.npu_sub_sample(torch.ones(8).int().npu(), 4, 0.5).cpu())
         attempt(lambda: (torch.ones(2).npu() * 3 + early[-2:]).tolist())
         """,
         TASK_QUEUE_ENABLE=mode,

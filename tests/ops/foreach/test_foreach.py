@@ -74,6 +74,15 @@ def test_three_operands(name):
     assert_close(older(x, y, z, torch.tensor(0.5), members()), expected)
 
 
+def test_each_step_of_a_scaled_sum_is_rounded_in_float16():
+    x, y, z = (rand(500, dtype=torch.float16) for _ in range(3))
+    lists = on_npu([[x], [y], [z]])
+    assert_close(torch._foreach_add(*lists[:2], alpha=5), [x + y * 5], 0)
+    assert_close(torch._foreach_sub(*lists[:2], alpha=5), [x - y * 5], 0)
+    assert_close(torch._foreach_addcmul(*lists, 7), [x + y * z * 7], 0)
+    assert_close(torch._foreach_addcdiv(*lists, 7), [x + y / z * 7], 0)
+
+
 def test_lerp_and_a_scalar_base():
     check("lerp", members(), members(), members(0, 1))
     check("lerp", members(), members(), 0.9)

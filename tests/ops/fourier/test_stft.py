@@ -1,6 +1,6 @@
 import pytest
 import torch
-from harness import aclnn, compare, fails, rand
+from harness import aclnn, assert_close, compare, fails, rand
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.complex64])
@@ -52,3 +52,23 @@ def test_long_frames(dtype, n_fft, win_length):
 def test_a_frame_whose_basis_would_not_fit_in_memory():
     x = rand(100003, dtype=torch.float64)
     compare(torch.stft, x, len(x), center=False, normalized=True, return_complex=True)
+
+
+@pytest.mark.parametrize(("n", "norm"), [(1, 1), (4, 2), (7, 3), (12, 1)])
+def test_rfft(n, norm):
+    x = rand(2, 7, 3)
+    expected = torch.view_as_real(
+        torch.fft.rfft(x, n, 1, ["backward", "forward", "ortho"][norm - 1])
+    )
+    assert_close(aclnn.aclRfft1D(x, n, -2, norm, torch.empty(expected.shape)), expected)
+    with fails("norm is 4"):
+        aclnn.aclRfft1D(x, n, 1, 4, torch.empty(expected.shape))
+
+
+@pytest.mark.parametrize("length", [7, 400, 512])
+@pytest.mark.parametrize("window", [torch.hann_window, torch.hamming_window, torch.blackman_window])
+def test_windows(window, length):
+    assert_close(window(length, dtype=torch.float32, device="npu"), window(length))
+    # With no type, torch-npu makes the window in int64. That must not pass for a result.
+    with pytest.raises(RuntimeError, match="cannot hold a result of type float32"):
+        window(length, device="npu")

@@ -225,3 +225,27 @@ def test_dropout_in_place_keeps_the_same_elements(dtype, p):
         torch.manual_seed(3)
         masks.append(F.dropout(empty(dtype).fill_(1), p, inplace=in_place).cpu() != 0)
     assert torch.equal(*masks)
+
+
+@pytest.mark.parametrize("trains", [False, True])
+def test_dropout_in_one_call_and_its_gradient(trains):
+    x, grad = rand(20, 20, low=1), rand(20, 20)
+    mask = torch.empty(64, dtype=torch.uint8)
+    y, mask = aclnn.Dropout(x, 0.25, trains, 1, 0, torch.empty_like(x), mask)
+    kept = (mask[:, None] >> torch.arange(8) & 1).flatten()[:400].view(20, 20)
+    assert kept.float().mean() == pytest.approx(1 - 0.25 * trains, abs=0.08 * trains)
+    assert_close(y, x * kept / (1 - 0.25 * trains))
+    assert_close(aclnn.DropoutBackward(grad, mask, 3, torch.empty_like(x)), 3 * grad * kept)
+    with fails("p is 2"):
+        aclnn.Dropout(x, 2, trains, 1, 0, torch.empty_like(x), mask)
+
+
+def test_bernoulli_into_another_tensor():
+    x, odds = torch.zeros(2, 200), torch.tensor([[0.1], [0.8]])
+    assert aclnn.Bernoulli(x, 0.3, 1, 0, torch.empty_like(x)).mean() == pytest.approx(0.3, abs=0.08)
+    assert_close(
+        aclnn.BernoulliTensor(x, odds, 1, 0, torch.empty_like(x)).mean(1, True), odds, 0.08
+    )
+    assert not x.any()
+    with fails("out has shape"):
+        aclnn.Bernoulli(x, 0.3, 1, 0, torch.empty(3))

@@ -108,3 +108,12 @@ def test_a_filter_is_not_stored_for_outputs_past_the_input():
     expected = F.interpolate(x.double(), (1, 2), mode="bilinear", antialias=True)
     assert_close(wide[..., :2], expected, tolerance=1e-4)
     assert not wide[..., 3:].any()
+
+
+@pytest.mark.parametrize("mode", ["nearest", "bilinear"])
+def test_resizing_by_scales(mode):
+    x = rand(2, 3, 5, 4)
+    expected = torch.nn.functional.interpolate(x, scale_factor=(1.5, 0.75), mode=mode)
+    assert_close(aclnn.Resize(x, [1, 1, 1.5, 0.75], mode, torch.empty(expected.shape)), expected)
+    with fails(r"scales\[2\] is 3"):
+        aclnn.Resize(x, [1, 1, 3, 0.75], mode, torch.empty(expected.shape))

@@ -1,8 +1,8 @@
-#include "ops/legacy/float_status.h"
+#include "aclop/float_status.h"
 
 #include <string.h>
 
-#include "ops/legacy/descriptors.h"
+#include "aclop/descriptors.h"
 #include "runtime/handle.h"
 #include "runtime/overflow.h"
 
@@ -25,7 +25,7 @@ static const status_operator operators[] = {
     {"NPUClearFloatStatusV2", .clears = true},
 };
 
-static belay_status find_status(const char *role, belay_legacy_buffers buffers, bool is_wanted,
+static belay_status find_status(const char *role, belay_aclop_buffers buffers, bool is_wanted,
                                 void **out_address) {
   const int count = buffers.items ? buffers.count : 0;
   if (count != is_wanted)
@@ -33,7 +33,7 @@ static belay_status find_status(const char *role, belay_legacy_buffers buffers, 
                       count, role, is_wanted);
   if (!is_wanted) return BELAY_OK;
   const aclDataBuffer *buffer = buffers.items[0];
-  const belay_legacy_buffer *found = NULL;
+  const belay_aclop_buffer *found = NULL;
   BELAY_TRY(BELAY_HANDLE_FIND(buffer, BELAY_HANDLE_DATA_BUFFER, &found));
   *out_address = found->data;
   if (found->data && found->size_bytes >= BELAY_OVERFLOW_STATUS_BYTES) return BELAY_OK;
@@ -41,8 +41,8 @@ static belay_status find_status(const char *role, belay_legacy_buffers buffers, 
                     found->size_bytes, found->data, BELAY_OVERFLOW_STATUS_BYTES);
 }
 
-static belay_status run(const status_operator *op, belay_legacy_buffers inputs,
-                        belay_legacy_buffers outputs, aclrtStream stream) {
+static belay_status run(const status_operator *op, belay_aclop_buffers inputs,
+                        belay_aclop_buffers outputs, aclrtStream stream) {
   void *input = NULL;
   void *output = NULL;
   BELAY_TRY(find_status("input", inputs, op->has_input, &input));
@@ -52,9 +52,9 @@ static belay_status run(const status_operator *op, belay_legacy_buffers inputs,
   return output ? belay_overflow_read(output, op->output_word, stream) : BELAY_OK;
 }
 
-bool belay_legacy_float_status(const char *type, belay_legacy_buffers inputs,
-                               belay_legacy_buffers outputs, aclrtStream stream,
-                               belay_status *out_status) {
+bool belay_aclop_float_status(const char *type, belay_aclop_buffers inputs,
+                              belay_aclop_buffers outputs, aclrtStream stream,
+                              belay_status *out_status) {
   for (size_t i = 0; i < BELAY_COUNT_OF(operators); ++i) {
     if (strcmp(type, operators[i].type) != 0) continue;
     *out_status = run(&operators[i], inputs, outputs, stream);

@@ -1,8 +1,9 @@
 // Tensor descriptions and data buffers of the legacy single-operator interface.
-#include "ops/legacy/descriptors.h"
+#include "aclop/descriptors.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "belay/dtype.h"
 #include "runtime/api.h"
@@ -18,6 +19,7 @@ static void *create(const char *function, belay_handle_kind kind, const void *ob
 static belay_status destroy(const void *handle, belay_handle_kind kind, const char *name) {
   void *object = NULL;
   if (handle) BELAY_TRY(belay_handle_unbox(handle, kind, name, &object));
+  if (object && kind == BELAY_HANDLE_TENSOR_DESC) free(((belay_aclop_desc *)object)->constant.data);
   free(object);
   return BELAY_OK;
 }
@@ -32,19 +34,19 @@ static belay_status read_shape(int numDims, const int64_t *dims, belay_shape *ou
   return BELAY_OK;
 }
 
-static belay_status find_desc(const aclTensorDesc *desc, belay_legacy_desc **out_desc) {
+static belay_status find_desc(const aclTensorDesc *desc, belay_aclop_desc **out_desc) {
   return BELAY_HANDLE_FIND(desc, BELAY_HANDLE_TENSOR_DESC, out_desc);
 }
 
 // For getters, which cannot return a code: a wrong handle reads as an undefined tensor.
-static const belay_legacy_desc *read_desc(const char *function, const aclTensorDesc *desc) {
-  static const belay_legacy_desc undefined = {.dtype = ACL_DT_UNDEFINED,
-                                              .format = ACL_FORMAT_UNDEFINED};
-  belay_legacy_desc *found = NULL;
+static const belay_aclop_desc *read_desc(const char *function, const aclTensorDesc *desc) {
+  static const belay_aclop_desc undefined = {.dtype = ACL_DT_UNDEFINED,
+                                             .format = ACL_FORMAT_UNDEFINED};
+  belay_aclop_desc *found = NULL;
   return belay_api_result(function, find_desc(desc, &found)) == ACL_SUCCESS ? found : &undefined;
 }
 
-size_t belay_legacy_desc_size_bytes(const belay_legacy_desc *desc) {
+size_t belay_aclop_desc_size_bytes(const belay_aclop_desc *desc) {
   int64_t bits = 0;
   if (!belay_checked_mul(belay_shape_numel(&desc->storage_shape), belay_dtype_bits(desc->dtype),
                          &bits))
@@ -54,7 +56,7 @@ size_t belay_legacy_desc_size_bytes(const belay_legacy_desc *desc) {
 
 aclTensorDesc *aclCreateTensorDesc(aclDataType dataType, int numDims, const int64_t *dims,
                                    aclFormat format) {
-  belay_legacy_desc desc = {.dtype = dataType, .format = format, .storage_format = format};
+  belay_aclop_desc desc = {.dtype = dataType, .format = format, .storage_format = format};
   if (BELAY_API_RESULT(read_shape(numDims, dims, &desc.shape)) != ACL_SUCCESS) return NULL;
   desc.storage_shape = desc.shape;
   return create(__func__, BELAY_HANDLE_TENSOR_DESC, &desc, sizeof desc);
@@ -73,11 +75,11 @@ aclFormat aclGetTensorDescFormat(const aclTensorDesc *desc) {
 }
 
 size_t aclGetTensorDescSize(const aclTensorDesc *desc) {
-  return belay_legacy_desc_size_bytes(read_desc(__func__, desc));
+  return belay_aclop_desc_size_bytes(read_desc(__func__, desc));
 }
 
 size_t aclGetTensorDescElementCount(const aclTensorDesc *desc) {
-  const belay_legacy_desc *found = read_desc(__func__, desc);
+  const belay_aclop_desc *found = read_desc(__func__, desc);
   return found->dtype == ACL_DT_UNDEFINED ? 0
                                           : (size_t)belay_max(0, belay_shape_numel(&found->shape));
 }
@@ -88,36 +90,79 @@ size_t aclGetTensorDescNumDims(const aclTensorDesc *desc) {
 
 const char *aclGetTensorDescName(aclTensorDesc *desc) { return read_desc(__func__, desc)->name; }
 
-aclError aclGetTensorDescDimV2(const aclTensorDesc *desc, size_t index, int64_t *dimSize) {
-  belay_legacy_desc *found = NULL;
-  BELAY_API_TRY(find_desc(desc, &found));
-  BELAY_API_TRY(BELAY_IN_RANGE(index, 0, found->shape.rank - 1));
-  BELAY_API_TRY(BELAY_NOT_NULL(dimSize));
+static belay_status read_dim(const aclTensorDesc *desc, size_t index, int64_t *dimSize) {
+  belay_aclop_desc *found = NULL;
+  BELAY_TRY(find_desc(desc, &found));
+  BELAY_TRY(BELAY_IN_RANGE(index, 0, found->shape.rank - 1));
+  BELAY_TRY(BELAY_NOT_NULL(dimSize));
   *dimSize = found->shape.dims[index];
-  return ACL_SUCCESS;
+  return BELAY_OK;
+}
+
+aclError aclGetTensorDescDimV2(const aclTensorDesc *desc, size_t index, int64_t *dimSize) {
+  return BELAY_API_RESULT(read_dim(desc, index, dimSize));
+}
+
+int64_t aclGetTensorDescDim(const aclTensorDesc *desc, size_t index) {
+  int64_t size = -1;
+  (void)BELAY_API_RESULT(read_dim(desc, index, &size));
+  return size;
 }
 
 void aclSetTensorDescName(aclTensorDesc *desc, const char *name) {
-  belay_legacy_desc *found = NULL;
+  belay_aclop_desc *found = NULL;
   if (BELAY_API_RESULT(find_desc(desc, &found)) == ACL_SUCCESS && name != found->name)
     (void)snprintf(found->name, sizeof found->name, "%s", name ? name : "");
 }
 
 aclError aclSetTensorFormat(aclTensorDesc *desc, aclFormat format) {
-  belay_legacy_desc *found = NULL;
+  belay_aclop_desc *found = NULL;
   BELAY_API_TRY(find_desc(desc, &found));
   found->storage_format = format;
   return ACL_SUCCESS;
 }
 
 aclError aclSetTensorShape(aclTensorDesc *desc, int numDims, const int64_t *dims) {
-  belay_legacy_desc *found = NULL;
+  belay_aclop_desc *found = NULL;
   BELAY_API_TRY(find_desc(desc, &found));
   return BELAY_API_RESULT(read_shape(numDims, dims, &found->storage_shape));
 }
 
+aclError aclSetTensorStorageFormat(aclTensorDesc *desc, aclFormat format) {
+  return aclSetTensorFormat(desc, format);
+}
+
+aclError aclSetTensorStorageShape(aclTensorDesc *desc, int numDims, const int64_t *dims) {
+  return aclSetTensorShape(desc, numDims, dims);
+}
+
+aclError aclSetTensorOriginFormat(aclTensorDesc *desc, aclFormat format) {
+  belay_aclop_desc *found = NULL;
+  BELAY_API_TRY(find_desc(desc, &found));
+  found->format = format;
+  return ACL_SUCCESS;
+}
+
+aclError aclSetTensorOriginShape(aclTensorDesc *desc, int numDims, const int64_t *dims) {
+  belay_aclop_desc *found = NULL;
+  BELAY_API_TRY(find_desc(desc, &found));
+  return BELAY_API_RESULT(read_shape(numDims, dims, &found->shape));
+}
+
+aclError aclSetTensorConst(aclTensorDesc *desc, void *dataBuffer, size_t length) {
+  belay_aclop_desc *found = NULL;
+  BELAY_API_TRY(find_desc(desc, &found));
+  BELAY_API_TRY(BELAY_NOT_NULL(dataBuffer));
+  BELAY_API_TRY(BELAY_IN_RANGE(length, 1, INT64_MAX));
+  void *copy = malloc(length);
+  if (!copy) return BELAY_API_FAIL(BELAY_OUT_OF_MEMORY, "cannot allocate %zu bytes", length);
+  free(found->constant.data);
+  found->constant = (belay_aclop_buffer){memcpy(copy, dataBuffer, length), length};
+  return ACL_SUCCESS;
+}
+
 aclError aclSetTensorPlaceMent(aclTensorDesc *desc, aclMemType memType) {
-  belay_legacy_desc *found = NULL;
+  belay_aclop_desc *found = NULL;
   BELAY_API_TRY(find_desc(desc, &found));
   BELAY_API_TRY(BELAY_IN_RANGE(memType, ACL_MEMTYPE_DEVICE, ACL_MEMTYPE_HOST_COMPILE_INDEPENDENT));
   found->placement = memType;
@@ -126,15 +171,15 @@ aclError aclSetTensorPlaceMent(aclTensorDesc *desc, aclMemType memType) {
 
 // Data buffers.
 
-static belay_legacy_buffer read_buffer(const char *function, const aclDataBuffer *dataBuffer) {
-  const belay_legacy_buffer *found = NULL;
+static belay_aclop_buffer read_buffer(const char *function, const aclDataBuffer *dataBuffer) {
+  const belay_aclop_buffer *found = NULL;
   const belay_status status = BELAY_HANDLE_FIND(dataBuffer, BELAY_HANDLE_DATA_BUFFER, &found);
   (void)belay_api_result(function, status);
-  return found ? *found : (belay_legacy_buffer){0};
+  return found ? *found : (belay_aclop_buffer){0};
 }
 
 aclDataBuffer *aclCreateDataBuffer(void *data, size_t size) {
-  const belay_legacy_buffer buffer = {data, size};
+  const belay_aclop_buffer buffer = {data, size};
   return create(__func__, BELAY_HANDLE_DATA_BUFFER, &buffer, sizeof buffer);
 }
 
@@ -143,9 +188,9 @@ aclError aclDestroyDataBuffer(const aclDataBuffer *dataBuffer) {
 }
 
 aclError aclUpdateDataBuffer(aclDataBuffer *dataBuffer, void *data, size_t size) {
-  belay_legacy_buffer *found = NULL;
+  belay_aclop_buffer *found = NULL;
   BELAY_API_TRY(BELAY_HANDLE_FIND(dataBuffer, BELAY_HANDLE_DATA_BUFFER, &found));
-  *found = (belay_legacy_buffer){data, size};
+  *found = (belay_aclop_buffer){data, size};
   return ACL_SUCCESS;
 }
 
@@ -155,4 +200,13 @@ void *aclGetDataBufferAddr(const aclDataBuffer *dataBuffer) {
 
 size_t aclGetDataBufferSizeV2(const aclDataBuffer *dataBuffer) {
   return read_buffer(__func__, dataBuffer).size_bytes;
+}
+
+uint32_t aclGetDataBufferSize(const aclDataBuffer *dataBuffer) {
+  const size_t size_bytes = read_buffer(__func__, dataBuffer).size_bytes;
+  if (size_bytes <= UINT32_MAX) return (uint32_t)size_bytes;
+  (void)BELAY_API_FAIL(BELAY_RT_INVALID_ARGUMENT,
+                       "dataBuffer has %zu bytes, which only aclGetDataBufferSizeV2 can give",
+                       size_bytes);
+  return 0;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "acl/acl_op_compiler.h"
+#include "base/chip.h"
 #include "runtime/api.h"
 #include "runtime/runtime.h"
 
@@ -10,10 +11,10 @@ enum { OPTION_COUNT = ACL_OP_DEBUG_OPTION + 1 };
 
 static char *options[OPTION_COUNT];  // under the runtime's lock
 
-// Compiling is off whatever the chip: otherwise torch-npu sends every operator to the legacy
-// interface, which belay has little of.
+// With compiling on, torch-npu sends every operator that it can to the legacy interface.
 static const char *text_of(aclCompileOpt opt) {
-  return !options[opt] && opt == ACL_OP_JIT_COMPILE ? "disable" : options[opt];
+  if (options[opt] || opt != ACL_OP_JIT_COMPILE) return options[opt];
+  return belay_chip_value(BELAY_FACT_JIT_COMPILE) ? "enable" : "disable";
 }
 
 aclError aclSetCompileopt(aclCompileOpt opt, const char *value) {

@@ -80,15 +80,86 @@ static void test_conversions_rearrange(void **state) {
 
 static void test_everything_else_is_refused(void **state) {
   (void)state;
-  assert_fails(run("Iou", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), 24), 100024, "\"Iou\"");
-  assert_fails(run("Conv2D", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), 24), 107000, "2 to 3 inputs");
+  assert_fails(run("Nope", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), 24), 100024, "\"Nope\"");
+  assert_fails(run("Conv2D", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), 24), 107000,
+               "Conv2D has 1 inputs");
   assert_fails(run("Identity", describe(ACL_FLOAT, 4, ACL_FORMAT_FRACTAL_NZ), 24), 107000,
-               "output: the buffer has 24 bytes, but shape [1, 2, 1, 1, 16, 16] needs 2048");
+               "output[0]: the buffer has 24 bytes, but shape [1, 2, 1, 1, 16, 16] needs 2048");
   assert_fails(run("Identity", describe(ACL_INT32, 4, ACL_FORMAT_ND), 24), 107000, "int32");
   assert_fails(run("Identity", describe(ACL_FLOAT, 2, ACL_FORMAT_ND), 24), 107000,
                "output[0] has shape [1, 2]");
   assert_fails(run("Identity", describe(ACL_FLOAT, 4, ACL_FORMAT_ND), 20), 107000, "needs 24");
   assert_fails(run("Identity", NULL, 24), 107000, "desc is null");
+}
+
+// Runs `type` on the input, as [2, 3], and on `second`. Destroys that and the attributes.
+static aclError run_with(const char *type, aclTensorDesc *second, void *second_data,
+                         aclopAttr *attr, aclTensorDesc *result) {
+  aclTensorDesc *descs[] = {aclCreateTensorDesc(ACL_FLOAT, 2, dims + 1, ACL_FORMAT_ND), second};
+  aclDataBuffer *buffers[] = {aclCreateDataBuffer(input, INPUT_BYTES),
+                              aclCreateDataBuffer(second_data, second_data ? 8 : 0),
+                              aclCreateDataBuffer(output, OUTPUT_BYTES)};
+  for (int i = 0; i < 6; ++i) input[i] = (float)i;
+  const aclError error =
+      aclopCompileAndExecuteV2(type, second ? 2 : 1, descs, buffers, 1, &result, &buffers[2], attr,
+                               ACL_ENGINE_SYS, ACL_COMPILE_SYS, NULL, stream);
+  for (int i = 0; i < 3; ++i) assert_ok(aclDestroyDataBuffer(buffers[i]));
+  aclDestroyTensorDesc(descs[0]);
+  aclDestroyTensorDesc(second);
+  aclopDestroyAttr(attr);
+  return error;
+}
+
+static void test_constants_are_copied_or_fetched(void **state) {
+  (void)state;
+  aclTensorDesc *sums = aclCreateTensorDesc(ACL_FLOAT, 1, dims + 1, ACL_FORMAT_ND);
+  aclTensorDesc *axes = describe(ACL_INT32, 1, ACL_FORMAT_ND);
+  int32_t axis = 1;
+  assert_ok(aclSetTensorConst(axes, &axis, sizeof axis));
+  axis = 7;
+  assert_ok(run_with("ReduceSum", axes, NULL, NULL, sums));
+  assert_true(output[0] == 3 && output[1] == 12);
+
+  void *on_device = NULL;
+  assert_ok(aclrtMalloc(&on_device, 8, ACL_MEM_MALLOC_HUGE_FIRST));
+  assert_ok(aclrtMemsetAsync(on_device, 8, 0xff, 8, stream));
+  assert_ok(run_with("ReduceMax", describe(ACL_INT64, 1, ACL_FORMAT_ND), on_device, NULL, sums));
+  assert_true(output[0] == 2 && output[1] == 5);
+  assert_ok(aclrtFree(on_device));
+
+  axes = describe(ACL_INT64, 1, ACL_FORMAT_ND);
+  assert_fails(aclSetTensorConst(axes, NULL, 4), 107000, "dataBuffer is null");
+  assert_ok(aclSetTensorConst(axes, &axis, sizeof axis));
+  assert_fails(run_with("ReduceSum", axes, NULL, NULL, sums), 107000, "input[1]: the buffer has 4");
+  aclDestroyTensorDesc(sums);
+}
+
+static void test_attributes_pick_a_row_or_are_refused(void **state) {
+  (void)state;
+  aclTensorDesc *y = aclCreateTensorDesc(ACL_FLOAT, 2, dims + 1, ACL_FORMAT_ND);
+  aclopAttr *attr = aclopCreateAttr();
+  assert_ok(aclopSetAttrString(attr, "base", "replaced by a shorter value"));
+  assert_ok(aclopSetAttrListString(attr, "unread", 1, (const char *[]){"a"}));
+  assert_ok(aclopSetAttrListDataType(attr, "types", 1, (aclDataType[]){ACL_INT8}));
+  assert_ok(aclopSetAttrFloat(attr, "base", 2));
+  assert_ok(run_with("Log", NULL, NULL, attr, y));
+  assert_true(output[1] == 0 && output[2] == 1 && output[4] == 2);
+
+  assert_ok(aclopSetAttrFloat(attr = aclopCreateAttr(), "base", 3));
+  assert_fails(run_with("Log", NULL, NULL, attr, y), 107000, "the attribute base is 3, but");
+  assert_fails(run_with("ThresholdV2D", NULL, NULL, NULL, y), 107000, "threshold is not set");
+  assert_ok(aclopSetAttrString(attr = aclopCreateAttr(), "diagonal", "one"));
+  assert_fails(run_with("Tril", NULL, NULL, attr, y), 107000, "must be one integer");
+  aclDestroyTensorDesc(y);
+}
+
+static void test_a_shape_may_follow_from_the_data(void **state) {
+  (void)state;
+  aclTensorDesc *places = aclCreateTensorDesc(ACL_INT64, 2, (int64_t[]){6, 2}, ACL_FORMAT_ND);
+  assert_ok(run_with("NonZero", NULL, NULL, NULL, places));
+  assert_true(aclGetTensorDescDim(places, 0) == 5 && aclGetTensorDescDim(places, 2) == -1);
+  assert_memory_equal(output, ((int64_t[]){0, 1, 0, 2, 1, 0, 1, 1, 1, 2}), 80);
+  aclDestroyTensorDesc(places);
 }
 
 static void test_descriptors_read_back_until_destroyed(void **state) {
@@ -102,6 +173,11 @@ static void test_descriptors_read_back_until_destroyed(void **state) {
               aclGetTensorDescFormat(desc) == ACL_FORMAT_NCL);
   assert_string_equal(aclGetTensorDescName(desc), "x");
   assert_fails(aclGetTensorDescDimV2(desc, 3, &dim), 107000, "index is 3");
+  assert_ok(aclSetTensorOriginShape(desc, 2, dims) | aclSetTensorOriginFormat(desc, ACL_FORMAT_NC));
+  assert_ok(aclSetTensorStorageShape(desc, 1, dims + 1) |
+            aclSetTensorStorageFormat(desc, ACL_FORMAT_ND));
+  assert_true(aclGetTensorDescNumDims(desc) == 2 && aclGetTensorDescSize(desc) == 4 &&
+              aclGetTensorDescFormat(desc) == ACL_FORMAT_NC);
   assert_fails(aclopSetAttrInt((aclopAttr *)desc, "a", 1), 107017, "must be a set of attributes");
   aclDestroyTensorDesc(desc);
   assert_int_equal(aclGetTensorDescType(desc), ACL_DT_UNDEFINED);
@@ -111,6 +187,7 @@ static void test_descriptors_read_back_until_destroyed(void **state) {
   aclDataBuffer *buffer = aclCreateDataBuffer(NULL, 0);
   assert_ok(aclUpdateDataBuffer(buffer, input, 8));
   assert_true(aclGetDataBufferAddr(buffer) == input && aclGetDataBufferSizeV2(buffer) == 8);
+  assert_int_equal(aclGetDataBufferSize(buffer), 8);
   assert_ok(aclDestroyDataBuffer(buffer));
   assert_fails(aclDestroyDataBuffer(buffer), 107017, "destroyed");
 }
@@ -133,6 +210,9 @@ int main(void) {
       legacy_test(test_identity_copies_in_stream_order),
       legacy_test(test_conversions_rearrange),
       legacy_test(test_everything_else_is_refused),
+      legacy_test(test_constants_are_copied_or_fetched),
+      legacy_test(test_attributes_pick_a_row_or_are_refused),
+      legacy_test(test_a_shape_may_follow_from_the_data),
       legacy_test(test_descriptors_read_back_until_destroyed),
       legacy_test(test_compile_options_read_back),
   };
