@@ -25,25 +25,38 @@ static vu32 gather_bytes(const belay_matrix *x, int64_t row, int64_t column, int
   return (vu32)vf32_load(bytes);
 }
 
+// Stores `count` bytes from column `c` on, and gives `excess` with theirs.
+BELAY_INLINE vu32 put_row(gemm_step step, vu32 bytes, int64_t c, int64_t count, int64_t quads,
+                          float *to, vu32 excess) {
+  const int64_t lanes = (count + 3) >> 2;
+  if (step == GEMM_QUAD) {
+    vf32_store_as(ACL_FLOAT, to, c >> 2, lanes, (vf32)bytes);
+    return excess + vu32_dot_quads((vu32){0} + VECTOR_QUAD_BIAS, bytes, (vu32){0});
+  }
+  vf32_store_as(ACL_FLOAT, to, c >> 2, lanes, (vf32)vu32_even_bytes(bytes));
+  vf32_store_as(ACL_FLOAT, to, quads + (c >> 2), lanes, (vf32)vu32_odd_bytes(bytes));
+  return excess;
+}
+
 static void pack_rows(gemm_step step, const belay_matrix *x, const belay_submatrix *block,
                       float *to, int64_t to_stride) {
-  const int64_t quads = belay_ceil_div(block->columns, 4);
-  for (int64_t r = 0; r < block->rows; ++r, to += to_stride) {
-    const char *row = belay_matrix_at(x, block->row + r, block->column);
+  enum { ROWS_AHEAD = 4 };
+  const int64_t columns = block->columns, stride = x->row_stride;
+  const int64_t quads = (columns + 3) >> 2;
+  const bool is_dense = x->column_stride == 1;
+  const char *row = belay_matrix_at(x, block->row, block->column);
+  for (int64_t r = 0; r < block->rows; ++r, row += stride, to += to_stride) {
     vu32 excess = {0};
-    for (int64_t c = 0; c < block->columns; c += BYTES) {
-      const int64_t count = belay_min(BYTES, block->columns - c);
-      const int64_t lanes = (count + 3) >> 2;
-      const vu32 bytes = x->column_stride == 1
-                             ? vu32_load_bytes(row + c, count)
-                             : gather_bytes(x, block->row + r, block->column + c, count);
-      if (step == GEMM_QUAD) {
-        vf32_store_as(ACL_FLOAT, to, c >> 2, lanes, (vf32)bytes);
-        excess = vu32_dot_quads((vu32){0} + VECTOR_QUAD_BIAS, bytes, excess);
-      } else {
-        vf32_store_as(ACL_FLOAT, to, c >> 2, lanes, (vf32)vu32_even_bytes(bytes));
-        vf32_store_as(ACL_FLOAT, to, quads + (c >> 2), lanes, (vf32)vu32_odd_bytes(bytes));
-      }
+    int64_t c = 0;
+    for (; is_dense && c + BYTES <= columns; c += BYTES) {
+      belay_prefetch(row, c + ROWS_AHEAD * stride);
+      excess = put_row(step, (vu32)vf32_load(row + c), c, BYTES, quads, to, excess);
+    }
+    for (; c < columns; c += BYTES) {
+      const int64_t count = belay_min(BYTES, columns - c);
+      const vu32 bytes = is_dense ? vu32_load_bytes(row + c, count)
+                                  : gather_bytes(x, block->row + r, block->column + c, count);
+      excess = put_row(step, bytes, c, count, quads, to, excess);
     }
     if (step == GEMM_QUAD) memcpy(to + quads, &(uint32_t){-vu32_sum(excess)}, sizeof(uint32_t));
   }

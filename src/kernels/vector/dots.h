@@ -55,9 +55,22 @@ BELAY_INLINE vu32 vu32_dot_quads(vu32 u, vu32 s, vu32 sum) {
 }
 
 BELAY_INLINE uint32_t vu32_sum(vu32 x) {
+#if defined(VECTOR_AVX512) || defined(VECTOR_AVX2)
+  typedef uint32_t four __attribute__((vector_size(16)));
+#if defined(VECTOR_AVX512)
+  const __m256i y = _mm256_add_epi32(_mm512_castsi512_si256((__m512i)x),
+                                     _mm512_extracti64x4_epi64((__m512i)x, 1));
+#else
+  const __m256i y = (__m256i)x;
+#endif
+  four z = (four)_mm256_castsi256_si128(y) + (four)_mm256_extracti128_si256(y, 1);
+  z += (four)_mm_unpackhi_epi64((__m128i)z, (__m128i)z);
+  return z[0] + z[1];
+#else
   uint32_t sum = 0;
   for (int i = 0; i < VF32_LANES; ++i) sum += x[i];
   return sum;
+#endif
 }
 
 // `count` bytes, which are a vector at most, and then zeros.

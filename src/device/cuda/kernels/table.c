@@ -38,6 +38,7 @@ static const struct {
     {&belay_kernel_matmul, belay_cuda_lower_matmul},
     {&belay_kernel_wide_matmul, belay_cuda_lower_wide_matmul},
     {&belay_kernel_quantized_matmul, belay_cuda_lower_quantized_matmul},
+    {&belay_kernel_integer_matmul, belay_cuda_lower_integer_matmul},
     {&belay_kernel_grouped_matmul, belay_cuda_lower_grouped_matmul},
     {&belay_kernel_conv, belay_cuda_lower_conv},
     {&belay_kernel_conv_transposed, belay_cuda_lower_conv_transposed},

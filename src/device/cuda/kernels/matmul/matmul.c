@@ -199,6 +199,62 @@ void belay_cuda_lower_quantized_matmul(belay_cuda_builder *b, const belay_call *
     multiply_panels(b, &p, &weights);
 }
 
+static void add_part(belay_cuda_builder *b, const belay_call *call, const belay_view *part,
+                     void *sums, bool is_first, bool is_last) {
+  static const char *const names[][2] = {{"bias", "bias_strides"},
+                                         {"columns", "columns_strides"},
+                                         {"rows", "rows_strides"},
+                                         {"out", "out_strides"}};
+  belay_cuda_begin(b, "add_part", "device/cuda/kernels/matmul/add_part.cuh");
+  belay_cuda_constant(b, "RANK", part->rank);
+  for (int i = 0; i < 4; ++i) {
+    const belay_view *view = i < 3 ? &call->inputs[2 + i] : &call->outputs[0];
+    int64_t strides[BELAY_MAX_RANK] = {0};
+    for (int32_t d = 0; belay_view_present(view) && d < view->rank; ++d)
+      strides[d] = view->dims[d] == 1 ? 0 : view->strides[d];
+    belay_cuda_operand(b, names[i][0], view);
+    belay_cuda_integers(b, names[i][1], strides, part->rank);
+  }
+  belay_cuda_shape(b, "shape", part->dims, part->rank);
+  belay_cuda_operand(b, "part", part);
+  belay_cuda_pointer(b, "sums", "uint32_t", sums);
+  belay_cuda_integer(b, "is_first", is_first);
+  belay_cuda_integer(b, "is_last", is_last);
+  belay_cuda_integer(b, "count", part->numel);
+  belay_cuda_launch(b, belay_cuda_grid_for(part->numel, 256));
+}
+
+// On tensor cores, in float16. A product of two int8 is at most 2^14, so each part of the depth
+// adds up exactly in float32.
+void belay_cuda_lower_integer_matmul(belay_cuda_builder *b, const belay_call *call) {
+  enum { EXACT_DEPTH = 1 << 10 };
+  operands held;
+  const belay_call moved =
+      on_device(b, call, 5, ((const belay_matmul_params *)call->params)->cut, &held);
+  const belay_view *out = &call->outputs[0];
+  const belay_view part = belay_cuda_temporary(b, ACL_FLOAT, out->dims, out->rank);
+  const belay_view factors[] = {held.inputs[0], held.inputs[1], {.dtype = ACL_DT_UNDEFINED}};
+  belay_cuda_product given = describe(&(belay_call){.inputs = factors, .outputs = &part}, NULL);
+  belay_cuda_product halves = given;
+  const int64_t depth = given.gemm.k;
+  for (int which = BELAY_GEMM_A; which <= BELAY_GEMM_B; ++which) {
+    belay_cuda_product_relocate(b, &halves, which, ACL_FLOAT16,
+                                which == BELAY_GEMM_B && given.gemm.b.row_stride == 1);
+    if (depth > 0) belay_cuda_product_copy(b, &halves, which, &given, which);
+  }
+  void *sums = depth > EXACT_DEPTH ? belay_cuda_scratch(b, 4 * out->numel) : NULL;
+  const int64_t mark = belay_cuda_scratch_mark(b);
+  for (int64_t start = 0; start == 0 || start < depth; start += EXACT_DEPTH) {
+    belay_cuda_product piece = halves;
+    piece.gemm.k = belay_min(EXACT_DEPTH, depth - start);
+    piece.gemm.a.data = belay_matrix_at(&halves.gemm.a, 0, start);
+    piece.gemm.b.data = belay_matrix_at(&halves.gemm.b, start, 0);
+    belay_cuda_multiply_whole(b, &piece);
+    add_part(b, &moved, &part, sums, start == 0, start + EXACT_DEPTH >= depth);
+    belay_cuda_scratch_rewind(b, mark);
+  }
+}
+
 static void lower_group(belay_cuda_builder *b, const belay_call *call, int64_t group) {
   const belay_group_params *params = call->params;
   const belay_view *list = &call->inputs[BELAY_GROUP_LIST];
@@ -226,10 +282,12 @@ void belay_cuda_lower_grouped_matmul(belay_cuda_builder *b, const belay_call *ca
   const belay_group_params *params = call->params;
   const belay_view *out = &call->outputs[0];
   if (!belay_dtype_in(call->inputs[BELAY_GROUP_SHARED].dtype, BELAY_GEMM_TYPES) ||
-      belay_view_present(&call->inputs[BELAY_GROUP_ORDER]) || params->clears_rest) {
+      belay_view_present(&call->inputs[BELAY_GROUP_ORDER])) {
     belay_cuda_decline(b);
     return;
   }
+  if (params->clears_rest)
+    belay_cuda_clear(b, out->data, belay_dtype_bytes(out->dtype, out->numel));
   const int64_t mark = belay_cuda_scratch_mark(b);
   for (int64_t group = 0; out->numel && group < params->count; ++group) {
     lower_group(b, call, group);
