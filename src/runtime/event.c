@@ -202,20 +202,24 @@ static belay_status record_on(aclrtEvent event, aclrtStream stream) {
   belay_stream *found = NULL;
   BELAY_TRY(find_both(event, stream, &self, &found));
   record latest = {.captured = belay_capture_now(found), .stream = found->handle};
-  if (self->flag == ACL_EVENT_IPC)
-    BELAY_TRY(belay_shared_event_record(self->word, found));
-  else if (self->word)
+  const bool is_shared = self->flag == ACL_EVENT_IPC;
+  if (self->word && !is_shared) {
     BELAY_TRY(use_flag(self, found, BELAY_COMMAND_STORE, true));
-  if (self->word && latest.captured.graph) return replace(event, (record){.is_replayed = true});
+    if (latest.captured.graph) return replace(event, (record){.is_replayed = true});
+  }
   if (!latest.captured.graph) {
     BELAY_TRY(belay_capture_check_default(found, "aclrtRecordEvent"));
     BELAY_TRY(belay_marker_create(found->queue, true, &latest.marker));
     BELAY_OBSERVE(BELAY_ACTIVITY_RECORD, .stream = found->handle, .marker = latest.marker);
-  } else {
+  } else if (!is_shared) {
     BELAY_OBSERVE(BELAY_ACTIVITY_CAPTURE_RECORD, .graph = latest.captured.graph,
                   .stream = found->handle, .object = event);
   }
-  return replace(event, latest);
+  // Behind the marker, so that no process sees the event complete before this one does.
+  const belay_status status = is_shared ? belay_shared_event_record(self->word, found) : BELAY_OK;
+  if (status == BELAY_OK) return replace(event, latest);
+  record_deinit(&latest);
+  return status;
 }
 
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {

@@ -140,6 +140,18 @@ belay_status belay_graph_find(aclmdlRI modelRI, belay_graph **out_graph) {
   return find_finished(modelRI, false, out_graph);
 }
 
+aclError aclmdlRIGetId(aclmdlRI modelRI, uint32_t *modelRIId) {
+  static uint32_t last_id;
+  belay_graph *graph = NULL;
+  BELAY_API_TRY(BELAY_HANDLE_FIND(modelRI, BELAY_HANDLE_GRAPH, &graph));
+  BELAY_API_TRY(BELAY_NOT_NULL(modelRIId));
+  belay_runtime_lock();
+  if (graph->id == 0) graph->id = ++last_id;
+  *modelRIId = graph->id;
+  belay_runtime_unlock();
+  return ACL_SUCCESS;
+}
+
 // Replaying.
 
 // One replay's copy of a graph's nodes, for what differs between replays: serial numbers and

@@ -37,6 +37,7 @@ typedef struct belay_condition {
 struct belay_graph {
   belay_command_list list;  // its references are the program's, and one for each queued replay
   aclmdlRI handle;
+  uint32_t id;  // given when it is first asked for
   belay_arena arena;
   belay_command_node **end;
   void *blocks;                         // a search tree of the memory that it retains

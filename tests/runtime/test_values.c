@@ -232,6 +232,10 @@ static void test_conditions_nest(void **state) {
     assert_ok(aclmdlRIExecute(graph, -1));
     assert_int_equal(number, expected[i % 4]);
   }
+  uint32_t ids[3] = {0};
+  assert_ok(aclmdlRIGetId(graph, ids) | aclmdlRIGetId(body, ids + 1) |
+            aclmdlRIGetId(graph, ids + 2));
+  assert_true(ids[0] != ids[1] && ids[0] == ids[2]);
   assert_fails(aclmdlRIDestroy(body), 107000, "the body of a condition");
   assert_ok(aclmdlRIDestroy(graph));
   assert_int_equal(free_memory_bytes(), before_bytes);

@@ -16,6 +16,7 @@ THIN_LIBRARIES = (
     "graph",
     "acl_tdt_channel",
     "atb",
+    "ascend_hal",
 )
 
 # For each library, a program that links with it alone, and what that prints.

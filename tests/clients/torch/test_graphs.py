@@ -2,9 +2,9 @@
 
 import json
 
+import pytest
 import torch
 import torch_npu
-from torch_npu.npu._npugraph_conditional_nodes import NPUGraphCaptureControlFlowOpDispatchMode
 
 
 def test_a_group_is_updated_while_its_replay_waits(tmp_path):
@@ -33,9 +33,10 @@ def test_a_group_is_updated_while_its_replay_waits(tmp_path):
 
 
 def test_a_condition_is_decided_in_each_replay():
+    nodes = pytest.importorskip("torch_npu.npu._npugraph_conditional_nodes", reason="new in 2.12")
     x, predicate = torch.arange(4.0).npu(), torch.tensor(True).npu()
     graph = torch.npu.NPUGraph()
-    with torch.npu.graph(graph), NPUGraphCaptureControlFlowOpDispatchMode():
+    with torch.npu.graph(graph), nodes.NPUGraphCaptureControlFlowOpDispatchMode():
         y = torch.ops.higher_order.cond(predicate, lambda x: x + 1, lambda x: x * 3, (x,))
     for value in (True, False, True):
         predicate.fill_(value)
