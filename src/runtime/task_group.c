@@ -151,8 +151,8 @@ aclError aclmdlRICaptureTaskGrpEnd(aclrtStream stream, aclrtTaskGrp *handle) {
                           "stream has no task group open; call aclmdlRICaptureTaskGrpBegin first");
   belay_task_group *group = NULL;
   BELAY_API_TRY(BELAY_HANDLE_FIND(closed, BELAY_HANDLE_TASK_GROUP, &group));
-  BELAY_API_TRY(
-      belay_stream_enqueue(found, &(belay_command){.kind = BELAY_COMMAND_GROUP, .group = {group}}));
+  BELAY_API_TRY(belay_stream_enqueue(
+      found, &(belay_command){.kind = BELAY_COMMAND_GROUP, .group = {.group = group}}));
   *handle = closed;
   return ACL_SUCCESS;
 }

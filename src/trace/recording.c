@@ -176,8 +176,8 @@ static uint64_t wanted_activities(void) {
 }
 
 static void finish(void) {
-  if (is_on && belay_recording_stop() != BELAY_OK)
-    belay_output_warn_once("profiler", &(atomic_bool){false});
+  static atomic_bool has_warned;
+  if (is_on && belay_recording_stop() != BELAY_OK) belay_output_warn_once("profiler", &has_warned);
 }
 
 static const belay_observer observer = {NULL, wanted_activities, observe, finish};
