@@ -250,6 +250,7 @@ exports: toolkit
 ## time operators and models beside their peers
 bench: stage torch-env $(BUILD)/bench/libbench_aten.so
 	@tools/require.sh bench
+	"$(TORCH)/bin/python" -m pip install --quiet --root-user-action=ignore -r bench/requirements.txt
 	cmake --build "$(BUILD)" -j $(JOBS) --target bench_libraries
 	BELAY_BENCH_LIBRARIES="$(BUILD)/bench" "$(STAGE)/bin/belay" run -- \
 	  "$(TORCH)/bin/python" -m bench --json "$(BUILD)/bench.json" $(BENCH_FLAGS)

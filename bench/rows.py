@@ -179,7 +179,6 @@ def models() -> Iterator[Row]:
     for name, unit, amount, target, case, *args in (
         ("GPT-2 forward, 256 tokens", "tokens/s", 256, 1, "gpt2_forward", 256),
         ("GPT-2 training step, 2 x 128", "tokens/s", 256, 1, "gpt2_step", 2, 128),
-        ("ResNet-18 forward, 8 images", "images/s", 8, 0.8, "resnet_forward", 8),
     ):
         ours = Side("belay", f"models.{case}", ("npu", *args), figure=rate(amount * 1e9))
         peer = replace(ours, label="PyTorch", args=("cpu", *args), env=MODEL_ON_CPU)
@@ -187,6 +186,39 @@ def models() -> Iterator[Row]:
         yield row
         if case == "gpt2_forward":
             yield replace(row, name=f"{name}, no queue", belay=replace(ours, env=ON_BELAY))
+
+
+def convolutional() -> Iterator[Row]:
+    for name, images, eager_target, graph_target in (
+        ("ResNet-18", 1, 1, 1.2),
+        ("ResNet-18", 8, 1, 1.2),
+        ("ResNet-50", 1, 1, 1.2),
+        ("MobileNetV2", 1, 0.8, 1),
+        ("MobileNetV2", 8, 0.8, 1),
+    ):
+        ours = Side("belay", "vision.forward", ("npu", name, images), figure=rate(images * 1e9))
+        graph = replace(ours, args=("graph", name, images))
+        onnx = replace(ours, label="ONNX Runtime", args=("onnx", name, images), env=MODEL_ON_CPU)
+        eager = replace(onnx, label="PyTorch", args=("cpu", name, images))
+        title = f"{name} forward, batch of {images}"
+        yield Row(title, "images/s", ours, (Target((onnx,), eager_target), Target((eager,), 1)), 5)
+        yield Row(f"{title}, as a graph", "images/s", graph, (Target((onnx,), graph_target),), 5)
+    for images, side, inputs, outputs, taps, stride, groups in (
+        (8, 224, 3, 64, 7, 2, 1),
+        (8, 56, 64, 64, 3, 1, 1),
+        (3, 19, 200, 136, 3, 2, 1),
+        (1, 7, 512, 512, 3, 1, 1),
+        (8, 56, 24, 144, 1, 1, 1),
+        (1, 7, 960, 320, 1, 1, 1),
+        (8, 56, 144, 144, 3, 2, 144),
+        (8, 14, 480, 480, 5, 1, 480),
+    ):
+        flops = 2 * images * ((side - 1) // stride + 1) ** 2 * taps**2 * inputs * outputs / groups
+        case = ("vision.layer", rate(flops), images, side, inputs, outputs, taps, stride, groups)
+        name = f"{taps} x {taps} by {stride}, {images} x {inputs} x {side} x {side}"
+        name += f" to {outputs}" if groups == 1 else ", depthwise"
+        peer = replace(pytorch(*case), label="oneDNN")
+        yield Row(name, "GFLOP/s", belay(*case), (Target((peer,), 1),), 5, 0.03)
 
 
 def threading(threads: int) -> Iterator[Row]:
@@ -295,6 +327,7 @@ def groups(threads: int, isa: str) -> dict[str, Iterator[Row]]:
         "Quantizing": quantizing(),
         "Experts and sampling": language_layers(),
         "Whole models": models(),
+        "Convolutional networks": convolutional(),
         "Threads": threading(threads),
         "Collectives": collectives(),
         "At ten times the size": growth(),

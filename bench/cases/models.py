@@ -6,8 +6,7 @@ import torch
 import transformers
 
 from bench.cases.native import Run
-from bench.cases.operators import looped, values
-from tests.clients.torch.resnet import ResNet18
+from bench.cases.operators import looped
 
 
 def gpt2(device: str, batch: int, length: int) -> tuple[Any, Any]:
@@ -38,8 +37,3 @@ def gpt2_step(device: str, batch: int, length: int) -> Run:
         optimizer.step()
 
     return looped(device, step)
-
-
-def resnet_forward(device: str, images: int) -> Run:
-    torch.manual_seed(0)
-    return inference(device, ResNet18().to(device), values(device, images, 3, 224, 224))
