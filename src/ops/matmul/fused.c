@@ -49,7 +49,7 @@ belay_status belay_plan_fused_product(belay_executor *ex, belay_product product,
   BELAY_TRY(belay_expect_rank(product.a, 2, BELAY_MAX_RANK));
   BELAY_TRY(belay_expect_rank(product.b, 2, BELAY_MAX_RANK));
   if (!binary && !unary) return belay_matmul_into(ex, &product, out);
-  const belay_tensor *y = belay_matmul_add(ex, product.a, product.b, product.addend, ACL_FLOAT);
+  const belay_tensor *y = belay_matmul_add(ex, product.a, product.b, product.addend, out->dtype);
   BELAY_TRY(belay_executor_status(ex));
   return belay_assign(
       ex, out,
