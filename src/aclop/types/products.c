@@ -3,6 +3,8 @@
 
 #include "aclop/call.h"
 #include "executor/format.h"
+#include "kernels/formulas/logic.h"
+#include "ops/bounds.h"
 #include "ops/matmul/matmul.h"
 #include "ops/reduce/reduce.h"
 #include "ops/shorthand.h"
@@ -35,13 +37,24 @@ static belay_status plan_distances(belay_executor *ex, call c) {
                         BELAY_DIM(c->in[0]->shape.rank - 1), false, ACL_FLOAT));
 }
 
+// Unlike aclnnCdistBackward, it trusts the distances that it is given, however they were rounded.
 static belay_status plan_distances_gradient(belay_executor *ex, call c) {
-  BELAY_TRY(belay_expect_rank(c->in[0], 3, BELAY_MAX_RANK));
-  for (int i = 1; i < 4; ++i) BELAY_TRY(belay_expect_shape(c->in[i], &c->in[0]->shape));
-  if (belay_tensor_numel(c->in[0]) == 0) return belay_copy(ex, c->out[0], belay_integer(ex, 0));
-  return BELAY_RUN(c, "CdistBackward($0, $1, $2, $3, p=2, dx1)", belay_select(ex, c->in[0], -1, 0),
-                   belay_select(ex, c->in[1], -2, 0), belay_select(ex, c->in[2], -3, 0),
-                   belay_select(ex, c->in[3], -1, 0));
+  const belay_tensor *dy = c->in[0], *y = c->in[3], *zero = belay_integer(ex, 0);
+  const double p = belay_aclop_real(c, "p", 2);
+  BELAY_TRY(belay_expect_rank(dy, 3, BELAY_MAX_RANK));
+  for (int i = 1; i < 4; ++i) BELAY_TRY(belay_expect_shape(c->in[i], &dy->shape));
+  if (p != -1) BELAY_TRY(belay_expect_between("p", p, 0, INFINITY));
+  if (p == 0) return belay_copy(ex, c->out[0], zero);
+  const belay_tensor *difference = belay_f32(ex, sub, c->in[1], c->in[2]);
+  const belay_tensor *gap = belay_f32(ex, abs, difference);
+  const belay_tensor *slope =
+      p == -1 ? belay_f32(ex, ge, gap, y)
+              : belay_f32(ex, pow, belay_f32(ex, div, gap, y), belay_real(ex, p - 1));
+  slope =
+      belay_f32(ex, where, gap, belay_f32(ex, mul, slope, belay_f32(ex, sign, difference)), zero);
+  return belay_assign(
+      ex, c->out[0],
+      belay_f32_sum(ex, belay_f32(ex, mul, slope, dy), BELAY_DIM(dy->shape.rank - 2)));
 }
 
 static belay_status plan_triangular_solve(belay_executor *ex, call c) {
