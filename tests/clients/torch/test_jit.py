@@ -20,7 +20,7 @@ from tests.clients.torch.test_training import distance, gradients
 def gpt2():
     config = transformers.GPT2Config(vocab_size=500, n_positions=32, n_embd=64, n_layer=2, n_head=4)
     config.resid_pdrop = config.embd_pdrop = config.attn_pdrop = 0.0
-    # On the older chips, torch-npu fails by itself in scaled_dot_product_attention with compiling on.
+    # On the older chips, torch-npu's own checks stop scaled_dot_product_attention.
     config._attn_implementation = "sdpa" if os.environ["BELAY_SOC"] == "A2" else "eager"
     tokens = torch.randint(500, (2, 24))
     return transformers.GPT2LMHeadModel(config), tokens, lambda y: y.logits

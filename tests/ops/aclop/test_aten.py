@@ -218,7 +218,7 @@ def new(function):
         MATRIX,
         torch.tensor([[3, 0, -1, 1, 1, 1]] * 5),
     ),
-    ("GroupNorm", lambda x, w, b: F.group_norm(x, 2, w, b), IMAGE, rand(4), rand(4)),
+    ("GroupNormSwish", lambda x, w, b: F.group_norm(x, 2, w, b), IMAGE, rand(4), rand(4)),
     ("Quantize", lambda x: torch.quantize_per_tensor(x, 0.13, 3, torch.qint8).int_repr(), X),
 )
 def test_results(row):

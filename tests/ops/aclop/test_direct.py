@@ -106,10 +106,10 @@ CASES = {
         gradients(depthwise, X, FILTER)[0],
     ),
     "DepthwiseConv2DBackpropFilter": ([X, SIZE, DY], DEPTHWISE, gradients(depthwise, X, FILTER)[1]),
-    "GroupNormSwish": (
+    "GroupNorm": (
         [X, ROW, -ROW],
-        {"num_groups": 2, "eps": 0.5, "activate_swish": 0},
-        *(F.group_norm(X, 2, ROW, -ROW, 0.5), GROUPS.mean(2), (GROUPS.var(2, False) + 0.5).rsqrt()),
+        {"num_groups": 2, "eps": 0.5},
+        *(F.group_norm(X, 2, ROW, -ROW, 0.5), GROUPS.mean(2), GROUPS.var(2, False)),
     ),
 }
 
