@@ -14,8 +14,15 @@
 
 enum { MAX_LOOPS = 32, MAX_SHARES = 64 };
 
-// A loop's `members` word: two flags, and above them the count of helpers inside.
+// Writes to one cache line take turns, so helpers come and go by several doors.
+enum { SHARES_PER_DOOR = 8, MAX_DOORS = MAX_SHARES / SHARES_PER_DOOR };
+
+// A door's word: two flags, and above them the count of helpers that are inside or trying it.
 enum { ADMITS = 1, OWNER_ASLEEP = 2, ONE_HELPER = 4 };
+
+typedef struct door {
+  alignas(64) atomic_uint word;
+} door;
 
 typedef struct share {
   alignas(64) atomic_int_least64_t next;  // in grains, as is `end`
@@ -24,20 +31,20 @@ typedef struct share {
 
 // Loops live in static slots, so a helper may look at one that has just ended.
 typedef struct loop {
-  alignas(64) atomic_uint members;
-  atomic_int status;
+  alignas(64) atomic_int status;  // this line is only read while the loop runs, unless it fails
+  atomic_int door_count;
   belay_range_fn body;
   void *context;
   int64_t count;
   int64_t grain;
   int share_count;
+  door doors[MAX_DOORS];
   share shares[MAX_SHARES];
   char message[BELAY_MESSAGE_CAPACITY];
 } loop;
 
 static loop loops[MAX_LOOPS];
-static alignas(64) atomic_uint taken_slots;
-static struct { alignas(64) atomic_uint slots; } open_loops;
+static struct { alignas(64) atomic_uint slots; } taken_loops, open_loops;
 
 static _Thread_local bool inside_loop;
 static _Thread_local unsigned last_helped;
@@ -47,9 +54,10 @@ static unsigned slot_bit(const loop *target) { return 1U << (target - loops); }
 bool belay_loops_open(void) { return open_loops.slots != 0; }
 
 void belay_loops_forget(void) {
-  taken_slots = 0;
+  taken_loops.slots = 0;
   open_loops.slots = 0;
-  for (int i = 0; i < MAX_LOOPS; ++i) loops[i].members = 0;
+  for (int i = 0; i < MAX_LOOPS; ++i)
+    for (int j = 0; j < MAX_DOORS; ++j) loops[i].doors[j].word = 0;
 }
 
 // Claims half of what is left: few claims, and yet single grains at the end to even out the load.
@@ -89,8 +97,10 @@ static void run_ranges(loop *target, bool is_owner, const belay_signal *waiter) 
       run_range(target, begin, end);
       if (!is_owner && wanted_elsewhere(target, waiter)) return;
     }
+    // Another thread has found every share empty, which spares this one a cache miss for each.
+    if (!(open_loops.slots & slot_bit(target))) return;
   }
-  if (open_loops.slots & slot_bit(target)) open_loops.slots &= ~slot_bit(target);
+  open_loops.slots &= ~slot_bit(target);
 }
 
 void belay_loops_help(const belay_signal *waiter) {
@@ -100,37 +110,39 @@ void belay_loops_help(const belay_signal *waiter) {
   last_helped = (unsigned)__builtin_ctz(later ? later : slots);
   loop *target = &loops[last_helped];
 
-  unsigned members = ADMITS;
-  while (!atomic_compare_exchange_weak(&target->members, &members, members + ONE_HELPER))
-    if (!(members & ADMITS)) return;
-  // Helpers wake each other, so that the owner pays for two wake-ups at most.
-  if ((int)(members / ONE_HELPER) + 2 < target->share_count) belay_pool_recruit(2);
-  inside_loop = true;
-  run_ranges(target, false, waiter);
-  inside_loop = false;
-  if (atomic_fetch_sub(&target->members, ONE_HELPER) == (ONE_HELPER | OWNER_ASLEEP))
-    belay_futex_wake(&target->members);
+  // The count may be that of an earlier loop in the slot. Any door that admits will do.
+  const int door_count = atomic_load_explicit(&target->door_count, memory_order_relaxed);
+  atomic_uint *word = &target->doors[belay_pool_thread_index() % door_count].word;
+  // An addition cannot fail, where a crowd's compare-and-swaps would take quadratic time.
+  const unsigned found = atomic_fetch_add(word, ONE_HELPER);
+  if (found & ADMITS) {
+    // Helpers wake each other, so that the owner pays for two wake-ups at most.
+    if ((int)(found / ONE_HELPER) * door_count + 2 < target->share_count) belay_pool_recruit(2);
+    inside_loop = true;
+    run_ranges(target, false, waiter);
+    inside_loop = false;
+  }
+  if (atomic_fetch_sub(word, ONE_HELPER) == (ONE_HELPER | OWNER_ASLEEP)) belay_futex_wake(word);
 }
 
 // Null if too many loops are running, in which case the workers are busy anyway.
 static loop *take_slot(void) {
-  for (unsigned taken = taken_slots; taken != ~0U;) {
+  for (unsigned taken = taken_loops.slots; taken != ~0U;) {
     const int index = __builtin_ctz(~taken);
-    if (atomic_compare_exchange_weak(&taken_slots, &taken, taken | 1U << index))
+    if (atomic_compare_exchange_weak(&taken_loops.slots, &taken, taken | 1U << index))
       return &loops[index];
   }
   return NULL;
 }
 
-static void wait_for_helpers(loop *target) {
-  unsigned members = atomic_fetch_sub(&target->members, ADMITS) - ADMITS;
+static void close_door(atomic_uint *word) {
+  unsigned seen = atomic_fetch_sub(word, ADMITS) - ADMITS;
   int64_t since_ns = 0;
-  for (unsigned i = 0; members >= ONE_HELPER && belay_pool_spin(i, &since_ns); ++i)
-    members = target->members;
-  if (members >= ONE_HELPER)
-    members = atomic_fetch_or(&target->members, OWNER_ASLEEP) | OWNER_ASLEEP;
-  for (; members >= ONE_HELPER; members = target->members)
-    belay_futex_wait(&target->members, members, BELAY_NO_DEADLINE);
+  for (unsigned i = 0; seen >= ONE_HELPER && belay_pool_spin(i, &since_ns); ++i) seen = *word;
+  if (seen < ONE_HELPER) return;
+  for (seen = atomic_fetch_or(word, OWNER_ASLEEP) | OWNER_ASLEEP; seen >= ONE_HELPER; seen = *word)
+    belay_futex_wait(word, seen, BELAY_NO_DEADLINE);
+  *word &= ~(unsigned)OWNER_ASLEEP;
 }
 
 static belay_status run_shared(loop *target, int thread_count) {
@@ -146,13 +158,15 @@ static belay_status run_shared(loop *target, int thread_count) {
   }
   target->share_count = share_count;
   atomic_store_explicit(&target->status, BELAY_OK, memory_order_relaxed);
-  // A helper that joins acquires all of the above through this store.
-  atomic_store_explicit(&target->members, ADMITS, memory_order_release);
+  const int door_count = (int)belay_ceil_div(share_count, SHARES_PER_DOOR);
+  atomic_store_explicit(&target->door_count, door_count, memory_order_relaxed);
+  // A helper that joins acquires all of the above through its door.
+  for (int i = 0; i < door_count; ++i) target->doors[i].word |= ADMITS;
   open_loops.slots |= slot_bit(target);
   belay_pool_recruit(share_count > 2 ? 2 : 1);
 
   run_ranges(target, true, NULL);
-  wait_for_helpers(target);
+  for (int i = 0; i < door_count; ++i) close_door(&target->doors[i].word);
   const belay_status status = (belay_status)target->status;
   return status == BELAY_OK ? BELAY_OK : belay_fail(status, "%s", target->message);
 }
@@ -172,6 +186,6 @@ belay_status belay_parallel_for(int64_t count, int64_t grain, belay_range_fn bod
   inside_loop = true;
   const belay_status status = run_shared(target, thread_count);
   inside_loop = false;
-  taken_slots &= ~slot_bit(target);
+  taken_loops.slots &= ~slot_bit(target);
   return status;
 }

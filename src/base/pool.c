@@ -22,6 +22,10 @@ enum { SIGNAL_RAISED = 1, SIGNAL_ASLEEP = 2 };
 // loops and the gaps between launches. After the first part, a spinner offers its core to others.
 enum { SPIN_ALONE_NS = 4000, SPIN_NS = 200000, PAUSES_PER_CLOCK_READ = 32 };
 
+// Were every idle worker to count itself and watch for jobs, each loop would cost two writes to one
+// cache line for each of them, and each job would bring them all to the lock. So only a few do.
+enum { MAX_SEARCHERS = 2 };
+
 typedef struct sleeper {
   struct sleeper *next;
   belay_signal *signal;
@@ -29,7 +33,7 @@ typedef struct sleeper {
 } sleeper;
 
 static struct {
-  pthread_once_t once;
+  alignas(64) pthread_once_t once;
   int thread_count;
   atomic_int working_count;  // those that loops may wake: all, unless the cores are shared
   atomic_int core_count;     // the threads that may be awake before spinning does harm
@@ -159,6 +163,7 @@ static void sleep_until_needed(belay_signal *signal, bool is_worker, int64_t dea
   if (!belay_loops_open() && !(is_worker && pool.job_count > 0))
     belay_futex_wait(&signal->word, SIGNAL_ASLEEP, deadline_ns);
 
+  if (!(signal->word & SIGNAL_ASLEEP)) return;  // its waker has unlisted it
   belay_spinlock_acquire(&pool.lock);
   if (signal->word & SIGNAL_ASLEEP) {
     sleeper **link = &pool.sleepers;
@@ -207,14 +212,18 @@ bool belay_pool_should_yield(const belay_signal *waiter) {
 
 // Workers.
 
-// Spins until there may be work; false if none came.
+// Spins until there may be work; false if none came. Those who are not counted glance at the jobs
+// now and then, since nobody wakes a thread that is awake.
 static bool search(void) {
-  ++pool.searching_count;
+  const bool is_counted = pool.searching_count < MAX_SEARCHERS;
+  if (is_counted) ++pool.searching_count;
   bool found = true;
   int64_t since_ns = 0;
-  for (unsigned i = 0; found && pool.job_count == 0 && !belay_loops_open(); ++i)
+  for (unsigned i = 0; found && !belay_loops_open(); ++i) {
+    if ((is_counted || i % PAUSES_PER_CLOCK_READ == 0) && pool.job_count > 0) break;
     found = belay_pool_spin(i, &since_ns);
-  --pool.searching_count;
+  }
+  if (is_counted) --pool.searching_count;
   return found;
 }
 

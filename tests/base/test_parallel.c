@@ -6,7 +6,7 @@
 #include "belay/parallel.h"
 #include "support/threads.h"
 
-enum { THREADS = 4 };
+static int thread_count;
 
 // The pool's threads: all of them, or those that are running or ready to.
 static int count_threads(bool runnable_only) {
@@ -46,11 +46,11 @@ static bool visits_each_once(int64_t count, int64_t grain) {
 
 static void test_threads_start_on_first_use(void **state) {
   (void)state;
-  assert_int_equal(belay_thread_count(), THREADS);
+  assert_int_equal(belay_thread_count(), thread_count);
   assert_true(visits_each_once(8, 8));
   assert_int_equal(count_threads(false), 0);
   assert_true(visits_each_once(9, 8));
-  assert_int_equal(count_threads(false), THREADS - 1);
+  assert_int_equal(count_threads(false), thread_count - 1);
 }
 
 static void test_every_item_is_done_once(void **state) {
@@ -74,12 +74,12 @@ static void test_the_largest_count_does_not_overflow(void **state) {
 
 static belay_status meet(void *arrived, int64_t begin, int64_t end) {
   *(atomic_int *)arrived += (int)(end - begin);
-  return test_await(arrived, THREADS) ? BELAY_OK : belay_fail(BELAY_INTERNAL, "nobody came");
+  return test_await(arrived, thread_count) ? BELAY_OK : belay_fail(BELAY_INTERNAL, "nobody came");
 }
 
 static bool all_threads_meet(void) {
   atomic_int arrived = 0;
-  return belay_parallel_for(THREADS, 1, meet, &arrived) == BELAY_OK;
+  return belay_parallel_for(thread_count, 1, meet, &arrived) == BELAY_OK;
 }
 
 static void test_idle_workers_sleep_and_all_wake(void **state) {
@@ -101,7 +101,7 @@ static belay_status fail_on_a_worker(void *arrived, int64_t begin, int64_t end) 
 static void test_a_workers_failure_reaches_the_caller(void **state) {
   (void)state;
   atomic_int arrived = 0;
-  assert_fails(belay_parallel_for(THREADS, 1, fail_on_a_worker, &arrived), BELAY_KERNEL_FAULT,
+  assert_fails(belay_parallel_for(thread_count, 1, fail_on_a_worker, &arrived), BELAY_KERNEL_FAULT,
                "from a worker");
   assert_true(visits_each_once(100, 1));
 }
@@ -144,8 +144,8 @@ static belay_status hold(void *context, int64_t begin, int64_t end) {
 
 static void *hold_or_pass(void *index) {
   if (!index)
-    return belay_parallel_for(THREADS, 1, hold, NULL) == BELAY_OK ? NULL : "never released";
-  const bool passed = test_await(&held_count, THREADS) && visits_each_once(1000, 1);
+    return belay_parallel_for(thread_count, 1, hold, NULL) == BELAY_OK ? NULL : "never released";
+  const bool passed = test_await(&held_count, thread_count) && visits_each_once(1000, 1);
   released = 1;
   return passed ? NULL : "the second loop did not finish";
 }
@@ -167,8 +167,9 @@ static void test_a_wrong_setting_is_named(void **state) {
   assert_fails(belay_pool_check_setting(), 107000, "BELAY_THREADS is \"0\", but must be");
 }
 
-int main(void) {
-  setenv("BELAY_THREADS", "4", 1);
+static int run_on(const char *count) {
+  setenv("BELAY_THREADS", count, 1);
+  thread_count = (int)strtol(count, NULL, 10);
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(test_threads_start_on_first_use),
       cmocka_unit_test(test_every_item_is_done_once),
@@ -182,4 +183,12 @@ int main(void) {
       cmocka_unit_test(test_a_wrong_setting_is_named),
   };
   return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+// A process cannot change its thread count. The child has more threads than a loop has shares.
+int main(void) {
+  const pid_t child = fork();
+  if (child == 0) return run_on("67");
+  int status = -1;
+  return waitpid(child, &status, 0) != child || status != 0 || run_on("4");
 }
