@@ -97,6 +97,7 @@ typedef struct belay_program {
   const belay_program_argument *arguments;  // for observers, in the order of the prototype
   int32_t argument_count;
   bool can_pause;  // a task has the kind BELAY_TASK_COLLECTIVE
+  bool can_fuse;   // with its neighbours in a queue: all tasks are elementwise, and settings allow
   int64_t workspace_size_bytes;
   double bytes;                  // read and written by all tasks
   double flops;                  // of the tasks whose kernels count them

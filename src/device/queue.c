@@ -12,6 +12,7 @@
 
 #include "base/clock.h"
 #include "base/float_mode.h"
+#include "device/backlog.h"
 #include "device/observer.h"
 #include "device/ring.h"
 
@@ -220,8 +221,8 @@ static outlook complete(ring_queue *queue, record *head, belay_status status) {
   const bool has_more = queue->head != queue->tail;
   if (!has_more)
     queue->head = queue->tail = 0;  // so that a shallow queue stays in the same few cache lines
-  else if (record_at(queue, queue->head)->size_bytes == 0)
-    queue->head += RING_BYTES - queue->head % RING_BYTES;
+  else
+    queue->head = skip_gap(queue, queue->head);
   const uint64_t position = atomic_load_explicit(&queue->completed, memory_order_relaxed) + 1;
   atomic_store_explicit(&queue->completed, position, memory_order_release);
   const bool dormant = has_more && queue->is_deferred && position >= queue->wanted;
@@ -256,8 +257,27 @@ static bool run_passage(ring_queue *queue, record *head, belay_status *out_statu
   return true;
 }
 
-// The same for any other command.
+// Runs the head, which can be fused, as one of the engine's fused launches. False if it is not one.
+static bool run_fused(ring_queue *queue, belay_status *out_status) {
+  if (queue->fused_count == 0) {
+    if (!queue->engine->fuse || queue->is_deferred || skips(queue)) return false;
+    belay_backlog backlog = belay_backlog_of(queue);
+    queue->fused_count = queue->engine->fuse(queue->state, &backlog);
+    if (queue->fused_count == 0) return false;
+    queue->drops_fused = false;
+  }
+  --queue->fused_count;
+  // Once one is skipped, so are the rest: they may be partly done, and cannot start again.
+  queue->drops_fused |= skips(queue);
+  if (!queue->drops_fused) *out_status = queue->engine->run_fused(queue->state);
+  return true;
+}
+
+// Runs any other command. False if it has paused.
 static bool run_command(ring_queue *queue, const belay_command *command, belay_status *out_status) {
+  if ((queue->fused_count > 0 || belay_command_starts_fusing(command)) &&
+      run_fused(queue, out_status))
+    return true;
   if (!queue->head_has_begun && begin(queue, command, out_status)) {
     queue->head_has_begun = true;
     if (pause_queue(queue)) return false;

@@ -18,6 +18,8 @@ typedef struct belay_queue_marker {
   belay_fault_point faults;    // of a timed marker, once it is reached
 } belay_queue_marker;
 
+struct belay_backlog;
+
 // Calls for one queue never overlap. All but the first three are optional.
 typedef struct belay_engine {
   // A launch, a copy or a fill.
@@ -30,6 +32,11 @@ typedef struct belay_engine {
   // Finishes what it has started, before a host call, a collective or the use of a word.
   belay_status (*drain)(void *state);
   void (*destroy)(void *state);
+  // Takes the first launches of a backlog, and gives their count, which may be 0. For each of them
+  // in turn the queue then calls `run_fused` in place of `execute`, unless it comes to skip the
+  // rest. That call finishes the launch, and may do parts of the later ones.
+  int32_t (*fuse)(void *state, struct belay_backlog *backlog);
+  belay_status (*run_fused)(void *state);
 } belay_engine;
 
 // The queue owns `state` if this succeeds.

@@ -11,8 +11,8 @@ static void destroy_queue(belay_ref *ref) {
 }
 
 belay_status belay_queue_create(const belay_engine *engine, void *state, belay_queue **out_queue) {
-  ring_queue *queue = calloc(1, sizeof *queue);
-  if (queue) queue->ring = malloc(RING_BYTES);
+  ring_queue *queue = aligned_alloc(alignof(ring_queue), sizeof *queue);
+  if (queue) *queue = (ring_queue){.ring = malloc(RING_BYTES)};
   if (!queue || !queue->ring) {
     free(queue);
     return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate a queue of %d bytes", RING_BYTES);
@@ -93,6 +93,7 @@ void belay_queue_forget(belay_queue *base) {
   queue->head_has_begun = queue->paused = queue->resumed_early = queue->dormant = false;
   queue->job.posted = false;
   queue->skip_count = 0;
+  queue->fused_count = 0;
   queue->watchers = NULL;
   belay_spinlock_release(&queue->lock);
 }

@@ -36,20 +36,24 @@ typedef struct ring_queue {
   belay_queue base;
   const belay_engine *engine;
   void *state;
-  belay_job job;
   char *ring;
   _Atomic(belay_skip_rule) skip_rule;
   bool is_deferred;
   atomic_bool watches_overflow;
 
+  // A waiter polls this, so it has a cache line of its own, as each of the groups below does.
+  alignas(64) belay_job job;
+
   // These belong to whoever runs the job.
-  bool head_has_begun;
+  alignas(64) bool head_has_begun;
   bool has_overflowed;
+  bool drops_fused;
+  int32_t fused_count;  // of the commands from the head on that the engine has taken
   uint64_t skip_count;  // of the commands after a branch
   watcher on_other_queue;
 
   // The lock guards the rest. The atomics may be read without it.
-  belay_spinlock lock;
+  alignas(64) belay_spinlock lock;
   bool paused;
   bool resumed_early;
   bool dormant;
@@ -77,6 +81,11 @@ static inline bool is_idle(ring_queue *queue) { return has_reached(queue, end_po
 
 static inline record *record_at(const ring_queue *queue, size_t offset) {
   return (record *)(queue->ring + offset % RING_BYTES);
+}
+
+// Where the record lies that follows one which ends at `offset`.
+static inline size_t skip_gap(const ring_queue *queue, size_t offset) {
+  return record_at(queue, offset)->size_bytes ? offset : offset + RING_BYTES - offset % RING_BYTES;
 }
 
 void belay_queue_run_job(belay_job *job, const belay_signal *waiter);

@@ -44,6 +44,8 @@ belay_status belay_plan_settings_read(belay_plan_settings *out_settings) {
       status = belay_setting_size("BELAY_PLAN_MEMORY", DEFAULT_LIMIT_BYTES,
                                   &cache.settings.cache_limit_bytes);
     if (status == BELAY_OK) status = belay_setting_flag("BELAY_FUSE", true, &cache.settings.fuse);
+    if (status == BELAY_OK)
+      status = belay_setting_flag("BELAY_FUSE_LAUNCHES", true, &cache.settings.fuse_launches);
     cache.has_settings = status == BELAY_OK;
   }
   *out_settings = cache.settings;

@@ -9,9 +9,10 @@ typedef struct belay_plan_settings {
   int64_t cache_limit;
   int64_t cache_limit_bytes;
   bool fuse;
+  bool fuse_launches;
 } belay_plan_settings;
 
-// Fails if ACLNN_CACHE_LIMIT, BELAY_PLAN_MEMORY or BELAY_FUSE has a wrong value.
+// Fails if one of their variables has a wrong value.
 belay_status belay_plan_settings_read(belay_plan_settings *out_settings);
 
 // A reference to the plan under `key`, or null.

@@ -147,6 +147,7 @@ static belay_status plan_graph(belay_executor_state *state) {
   if (settings.fuse) BELAY_TRY(belay_graph_fuse(&state->graph));
   belay_plan *plan = NULL;
   BELAY_TRY(belay_plan_create(&state->graph, state->name, belay_slot_count(state), &plan));
+  plan->program.can_fuse &= settings.fuse && settings.fuse_launches;
   const belay_status status = belay_state_describe_arguments(state, plan);
   if (status == BELAY_OK) return belay_state_adopt_plan(state, plan, true);
   belay_plan_release(plan);

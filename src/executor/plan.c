@@ -154,11 +154,12 @@ static belay_status add_task(builder *b, const belay_graph_node *node, belay_tas
                        .scratch_count = node->scratch_count,
                        .views = views,
                        .places = places};
+  // Before the runtime has started, the device is not known.
+  const bool is_for_cpu = !belay_runtime.backend || belay_runtime.backend == &belay_cpu_backend;
+  plan->program.can_fuse &= is_for_cpu && node->kernel == &belay_kernel_map;
   if (node->kernel == &belay_kernel_map) {
     task->form = form_of(&node->chain, views);
     task->name = name_chain(plan, &node->chain, task->form);
-    // Before the runtime has started, the device is not known.
-    const bool is_for_cpu = !belay_runtime.backend || belay_runtime.backend == &belay_cpu_backend;
     BELAY_TRY((is_for_cpu ? belay_map_compile : belay_map_describe)(&node->chain, views,
                                                                     &plan->arena, &task->params));
     if (is_memory_copy(task)) task->kernel = &belay_kernel_copy;
@@ -268,6 +269,7 @@ static belay_status build(builder *b, const char *name) {
     b->uses[i] = (belay_slot_use){{0, 0}, i, -1, -1, -1, -1};
 
   plan->program.tasks = tasks;
+  plan->program.can_fuse = true;
   for (int32_t i = 0; i < plan->recorded_node_count; ++i)
     if (belay_graph_node_at(graph, i)->kernel)
       BELAY_TRY(add_task(b, belay_graph_node_at(graph, i), tasks));

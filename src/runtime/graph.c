@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "base/pool.h"
+#include "device/backlog.h"
 #include "device/observer.h"
 #include "device/pausing.h"
 #include "runtime/api.h"
@@ -57,6 +58,7 @@ belay_status belay_graph_append(belay_graph *graph, const belay_command *command
   graph->end = &added->base.next;
   ++graph->command_count;
   graph->has_collective |= belay_command_is_collective(command);
+  graph->can_fuse |= belay_command_starts_fusing(command);
   graph->has_word |= belay_command_has_word(command);
   graph->has_group |= belay_command_has_group(command);
   *out_node = added;
@@ -225,7 +227,7 @@ static belay_status replay(aclmdlRI modelRI, aclrtStream stream) {
     if (backend->queue_replay && !belay_is_observed(BELAY_COMMAND_ACTIVITIES) &&
         backend->queue_replay(found->queue, graph->list.first, &graph->backend_replay))
       return BELAY_OK;
-    if (graph->command_count >= LONG_GRAPH_COMMANDS || graph->has_word)
+    if (graph->command_count >= LONG_GRAPH_COMMANDS || graph->has_word || graph->can_fuse)
       return submit_whole(graph, found);
   }
   for (const node *step = graph->list.first; step; step = step->next)

@@ -45,6 +45,7 @@ struct belay_graph {
   belay_capture_member *members;
   int64_t command_count;
   bool has_collective;
+  bool can_fuse;  // so a queue should see all of it at once
   bool has_word;
   bool has_group;
   belay_graph_group *groups;

@@ -20,6 +20,7 @@ WORDS = {
     "BELAY_DEVICE_COUNT": ("16", ["17", "0", "2.5"], "from 1 to 16"),
     "BELAY_DEVICE_MEMORY": ("3 GiB", ["0", "1.5G", "4X", "9999999T"], "such as 512M"),
     "BELAY_FUSE": ("off", ["never"], FLAG),
+    "BELAY_FUSE_LAUNCHES": ("off", ["never"], FLAG),
     "BELAY_ISA": ("scalar", ["mmx"], "must be one of scalar"),
     "BELAY_PLAN_MEMORY": ("1 GiB", ["0", "1.5G"], "such as 512M"),
     "BELAY_PROFILE": ("no", ["maybe"], FLAG),

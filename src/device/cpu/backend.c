@@ -1,10 +1,13 @@
 // The CPU as a device. However many devices it plays, they share one pool and one memory.
+#include <stdlib.h>
+
 #include "base/clock.h"
 #include "base/host.h"
 #include "base/isa.h"
 #include "base/pool.h"
 #include "base/settings.h"
 #include "device/cpu/cpu.h"
+#include "device/cpu/fusion.h"
 #include "device/queue.h"
 
 // Work of a few microseconds, which costs less to do than to move to another core.
@@ -51,9 +54,18 @@ static belay_status stamp(void *state, belay_queue_marker *marker) {
 }
 
 static belay_status create_queue(int32_t ordinal, belay_queue **out_queue) {
-  static const belay_engine engine = {execute, belay_cpu_run_tasks, .stamp = stamp};
+  static const belay_engine engine = {execute,
+                                      belay_cpu_run_tasks,
+                                      .stamp = stamp,
+                                      .destroy = belay_fusion_destroy,
+                                      .fuse = belay_fusion_plan,
+                                      .run_fused = belay_fusion_run_next};
   (void)ordinal;
-  return belay_queue_create(&engine, NULL, out_queue);
+  belay_fusion *fusion = calloc(1, sizeof *fusion);
+  if (!fusion) return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate a queue");
+  const belay_status status = belay_queue_create(&engine, fusion, out_queue);
+  if (status != BELAY_OK) free(fusion);
+  return status;
 }
 
 static bool is_tiny(const belay_command *command) {

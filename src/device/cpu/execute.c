@@ -19,8 +19,8 @@ static inline __attribute__((always_inline)) belay_status run_task(const belay_t
   return task->kernel->run(&call);
 }
 
-__attribute__((noinline)) static belay_status run_wide_task(const belay_task *task,
-                                                            void *const *buffers) {
+__attribute__((noinline)) belay_status belay_cpu_run_task(const belay_task *task,
+                                                          void *const *buffers) {
   belay_view *views = belay_scratch_push((size_t)belay_task_operand_count(task) * sizeof *views);
   if (!views) return BELAY_OUT_OF_MEMORY;
   const belay_status status = run_task(task, buffers, views);
@@ -49,7 +49,7 @@ static inline __attribute__((always_inline)) belay_status run_launch(const belay
     announce(step, BELAY_ACTIVITY_TASK_BEGIN, task, BELAY_OK);
     const belay_status status = BELAY_LIKELY(belay_task_operand_count(task) <= STACK_OPERANDS)
                                     ? run_task(task, launch->buffers, views)
-                                    : run_wide_task(task, launch->buffers);
+                                    : belay_cpu_run_task(task, launch->buffers);
     announce(step, BELAY_ACTIVITY_TASK_END, task, status);
     if (BELAY_UNLIKELY(status != BELAY_OK)) {
       belay_message_prefix(program->name);

@@ -18,6 +18,10 @@
 
 #define GRANULE BELAY_MEMORY_GRANULE_BYTES
 
+static atomic_bool may_map_twice;
+
+bool belay_cpu_may_map_twice(void) { return may_map_twice; }
+
 static bool is_small(const belay_memory *memory) { return memory->size_bytes < GRANULE; }
 
 static size_t mapped_bytes(const belay_memory *memory) {
@@ -90,6 +94,7 @@ belay_status belay_cpu_share(belay_memory *memory, void *address, int descriptor
         "the block has %zu bytes, but with pages of %d bytes a shared one needs 2 MiB",
         memory->size_bytes, getpagesize());
   if (is_export) BELAY_TRY(write_all(descriptor, address, memory->size_bytes));
+  if (!is_export || memory->kind == BELAY_MEMORY_PHYSICAL) may_map_twice = true;
   BELAY_TRY(replace_pages(memory, address, descriptor));
   memory->handle = (uint64_t)descriptor;
   memory->is_shared = true;

@@ -240,7 +240,7 @@ static void collect_for_follower(belay_ref *queue) {
 
 belay_status belay_cuda_queue_create(int32_t ordinal, belay_queue **out_queue) {
   static const belay_engine entries = {execute,           run_tasks,      belay_cuda_stamp,
-                                       belay_cuda_follow, drain_for_host, destroy};
+                                       belay_cuda_follow, drain_for_host, .destroy = destroy};
   belay_cuda_engine *engine = calloc(1, sizeof *engine);
   if (!engine) return belay_fail(BELAY_OUT_OF_MEMORY, "cannot allocate a queue");
   engine->gpu = belay_gpu_of(ordinal);

@@ -110,6 +110,46 @@ static void stream_transposed(const belay_map_schedule *schedule, char *const *b
   }
 }
 
+// ---- A span
+
+uint32_t belay_map_dense_operands(const belay_map_schedule *schedule, const belay_view *views) {
+  if (schedule->tiling == BELAY_MAP_TRANSPOSED) return 0;
+  uint32_t dense = 0;
+  for (int k = 0; k < schedule->operand_count; ++k)
+    dense |= (uint32_t)belay_strides_are_dense(views[k].dims, views[k].strides, views->rank) << k;
+  return dense;
+}
+
+void belay_map_run_span(const belay_map_schedule *schedule, const belay_view *views, uint32_t dense,
+                        char *const *data, int64_t begin, int64_t end) {
+  alignas(64) char registers[BELAY_MAP_REGISTER_BYTES];
+  char *bases[BELAY_MAP_MAX_OPERANDS + 1];
+  bases[schedule->operand_count] = registers;
+  const int last = views->rank - 1;
+  const int64_t widest = schedule->route == BELAY_MAP_STREAMED_CHAIN ? schedule->strip_columns
+                                                                     : schedule->block_columns;
+  for (int64_t at = begin, rows, columns; at < end; at += rows * columns) {
+    int64_t index[BELAY_MAX_RANK];
+    int64_t left = at;
+    for (int d = last; d >= 0; --d) {
+      const int64_t outer = left < views->dims[d] ? 0 : left / views->dims[d];
+      index[d] = left - outer * views->dims[d];
+      left = outer;
+    }
+    columns = belay_min(belay_min(end - at, widest), schedule->columns - index[last]);
+    rows = columns < schedule->columns || schedule->block_rows == 1
+               ? 1
+               : belay_min(belay_min((end - at) / columns, schedule->block_rows),
+                           schedule->rows - index[last - 1]);
+    for (int k = 0; k < schedule->operand_count; ++k) {
+      int64_t offset = dense >> k & 1 ? at - begin : 0;
+      for (int d = 0; !(dense >> k & 1) && d <= last; ++d) offset += index[d] * views[k].strides[d];
+      bases[k] = offset ? data[k] + offset * belay_dtype_size(views[k].dtype) : data[k];
+    }
+    run_block(schedule, bases, rows, columns);
+  }
+}
+
 // ---- All blocks
 
 static char *operand_data(const belay_call *call, int index) {

@@ -103,4 +103,16 @@ belay_status belay_map_complete(belay_map_schedule *schedule, const belay_view *
 belay_status belay_map_choose_steps(belay_map_schedule *schedule, const belay_view *views,
                                     belay_arena *arena, int64_t *out_block_elements);
 
+// ---- Spans, for running several chains together. Elements are numbered in the row-major order of
+// the arranged `views`, whose data pointers are not used.
+
+// A bit for each operand that has its elements end to end in that order. 0 for a chain that cannot
+// run in spans.
+uint32_t belay_map_dense_operands(const belay_map_schedule *schedule, const belay_view *views);
+
+// Does the elements [begin, end), on this thread and through the caches. `data` has the address of
+// element `begin` for each of the `dense` operands, and of element 0 for the others.
+void belay_map_run_span(const belay_map_schedule *schedule, const belay_view *views, uint32_t dense,
+                        char *const *data, int64_t begin, int64_t end);
+
 #endif  // BELAY_KERNELS_MAP_SCHEDULE_H_
