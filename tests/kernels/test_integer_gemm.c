@@ -51,8 +51,8 @@ static void check(const int64_t size[3], layout a_order, layout b_order) {
                            k,
                            .a = random_matrix(m, k, a_order),
                            .b = random_matrix(k, n, b_order),
-                           .c = {sums, ACL_INT32, n, 1},
-                           .addend = {bias, ACL_INT32, 0, 1},
+                           .c = {.data = sums, ACL_INT32, n, 1},
+                           .addend = {.data = bias, ACL_INT32, 0, 1},
                            .alpha = 1,
                            .beta = 1};
   assert_ok(belay_gemm_run(&gemm));

@@ -107,7 +107,8 @@ typedef struct gemm_packing {
 
 BELAY_ISA_DECLARE(gemm_packing, belay_gemm_packing);
 
-// The same for int8. A row takes one float more than its steps, and sums have whole vectors.
+// The same for int8. A row takes one float more than its steps, and sums that are scaled have
+// room for whole vectors.
 typedef struct gemm_integer_packing {
   void (*rows)(gemm_step step, const belay_matrix *x, const belay_submatrix *block, float *to,
                int64_t to_stride);

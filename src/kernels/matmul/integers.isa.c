@@ -196,8 +196,10 @@ static void add_integers(const belay_matrix *addend, int64_t row, int64_t column
     from = dense;
   }
   for (int64_t j = 0; j < count; j += VF32_LANES) {
-    const vf32 term = vf32_load_as(ACL_FLOAT, from, j, belay_min(VF32_LANES, count - j));
-    vf32_store(sums + j, (vf32)((vu32)vf32_load(sums + j) + (vu32)term));
+    const int64_t lanes = belay_min(VF32_LANES, count - j);
+    const vu32 term = (vu32)vf32_load_as(ACL_FLOAT, from, j, lanes);
+    vf32_store_as(ACL_FLOAT, sums, j, lanes,
+                  (vf32)((vu32)vf32_load_as(ACL_FLOAT, sums, j, lanes) + term));
   }
 }
 
@@ -229,9 +231,10 @@ static void finish(const belay_gemm *gemm, const belay_submatrix *block, float *
   }
   if (gemm->c.dtype == ACL_INT32) {
     const belay_convert_fn copy = belay_converter(ACL_INT32, ACL_INT32);
-    for (int64_t r = 0; r < block->rows; ++r)
-      copy(block->columns, belay_matrix_at(&gemm->c, block->row + r, block->column),
-           gemm->c.column_stride, sums + r * stride, 1);
+    for (int64_t r = 0; r < block->rows; ++r, sums += stride) {
+      void *to = belay_matrix_at(&gemm->c, block->row + r, block->column);
+      if (to != sums) copy(block->columns, to, gemm->c.column_stride, sums, 1);
+    }
     return;
   }
   belay_gemm rest = *gemm;

@@ -59,13 +59,15 @@ static int64_t band_limit(const belay_gemm *gemm) {
 
 // Sums are kept in C if it can hold them, and is not still needed as the addend.
 static bool sums_in_c(const belay_gemm *gemm) {
-  return !gemm_is_integer(gemm->step) && gemm->c.dtype == ACL_FLOAT && gemm->c.column_stride == 1 &&
+  return gemm->c.dtype == (gemm_is_integer(gemm->step) ? ACL_INT32 : ACL_FLOAT) &&
+         gemm->c.column_stride == 1 &&
          !(gemm_has_addend(gemm) && gemm->addend.data == gemm->c.data);
 }
 
 static gemm_blocking blocking(const belay_gemm *gemm) {
   // A wider block packs A less often, but may need scratch memory for all its sums.
-  int64_t columns = sums_in_c(gemm) ? MAX_COLUMNS : MAX_COLUMNS / 2;
+  // Integers are multiplied so fast that packing matters more.
+  int64_t columns = sums_in_c(gemm) || gemm_is_integer(gemm->step) ? MAX_COLUMNS : MAX_COLUMNS / 2;
   if (streams_b(gemm)) columns = streams_down(gemm) ? 0 : 4 * MAX_COLUMNS;
   return (gemm_blocking){
       .max_rows = MAX_ROWS,
@@ -128,13 +130,18 @@ typedef struct strip {
   lookahead *ahead;
 } strip;
 
-static void store_edge(const strip *s, const float *tile, int64_t rows, int64_t column) {
+BELAY_INLINE vf32 add_sums(gemm_step step, vf32 a, vf32 b) {
+  return gemm_is_integer(step) ? (vf32)((vu32)a + (vu32)b) : a + b;
+}
+
+static void store_edge(gemm_step step, const strip *s, const float *tile, int64_t rows,
+                       int64_t column) {
   for (int64_t i = 0; i < rows; ++i) {
     float *row = s->sums + i * s->stride;
     for (int64_t j = column; j < s->columns; j += VF32_LANES) {
       const int64_t count = belay_min(VF32_LANES, s->columns - j);
       vf32 x = vf32_load(tile + i * GEMM_COLUMNS + j - column);
-      if (s->has_earlier) x += vf32_load_as(ACL_FLOAT, row, j, count);
+      if (s->has_earlier) x = add_sums(step, x, vf32_load_as(ACL_FLOAT, row, j, count));
       vf32_store_as(ACL_FLOAT, row, j, count, x);
     }
   }
@@ -160,20 +167,18 @@ BELAY_INLINE void multiply_tile(gemm_step step, const strip *s, int rows, int ve
   }
   gemm_tile_multiply_as(step, &tile, rows, vectors, s->steps, s->a, A_STRIDE, 1,
                         s->panels + column * s->steps, GEMM_COLUMNS);
-  // Integers are summed in scratch memory, which has room for whole tiles.
-  if (!gemm_is_integer(step) && column + vectors * VF32_LANES > s->columns) {
+  if (column + vectors * VF32_LANES > s->columns) {
     float edge[GEMM_ROWS * GEMM_COLUMNS];
     gemm_tile_store(&tile, rows, vectors, edge, GEMM_COLUMNS);
-    store_edge(s, edge, rows, column);
+    store_edge(step, s, edge, rows, column);
     return;
   }
   // Each slice is summed from zero, which keeps the rounding error of a long sum small.
   if (s->has_earlier) {
     GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
       GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) {
-        const vf32 earlier = vf32_load(sums + i * stride + v * VF32_LANES);
-        tile.sums[i][v] = gemm_is_integer(step) ? (vf32)((vu32)tile.sums[i][v] + (vu32)earlier)
-                                                : tile.sums[i][v] + earlier;
+        tile.sums[i][v] =
+            add_sums(step, tile.sums[i][v], vf32_load(sums + i * stride + v * VF32_LANES));
       }
     }
   }

@@ -237,7 +237,7 @@ static belay_status record_groups(belay_executor *ex, work *w, const belay_tenso
       m->values = belay_unpack_weight(ex, m->values, w->depth);
     ready_operands(ex, w, m, &params.weights, inputs + BELAY_GROUP_SHARED + i * BELAY_GROUP_OWN);
   }
-  return belay_record(ex, &belay_kernel_grouped_matmul, .inputs = {inputs, count},
+  return belay_record(ex, &belay_kernel_grouped_matmul, .inputs = {inputs, count, NULL},
                       .outputs = BELAY_TENSORS(out), BELAY_PARAMS(params));
 }
 
@@ -282,7 +282,7 @@ static belay_status record(belay_executor *ex, work *w, const belay_tensor *out)
   belay_quantized_params params = {0};
   const belay_tensor *inputs[5] = {w->x};
   ready_operands(ex, w, m, &params, inputs + 1);
-  return belay_record(ex, &belay_kernel_quantized_matmul, .inputs = {inputs, 5},
+  return belay_record(ex, &belay_kernel_quantized_matmul, .inputs = {inputs, 5, NULL},
                       .outputs = BELAY_TENSORS(out), BELAY_PARAMS(params));
 }
 

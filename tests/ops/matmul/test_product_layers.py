@@ -29,7 +29,8 @@ ACTIVATIONS = {
 
 
 def ffn(x, first, second, activation="relu", tokens=None, ends=False, **given):
-    names = "bias1 bias2 scale offset deq1 deq2 scale1 scale2 offset1 offset2".split()
+    names = ["bias1", "bias2", "scale", "offset", "deq1", "deq2"]
+    names += ["scale1", "scale2", "offset1", "offset2"]
     out = torch.empty(*x.shape[:-1], second.shape[-1]).half()
     return aclnn.FFNV2(x, first, second, tokens, *map(given.get, names), activation, 0, ends, out)
 
