@@ -126,10 +126,11 @@ static void fill_padding(belay_core *core, char *to, int64_t size_bytes, int64_t
                          belay_core_padding padding) {
   if (!padding.is_set) {
     belay_junk_pad(core, to, size_bytes);
-    return;
+    if (padding.left + padding.right > 0) return;
+  } else {
+    belay_junk_write(core, to, size_bytes, 0);
   }
   belay_fill_elements(to, size_bytes / element_bytes, element_bytes, padding.bits);
-  belay_junk_write(core, to, size_bytes, 0);
 }
 
 static void load_padded(belay_core *core, belay_core_tensor to, uint32_t gap,
@@ -146,7 +147,7 @@ static void load_padded(belay_core *core, belay_core_tensor to, uint32_t gap,
   belay_core_touch(core, to, "dst", (belay_rows){rows.count, pitch, whole}, true);
   move_rows(core, belay_core_offset(to, left), pitch, from, rows);
   for (int64_t row = 0; row < rows.count && whole > rows.size_bytes; ++row) {
-    // Clients take the maximum of such a block for its first element, whatever the sign.
+    // Such a block repeats its first element: clients take its maximum, or its distinct values.
     if (padding.left + padding.right == 0)
       memcpy(&padding.bits, to.address + row * pitch, (size_t)size);
     fill_padding(core, to.address + row * pitch, left, size, padding);

@@ -153,8 +153,10 @@ static belay_status run_task(const belay_call *call) {
   for (int32_t i = 0; i < call->output_count; ++i)
     regions[i] =
         (belay_region){call->outputs[i].data, .size_bytes = (size_t)call->outputs[i].numel};
-  return run_packed(call->params, regions,
-                    (belay_run){.region_count = call->output_count, .origin = belay_origin(NULL)});
+  return run_packed(
+      call->params, regions,
+      (belay_run){
+          .region_count = call->output_count, .pads_regions = true, .origin = belay_origin(NULL)});
 }
 
 static const belay_kernel task_model = {

@@ -120,6 +120,7 @@ __attribute__((noinline)) static void check_stray(belay_core *core, const char *
   if (!exists)
     belay_core_fault(core, STRAY ", and so memory that is not mapped", verb, first, first + span,
                      nearest->name, nearest->size_bytes);
+  if (run->pads_regions && holds(nearest, address, span, -nearest->size_bytes % CORE_BLOCK)) return;
   belay_watch_report(
       core,
       (belay_mistake){BELAY_RULE_OUT_OF_BOUNDS,

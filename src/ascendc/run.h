@@ -30,6 +30,7 @@ typedef struct belay_run {
   const belay_region *regions;
   int32_t region_count;
   bool regions_are_tensors;  // and so all that it should touch; otherwise they are allocations
+  bool pads_regions;         // each is usable to the end of its last block, as aclrtMalloc promises
   uint8_t *system_workspace;
   uint8_t *user_workspace;
   belay_site origin;

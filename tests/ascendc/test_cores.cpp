@@ -18,7 +18,7 @@ Ints Count(size_t count) {
 
 void copies_follow_their_bursts(void **) {
   const Global<int32_t> in(Count(64)), out(Ints(12, -1));
-  Ints whole, bursts, padded, repeated;
+  Ints whole, bursts, padded, repeated, unpadded;
   RunKernel([&] {
     const auto local = Local(0, Ints(32, -1));
     DataCopy(local, in[1], 12);
@@ -30,11 +30,14 @@ void copies_follow_their_bursts(void **) {
     DataCopyPad(out, local, DataCopyExtParams{2, 12, 0, 8, 0});
     DataCopyPad(local, in[5], {2, 8, 4, 0, 0}, {true, 0, 0, 99});
     repeated = Read(local, 12);
+    DataCopyPad(local, in[9], {1, 8, 0, 0, 0}, {});
+    unpadded = Read(local, 4);
   });
   AssertValues(whole, {8, -1});
   AssertValues(bursts, {7, -1, 24});
   AssertValues(padded, {99, 0, 1, 2, 99, 99, 99, 99, 99, 4, 5, 6});
   AssertValues(repeated, {5, 6, 5, 5, 5, 5, 5, 5, 8, 9, 8, 8});
+  AssertValues(unpadded, {9, 10, 9, 9});
   AssertValues(out.Values(), {99, 0, 1, -1, -1, 99, 4, 5, -1, -1, -1, -1});
 }
 
