@@ -312,6 +312,17 @@ def language_layers() -> Iterator[Row]:
         yield against_pytorch(f"{name}, {size}", "calls/s", 1e9, 1, "experts.layer", name)
 
 
+def attending() -> Iterator[Row]:
+    name, size = "one token, int8 cache of 4096", 2 * 4 * 8 * 4096 * 128
+    yield against_pytorch(name, "GB/s", size, 1, "attention.int8_cache", 4096)
+    name, flops = "16 tokens, 2048 selected keys each", 2 * 16 * 128 * 2048 * (576 + 512)
+    yield against_pytorch(name, "GFLOP/s", flops, 1, "attention.selected", 16, 2048)
+    name, flops = "indexer, 32 tokens, 8192 keys", 2 * 32 * 64 * 8192 * 128
+    yield against_pytorch(name, "GFLOP/s", flops, 1, "attention.indexer", 32, 8192)
+    name = "rotation by a table, 2048 x 5120"
+    yield against_pytorch(name, "G/s", 2048 * 5120, 1, "attention.rotation", 2048)
+
+
 def others() -> Iterator[Row]:
     for name in survey.CASES:
         row = against_pytorch(name, "calls/ms", 1e6, None, "operators.surveyed", name)
@@ -326,6 +337,7 @@ def groups(threads: int, isa: str) -> dict[str, Iterator[Row]]:
         "Bound by arithmetic": compute_bound(isa),
         "Quantizing": quantizing(),
         "Experts and sampling": language_layers(),
+        "Attention for large models": attending(),
         "Whole models": models(),
         "Convolutional networks": convolutional(),
         "Threads": threading(threads),

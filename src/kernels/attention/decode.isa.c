@@ -47,9 +47,13 @@ static void reader_init(reader *r, const attention_cache *cache) {
         is_integer ? (float)((code ^ 8) - 8) : belay_narrow_to_f32(r->dtype, (uint8_t)code);
 }
 
+BELAY_INLINE bool is_vectors(const reader *r, int64_t stride) {
+  return r->dtype == ACL_INT8 && stride == 1 && r->width % VF32_LANES == 0;
+}
+
 BELAY_INLINE void widen(const reader *r, const char *from, int64_t stride, float *to) {
   const int64_t width = r->width;
-  if (r->dtype == ACL_INT8 && stride == 1 && width % VF32_LANES == 0) {
+  if (is_vectors(r, stride)) {
     for (int64_t at = 0; at < width; at += VF32_LANES)
       vf32_store(to + at, vf32_from_i32(vi32_load_i8(from + at)));
   } else if (r->convert) {
@@ -96,20 +100,63 @@ BELAY_INLINE void factors_seek(factors *f, place at) {
   }
 }
 
-BELAY_INLINE void scale_vector(bool by_element, const float *scale, const float *offset, int64_t at,
-                               int64_t lanes, float *row) {
-  vf32 x = vf32_load_as(ACL_FLOAT, row, at, lanes);
-  if (offset) x += by_element ? vf32_load_as(ACL_FLOAT, offset, at, lanes) : vf32_splat(*offset);
-  x *= by_element ? vf32_load_as(ACL_FLOAT, scale, at, lanes) : vf32_splat(*scale);
-  vf32_store_as(ACL_FLOAT, row, at, lanes, x);
+// The elements are in `row`, or if `is_direct`, whole vectors of int8 at `bytes`.
+BELAY_INLINE void scale_run(bool is_direct, const char *bytes, bool by_element, const float *scale,
+                            const float *offset, int64_t count, float *row) {
+  for (int64_t at = 0; at < count; at += VF32_LANES) {
+    const int64_t lanes = is_direct ? VF32_LANES : belay_min(VF32_LANES, count - at);
+    vf32 x = is_direct ? vf32_from_i32(vi32_load_i8(bytes + at))
+                       : vf32_load_as(ACL_FLOAT, row, at, lanes);
+    if (offset) x += by_element ? vf32_load_as(ACL_FLOAT, offset, at, lanes) : vf32_splat(*offset);
+    x *= by_element ? vf32_load_as(ACL_FLOAT, scale, at, lanes) : vf32_splat(*scale);
+    vf32_store_as(ACL_FLOAT, row, at, lanes, x);
+  }
 }
 
-BELAY_INLINE void scale_run(bool by_element, const float *scale, const float *offset, int64_t count,
-                            float *row) {
-  int64_t at = 0;
-  for (; at + VF32_LANES <= count; at += VF32_LANES)
-    scale_vector(by_element, scale, offset, at, VF32_LANES, row);
-  if (at < count) scale_vector(by_element, scale, offset, at, count - at, row);
+// Rows that lie evenly spaced.
+typedef struct stretch {
+  const belay_view *view;
+  place first, first_scale;
+  int64_t count;
+  bool prefetches;
+} stretch;
+
+// `group` is the number of elements that share a scale. If `is_direct`, they are int8 that are
+// scaled as they are read, and a group is one element or a row.
+BELAY_INLINE void read_rows(bool is_direct, const reader *r, stretch s, int64_t depth,
+                            int64_t group, factors *scale, factors *offset, float *to,
+                            int64_t pitch) {
+  const belay_view *view = s.view;
+  const int64_t width = r->width;
+  const int64_t run_bytes = view->rank > 4 ? view->strides[4] * r->bits / 8 : 0;
+  const int64_t row_bytes = view->strides[AXIS_TOKEN] * r->bits / 8;
+  const int64_t fetched_bytes = s.prefetches ? view->dims[AXIS_ELEMENT] * r->bits / 8 : 0;
+  const char *first = row_at(view, r->bits, s.first);
+  for (int64_t i = 0; i < s.count; ++i, ++s.first_scale.token, to += pitch) {
+    if (scale->view && (i == 0 || scale->view->strides[AXIS_TOKEN] != 0))
+      factors_seek(scale, s.first_scale);
+    if (offset->view) factors_seek(offset, s.first_scale);
+    const float *scales = scale->values;
+    const float *offsets = offset->values;
+    for (int64_t done = 0, skipped = i * row_bytes; done < depth;
+         done += width, skipped += run_bytes) {
+      const char *run = first + skipped;
+      for (int64_t line = 0; line < fetched_bytes; line += BELAY_LINE_BYTES)
+        belay_prefetch(run, ROWS_AHEAD * row_bytes + line);
+      if (!is_direct)
+        widen(r, run, view->strides[AXIS_ELEMENT], to + done);
+      else if (group == 1)
+        scale_run(true, run, true, scales + done, offsets ? offsets + done : NULL, width,
+                  to + done);
+      else
+        scale_run(true, run, false, scales, offsets, width, to + done);
+    }
+    if (is_direct || !scales) continue;
+    if (group == 1) scale_run(false, NULL, true, scales, offsets, depth, to);
+    for (int64_t g = 0; group > 1 && g < scale->count; ++g)
+      scale_run(false, NULL, false, scales + g, offsets ? offsets + g : NULL, group,
+                to + g * group);
+  }
 }
 
 static void decode(const attention_cache *cache, int64_t begin, int64_t end, float *to,
@@ -126,40 +173,29 @@ static void decode(const attention_cache *cache, int64_t begin, int64_t end, flo
   const int64_t group = scale.view ? depth / scale.count : 0;
   const int64_t shared = coding->shared ? coding->shared->dims[AXIS_TOKEN] : 0;
 
-  for (int64_t key = begin, count = 0; key < end; key += count) {
-    // The next rows that lie evenly spaced.
-    const belay_view *view = key < shared ? coding->shared : coding->own;
-    place at = {coding->batch, coding->head, coding->first + key - shared};
-    count = end - key;
+  for (int64_t key = begin; key < end;) {
+    stretch s = {coding->own,
+                 {coding->batch, coding->head, coding->first + key - shared},
+                 .count = end - key,
+                 .prefetches = end - begin > 1};
     if (key < shared) {
-      at = (place){0, coding->head, key};
-      count = belay_min(end, shared) - key;
+      s.view = coding->shared;
+      s.first = (place){0, coding->head, key};
+      s.count = belay_min(end, shared) - key;
     } else if (cache->pages) {
-      at = (place){cache->pages[key / cache->page_keys], coding->head, key % cache->page_keys};
-      count = belay_min(count, cache->page_keys - at.token);
+      s.first = (place){cache->pages[key / cache->page_keys], coding->head, key % cache->page_keys};
+      s.count = belay_min(s.count, cache->page_keys - s.first.token);
     }
-    place scale_at = cache->pages && !coding->has_paged_scales
-                         ? (place){coding->sequence, coding->head, key}
-                         : at;
-    const int64_t run_bytes = view->rank > 4 ? view->strides[4] * r.bits / 8 : 0;
-    const int64_t ahead_bytes = view->strides[AXIS_TOKEN] * r.bits / 8 * ROWS_AHEAD;
-    const int64_t width_bytes = view->dims[AXIS_ELEMENT] * r.bits / 8;
-    for (int64_t i = 0; i < count; ++i, ++at.token, ++scale_at.token, to += pitch) {
-      const char *from = row_at(view, r.bits, at);
-      for (int64_t done = 0, skipped = 0; done < depth; done += r.width, skipped += run_bytes) {
-        const char *run = from + skipped;
-        for (int64_t line = 0; end - begin > 1 && line < width_bytes; line += BELAY_LINE_BYTES)
-          belay_prefetch(run, ahead_bytes + line);
-        widen(&r, run, view->strides[AXIS_ELEMENT], to + done);
-      }
-      if (!scale.view) continue;
-      factors_seek(&scale, scale_at);
-      if (offset.view) factors_seek(&offset, scale_at);
-      if (group == 1) scale_run(true, scale.values, offset.values, depth, to);
-      for (int64_t g = 0; group > 1 && g < scale.count; ++g)
-        scale_run(false, scale.values + g, offset.view ? offset.values + g : NULL, group,
-                  to + g * group);
-    }
+    s.first_scale = cache->pages && !coding->has_paged_scales
+                        ? (place){coding->sequence, coding->head, key}
+                        : s.first;
+    float *rows = to + (key - begin) * pitch;
+    if (scale.view && is_vectors(&r, s.view->strides[AXIS_ELEMENT]) &&
+        (group == 1 || group == depth))
+      read_rows(true, &r, s, depth, group, &scale, &offset, rows, pitch);
+    else
+      read_rows(false, &r, s, depth, group, &scale, &offset, rows, pitch);
+    key += s.count;
   }
 }
 

@@ -20,14 +20,19 @@ void *token_at(const attention_token *token, const belay_view *view, int64_t hea
                            (token->head.span->queries.first + token->query) * strides[AXIS_TOKEN]);
 }
 
+static void load_as(const attention_token *token, const belay_view *view, int64_t first,
+                    int64_t count, belay_matrix to) {
+  if (view->numel == 0) return;
+  const belay_convert_fn convert = belay_converter(to.dtype, view->dtype);
+  for (int64_t i = 0; i < count; ++i)
+    convert(view->dims[AXIS_ELEMENT], belay_matrix_at(&to, i, 0), 1,
+            token_at(token, view, first + i), view->strides[AXIS_ELEMENT]);
+}
+
 void token_load(const attention_token *token, const belay_view *view, int64_t first, int64_t count,
                 float *out) {
-  if (view->numel == 0) return;
-  const belay_convert_fn convert = belay_converter(ACL_FLOAT, view->dtype);
-  const int64_t depth = view->dims[AXIS_ELEMENT];
-  for (int64_t i = 0; i < count; ++i)
-    convert(depth, out + i * depth, 1, token_at(token, view, first + i),
-            view->strides[AXIS_ELEMENT]);
+  if (view->numel > 0)
+    load_as(token, view, first, count, token_rows(out, view->dims[AXIS_ELEMENT]));
 }
 
 void token_store(const attention_token *token, const belay_view *view, int64_t first, int64_t count,
@@ -143,12 +148,24 @@ belay_status attention_for_each_token(const belay_call *call, int sum_count,
 // ---- Products
 
 void token_gather(const attention_token *token, const attention_cache *cache, int64_t first,
-                  int64_t count, float *to, int64_t pitch) {
+                  int64_t count, belay_matrix to) {
+  if (cache->depth == 0) return;
   const int32_t *keys = token->keys + first;
-  for (int64_t i = 0, end = 0; cache->depth > 0 && i < count; i = end) {
-    for (end = i + 1; end < count && keys[end] - 1 == keys[end - 1];) ++end;
-    attention_cache_pack(cache, keys[i], keys[i] + (end - i), to + i * pitch, pitch);
+  const belay_convert_fn copy = belay_converter(to.dtype, to.dtype);
+  for (int64_t i = 0, run = 1; i < count; i += run) {
+    void *row = belay_matrix_at(&to, i, 0);
+    if (to.dtype == ACL_FLOAT) {
+      for (run = 1; i + run < count && keys[i + run] - run == keys[i];) ++run;
+      attention_cache_pack(cache, keys[i], keys[i] + run, row, to.row_stride);
+    } else {
+      const belay_matrix from = attention_cache_run(cache, keys[i], keys[i] + 1, &run);
+      copy(cache->depth, row, 1, from.data, from.column_stride);
+    }
   }
+}
+
+static bool is_plain_bfloat16(const attention_cache *cache) {
+  return cache->depth == 0 || (!cache->coding.own && cache->rows.dtype == ACL_BF16);
 }
 
 belay_status token_products_init(token_products *products, const attention_token *token,
@@ -166,9 +183,12 @@ belay_status token_products_init(token_products *products, const attention_token
                          key_head);
   p->scores = token_floats(TOKEN_CHUNK * (p->group + p->depth) + p->group * p->depth);
   if (!p->scores) return BELAY_OUT_OF_MEMORY;
-  p->keys = p->scores + TOKEN_CHUNK * p->group;
-  p->queries = p->keys + TOKEN_CHUNK * p->depth;
-  token_load(token, query, key_head * p->group, p->group, p->queries);
+  p->keys = token_rows(p->scores + TOKEN_CHUNK * p->group, p->depth);
+  p->queries = token_rows(p->scores + TOKEN_CHUNK * (p->group + p->depth), p->depth);
+  if (token->head.params->in_pairs && !of_target && is_plain_bfloat16(&p->key) &&
+      is_plain_bfloat16(&p->tail))
+    p->queries.dtype = p->keys.dtype = ACL_BF16;
+  load_as(token, query, key_head * p->group, p->group, p->queries);
   return BELAY_OK;
 }
 
@@ -177,48 +197,47 @@ belay_status token_products_run(token_products *products, const attention_token 
   token_products *p = products;
   p->first = first;
   p->count = belay_min(TOKEN_CHUNK, token->count - first);
-  token_gather(token, &p->key, first, p->count, p->keys, p->depth);
-  token_gather(token, &p->tail, first, p->count, p->keys + p->key.depth, p->depth);
+  belay_matrix tails = p->keys;
+  tails.data = belay_matrix_at(&p->keys, 0, p->key.depth);
+  token_gather(token, &p->key, first, p->count, p->keys);
+  token_gather(token, &p->tail, first, p->count, tails);
   return token_score(p, p->queries, p->keys, p->depth, scale, p->scores);
 }
 
-static belay_matrix by_rows(const float *data, int64_t pitch) {
-  return (belay_matrix){.data = data, .dtype = ACL_FLOAT, .row_stride = pitch, .column_stride = 1};
-}
-
-belay_status token_score(const token_products *chunk, const float *by_head, const float *by_key,
+belay_status token_score(const token_products *chunk, belay_matrix by_head, belay_matrix by_key,
                          int64_t depth, float scale, float *x) {
-  return belay_gemm_run(&(belay_gemm){.m = chunk->group,
-                                      .n = chunk->count,
-                                      .k = depth,
-                                      .a = by_rows(by_head, depth),
-                                      .b = belay_matrix_transposed(by_rows(by_key, depth)),
-                                      .c = by_rows(x, TOKEN_CHUNK),
-                                      .alpha = scale});
+  return belay_gemm_run(
+      &(belay_gemm){.m = chunk->group,
+                    .n = chunk->count,
+                    .k = depth,
+                    .a = by_head,
+                    .b = belay_matrix_transposed(by_key),
+                    .c = token_rows(x, TOKEN_CHUNK),
+                    .alpha = scale,
+                    .in_pairs = by_head.dtype == ACL_BF16 && by_key.dtype == ACL_BF16});
 }
 
-belay_status token_weigh(const token_products *chunk, const float *x, const float *by_key,
+belay_status token_weigh(const token_products *chunk, const float *x, belay_matrix by_key,
                          int64_t depth, float scale, float *by_head) {
-  const int64_t pitch = by_key == chunk->keys ? chunk->depth : depth;
   return belay_gemm_run(&(belay_gemm){.m = chunk->group,
                                       .n = depth,
                                       .k = chunk->count,
-                                      .a = by_rows(x, TOKEN_CHUNK),
-                                      .b = by_rows(by_key, pitch),
-                                      .c = by_rows(by_head, depth),
-                                      .addend = by_rows(by_head, depth),
+                                      .a = token_rows(x, TOKEN_CHUNK),
+                                      .b = by_key,
+                                      .c = token_rows(by_head, depth),
+                                      .addend = token_rows(by_head, depth),
                                       .alpha = scale,
                                       .beta = 1});
 }
 
 belay_status token_spread(const attention_token *token, const token_products *chunk, const float *x,
-                          const float *by_head, int64_t depth, int which, float *room) {
+                          belay_matrix by_head, int64_t depth, int which, float *room) {
   BELAY_TRY(belay_gemm_run(&(belay_gemm){.m = chunk->count,
                                          .n = depth,
                                          .k = chunk->group,
-                                         .a = belay_matrix_transposed(by_rows(x, TOKEN_CHUNK)),
-                                         .b = by_rows(by_head, depth),
-                                         .c = by_rows(room, depth),
+                                         .a = belay_matrix_transposed(token_rows(x, TOKEN_CHUNK)),
+                                         .b = by_head,
+                                         .c = token_rows(room, depth),
                                          .alpha = 1}));
   const attention_rows *rows = BELAY_ISA_SELECT(belay_attention_rows);
   const int64_t pitch = token->call->outputs[1 + which].dims[4];

@@ -43,16 +43,17 @@ void token_load(const attention_token *token, const belay_view *view, int64_t fi
 void token_store(const attention_token *token, const belay_view *view, int64_t first, int64_t count,
                  const float *values);
 
-// Copies the token's keys [first, first + count) of `cache` as rows.
+// Copies the token's keys [first, first + count) of `cache` to dense rows of float32, or of its own
+// type if it is plain.
 void token_gather(const attention_token *token, const attention_cache *cache, int64_t first,
-                  int64_t count, float *to, int64_t pitch);
+                  int64_t count, belay_matrix to);
 
 // The products of a group of queries with one chunk of keys at a time.
 typedef struct token_products {
   int64_t group, depth;
   attention_cache key, tail;
-  float *queries;        // [group, depth]
-  float *keys;           // [count, depth]
+  belay_matrix queries;  // [group, depth], in float32 or bfloat16
+  belay_matrix keys;     // [count, depth], likewise
   float *scores;         // [group, count], in rows of TOKEN_CHUNK
   int64_t first, count;  // the chunk
 } token_products;
@@ -65,16 +66,20 @@ belay_status token_products_init(token_products *products, const attention_token
 belay_status token_products_run(token_products *products, const attention_token *token,
                                 int64_t first, float scale);
 
-// Each takes a matrix `x` shaped like the scores, and dense ones of `depth` columns.
+static inline belay_matrix token_rows(const float *data, int64_t pitch) {
+  return (belay_matrix){.data = data, .dtype = ACL_FLOAT, .row_stride = pitch, .column_stride = 1};
+}
+
+// Each takes an `x` shaped like the scores, and the first `depth` columns of its other matrices.
 // x = scale * by_head by_key^T
-belay_status token_score(const token_products *chunk, const float *by_head, const float *by_key,
+belay_status token_score(const token_products *chunk, belay_matrix by_head, belay_matrix by_key,
                          int64_t depth, float scale, float *x);
-// by_head += scale * x by_key, where by_key may also be the first columns of the chunk's keys
-belay_status token_weigh(const token_products *chunk, const float *x, const float *by_key,
+// by_head += scale * x by_key
+belay_status token_weigh(const token_products *chunk, const float *x, belay_matrix by_key,
                          int64_t depth, float scale, float *by_head);
 // Adds x^T by_head to the keys' rows of sums[which]. `room` is for that product.
 belay_status token_spread(const attention_token *token, const token_products *chunk, const float *x,
-                          const float *by_head, int64_t depth, int which, float *room);
+                          belay_matrix by_head, int64_t depth, int which, float *room);
 
 // Adds the softmax weights of every head of a group to `out`, which has one for each key.
 // `largest` is the input with that statistic, and the sum's follows it.

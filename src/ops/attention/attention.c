@@ -7,10 +7,10 @@
 #include "base/arith.h"
 #include "belay/expect.h"
 #include "kernels/attention/sparse.h"
-#include "kernels/formulas/arithmetic.h"
 #include "ops/attention/steps.h"
 #include "ops/reduce/reduce.h"
 #include "ops/shape/shape.h"
+#include "ops/shorthand.h"
 
 static belay_attention_layout layout_of_statistics(const belay_attention_operands *o) {
   return o->form.packed ? (belay_attention_layout){"TND"} : (belay_attention_layout){"BNSD"};
@@ -162,7 +162,7 @@ belay_status belay_plan_attention_training(belay_executor *ex, belay_attention a
 }
 
 static const belay_tensor *scaled(belay_executor *ex, const belay_tensor *x, float scale) {
-  return belay_map(ex, &belay_formula_mul, ACL_FLOAT, x, belay_real(ex, scale));
+  return belay_f32(ex, mul, x, belay_real(ex, scale));
 }
 
 static bool is_wanted(const belay_tensor *gradient, const belay_tensor *of) {
@@ -180,11 +180,9 @@ static belay_status store(belay_executor *ex, const belay_attention_operands *o,
 static belay_status store_sink_gradient(belay_executor *ex, const belay_attention_operands *o,
                                         const belay_tensor *argument) {
   const belay_tensor *const *in = o->inputs;
-  const belay_tensor *along =
-      belay_map(ex, &belay_formula_mul, ACL_FLOAT, in[BELAY_ATTENTION_GRADIENT], o->out);
-  const belay_tensor *terms = belay_map(
-      ex, &belay_formula_mul, ACL_FLOAT,
-      belay_reduce_sum(ex, along, BELAY_DIM(AXIS_ELEMENT), true, ACL_FLOAT),
+  const belay_tensor *along = belay_f32(ex, mul, in[BELAY_ATTENTION_GRADIENT], o->out);
+  const belay_tensor *terms = belay_f32(
+      ex, mul, belay_reduce_sum(ex, along, BELAY_DIM(AXIS_ELEMENT), true, ACL_FLOAT),
       belay_attention_weight(
           ex, o->sink,
           (belay_attention_statistics){in[BELAY_ATTENTION_LARGEST], in[BELAY_ATTENTION_SUM]}));

@@ -93,6 +93,7 @@ typedef struct belay_attention {
   const belay_tensor *selection;  // for each token and key head, the blocks of keys that it sees
   const belay_tensor *blocks;     // [sequence, head, block of queries, block of keys]; 0 hides
   int64_t block_queries, block_keys;
+  bool rounds_weights;  // to the query's type, before they meet the selected values
 
   // For training.
   const belay_tensor *keep_bits;

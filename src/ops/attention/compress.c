@@ -6,7 +6,6 @@
 #include "belay/expect.h"
 #include "kernels/attention/sequences.h"
 #include "kernels/attention/sparse.h"
-#include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/logic.h"
 #include "kernels/formulas/rounding.h"
 #include "ops/attention/chip_rules.h"
@@ -15,6 +14,7 @@
 #include "ops/index/index.h"
 #include "ops/reduce/reduce.h"
 #include "ops/shape/shape.h"
+#include "ops/shorthand.h"
 
 // Phase one lists where the windows start.
 #define MAX_WINDOWS (1 << 22)
@@ -79,8 +79,7 @@ static belay_status list_rows(belay_executor *ex, belay_compression c, belay_int
 // `windows` is [windows, size, heads, elements].
 static const belay_tensor *compress(belay_executor *ex, const belay_tensor *windows,
                                     const belay_tensor *weight, aclDataType dtype) {
-  const belay_tensor *terms =
-      belay_map(ex, &belay_formula_mul, ACL_FLOAT, windows, belay_unsqueeze(ex, weight, 2));
+  const belay_tensor *terms = belay_f32(ex, mul, windows, belay_unsqueeze(ex, weight, 2));
   return belay_reduce_sum(ex, terms, BELAY_DIM(1), false, dtype);
 }
 
@@ -102,14 +101,12 @@ belay_status belay_plan_compress_backward(belay_executor *ex, belay_compression 
   BELAY_TRY(list_rows(ex, c, totals, dy, &rows));
   const int64_t *dims = dy->shape.dims;
   dy = belay_unsqueeze(ex, dy, 1);
-  const belay_tensor *shares =
-      belay_map(ex, &belay_formula_mul, ACL_FLOAT, dy, belay_unsqueeze(ex, c.weight, 2));
+  const belay_tensor *shares = belay_f32(ex, mul, dy, belay_unsqueeze(ex, c.weight, 2));
   shares = belay_reshape(ex, shares, BELAY_SHAPE(dims[0] * c.size, dims[1], dims[2]));
   const belay_tensor *zeros = belay_full(ex, ACL_FLOAT, &c.input->shape, belay_real(ex, 0));
   BELAY_TRY(belay_assign(ex, input_gradient,
                          belay_index_add(ex, zeros, 0, belay_flatten(ex, rows), shares)));
-  const belay_tensor *terms =
-      belay_map(ex, &belay_formula_mul, ACL_FLOAT, dy, belay_index_select(ex, c.input, 0, rows));
+  const belay_tensor *terms = belay_f32(ex, mul, dy, belay_index_select(ex, c.input, 0, rows));
   return belay_assign(ex, weight_gradient,
                       belay_reduce_sum(ex, terms, BELAY_DIM(0) | BELAY_DIM(3), false, ACL_FLOAT));
 }

@@ -4,11 +4,11 @@
 #include <math.h>
 
 #include "belay/expect.h"
-#include "kernels/formulas/arithmetic.h"
 #include "ops/attention/chip_rules.h"
 #include "ops/attention/steps.h"
 #include "ops/matmul/matmul.h"
 #include "ops/reduce/reduce.h"
+#include "ops/shorthand.h"
 
 static belay_status check(const belay_floyd *f) {
   BELAY_TRY(belay_expect_rank(f->in.query, 5, 5));
@@ -56,24 +56,18 @@ static const belay_tensor *weigh(belay_executor *ex, const belay_tensor *weights
   return both_ways(ex, weights, ij, swap(ex, jk));
 }
 
-static const belay_tensor *times(belay_executor *ex, const belay_tensor *a, const belay_tensor *b) {
-  return belay_map(ex, &belay_formula_mul, ACL_FLOAT, a, b);
-}
-
 static const belay_tensor *scores_of(belay_executor *ex, const belay_floyd *f) {
-  const belay_tensor *scores =
-      times(ex, meet(ex, f->in.query, f->in.key_ij, f->in.key_jk), belay_real(ex, f->scale));
-  return f->mask ? belay_map(ex, &belay_formula_where, ACL_FLOAT, f->mask,
-                             belay_real(ex, -INFINITY), scores)
-                 : scores;
+  const belay_tensor *scores = belay_f32(ex, mul, meet(ex, f->in.query, f->in.key_ij, f->in.key_jk),
+                                         belay_real(ex, f->scale));
+  return f->mask ? belay_f32(ex, where, f->mask, belay_real(ex, -INFINITY), scores) : scores;
 }
 
 // Statistics that give the weights 0, and not NaN, in a row that sees nothing.
 static belay_attention_statistics tamed(belay_executor *ex, const belay_tensor *largest,
                                         const belay_tensor *sum) {
   return (belay_attention_statistics){
-      belay_map(ex, &belay_formula_maximum, ACL_FLOAT, largest, belay_real(ex, -FLT_MAX)),
-      sum ? belay_map(ex, &belay_formula_maximum, ACL_FLOAT, sum, belay_real(ex, FLT_MIN)) : NULL};
+      belay_f32(ex, maximum, largest, belay_real(ex, -FLT_MAX)),
+      sum ? belay_f32(ex, maximum, sum, belay_real(ex, FLT_MIN)) : NULL};
 }
 
 belay_status belay_plan_floyd(belay_executor *ex, belay_floyd floyd) {
@@ -83,8 +77,7 @@ belay_status belay_plan_floyd(belay_executor *ex, belay_floyd floyd) {
   const belay_tensor *terms = belay_attention_weight(ex, scores, tamed(ex, largest, NULL));
   const belay_tensor *sum = belay_reduce_sum(ex, terms, BELAY_DIM(4), true, ACL_FLOAT);
   BELAY_TRY(belay_assign(ex, floyd.out,
-                         belay_map(ex, &belay_formula_div, ACL_FLOAT,
-                                   weigh(ex, terms, floyd.in.value_ij, floyd.in.value_jk),
+                         belay_f32(ex, div, weigh(ex, terms, floyd.in.value_ij, floyd.in.value_jk),
                                    tamed(ex, largest, sum).sum)));
   BELAY_TRY(belay_copy(ex, floyd.largest, largest));
   return belay_copy(ex, floyd.sum, sum);
@@ -109,10 +102,10 @@ belay_status belay_plan_floyd_backward(belay_executor *ex, belay_floyd floyd,
                              tamed(ex, belay_slice(ex, floyd.largest, 4, 0, 1, 1),
                                    belay_slice(ex, floyd.sum, 4, 0, 1, 1)));
   const belay_tensor *mean =
-      belay_reduce_sum(ex, times(ex, dy, floyd.out), BELAY_DIM(4), true, ACL_FLOAT);
-  const belay_tensor *excess =
-      belay_map(ex, &belay_formula_sub, ACL_FLOAT, meet(ex, dy, in.value_ij, in.value_jk), mean);
-  const belay_tensor *by_score = times(ex, times(ex, weights, excess), belay_real(ex, floyd.scale));
+      belay_reduce_sum(ex, belay_f32(ex, mul, dy, floyd.out), BELAY_DIM(4), true, ACL_FLOAT);
+  const belay_tensor *excess = belay_f32(ex, sub, meet(ex, dy, in.value_ij, in.value_jk), mean);
+  const belay_tensor *by_score =
+      belay_f32(ex, mul, belay_f32(ex, mul, weights, excess), belay_real(ex, floyd.scale));
   BELAY_TRY(belay_assign(ex, gradients.query, weigh(ex, by_score, in.key_ij, in.key_jk)));
   BELAY_TRY(store_pair(ex, by_score, in.query, gradients.key_ij, gradients.key_jk));
   return store_pair(ex, weights, dy, gradients.value_ij, gradients.value_jk);

@@ -64,7 +64,11 @@ static belay_status check_tree(const belay_tensor *tree, attention_lengths queri
   int64_t bytes = 0;
   for (int64_t i = 0; i < queries.count; ++i)
     bytes += attention_tokens_of(queries, i).used * attention_tokens_of(queries, i).used;
-  return belay_expect_numel(tree, bytes);
+  if (belay_tensor_numel(tree) == bytes) return BELAY_OK;
+  return belay_fail(BELAY_INVALID_ARGUMENT,
+                    "attenMask has shape %s, but must have the %" PRId64
+                    " bytes of a square for each sequence's queries",
+                    belay_shape_text(&tree->shape).text, bytes);
 }
 
 static belay_status check_short_bias(const belay_tensor *bias, attention_lengths queries,

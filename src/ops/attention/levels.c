@@ -4,15 +4,15 @@
 
 #include "base/arith.h"
 #include "belay/expect.h"
-#include "kernels/formulas/arithmetic.h"
 #include "ops/attention/operands.h"
 #include "ops/matmul/factors.h"
 #include "ops/quant/quant.h"
+#include "ops/shorthand.h"
 
 static bool is_float(const belay_tensor *x) { return belay_dtype_in(x->dtype, BELAY_FLOATS); }
 
 static belay_status fail_unscaled(const belay_tensor *x, const char *scales) {
-  return belay_fail(BELAY_NULL_ARGUMENT, "%s has type %s, which needs %s", x->name,
+  return belay_fail(BELAY_NULL_ARGUMENT, "%s has type %s, which needs %s", belay_tensor_name(x),
                     belay_dtype_name(x->dtype), scales);
 }
 
@@ -23,8 +23,9 @@ static belay_status spread(belay_executor *ex, const belay_tensor *x, const bela
   const int64_t count = belay_tensor_numel(x);
   if (count != 1 && count != belay_shape_numel(shape))
     return belay_fail(BELAY_INVALID_ARGUMENT,
-                      "%s has shape %s, but must have one element, or %s, as in %s", x->name,
-                      belay_shape_text(&x->shape).text, meaning, belay_shape_text(shape).text);
+                      "%s has shape %s, but must have one element, or %s, as in %s",
+                      belay_tensor_name(x), belay_shape_text(&x->shape).text, meaning,
+                      belay_shape_text(shape).text);
   *out_spread = belay_reshape(ex, x, count == 1 ? BELAY_SHAPE(1, 1, 1, 1) : shape);
   return belay_executor_status(ex);
 }
@@ -93,7 +94,7 @@ static belay_status set_cache(belay_executor *ex, const belay_attention *a,
 
 static const belay_tensor *times(belay_executor *ex, const belay_tensor *x,
                                  const belay_tensor *factor) {
-  return factor ? belay_map(ex, &belay_formula_mul, ACL_FLOAT, x, factor) : x;
+  return factor ? belay_f32(ex, mul, x, factor) : x;
 }
 
 // A scale for a whole tensor, which may be encoded.
@@ -203,6 +204,6 @@ const belay_tensor *belay_attention_from_blocks(belay_executor *ex, const belay_
   if (by_token) scales = belay_transpose(ex, scales, 1, 2);
   if (belay_copy(ex, values, belay_dequantize(ex, x, (belay_dequantization){.scale = scales})))
     return NULL;
-  values->name = x->name;
+  values->name = belay_tensor_name(x);
   return values;
 }

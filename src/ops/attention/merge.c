@@ -5,36 +5,31 @@
 #include <string.h>
 
 #include "belay/expect.h"
-#include "kernels/formulas/arithmetic.h"
+#include "ops/shorthand.h"
 
 #define MAX_PARTS 256
 
 static const belay_tensor *plus(belay_executor *ex, const belay_tensor *sum,
                                 const belay_tensor *term) {
-  return sum ? belay_map(ex, &belay_formula_add, ACL_FLOAT, sum, term) : term;
+  return sum ? belay_f32(ex, add, sum, term) : term;
 }
 
 belay_attention_part belay_merge_attention(belay_executor *ex, const belay_attention_part *parts,
                                            int64_t count) {
   belay_attention_part whole = {.rows.largest = parts[0].rows.largest};
   for (int64_t i = 1; i < count; ++i)
-    whole.rows.largest =
-        belay_map(ex, &belay_formula_maximum, ACL_FLOAT, whole.rows.largest, parts[i].rows.largest);
+    whole.rows.largest = belay_f32(ex, maximum, whole.rows.largest, parts[i].rows.largest);
   // A finite shift keeps a row that sees no key from giving infinity - infinity.
-  const belay_attention_statistics shift = {.largest = belay_map(ex, &belay_formula_maximum,
-                                                                 ACL_FLOAT, whole.rows.largest,
-                                                                 belay_real(ex, -FLT_MAX))};
+  const belay_attention_statistics shift = {
+      .largest = belay_f32(ex, maximum, whole.rows.largest, belay_real(ex, -FLT_MAX))};
   for (int64_t i = 0; i < count; ++i) {
     const belay_tensor *share = belay_attention_weight(ex, parts[i].rows.largest, shift);
-    if (parts[i].rows.sum)
-      share = belay_map(ex, &belay_formula_mul, ACL_FLOAT, share, parts[i].rows.sum);
+    if (parts[i].rows.sum) share = belay_f32(ex, mul, share, parts[i].rows.sum);
     whole.rows.sum = plus(ex, whole.rows.sum, share);
-    whole.out =
-        plus(ex, whole.out, belay_map(ex, &belay_formula_mul, ACL_FLOAT, parts[i].out, share));
+    whole.out = plus(ex, whole.out, belay_f32(ex, mul, parts[i].out, share));
   }
-  whole.out = belay_map(
-      ex, &belay_formula_div, ACL_FLOAT, whole.out,
-      belay_map(ex, &belay_formula_maximum, ACL_FLOAT, whole.rows.sum, belay_real(ex, FLT_MIN)));
+  whole.out = belay_f32(ex, div, whole.out,
+                        belay_f32(ex, maximum, whole.rows.sum, belay_real(ex, FLT_MIN)));
   return whole;
 }
 

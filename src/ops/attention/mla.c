@@ -3,12 +3,12 @@
 #include <string.h>
 
 #include "belay/expect.h"
-#include "kernels/formulas/arithmetic.h"
 #include "ops/attention/chip_rules.h"
 #include "ops/attention/prolog.h"
 #include "ops/matmul/matmul.h"
 #include "ops/matmul/scaled.h"
 #include "ops/shape/shape.h"
+#include "ops/shorthand.h"
 
 typedef struct sizes {
   int64_t sequences, tokens;  // the second counts those of all
@@ -106,7 +106,7 @@ static const belay_tensor *project(belay_executor *ex, rows x, belay_projection 
 }
 
 static const belay_tensor *scaled(belay_executor *ex, const belay_tensor *x, double factor) {
-  return factor == 1 ? x : belay_map(ex, &belay_formula_mul, ACL_FLOAT, x, belay_real(ex, factor));
+  return factor == 1 ? x : belay_f32(ex, mul, x, belay_real(ex, factor));
 }
 
 // Stores `x` in the argument `out`, which may be absent, and has another shape.
@@ -166,8 +166,7 @@ static belay_status make_query(belay_executor *ex, const belay_latent_prolog *c,
     query = levels.codes;
     BELAY_TRY(store(ex, c->query_scale, levels.scale));
     // Attention multiplies a whole score by the scales of the query and the key.
-    rope = belay_map(ex, &belay_formula_div, ACL_FLOAT,
-                     belay_map(ex, &belay_formula_mul, ACL_FLOAT, rope, c->latents.scale),
+    rope = belay_f32(ex, div, belay_f32(ex, mul, rope, c->latents.scale),
                      belay_unsqueeze(ex, levels.scale, 2));
   }
   BELAY_TRY(store(ex, c->query, query));

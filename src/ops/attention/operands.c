@@ -13,6 +13,8 @@
 // With lengths of their own, each of which a launch has to hold.
 #define MAX_SEQUENCES (1 << 20)
 
+#define MAX_HOLLOW_KEYS (1 << 16)
+
 // Views `x` as [batch, head, token, element], which must have `heads` heads unless that is 0.
 static belay_status view(belay_executor *ex, const belay_tensor *x, belay_attention_layout layout,
                          int64_t heads, const belay_tensor **out_view) {
@@ -40,7 +42,8 @@ static belay_status view(belay_executor *ex, const belay_tensor *x, belay_attent
   if (!fits || (heads != 0 && shape.dims[AXIS_HEAD] != heads))
     return belay_fail(BELAY_INVALID_ARGUMENT,
                       "%s has shape %s, but must have the layout %s with %" PRId64 " heads",
-                      x->name, belay_shape_text(&x->shape).text, layout.letters, heads);
+                      belay_tensor_name(x), belay_shape_text(&x->shape).text, layout.letters,
+                      heads);
   *out_view = belay_as_strided(ex, x, &shape, strides, 0);
   return belay_executor_status(ex);
 }
@@ -50,7 +53,7 @@ static belay_status fail_shape(const belay_tensor *x, belay_attention_layout lay
   return belay_fail(BELAY_INVALID_ARGUMENT,
                     "%s has shape %s in the layout %s, but its batch, heads, tokens and head size "
                     "must be %s",
-                    x->name, belay_shape_text(&x->shape).text, layout.letters,
+                    belay_tensor_name(x), belay_shape_text(&x->shape).text, layout.letters,
                     belay_shape_text(shape).text);
 }
 
@@ -67,14 +70,14 @@ static belay_status view_cache(belay_executor *ex, const belay_tensor *x,
   for (int64_t d = 0; d < cache->shape.rank; ++d) {
     const int64_t size = cache->shape.dims[d];
     if (d >= AXIS_ELEMENT && size > BELAY_ATTENTION_MAX_HEAD_SIZE)
-      return belay_fail(BELAY_INVALID_ARGUMENT,
-                        "%s has shape %s, but its head size must be at most %d", x->name,
-                        belay_shape_text(&x->shape).text, BELAY_ATTENTION_MAX_HEAD_SIZE);
+      return belay_fail(
+          BELAY_INVALID_ARGUMENT, "%s has shape %s, but its head size must be at most %d",
+          belay_tensor_name(x), belay_shape_text(&x->shape).text, BELAY_ATTENTION_MAX_HEAD_SIZE);
     if (is_split && (d == AXIS_ELEMENT ? size % 2 != 0 || cache->strides[d] != 1
                                        : size > 1 && cache->strides[d] % 2 != 0))
       return belay_fail(BELAY_INVALID_ARGUMENT,
                         "%s has type %s and strides %s, but its rows must be dense, whole bytes",
-                        x->name, belay_dtype_name(x->dtype),
+                        belay_tensor_name(x), belay_dtype_name(x->dtype),
                         belay_dims_text(x->strides, x->shape.rank).text);
   }
   out_shape->dims[AXIS_ELEMENT] =
@@ -172,7 +175,10 @@ static belay_status view_main_operands(belay_executor *ex, const belay_attention
   BELAY_TRY(belay_expect_range("the head size of value", o->value_depth, 0,
                                BELAY_ATTENTION_MAX_HEAD_SIZE));
   BELAY_TRY(belay_expect_range("the number of queries", o->queries, 0, INT32_MAX));
-  BELAY_TRY(belay_expect_range("the number of keys", o->keys, 0, INT32_MAX));
+  // Keys without elements take no memory, but each still has a score.
+  const bool is_hollow = o->depth == 0 && o->value_depth == 0 && !a->key_rope;
+  BELAY_TRY(belay_expect_range("the number of keys", o->keys, 0,
+                               is_hollow ? MAX_HOLLOW_KEYS : INT32_MAX));
   BELAY_TRY(view_ropes(ex, a, o));
   BELAY_TRY(belay_expect_shape(a->sink, BELAY_SHAPE(o->heads)));
   if (a->sink) o->sink = belay_reshape(ex, a->sink, BELAY_SHAPE(1, o->heads, 1, 1));
@@ -311,6 +317,7 @@ belay_status belay_attention_prepare(belay_executor *ex, const belay_attention *
   BELAY_TRY(belay_attention_judge(&a, o));
   BELAY_TRY(belay_attention_set_levels(ex, &a, o));
   BELAY_TRY(belay_attention_set_scores(ex, &a, o));
+  o->params.in_pairs = o->inputs[BELAY_ATTENTION_QUERY]->dtype == ACL_BF16;
   o->is_extended = needs_extension(o);
   return belay_executor_status(ex);
 }

@@ -5,11 +5,11 @@
 
 #include "belay/expect.h"
 #include "kernels/attention/kernels.h"
-#include "kernels/formulas/arithmetic.h"
 #include "ops/attention/chip_rules.h"
 #include "ops/index/index.h"
 #include "ops/matmul/matmul.h"
 #include "ops/reduce/reduce.h"
+#include "ops/shorthand.h"
 
 belay_status belay_rotary_mode(const char *name, int64_t *out_mode) {
   static const char *const names[] = {"half", "interleave", "quarter"};
@@ -39,7 +39,8 @@ static belay_status rotate(belay_executor *ex, const belay_tensor *x, belay_rota
     return belay_fail(BELAY_INVALID_ARGUMENT,
                       "%s has shape %s, but its last dimension must be a multiple of %" PRId64
                       " and at most %d",
-                      x->name, belay_shape_text(&x->shape).text, pieces, BELAY_ROTARY_MAX_LENGTH);
+                      x->name ? x->name : "what is rotated", belay_shape_text(&x->shape).text,
+                      pieces, BELAY_ROTARY_MAX_LENGTH);
   const belay_rotary_params params = {
       rotation.mode == BELAY_ROTATE_INTERLEAVE ? 1 : (int32_t)(length / pieces), transposed};
   const bool deals = rotation.mode == BELAY_ROTATE_DEALT;
@@ -69,11 +70,9 @@ belay_status belay_plan_rotary_by_matrix(belay_executor *ex, const belay_tensor 
   BELAY_TRY(belay_expect_rank(x, 1, BELAY_MAX_RANK));
   BELAY_TRY(
       belay_expect_shape(matrix, BELAY_SHAPE(belay_tensor_dim(x, -1), belay_tensor_dim(x, -1))));
-  const belay_tensor *along =
-      belay_map(ex, &belay_formula_mul, ACL_FLOAT, x, belay_broadcast(ex, rotation.cos, &x->shape));
+  const belay_tensor *along = belay_f32(ex, mul, x, belay_broadcast(ex, rotation.cos, &x->shape));
   return belay_assign(ex, y,
-                      belay_map(ex, &belay_formula_add_scaled, ACL_FLOAT, along,
-                                belay_matmul(ex, x, matrix, ACL_FLOAT),
+                      belay_f32(ex, add_scaled, along, belay_matmul(ex, x, matrix, ACL_FLOAT),
                                 belay_broadcast(ex, rotation.sin, &x->shape)));
 }
 
@@ -95,7 +94,7 @@ belay_status belay_plan_rotary_pair(belay_executor *ex, const belay_tensor *quer
 static belay_status table_gradient(belay_executor *ex, const belay_tensor *dy,
                                    const belay_tensor *factor, const belay_tensor *table,
                                    const belay_tensor *out) {
-  const belay_tensor *terms = belay_map(ex, &belay_formula_mul, ACL_FLOAT, dy, factor);
+  const belay_tensor *terms = belay_f32(ex, mul, dy, factor);
   return belay_assign(ex, out, belay_sum_to_shape(ex, terms, &table->shape, ACL_FLOAT));
 }
 
@@ -167,13 +166,12 @@ belay_status belay_plan_rotary_from_table(belay_executor *ex, belay_table_rotati
                       r->table->name, belay_shape_text(&r->table->shape).text, r->head_size);
   BELAY_TRY(belay_rotary_judge_table(r->table, r->head_size, inputs));
   const belay_tensor *rows = belay_index_select(ex, r->table, 0, r->positions);
+  // With one row of positions the sections mean nothing, and torch-npu's default is stale memory.
   if (r->positions->shape.rank == 2) {
     const belay_tensor *sections = NULL;
     BELAY_TRY(list_sections(ex, r, length / 2, &sections));
     sections = belay_broadcast(ex, sections, BELAY_SHAPE(1, tokens, length));
     rows = belay_select(ex, belay_gather(ex, rows, 0, sections), 0, 0);
-  } else {
-    BELAY_TRY(belay_expect_each(r->sections, 0, 0));
   }
   const belay_rotation by_token = {
       for_both(ex, belay_slice(ex, rows, 1, 0, length / 2, 1), r->mode),

@@ -150,6 +150,7 @@ static belay_status set_selection(belay_executor *ex, const belay_attention *a,
   BELAY_TRY(
       belay_expect_range("the number of selected blocks", entries, 0, BELAY_SPARSE_MAX_ENTRIES));
   o->params.block_keys = (int32_t)a->block_keys;
+  o->params.rounds_weights = a->rounds_weights && belay_dtype_in(a->query->dtype, BELAY_HALVES);
   o->inputs[BELAY_ATTENTION_SELECTION] =
       belay_attention_view(ex, a->selection, belay_attention_by_token(&o->form),
                            BELAY_SHAPE(o->batch, o->key_heads, o->queries, entries));

@@ -109,10 +109,10 @@ static belay_status add_up(belay_executor *ex, const belay_tensor **lengths) {
 // `dim` of the mask must have a block for each of `tokens`.
 static belay_status check_cover(const belay_tensor *blocks, int dim, int64_t size, int64_t tokens) {
   if (belay_ceil_div(tokens, size) <= blocks->shape.dims[dim]) return BELAY_OK;
-  return belay_fail(BELAY_INVALID_ARGUMENT,
-                    "%s has shape %s, but its blocks of %" PRId64 " must cover %" PRId64 " %s",
-                    blocks->name, belay_shape_text(&blocks->shape).text, size, tokens,
-                    dim == AXIS_TOKEN ? "queries" : "keys");
+  return belay_fail(
+      BELAY_INVALID_ARGUMENT,
+      "blockSparseMask has shape %s, but its blocks of %" PRId64 " must cover %" PRId64 " %s",
+      belay_shape_text(&blocks->shape).text, size, tokens, dim == AXIS_TOKEN ? "queries" : "keys");
 }
 
 belay_status belay_blocks_complete(belay_executor *ex, belay_attention *attention,
@@ -156,7 +156,7 @@ belay_status belay_check_blocks(belay_attention attention, belay_ints block_shap
       return belay_fail(BELAY_INVALID_ARGUMENT,
                         "%s adds up to %" PRId64 ", but %s has %" PRId64
                         " tokens, and these are plain lengths",
-                        lengths.name, total, x->name, tokens);
+                        lengths.name, total, i ? "key" : "query", tokens);
     BELAY_TRY(check_cover(attention.blocks, AXIS_TOKEN + i, block_shape.values[i], longest));
   }
   return BELAY_OK;

@@ -5,9 +5,9 @@
 #include "base/arith.h"
 #include "belay/expect.h"
 #include "kernels/attention/sparse.h"
-#include "kernels/formulas/arithmetic.h"
 #include "ops/quant/quant.h"
 #include "ops/reduce/reduce.h"
+#include "ops/shorthand.h"
 
 // The backward kernel is cut into about this many items, if each still gets a few strips. This may
 // not follow the number of threads, since it decides the rounding.
@@ -16,31 +16,25 @@
 
 const belay_tensor *belay_attention_weight(belay_executor *ex, const belay_tensor *score,
                                            belay_attention_statistics row) {
-  const belay_tensor *term =
-      belay_map(ex, &belay_formula_exp, ACL_FLOAT,
-                belay_map(ex, &belay_formula_sub, ACL_FLOAT, score, row.largest));
-  return row.sum ? belay_map(ex, &belay_formula_div, ACL_FLOAT, term, row.sum) : term;
+  const belay_tensor *term = belay_f32(ex, exp, belay_f32(ex, sub, score, row.largest));
+  return row.sum ? belay_f32(ex, div, term, row.sum) : term;
 }
 
 const belay_tensor *belay_attention_log_sum(belay_executor *ex, belay_attention_statistics row) {
-  return belay_map(ex, &belay_formula_add, ACL_FLOAT, row.largest,
-                   belay_map(ex, &belay_formula_log, ACL_FLOAT, row.sum));
+  return belay_f32(ex, add, row.largest, belay_f32(ex, log, row.sum));
 }
 
 // A sink joins each row's statistics, and takes its share from `result`.
 static const belay_tensor *add_sink(belay_executor *ex, const belay_tensor *sink,
                                     const belay_tensor *result, belay_attention_statistics *rows) {
   // A finite score keeps a row that sees no key from giving infinity - infinity.
-  sink = belay_map(ex, &belay_formula_maximum, ACL_FLOAT, sink, belay_real(ex, -FLT_MAX));
-  belay_attention_statistics joined = {
-      belay_map(ex, &belay_formula_maximum, ACL_FLOAT, rows->largest, sink), NULL};
-  const belay_tensor *of_keys = belay_map(ex, &belay_formula_mul, ACL_FLOAT, rows->sum,
-                                          belay_attention_weight(ex, rows->largest, joined));
-  joined.sum = belay_map(ex, &belay_formula_add, ACL_FLOAT, of_keys,
-                         belay_attention_weight(ex, sink, joined));
+  sink = belay_f32(ex, maximum, sink, belay_real(ex, -FLT_MAX));
+  belay_attention_statistics joined = {belay_f32(ex, maximum, rows->largest, sink), NULL};
+  const belay_tensor *of_keys =
+      belay_f32(ex, mul, rows->sum, belay_attention_weight(ex, rows->largest, joined));
+  joined.sum = belay_f32(ex, add, of_keys, belay_attention_weight(ex, sink, joined));
   *rows = joined;
-  return belay_map(ex, &belay_formula_mul, ACL_FLOAT, result,
-                   belay_map(ex, &belay_formula_div, ACL_FLOAT, of_keys, joined.sum));
+  return belay_f32(ex, mul, result, belay_f32(ex, div, of_keys, joined.sum));
 }
 
 belay_status belay_attention_run(belay_executor *ex, const belay_attention_operands *operands,
@@ -62,7 +56,7 @@ belay_status belay_attention_run(belay_executor *ex, const belay_attention_opera
                          .inputs = belay_attention_inputs(o, BELAY_ATTENTION_OUTPUT),
                          .outputs = BELAY_TENSORS(result, found.largest, found.sum)));
   if (o->sink) result = add_sink(ex, o->sink, result, &found);
-  if (o->out_factor) result = belay_map(ex, &belay_formula_mul, ACL_FLOAT, result, o->out_factor);
+  if (o->out_factor) result = belay_f32(ex, mul, result, o->out_factor);
   if (o->out_scale)
     result = belay_quantize(ex, result,
                             (belay_quantization){o->out->dtype, .factor = o->out_scale,

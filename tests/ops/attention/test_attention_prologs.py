@@ -53,7 +53,7 @@ def test_rotating_by_a_table(by_halves, sections, mode, rows):
     for heads in (x.view(4, -1, 12) for x in expected):
         turned = torch.complex(heads[..., pairs[0]], heads[..., pairs[1]]) * turns
         heads[..., pairs[0]], heads[..., pairs[1]] = turned.real, turned.imag
-    given = (*xs, table, sections, 12, by_halves)
+    given = (*xs, table, sections or [2**50, 26, 26], 12, by_halves)
     if mode == 0:
         assert_close(
             aclnn.RopeWithSinCosCache(positions, *given, *map(torch.empty_like, xs)), expected

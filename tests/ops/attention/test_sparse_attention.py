@@ -351,3 +351,15 @@ def test_training_on_selected_blocks(queries, keys):
     middle = (outs[2], lay(dy, "TND"), *outs[:2], entries, *lengths, None, SCALE, *blocks)
     gradients = aclnn.NsaSelectedAttentionGrad(*given, *middle, 4, "TND", 2, *like(*given))
     assert_close(gradients, [lay(x, "TND") for x in torch.autograd.grad(expected, qkv, dy)])
+
+
+def test_the_weights_of_selected_blocks_are_rounded():
+    q, k, v = operands(2, 2, 2, 3, 600, 8, dtype=torch.bfloat16)
+    given, rows = [lay(x, "TND") for x in (q, k, v)], torch.empty(2, 6, 2, 8)
+    middle = (torch.zeros(6, 2, 1).int(), None, *totals("TND", 3, 600), SCALE, 2, "TND", 2, 600, 1)
+    out = aclnn.NsaSelectedAttention(*given, *middle, *rows, *like(given[0]))[2]
+    weights = (q.float() @ k.float().mT * SCALE).softmax(-1)
+    errors = [
+        (out - lay(w @ v.float(), "TND")).norm() for w in (weights.bfloat16().float(), weights)
+    ]
+    assert errors[0] < errors[1] / 5
