@@ -52,9 +52,9 @@ static belay_status plan_distances_gradient(belay_executor *ex, call c) {
               : belay_f32(ex, pow, belay_f32(ex, div, gap, y), belay_real(ex, p - 1));
   slope =
       belay_f32(ex, where, gap, belay_f32(ex, mul, slope, belay_f32(ex, sign, difference)), zero);
-  return belay_assign(
-      ex, c->out[0],
-      belay_f32_sum(ex, belay_f32(ex, mul, slope, dy), BELAY_DIM(dy->shape.rank - 2)));
+  const belay_tensor *dx =
+      belay_f32_sum(ex, belay_f32(ex, mul, slope, dy), BELAY_DIM(dy->shape.rank - 2));
+  return belay_assign(ex, c->out[0], belay_sum_to_shape(ex, dx, &c->out[0]->shape, ACL_FLOAT));
 }
 
 static belay_status plan_triangular_solve(belay_executor *ex, call c) {

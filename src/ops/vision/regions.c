@@ -132,7 +132,11 @@ belay_status belay_plan_deformable_convolution(belay_executor *ex, belay_deforma
                                                int64_t groups, const belay_tensor *out,
                                                const belay_tensor *out_taps) {
   BELAY_TRY(keep_plane(&d, weight));
-  const belay_tensor *taps = belay_cast(ex, belay_deform(ex, &d), d.x->dtype);
+  const belay_tensor *wide = belay_deform(ex, &d);
+  belay_tensor *taps = wide ? belay_temporary(ex, d.x->dtype, &wide->shape) : NULL;
+  if (!taps) return belay_executor_status(ex);
+  taps->name = d.x->name;  // for the convolution's messages
+  belay_assign(ex, taps, wide);
   BELAY_TRY(belay_assign(ex, out_taps, taps));
   return belay_plan_convolution(ex, &(belay_convolution){taps, weight, d.kernel, .groups = groups},
                                 bias, out);
