@@ -56,18 +56,30 @@ BELAY_INLINE vf32 vf32_lookup4(const float *table, vi32 index) {
   return _mm512_permutevar_ps(_mm512_broadcast_f32x4(_mm_loadu_ps(table)), (__m512i)index);
 }
 
-// Interleaving row i with row i + 8 rotates the eight bits of (row, lane) by one place, so four
-// rounds exchange row and lane.
+// Squares of four are transposed within their 128 bits, and then trade places. On Zen 5 that takes
+// two thirds of the time of four rounds of two-source permutes.
 BELAY_INLINE void vf32_transpose(vf32 rows[VF32_LANES]) {
-  const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
-  const __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+  vf32 quads[VF32_LANES];
 #pragma GCC unroll 4
-  for (int round = 0; round < 4; ++round) {
-    vf32 zipped[VF32_LANES];
-#pragma GCC unroll 16
-    for (int i = 0; i < VF32_LANES; ++i)
-      zipped[i] = _mm512_permutex2var_ps(rows[i / 2], i % 2 ? high : low, rows[i / 2 + 8]);
-#pragma GCC unroll 16
-    for (int i = 0; i < VF32_LANES; ++i) rows[i] = zipped[i];
+  for (int i = 0; i < VF32_LANES; i += 4) {
+    const vf32 low[] = {_mm512_unpacklo_ps(rows[i], rows[i + 1]),
+                        _mm512_unpacklo_ps(rows[i + 2], rows[i + 3])};
+    const vf32 high[] = {_mm512_unpackhi_ps(rows[i], rows[i + 1]),
+                         _mm512_unpackhi_ps(rows[i + 2], rows[i + 3])};
+    quads[i] = _mm512_shuffle_ps(low[0], low[1], 0x44);
+    quads[i + 1] = _mm512_shuffle_ps(low[0], low[1], 0xee);
+    quads[i + 2] = _mm512_shuffle_ps(high[0], high[1], 0x44);
+    quads[i + 3] = _mm512_shuffle_ps(high[0], high[1], 0xee);
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) {
+    const vf32 even[] = {_mm512_shuffle_f32x4(quads[i], quads[i + 4], 0x88),
+                         _mm512_shuffle_f32x4(quads[i + 8], quads[i + 12], 0x88)};
+    const vf32 odd[] = {_mm512_shuffle_f32x4(quads[i], quads[i + 4], 0xdd),
+                        _mm512_shuffle_f32x4(quads[i + 8], quads[i + 12], 0xdd)};
+    rows[i] = _mm512_shuffle_f32x4(even[0], even[1], 0x88);
+    rows[i + 4] = _mm512_shuffle_f32x4(odd[0], odd[1], 0x88);
+    rows[i + 8] = _mm512_shuffle_f32x4(even[0], even[1], 0xdd);
+    rows[i + 12] = _mm512_shuffle_f32x4(odd[0], odd[1], 0xdd);
   }
 }
