@@ -77,25 +77,31 @@ static void attention(void) {
   }
 }
 
-static void convolutions(void) {
-  enum { CHANNELS = 24 };
-  const test_dims images = DIMS(3, CHANNELS, 29, 31);
+static void convolve(test_dims images, int64_t taps) {
+  const int64_t channels = images.dims[1];
   aclTensor *x = input(images);
   aclIntArray *ones = test_ints(DIMS(1, 1));
+  aclIntArray *pads = test_ints(DIMS(taps / 2, taps / 2));
   aclBoolArray *wanted = aclCreateBoolArray((bool[]){true, true, false}, 3);
-  for (int64_t groups = 1; groups <= CHANNELS; groups *= CHANNELS) {
+  for (int64_t groups = 1; groups <= channels; groups *= channels) {
     test_tensor *y = output(images), *dx = output(images);
-    test_tensor *dw = output(DIMS(CHANNELS, CHANNELS / groups, 3, 3));
+    test_tensor *dw = output(DIMS(channels, channels / groups, taps, taps));
     aclTensor *w = input(dw->shape);
-    assert_ok(TEST_RUN(aclnnConvolution, x, w, NULL, ones, ones, ones, false, NULL, groups,
+    assert_ok(TEST_RUN(aclnnConvolution, x, w, NULL, ones, pads, ones, false, NULL, groups,
                        y->handle, 0));
-    assert_ok(TEST_RUN(aclnnConvolutionBackward, y->handle, x, w, NULL, ones, ones, ones, false,
+    assert_ok(TEST_RUN(aclnnConvolutionBackward, y->handle, x, w, NULL, ones, pads, ones, false,
                        NULL, groups, wanted, 0, dx->handle, dw->handle, NULL));
     keep(y);
     keep(dx);
     keep(dw);
   }
   assert_ok(aclDestroyBoolArray(wanted));
+}
+
+static void convolutions(void) {
+  convolve(DIMS(3, 24, 29, 31), 3);
+  convolve(DIMS(2, 64, 11, 13), 3);
+  convolve(DIMS(1, 170, 9, 14), 1);
 }
 
 static void norms(void) {

@@ -1,11 +1,7 @@
-// Chooses the loops for a convolution, and turns a transposed one into ordinary ones.
+// The convolution kernels. A transposed convolution is turned into ordinary ones.
 #include "kernels/conv/conv_f32.h"
-
-static const belay_conv_table *table_for(const belay_conv *conv) {
-  const bool direct = conv->outputs <= 2 && conv->inputs <= 4 &&
-                      belay_window_taps(&conv->window) <= BELAY_DIRECT_TAPS_MAX;
-  return direct ? BELAY_ISA_SELECT(belay_conv_direct) : BELAY_ISA_SELECT(belay_conv_packed);
-}
+#include "kernels/matmul/pack.h"
+#include "kernels/prefetch.h"
 
 static const float *bias_of(const belay_call *call) {
   return belay_view_present(&call->inputs[2]) ? call->inputs[2].data : NULL;
@@ -15,7 +11,7 @@ static belay_status run_conv(const belay_call *call) {
   if (call->outputs[0].dtype != ACL_FLOAT) return belay_conv_run_wide(call, BELAY_CONV_Y);
   const belay_conv *conv = call->params;
   const belay_axis *axes = conv->window.axes;
-  return table_for(conv)->make_y(&(belay_conv_job){
+  return belay_conv_make_y(&(belay_conv_job){
       .conv = *conv,
       .x = call->inputs[0].data,
       .w = call->inputs[1].data,
@@ -29,10 +25,10 @@ static belay_status run_conv(const belay_call *call) {
 static belay_status run_conv_weight(const belay_call *call) {
   if (call->outputs[0].dtype != ACL_FLOAT) return belay_conv_run_wide(call, BELAY_CONV_W);
   const belay_conv *conv = call->params;
-  return table_for(conv)->make_w(&(belay_conv_job){.conv = *conv,
-                                                   .x = call->inputs[0].data,
-                                                   .w = call->outputs[0].data,
-                                                   .y = call->inputs[1].data});
+  return belay_conv_make_w(&(belay_conv_job){.conv = *conv,
+                                             .x = call->inputs[0].data,
+                                             .w = call->outputs[0].data,
+                                             .y = call->inputs[1].data});
 }
 
 // The elements of x whose indices leave the same remainders by the strides form a phase. They all
@@ -67,7 +63,7 @@ static void choose_phase(phase *part, int a, int64_t remainder) {
 }
 
 // Channels on each side of a block of weights that is transposed while it is in the cache.
-enum { GATHER_BLOCK = 8 };
+enum { GATHER_BLOCK = 16, GATHER_AHEAD = 4 };
 
 // Writes the phase's weights for some blocks of its output channels.
 static belay_status gather_weights(void *context, int64_t begin, int64_t end) {
@@ -90,8 +86,19 @@ static belay_status gather_weights(void *context, int64_t begin, int64_t end) {
   for (int64_t item = begin; item < end; ++item) {
     const int64_t group_offset = item / blocks * conv->inputs * conv->outputs;
     const int64_t first = item % blocks * GATHER_BLOCK;
+    const int64_t count = belay_min(GATHER_BLOCK, conv->outputs - first);
+    if (all_taps == 1) {
+      belay_pack_rows(&(belay_matrix){part->weights + group_offset, ACL_FLOAT, 1,
+                                      .column_stride = conv->outputs},
+                      &(belay_submatrix){first, count, 0, conv->inputs},
+                      part->job.w + group_offset + first * conv->inputs, conv->inputs);
+      continue;
+    }
     for (int64_t c = 0; c < conv->inputs; ++c) {
-      for (int64_t o = first; o < belay_min(first + GATHER_BLOCK, conv->outputs); ++o) {
+      const int64_t ahead = (group_offset + (c + GATHER_AHEAD) * conv->outputs + first) * all_taps;
+      for (int64_t i = 0; i < count * all_taps; i += BELAY_LINE_BYTES / sizeof(float))
+        belay_prefetch(part->weights, (ahead + i) * (int64_t)sizeof(float));
+      for (int64_t o = first; o < first + count; ++o) {
         const float *from = part->weights + (group_offset + c * conv->outputs + o) * all_taps;
         float *to = part->job.w + (group_offset + o * conv->inputs + c) * taps;
         for (int64_t t = 0; t < taps; ++t) to[t] = from[sources[t]];
@@ -133,7 +140,7 @@ static belay_status run_conv_transposed(const belay_call *call) {
       BELAY_TRY(belay_parallel_for(conv->groups * belay_ceil_div(conv->outputs, GATHER_BLOCK),
                                    belay_grain(GATHER_BLOCK * depth), gather_weights, &part));
     }
-    BELAY_TRY(table_for(conv)->make_y(&part.job));
+    BELAY_TRY(belay_conv_make_y(&part.job));
   }
   return BELAY_OK;
 }

@@ -1,5 +1,9 @@
-// Convolution straight from its input, a vector of neighbouring outputs at a time.
+// Convolution straight from its input, a vector of neighbouring outputs at a time, for groups
+// with too few channels to pay for packing.
+#include <math.h>
+
 #include "kernels/conv/conv_f32.h"
+#include "kernels/conv/correlation.h"
 #include "kernels/conv/window_lanes.h"
 
 // Planes of y that are made together. They share each tap's mask, and their sums hide each other's
@@ -100,24 +104,6 @@ static belay_status make_y(const belay_conv_job *job) {
       belay_grain(PLANES * row_cost(conv)), y_rows, (void *)job);
 }
 
-// The sums over the pixels for each tap of one pair of channels. They move into doubles whenever
-// the lanes have taken CHAIN_MAX terms.
-enum { CHAIN_MAX = 128 };
-
-typedef struct correlation {
-  vf32 *lanes;
-  double *totals;
-  int64_t taps, terms;
-} correlation;
-
-static void flush(correlation *sums) {
-  for (int64_t t = 0; t < sums->taps; ++t) {
-    sums->totals[t] += vf32_sum(sums->lanes[t]);
-    sums->lanes[t] = vf32_zero();
-  }
-  sums->terms = 0;
-}
-
 typedef struct pixels {
   window_source x;
   int64_t x_offset;
@@ -147,40 +133,25 @@ BELAY_INLINE void correlate_at_stride(const belay_conv_job *job, int64_t x_plane
       p.y = vf32_load_as(ACL_FLOAT, y, column, count);
       p.used = vi32_first(count);
       window_fold(window, &row, column, correlate_tap, &p, stride);
-      if (++sums->terms == CHAIN_MAX) flush(sums);
+      correlation_count(sums);
     }
   }
 }
 
-static belay_status w_planes(void *context, int64_t begin, int64_t end) {
-  const belay_conv_job *job = context;
-  const belay_conv *conv = &job->conv;
-  correlation sums = {.taps = belay_window_taps(&conv->window)};
-  const size_t size_bytes = (size_t)sums.taps * (sizeof(vf32) + sizeof(double));
-  sums.lanes = belay_scratch_push(size_bytes);
-  if (!sums.lanes) return BELAY_OUT_OF_MEMORY;
-  sums.totals = (double *)(sums.lanes + sums.taps);
-  for (int64_t plane = begin; plane < end; ++plane) {
-    const int64_t output = plane / conv->inputs;
-    const int64_t input = output / conv->outputs * conv->inputs + plane % conv->inputs;
-    memset(sums.lanes, 0, size_bytes);
-    for (int64_t image = 0; image < conv->batch; ++image) {
-      WINDOW_WITH_STRIDE(conv->window.axes[BELAY_WIDTH].stride, correlate_at_stride, job,
-                         image * conv->groups * conv->inputs + input,
-                         image * conv->groups * conv->outputs + output, &sums);
-    }
-    flush(&sums);
-    for (int64_t t = 0; t < sums.taps; ++t) job->w[plane * sums.taps + t] = (float)sums.totals[t];
-  }
-  belay_scratch_pop(sums.lanes);
-  return BELAY_OK;
+static void correlate(const belay_conv_job *job, int64_t x_plane, int64_t y_plane,
+                      correlation *sums) {
+  WINDOW_WITH_STRIDE(job->conv.window.axes[BELAY_WIDTH].stride, correlate_at_stride, job, x_plane,
+                     y_plane, sums);
 }
 
-static belay_status make_w(const belay_conv_job *job) {
+static belay_status make_w(const belay_conv_job *job) { return correlation_run(job, correlate); }
+
+static double cost(const belay_conv_job *job) {
+  enum { TAPS_MAX = 1024 };
   const belay_conv *conv = &job->conv;
-  const int64_t rows = belay_min(conv->batch * belay_window_rows(&conv->window), 1 << 16);
-  return belay_parallel_for(conv->groups * conv->outputs * conv->inputs,
-                            belay_grain(rows * row_cost(conv)), w_planes, (void *)job);
+  const bool pays = conv->outputs <= 2 && conv->inputs <= 4;
+  return pays && belay_window_taps(&conv->window) <= TAPS_MAX ? 0 : INFINITY;
 }
 
-const belay_conv_table BELAY_ISA_NAME(belay_conv_direct) = {.make_y = make_y, .make_w = make_w};
+const belay_conv_method BELAY_ISA_NAME(belay_conv_direct) = {
+    .cost = cost, .make_y = make_y, .make_w = make_w};

@@ -5,9 +5,8 @@
 #include "kernels/conv/patches.h"
 #include "kernels/matmul/tile.h"
 
-// A block's panels and sums take 320 KB at most, and so stay in a 512 KB cache. Each block of the
-// depth is summed from zero, which also keeps the rounding error of long sums small.
-enum { BLOCK_PIXELS = 128, BLOCK_DEPTH = 256, BLOCK_CHANNELS = 384 };
+// A block's panels and sums take 340 KB at most, and so stay in a 512 KB cache.
+enum { BLOCK_PIXELS = 128, BLOCK_DEPTH = BELAY_CONV_BLOCK_DEPTH, BLOCK_CHANNELS = 384 };
 enum { BLOCK_VECTORS = BLOCK_PIXELS / VF32_LANES };
 
 typedef struct forward {
@@ -97,24 +96,16 @@ static void multiply_panels(const belay_conv_job *job, const block *b, int64_t k
 }
 
 static void store_block(const belay_conv_job *job, const block *b) {
-  const belay_window *window = &job->conv.window;
-  const int64_t plane = belay_window_outputs(window);
-  const int64_t channels = job->conv.groups * job->conv.outputs;
-  const bool dense = job->y_plane_stride == plane;
-  const int64_t stride = dense ? 1 : job->y_strides[BELAY_WIDTH];
-  const int64_t run = dense ? plane : window->axes[BELAY_WIDTH].output;
   for (int64_t column = 0, count; column < b->pixels; column += count) {
-    const pixel at = pixel_at(window, b->first_pixel + column);
-    count = belay_min(b->pixels - column, run - (b->first_pixel + column) % run);
-    float *y = job->y + (at.image * channels + b->channel) * job->y_plane_stride;
-    for (int a = 0; a < BELAY_AXES; ++a) y += at.index[a] * job->y_strides[a];
+    const belay_conv_run run = belay_conv_y_run(job, b->channel, b->first_pixel + column);
+    count = belay_min(b->pixels - column, run.count);
     for (int64_t row = 0; row < b->channels; ++row) {
       const float bias = job->bias ? job->bias[b->channel + row] : 0;
       const float *sums = b->sums + row * BLOCK_PIXELS + column;
-      float *to = y + row * job->y_plane_stride;
+      float *to = run.y + row * job->y_plane_stride;
       for (int64_t i = 0; i < count; i += VF32_LANES) {
         const int64_t lanes = belay_min(count - i, VF32_LANES);
-        window_store(to + i * stride, stride, lanes,
+        window_store(to + i * run.stride, run.stride, lanes,
                      vf32_load_as(ACL_FLOAT, sums, i, lanes) + bias);
       }
     }
@@ -181,7 +172,7 @@ static belay_status make_y(const belay_conv_job *job) {
   const int64_t depth = belay_max(belay_conv_depth(conv), 1);
   const int64_t threads = belay_ceil_div(belay_thread_count(), conv->groups);
   forward f = {.job = job, .pixels = conv->batch * belay_window_outputs(&conv->window)};
-  f.block_depth = belay_ceil_div(depth, belay_ceil_div(depth, BLOCK_DEPTH));
+  f.block_depth = belay_conv_block_depth(conv);
   f.pixel_blocks = belay_ceil_div(f.pixels, BLOCK_PIXELS);
   int64_t channel_blocks = belay_ceil_div(conv->outputs, BLOCK_CHANNELS);
   // Blocks of channels each pack the same patches, so they are the second choice.
@@ -274,4 +265,16 @@ static belay_status make_w(const belay_conv_job *job) {
   return belay_parallel_for(groups, 1, make_groups_of_w, (void *)job);
 }
 
-const belay_conv_table BELAY_ISA_NAME(belay_conv_packed) = {.make_y = make_y, .make_w = make_w};
+static double cost(const belay_conv_job *job) {
+  enum { FILL = 12, STORE = 10 };
+  const belay_conv *conv = &job->conv;
+  const int64_t pixels = conv->batch * belay_window_outputs(&conv->window);
+  const double depth = (double)belay_conv_depth(conv);
+  const double fills = (double)(conv->window.axes[BELAY_WIDTH].stride == 1 ? 1 : 2) *
+                       (double)belay_ceil_div(conv->outputs, BLOCK_CHANNELS);
+  return (double)belay_round_up(pixels, GEMM_COLUMNS / 2) / VF32_LANES *
+         ((double)conv->outputs * (1.05 * depth + STORE) + FILL * fills * depth);
+}
+
+const belay_conv_method BELAY_ISA_NAME(belay_conv_packed) = {
+    .cost = cost, .make_y = make_y, .make_w = make_w};

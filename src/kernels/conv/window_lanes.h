@@ -43,11 +43,8 @@ BELAY_INLINE vf32 window_load_near_end(window_source source, int64_t offset, int
   return vf32_load(lanes);
 }
 
-// Lane i is element offset + i * stride, or zero if there is none.
-BELAY_INLINE vf32 window_load(window_source source, int64_t offset, int64_t stride) {
-  if (BELAY_UNLIKELY((uint64_t)offset >= source.safe))
-    return window_load_near_end(source, offset, stride);
-  const float *from = source.data + offset;
+// Lane i is from[i * stride]. It may read all of VF32_LANES * stride elements.
+BELAY_INLINE vf32 window_load_inside(const float *from, int64_t stride) {
   if (__builtin_constant_p(stride) && stride == 1) return vf32_load(from);
   if (__builtin_constant_p(stride) && stride == 2) {
 #ifdef __clang__
@@ -62,15 +59,37 @@ BELAY_INLINE vf32 window_load(window_source source, int64_t offset, int64_t stri
   return x;
 }
 
+// Lane i is element offset + i * stride, or zero if there is none.
+BELAY_INLINE vf32 window_load(window_source source, int64_t offset, int64_t stride) {
+  if (BELAY_UNLIKELY((uint64_t)offset >= source.safe))
+    return window_load_near_end(source, offset, stride);
+  return window_load_inside(source.data + offset, stride);
+}
+
 BELAY_INLINE vf32 window_masked(vf32 x, vi32 mask) { return (vf32)((vi32)x & mask); }
+
+// vf32_select in a form that the compiler can join with the comparison behind the mask.
+BELAY_INLINE vf32 window_select(vi32 mask, vf32 a, vf32 b) {
+  return (vf32)(((vi32)a & mask) | ((vi32)b & ~mask));
+}
 
 // Lane i is start + i * stride. Unsigned, so that one comparison finds both edges of an axis.
 BELAY_INLINE vu32 window_lane_indices(int64_t start, int64_t stride) {
   return (vu32){EVEN_LANES} / 2 * (uint32_t)stride + (uint32_t)start;
 }
 
-// Stores the first `count` lanes, `stride` elements apart.
+// Stores the first `count` lanes, at least one, `stride` elements apart.
 BELAY_INLINE void window_store(float *to, int64_t stride, int64_t count, vf32 x) {
+#if defined(VECTOR_AVX512)
+  if (stride == 2) {
+    const vi32 halves = (vi32){EVEN_LANES} / 4;
+    const uint32_t mask = 0x55555555U >> (32 - 2 * count);
+    _mm512_mask_storeu_ps(to, (__mmask16)mask, vf32_permute(x, halves));
+    if (count > 8)
+      _mm512_mask_storeu_ps(to + 16, (__mmask16)(mask >> 16), vf32_permute(x, halves + 8));
+    return;
+  }
+#endif
   if (stride == 1)
     vf32_store_as(ACL_FLOAT, to, 0, count, x);
   else

@@ -155,6 +155,63 @@ static void layers_larger_than_a_block_match(void **state) {
   for (size_t i = 0; i < BELAY_COUNT_OF(layers); ++i) check_layer(&layers[i], ACL_FLOAT);
 }
 
+// Output channels go in the lanes when there are enough of them, and pixels are then sorted by the
+// taps that they have.
+static void layers_with_many_outputs_match(void **state) {
+  (void)state;
+  for (int i = 0; i < 36; ++i) {
+    layer l = random_layer(1 + i % 3);
+    l.groups = 1 + i % 2;
+    l.outputs = 16 * test_random_integer(2, 6) - test_random_integer(0, 3);
+    check_layer(&l, i % 5 ? ACL_FLOAT : i % 2 ? ACL_FLOAT16 : ACL_BF16);
+  }
+  const test_dims one = DIMS(1, 1), two = DIMS(2, 2), three = DIMS(3, 3);
+  const layer layers[] = {
+      {2, 1, 47, 63, DIMS(7, 7), three, one, one, one},   // depth
+      {3, 1, 3, 48, DIMS(19, 23), three, one, one, one},  // blocks that cut rows and images
+      {2, 1, 48, 48, DIMS(9, 12), three, two, one, one},  // gaps in the gradient's planes
+      {1, 1, 4, 64, DIMS(17, 20), DIMS(7, 7), two, three, one},
+      {1, 1, 5, 64, DIMS(5, 4), two, one, three, one},                // windows of padding alone
+      {1, 1, 2, 64, DIMS(40), DIMS(31), DIMS(1), DIMS(15), DIMS(1)},  // too many kinds of edge
+  };
+  for (size_t i = 0; i < BELAY_COUNT_OF(layers); ++i) check_layer(&layers[i], ACL_FLOAT);
+}
+
+static void pointwise_layers_match(void **state) {
+  (void)state;
+  for (int i = 0; i < 40; ++i) {
+    const layer l = {.batch = 1 + i % 2,
+                     .groups = 1 + i % 3 / 2,
+                     .inputs = i % 8 ? test_random_integer(5, 20) : test_random_integer(161, 400),
+                     .outputs = i == 8 ? 700 : test_random_integer(1, 15),
+                     DIMS(i == 8 ? 16 : test_random_integer(1, 150)),
+                     DIMS(1),
+                     DIMS(1),
+                     DIMS(0),
+                     DIMS(1)};
+    check_layer(&l, ACL_FLOAT);
+  }
+}
+
+static void depthwise_layers_match(void **state) {
+  (void)state;
+  for (int i = 0; i < 72; ++i) {
+    const int64_t height = (int64_t[]){1, 2, 3, 3, 5, 7}[i % 6], stride = 1 + i / 6 % 2;
+    const int64_t width = i % 4 ? height : test_random_integer(1, 4), dilation = i % 5 ? 1 : 2;
+    const layer l = {
+        .batch = test_random_integer(1, 2),
+        .groups = test_random_integer(1, 3),
+        .inputs = 1,
+        .outputs = i % 7 ? 1 : 3,
+        DIMS(height + test_random_integer(0, 20), width * dilation + test_random_integer(0, 36)),
+        DIMS(height, width),
+        DIMS(stride, stride),
+        DIMS(i == 2 ? 12 : test_random_integer(0, 3), test_random_integer(0, 3)),
+        DIMS(1, dilation)};
+    check_layer(&l, ACL_FLOAT);
+  }
+}
+
 // The loads run over into neighbouring rows and planes, which must not show in the result.
 static void padding_hides_what_lies_there(void **state) {
   (void)state;
@@ -173,6 +230,23 @@ static void padding_hides_what_lies_there(void **state) {
     }
     test_check(y, 0);
   }
+}
+
+static void depthwise_padding_hides_other_planes(void **state) {
+  (void)state;
+  test_tensor *x = test_input(ACL_FLOAT, DIMS(1, 3, 9, 9), TEST_DENSE, 1, 1);
+  for (int i = 0; i < 81; ++i) x->values[i] = x->values[162 + i] = NAN;
+  test_upload(x);
+  const test_tensor *w = test_input(ACL_FLOAT, DIMS(3, 1, 3, 3), TEST_DENSE, 1, 1);
+  test_tensor *y = test_output(ACL_FLOAT, x->shape, TEST_DENSE);
+  aclIntArray *one = test_ints(DIMS(1, 1));
+  assert_ok(TEST_RUN(aclnnConvolution, x->handle, w->handle, NULL, one, one, one, false, NULL, 3,
+                     y->handle, 0));
+  for (int i = 0; i < 243; ++i) {
+    const int row = i / 9 % 9, column = i % 9;
+    y->values[i] = i / 81 == 1 ? (row % 8 ? 3.0 : 2.0) * (column % 8 ? 3 : 2) : NAN;
+  }
+  test_check(y, 0);
 }
 
 static void im2col_gathers_each_window(void **state) {
@@ -249,9 +323,16 @@ static void bad_arguments_are_named(void **state) {
 
 int main(void) {
   const struct CMUnitTest cases[] = {
-      TEST_CASE(random_layers_match),           TEST_CASE(layers_larger_than_a_block_match),
-      TEST_CASE(padding_hides_what_lies_there), TEST_CASE(im2col_gathers_each_window),
-      TEST_CASE(its_gradient_adds_each_window), TEST_CASE(bad_arguments_are_named),
+      TEST_CASE(random_layers_match),
+      TEST_CASE(layers_larger_than_a_block_match),
+      TEST_CASE(layers_with_many_outputs_match),
+      TEST_CASE(pointwise_layers_match),
+      TEST_CASE(depthwise_layers_match),
+      TEST_CASE(depthwise_padding_hides_other_planes),
+      TEST_CASE(padding_hides_what_lies_there),
+      TEST_CASE(im2col_gathers_each_window),
+      TEST_CASE(its_gradient_adds_each_window),
+      TEST_CASE(bad_arguments_are_named),
   };
   return TEST_MAIN(cases);
 }
