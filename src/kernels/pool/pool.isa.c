@@ -12,6 +12,10 @@ typedef struct fold {
   vi32 positions;
 } fold;
 
+static int64_t stride_of(const belay_call *call) {
+  return ((const belay_pool *)call->params)->window.axes[BELAY_WIDTH].stride;
+}
+
 BELAY_INLINE fold fold_input(const belay_call *call, const belay_window_row *row, int64_t column,
                              window_step_fn *step, float start, int64_t stride) {
   const belay_window *window = &((const belay_pool *)call->params)->window;
@@ -47,30 +51,72 @@ BELAY_INLINE void average_row_at_stride(const belay_call *call, const belay_wind
   }
 }
 
+BELAY_INLINE vi32 is_nan(vf32 x) { return (vi32)vf32_abs(x) > (vi32)vf32_splat(INFINITY); }
+
 BELAY_INLINE void compare_tap(void *state, const window_tap *tap) {
   fold *best = state;
   const vf32 x = window_tap_load(tap, best->x, best->plane_offset);
-  const vi32 is_nan = (vi32)vf32_abs(x) > (vi32)vf32_splat(INFINITY);
-  const vi32 wins = tap->inside & ((x > best->values) | is_nan | (best->positions < 0));
+  const vi32 wins = tap->inside & ((x > best->values) | is_nan(x) | (best->positions < 0));
   best->values = vf32_select(wins, x, best->values);
   best->positions = (vi32)vf32_select(wins, (vf32)tap->positions, (vf32)best->positions);
 }
 
-BELAY_INLINE void max_row_at_stride(const belay_call *call, const belay_window_row *row,
-                                    int64_t offset, int64_t stride) {
-  const int64_t width = ((const belay_pool *)call->params)->window.axes[BELAY_WIDTH].output;
+BELAY_INLINE void store_maxima(const belay_call *call, int64_t offset, int64_t count, fold best) {
   const belay_view *positions = &call->outputs[1];
-  for (int64_t column = 0; column < width; column += VF32_LANES) {
-    const int64_t count = belay_min(width - column, VF32_LANES);
-    const fold best = fold_input(call, row, column, compare_tap, -INFINITY, stride);
-    vf32_store_as(ACL_FLOAT, call->outputs[0].data, offset + column, count, best.values);
-    if (belay_view_present(positions))
-      vf32_store_as(ACL_FLOAT, positions->data, offset + column, count, (vf32)best.positions);
+  vf32_store_as(ACL_FLOAT, call->outputs[0].data, offset, count, best.values);
+  if (belay_view_present(positions))
+    vf32_store_as(ACL_FLOAT, positions->data, offset, count, (vf32)best.positions);
+}
+
+// The maxima of columns [begin, end).
+BELAY_INLINE void maxima_at_stride(const belay_call *call, const belay_window_row *row,
+                                   int64_t offset, int64_t begin, int64_t end, int64_t stride) {
+  for (int64_t column = begin; column < end; column += VF32_LANES) {
+    store_maxima(call, offset + column, belay_min(end - column, VF32_LANES),
+                 fold_input(call, row, column, compare_tap, -INFINITY, stride));
   }
 }
 
-static int64_t stride_of(const belay_call *call) {
-  return ((const belay_pool *)call->params)->window.axes[BELAY_WIDTH].stride;
+__attribute__((noinline)) static void maxima(const belay_call *call, const belay_window_row *row,
+                                             int64_t offset, int64_t begin, int64_t end) {
+  WINDOW_WITH_STRIDE(stride_of(call), maxima_at_stride, call, row, offset, begin, end);
+}
+
+// For one slice of depth and `kernel` neighbouring columns. It passes over NaN and finds no
+// position for minus infinity, so a vector that has either is done again.
+BELAY_INLINE void narrow_maxima(const belay_call *call, const belay_window_row *row, int64_t offset,
+                                int kernel, int64_t stride) {
+  const belay_window *window = &((const belay_pool *)call->params)->window;
+  const belay_axis width = window->axes[BELAY_WIDTH];
+  const window_source x = window_source_of(call->inputs[0].data, call->inputs[0].numel, stride);
+  const int64_t plane = row->plane * belay_window_inputs(window);
+  const int64_t pitch = width.input * window->axes[BELAY_HEIGHT].dilation;
+  const int64_t top = belay_window_line(window, row, 0, 0);
+  const int64_t bottom = top + row->taps[BELAY_HEIGHT].count * pitch;
+  for (int64_t column = 0; column < width.output; column += VF32_LANES) {
+    const int64_t start = column * stride - width.pad;
+    const int64_t count = belay_min(width.output - column, VF32_LANES);
+    const vu32 starts = window_lane_indices(start, stride);
+    fold best = {.values = vf32_splat(-INFINITY), .positions = (vi32){0} - 1};
+    vf32 sum = vf32_zero();
+    for (int64_t line = top; line < bottom; line += pitch) {
+#pragma GCC unroll 3
+      for (int k = 0; k < kernel; ++k) {
+        const vu32 at = starts + (uint32_t)k;
+        const vf32 tap =
+            window_select(at < (uint32_t)width.input,
+                          window_load(x, plane + line + start + k, stride), vf32_splat(-INFINITY));
+        best.positions = (vi32)window_select(tap > best.values, (vf32)(at + (uint32_t)line),
+                                             (vf32)best.positions);
+        best.values = vf32_max(tap, best.values);
+        sum += tap;
+      }
+    }
+    if (BELAY_UNLIKELY(vi32_any((is_nan(sum) | (best.positions < 0)) & vi32_first(count))))
+      maxima(call, row, offset, column, column + count);
+    else
+      store_maxima(call, offset + column, count, best);
+  }
 }
 
 static void average_row(const belay_call *call, const belay_window_row *row, int64_t offset) {
@@ -78,7 +124,16 @@ static void average_row(const belay_call *call, const belay_window_row *row, int
 }
 
 static void max_row(const belay_call *call, const belay_window_row *row, int64_t offset) {
-  WINDOW_WITH_STRIDE(stride_of(call), max_row_at_stride, call, row, offset);
+  const belay_axis *width = &((const belay_pool *)call->params)->window.axes[BELAY_WIDTH];
+  const bool is_narrow = row->taps[BELAY_DEPTH].count == 1 && width->dilation == 1;
+  if (is_narrow && width->kernel == 3 && width->stride == 2)
+    narrow_maxima(call, row, offset, 3, 2);
+  else if (is_narrow && width->kernel == 3 && width->stride == 1)
+    narrow_maxima(call, row, offset, 3, 1);
+  else if (is_narrow && width->kernel == 2 && width->stride == 2)
+    narrow_maxima(call, row, offset, 2, 2);
+  else
+    maxima(call, row, offset, 0, width->output);
 }
 
 const belay_pool_table BELAY_ISA_NAME(belay_pool_rows) = {.average = average_row, .max = max_row};

@@ -83,11 +83,12 @@ static void averages_match(void **state) {
 
 static void maxima_match_with_ties_and_nan(void **state) {
   (void)state;
-  for (int round = 0; round < 120; ++round) {
-    const pooling p = random_pooling(round, 3);
+  for (int round = 0; round < 240; ++round) {
+    const pooling p = random_pooling(round, round < 120 ? 3 : 1);
+    const double nan_from = round < 120 ? 3.8 : 3.99, lowest_up_to = round < 120 ? -1 : -3;
     for (int64_t i = 0; i < p.x->numel; ++i) {
       double *x = &p.x->values[i];
-      *x = *x > 3.8 ? NAN : *x < -1 ? -INFINITY : floor(*x);
+      *x = *x > nan_from ? NAN : *x < lowest_up_to ? -INFINITY : floor(*x);
     }
     test_upload(p.x);
     test_tensor *at = test_output(round % 3 ? ACL_INT32 : ACL_INT64, p.y->shape, TEST_DENSE);
