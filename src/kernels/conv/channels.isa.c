@@ -12,6 +12,7 @@
 
 // A block's sums and its panel take 210 KB at most.
 enum { BLOCK_PIXELS = 512, REGIONS_MAX = 128 };
+_Static_assert(BELAY_CONV_BLOCK_DEPTH % VF32_LANES == 0, "a panel is whole squares");
 
 // One term of a sum: its place in x from the pixel's first tap, and in the panel.
 typedef struct term {
@@ -51,7 +52,7 @@ typedef struct tile_operands {
 } tile_operands;
 
 BELAY_INLINE void multiply_tile(tile_operands *t, int rows, int vectors) {
-  enum { STRETCH = 32, LINES = 16 };  // between two calls for what is upcoming, and in each
+  enum { STRETCH = 32, LINES = 24 };  // between two calls for what is upcoming, and in each
   gemm_tile tile;
   gemm_tile_zero(&tile);
   const float *pixels[GEMM_ROWS];
@@ -174,6 +175,30 @@ static void store_block(const belay_conv_job *job, const block *b) {
   }
 }
 
+// Transposes `depth` columns of the block's weights, from `k` on, in whole squares.
+// belay_pack_panels would fetch rows ahead into the first cache, where these evict each other.
+static void pack_weights(const belay_conv_job *job, block *b, int64_t k, int64_t depth) {
+  const int64_t stride = belay_conv_depth(&job->conv);
+  for (int64_t c = 0; c < b->channels; c += VF32_LANES) {
+    const float *from = job->w + (b->channel + c) * stride + k;
+    const int64_t rows = b->channels - c;
+    vf32 *to = b->panel + c / VF32_LANES;
+    for (int64_t i = 0; i < depth; i += VF32_LANES) {
+      vf32 square[VF32_LANES];
+      if (rows >= VF32_LANES && i + VF32_LANES <= depth) {
+        GEMM_UNROLLED(int j = 0; j < VF32_LANES; ++j) square[j] = vf32_load(from + j * stride + i);
+      } else {
+        GEMM_UNROLLED(int j = 0; j < VF32_LANES; ++j) {
+          square[j] = vf32_load_partial(from + belay_min(j, rows - 1) * stride + i,
+                                        belay_min(depth - i, VF32_LANES));
+        }
+      }
+      vf32_transpose(square);
+      GEMM_UNROLLED(int j = 0; j < VF32_LANES; ++j) to[(i + j) * GEMM_VECTORS] = square[j];
+    }
+  }
+}
+
 // Where a pixel's first tap lies in a plane of x, or its last.
 static int64_t tap_position(const belay_window *window, int64_t pixel, bool is_last) {
   int64_t position = 0;
@@ -239,15 +264,12 @@ static void compute_block(const forward *f, block *b) {
   const belay_conv *conv = &job->conv;
   const int64_t taps = belay_window_taps(&conv->window);
   const int64_t vectors = belay_ceil_div(b->channels, VF32_LANES);
-  const belay_matrix weights = {job->w, ACL_FLOAT, 1, .column_stride = belay_conv_depth(conv)};
   vf32 bias[GEMM_VECTORS] = {0};
   if (job->bias) memcpy(bias, job->bias + b->channel, (size_t)b->channels * sizeof(float));
   tile_operands t = {.panel = (float *)b->panel, .sums = (float *)b->sums};
   for (int64_t input = 0; input < conv->inputs; input += f->block_inputs) {
     const int64_t inputs = belay_min(f->block_inputs, conv->inputs - input);
-    belay_pack_panels(&weights,
-                      &(belay_submatrix){input * taps, inputs * taps, b->channel, b->channels},
-                      (float *)b->panel);
+    pack_weights(job, b, input * taps, inputs * taps);
     t.next = b->next;
     t.next_end = look_ahead(f, b, input + inputs);
     t.x = job->x + (b->group * conv->inputs + input) * belay_window_inputs(&conv->window);

@@ -7,6 +7,7 @@
 #include "kernels/conv/conv_f32.h"
 #include "kernels/conv/correlation.h"
 #include "kernels/conv/window_lanes.h"
+#include "kernels/prefetch.h"
 
 enum { ROWS = 8, HEIGHT_MAX = 7, STRIDE_MAX = 2, SPAN_MAX = 32 };
 enum { LINES_MAX = (ROWS - 1) * STRIDE_MAX + HEIGHT_MAX };
@@ -75,6 +76,19 @@ BELAY_INLINE planes planes_of(const belay_conv *conv, float copy[COPY_SIZE]) {
                   belay_conv_x_size(conv), copy};
 }
 
+// The bands of a tensor follow each other in memory, but tiles cross their rows in an order in
+// which the hardware sees no stream. So each tile asks for as much as it uses, further on. `band`
+// is where its own starts, and `stride` how far apart the outputs are there.
+BELAY_INLINE void fetch_ahead(const float *data, int64_t band, int64_t stride, const planes *p,
+                              const tile *t, int64_t column) {
+  enum { LEAD = 1024 };
+  const int64_t spacing = stride * stride;
+  const int64_t first = band + (ROWS * p->across.output + column * t->rows) * spacing + LEAD;
+  const int64_t end = (first + t->rows * t->lanes * spacing) * (int64_t)sizeof *data;
+  for (int64_t at = first * (int64_t)sizeof *data; at < end; at += BELAY_LINE_BYTES)
+    belay_prefetch(data, at);
+}
+
 BELAY_INLINE tile tile_at(const belay_conv_job *job, const planes *p, int64_t x_plane, int64_t row,
                           int64_t column, int height, int stride) {
   tile t = {.x = job->x,
@@ -86,6 +100,7 @@ BELAY_INLINE tile tile_at(const belay_conv_job *job, const planes *p, int64_t x_
   const belay_span lines = belay_span_clip(top, 1, (t.rows - 1) * stride + height, p->down.input);
   t.lines = lines.count ? ((1U << lines.count) - 1) << lines.skipped : 0;
   t.offset = (x_plane * p->down.input + top) * t.pitch + t.start;
+  fetch_ahead(job->x, t.offset - t.start, stride, p, &t, column);
   const int64_t first = t.offset + lines.skipped * t.pitch;
   if (BELAY_UNLIKELY(first < 0 || first + (lines.count - 1) * t.pitch + p->reach > p->x_size)) {
     copy_lines(job, t.offset, t.lines, p->copy);
@@ -115,6 +130,8 @@ BELAY_INLINE void compute_bands(const belay_conv_job *job, int64_t begin, int64_
     const int64_t x_plane = conv->outputs == 1 ? plane : plane / conv->outputs;
     for (int64_t column = 0; column < p.across.output; column += VF32_LANES) {
       const tile t = tile_at(job, &p, x_plane, row, column, height, stride);
+      fetch_ahead(job->y, plane * job->y_plane_stride + row * y_pitch,
+                  belay_min(y_stride, STRIDE_MAX), &p, &t, column);
       vf32 sums[ROWS];
       UNROLLED(int i = 0; i < ROWS; ++i) sums[i] = vf32_zero();
       for (int64_t k = 0; k < p.across.kernel; ++k) {
@@ -150,6 +167,7 @@ BELAY_INLINE void correlate_planes(const belay_conv_job *job, int64_t x_plane, i
     const float *y = job->y + (y_plane * p.down.output + row) * width;
     for (int64_t column = 0; column < width; column += VF32_LANES) {
       const tile t = tile_at(job, &p, x_plane, row, column, height, stride);
+      fetch_ahead(y, 0, 1, &p, &t, column);
       vf32 rows[ROWS];
       UNROLLED(int i = 0; i < ROWS; ++i) {
         rows[i] =
