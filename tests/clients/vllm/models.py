@@ -60,8 +60,23 @@ def tiny(folder, experts):
         config = transformers.Qwen3MoeConfig(**TINY, **routing, moe_intermediate_size=128)
     model = transformers.AutoModelForCausalLM.from_config(config).bfloat16().half()
     model.save_pretrained(folder)
-    prompts = [torch.randint(config.vocab_size, (n,)).tolist() for n in (*range(3, 30, 3), 300)]
-    return Reference(model.float().eval(), prompts)
+    model.float().eval()
+    return Reference(model, [clear_prompt(model, n) for n in (*range(3, 30, 3), 300)])
+
+
+@torch.no_grad()
+def clear_prompt(model, length):
+    """Of some random prompts, the one whose choices of tokens and experts are furthest from a tie.
+
+    With random weights most prompts meet a tie that float16 cannot settle.
+    """
+    prompts = torch.randint(model.config.vocab_size, (32, length))
+    options = {"max_new_tokens": TOKENS, "attention_mask": torch.ones_like(prompts)}
+    tokens = model.generate(prompts, do_sample=False, **options)[:, :-1]
+    output = model(tokens, output_router_logits=True)
+    choices = [(output.logits, 1), *((x, 2) for x in output.get("router_logits", ()))]
+    gaps = [-x.topk(k + 1).values.diff()[..., -1].view(tokens.shape) for x, k in choices]
+    return prompts[torch.stack(gaps)[..., -TOKENS:].amin((0, 2)).argmax()].tolist()
 
 
 def quantized(source, folder, prompts):
