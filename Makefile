@@ -248,7 +248,7 @@ exports: toolkit
 .PHONY: bench bench-docs bench-llama bench-tools bench-cuda
 
 ## time operators and models beside their peers
-bench: stage torch-env $(BUILD)/bench/libbench_aten.so
+bench: stage torch-env vllm-env $(BUILD)/bench/libbench_aten.so
 	@tools/require.sh bench
 	"$(TORCH)/bin/python" -m pip install --quiet --root-user-action=ignore -r bench/requirements.txt
 	cmake --build "$(BUILD)" -j $(JOBS) --target bench_libraries

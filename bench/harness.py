@@ -20,7 +20,8 @@ class Side:
     """`case` is "module.function" in bench/cases, and is called with `args`.
 
     It gives a function that does the work a given number of times and waits for it. In a row with
-    no `figure`, that function takes no argument and gives the figure itself.
+    no `figure`, that function takes no argument and gives the figure itself. BENCH_PYTHON in `env`
+    names another interpreter for the worker.
     """
 
     label: str
@@ -62,7 +63,7 @@ class CaseError(Exception):
 class Worker:
     def __init__(self, env: Mapping[str, str], clock: str) -> None:
         self.process = subprocess.Popen(
-            [sys.executable, "-m", "bench.worker", clock],
+            [env.get("BENCH_PYTHON", sys.executable), "-m", "bench.worker", clock],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=env,

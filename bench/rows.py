@@ -3,6 +3,7 @@
 import argparse
 import functools
 import itertools
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from bench import llama
 from bench.cases import native, survey
 from bench.harness import Row, Side, Target
 from tests.clients.llama import client
+from tests.clients.vllm import settings
 
 Figure = Callable[[float], float]
 
@@ -221,6 +223,31 @@ def convolutional() -> Iterator[Row]:
         yield Row(name, "GFLOP/s", belay(*case), (Target((peer,), 1),), 5, 0.03)
 
 
+def serving() -> Iterator[Row]:
+    env = {
+        **settings.ENVIRONMENT,
+        "BENCH_PYTHON": str(settings.CACHE / "vllm-env/bin/python"),
+        "BELAY_CHIP_LIMITS": "on",
+        "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+        "VLLM_LOGGING_LEVEL": "ERROR",
+    }
+    on_cpu = {**env, **MODEL_ON_CPU}
+    for name, requests in (("1 request", 1), ("8 requests", 8)):
+        figure = rate(settings.BENCH_TOKENS * requests * 1e9)
+        peers = tuple(
+            Side(f"transformers {label}", "serving.with_transformers", (dtype, requests), on_cpu, figure)
+            for label, dtype in (("fp32", "float32"), ("bf16", "bfloat16"))
+        )
+        targets = [Target(peers, 1.5 if requests == 1 else None)]
+        # vLLM publishes no build for the CPU on PyPI or conda-forge.
+        if python := os.environ.get("VLLM_CPU_PYTHON"):
+            own = {**on_cpu, "BENCH_PYTHON": python, "VLLM_CPU_OMP_THREADS_BIND": "nobind"}
+            peer = Side("its CPU back end", "serving.with_vllm", ("cpu", requests), own, figure)
+            targets.append(Target((peer,), 1))
+        ours = Side("belay", "serving.with_vllm", ("npu", requests), env, figure)
+        yield Row(f"vLLM, {name}", "tokens/s", ours, tuple(targets), 3)
+
+
 def threading(threads: int) -> Iterator[Row]:
     if threads >= 2:
         for name, ours in (
@@ -340,6 +367,7 @@ def groups(threads: int, isa: str) -> dict[str, Iterator[Row]]:
         "Attention for large models": attending(),
         "Whole models": models(),
         "Convolutional networks": convolutional(),
+        "Serving": serving(),
         "Threads": threading(threads),
         "Collectives": collectives(),
         "At ten times the size": growth(),

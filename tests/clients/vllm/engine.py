@@ -17,19 +17,8 @@ import psutil
 import requests
 
 from tests.clients.torch.evidence import cpu_fallbacks
+from tests.clients.vllm.settings import ENVIRONMENT, LOOPBACK
 
-CACHE = Path(os.environ.get("BELAY_CACHE") or Path.home() / ".cache/belay")
-LOOPBACK = "127.0.0.1"
-ENVIRONMENT = {
-    "VLLM_NO_USAGE_STATS": "1",
-    "DO_NOT_TRACK": "1",
-    "VLLM_HOST_IP": LOOPBACK,
-    "GLOO_SOCKET_IFNAME": "lo",
-    "HF_HUB_OFFLINE": "1",
-    "VLLM_CACHE_ROOT": str(CACHE / "vllm"),
-    "VLLM_DISABLE_COMPILE_CACHE": "1",
-    "BELAY_DEVICE_MEMORY": "2G",
-}
 OPTIONS = {
     "dtype": "float16",
     "max_model_len": 1024,
@@ -49,7 +38,7 @@ def started(command, log, **environment):
             command,
             stdout=file,
             stderr=file,
-            env=os.environ | ENVIRONMENT | environment,
+            env=os.environ | ENVIRONMENT | {"HF_HUB_OFFLINE": "1"} | environment,
             cwd=log.parent,
             start_new_session=True,
         )
