@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
@@ -65,6 +66,7 @@ class Batch:
 
 def generate(model, prompts, count, *flags, **options):
     """Generates `count` tokens for each prompt, under `belay run` with `flags`."""
+    shutil.rmtree(Path(ENVIRONMENT["VLLM_CACHE_ROOT"], "torch_compile_cache"), ignore_errors=True)
     with tempfile.TemporaryDirectory() as name:
         job, log = Path(name, "job.json"), Path(name, "log")
         options = {"model": str(model), **OPTIONS, **options}

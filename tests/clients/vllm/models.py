@@ -11,16 +11,17 @@ from safetensors.torch import load_file, save_file
 
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TOKENS = 32
+# After each, the best two tokens stay at least 0.05 apart. Logits in float16 have steps of 0.016.
 TEXTS = [
-    "The capital of France is",
-    "def fibonacci(n):\n",
+    "The days of the week are Monday,",
+    "import numpy as np\n\ndef mean(x):\n",
     "Once upon a time, in a village by the sea,",
     "Water boils at",
     "The three primary colors are",
     "1, 2, 3, 4, 5,",
-    "To make a cup of tea, first",
+    "In mathematics, a prime number is",
     "The planets of the solar system, in order, are",
-    "Dear hiring manager,\n\nI am writing to",
+    "To be, or not to be,",
     "Photosynthesis is the process by which",
 ]
 TINY = {

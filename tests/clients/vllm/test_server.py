@@ -41,7 +41,7 @@ def chunks(response):
 
 
 def assert_serves(server):
-    assert "Paris" in server.complete(models.TEXTS[0], 4)["text"]
+    assert "Paris" in server.complete("The capital of France is", 4)["text"]
 
 
 def test_the_log_says_what_belay_supplies(server):
