@@ -43,3 +43,8 @@ def register() -> None:
         supplied += extension.supply()
     if supplied:
         logger.info("belay supplies %s", ", ".join(supplied))
+
+
+def pytest_configure() -> None:
+    """With `pytest -p belay_vllm`, tests that start no engine get the operators too."""
+    register()

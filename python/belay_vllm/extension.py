@@ -7,6 +7,8 @@ import torch
 import torch_npu
 from torch import Tensor
 
+from . import lora
+
 _library = torch.library.Library("_C_ascend", "FRAGMENT")
 
 
@@ -67,6 +69,9 @@ def npu_gemma_rms_norm(x: Tensor, gamma: Tensor, epsilon: float = 1e-6) -> Any:
     return torch_npu.npu_gemma_rms_norm(x, gamma, epsilon)
 
 
+_BY_TOKEN = "Tensor x, Tensor weight, Tensor indices, Tensor(a!) y"
+_BY_SEQUENCE = "Tensor x, Tensor weight, Tensor lora_indices, Tensor seq_len, Tensor(a!) y"
+
 # The dispatcher leaves out the arguments that equal their defaults, so a function that passes its
 # options on must share those with torch-npu's.
 SCHEMAS: dict[Callable[..., Any], str] = {
@@ -87,6 +92,10 @@ SCHEMAS: dict[Callable[..., Any], str] = {
         "-> (Tensor, Tensor, Tensor)"
     ),
     npu_gemma_rms_norm: "(Tensor x, Tensor gamma, float epsilon=1e-6) -> (Tensor, Tensor)",
+    lora.bgmv_shrink: f"({_BY_TOKEN}, float scale) -> ()",
+    lora.bgmv_expand: f"({_BY_TOKEN}, int slice_offset, int slice_size) -> Tensor(a!)",
+    lora.sgmv_shrink: f"({_BY_SEQUENCE}, float scale) -> ()",
+    lora.sgmv_expand: f"({_BY_SEQUENCE}, int slice_offset, int slice_size) -> Tensor(a!)",
 }
 
 

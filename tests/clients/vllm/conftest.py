@@ -1,0 +1,5 @@
+import os
+
+from tests.clients.vllm.settings import ENVIRONMENT
+
+os.environ.update(ENVIRONMENT)

@@ -1,0 +1,35 @@
+"""Those of vllm-ascend's own tests that need no Triton, no extension and no large model."""
+
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.clients.vllm import engine, models
+
+SOURCE = Path(sys.prefix, "src/vllm-ascend")
+OPERATORS = "tests/e2e/nightly/single_node/ops/singlecard_ops/test_{}.py"
+ONE_CARD = "tests/e2e/pull_request/one_card/test_{}.py"
+SUITES = {
+    "operators": [
+        OPERATORS.format(name)
+        for name in (
+            *("bgmv_expand", "bgmv_shrink", "gating_top_k_softmax"),
+            *("moe_init_routing_custom", "npu_moe_gating_top_k"),
+        )
+    ],
+    "graphs": [ONE_CARD.format("qwen3_0_6b")],
+}
+
+
+@pytest.mark.parametrize("name", SUITES)
+def test_suite(name, tmp_path):
+    log, redirects = tmp_path / "log", tmp_path / "models.json"
+    redirects.write_text(json.dumps({"Qwen/Qwen3-0.6B": models.smol()}))
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "belay_vllm"]
+    command += [SOURCE / path for path in SUITES[name]]
+    with engine.started(command, log, VLLM_MODEL_REDIRECT_PATH=str(redirects)) as process:
+        status = process.wait(engine.TIMEOUT_S)
+    print(log.read_text())
+    assert status == 0
