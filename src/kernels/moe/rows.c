@@ -82,7 +82,9 @@ static void add_terms(const belay_call *call, bool spreads, int64_t target, int6
     const float weight = belay_view_present(&in[WEIGHTS])
                              ? ((const float *)in[WEIGHTS].data)[spreads ? entry : term]
                              : 1;
-    if (row) loops->add_scaled(count, in[ROWS].dtype, row, weight, sums);
+    // With experts on other ranks, vllm-ascend gives the weight 0 to rows that nothing has written.
+    if (row && (spreads || weight != 0))
+      loops->add_scaled(count, in[ROWS].dtype, row, weight, sums);
   }
 }
 

@@ -37,6 +37,12 @@ def test_unpermute(dtype, width, row_count):
     compare(npu, rows, index, reference=unpermute, grad=True)
 
 
+def test_unpermute_reads_no_row_whose_weight_is_zero():
+    rows, index = torch.tensor([[3.0], [torch.nan]]), torch.tensor([0, 1], dtype=torch.int32)
+    operands = rows.npu(), index.npu(), torch.tensor([[0.5, 0]]).npu()
+    assert torch_npu.npu_moe_token_unpermute(*operands).item() == 1.5
+
+
 def routing_map():
     marks = torch.zeros(TOKENS, EXPERTS, dtype=torch.bool)
     return marks.scatter(1, rand(TOKENS, EXPERTS).topk(K).indices, True)
