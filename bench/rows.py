@@ -235,7 +235,13 @@ def serving() -> Iterator[Row]:
     for name, requests in (("1 request", 1), ("8 requests", 8)):
         figure = rate(settings.BENCH_TOKENS * requests * 1e9)
         peers = tuple(
-            Side(f"transformers {label}", "serving.with_transformers", (dtype, requests), on_cpu, figure)
+            Side(
+                f"transformers {label}",
+                "serving.with_transformers",
+                (dtype, requests),
+                on_cpu,
+                figure,
+            )
             for label, dtype in (("fp32", "float32"), ("bf16", "bfloat16"))
         )
         targets = [Target(peers, 1.5 if requests == 1 else None)]

@@ -6,7 +6,7 @@
 #include "base/chip.h"
 #include "belay/expect.h"
 #include "kernels/attention/kernels.h"
-#include "kernels/formulas/arithmetic.h"
+#include "ops/attention/steps.h"
 
 enum { MAX_HEAD_SIZE = 576 };
 
@@ -123,10 +123,8 @@ static belay_status record(belay_executor *ex, const belay_atb_attention *a,
   BELAY_TRY(belay_record(ex, &belay_kernel_attention, BELAY_PARAMS(params),
                          .inputs = {inputs, BELAY_COUNT_OF(inputs), NULL},
                          .outputs = BELAY_TENSORS(result, largest, sum)));
-  if (a->log_sum)
-    BELAY_TRY(belay_assign(ex, a->log_sum,
-                           belay_map(ex, &belay_formula_add, ACL_FLOAT, largest,
-                                     belay_map(ex, &belay_formula_log, ACL_FLOAT, sum))));
+  const belay_attention_statistics found = {largest, sum};
+  if (a->log_sum) BELAY_TRY(belay_assign(ex, a->log_sum, belay_attention_log_sum(ex, found)));
   return belay_assign(ex, a->out, result);
 }
 

@@ -1,12 +1,10 @@
 // ATB's multi-head latent attention: MLA for steps of generation, and RingMLA for prompts.
-#include <float.h>
 #include <math.h>
 
 #include "atb/attend.h"
 #include "atb/operation.h"
 #include "belay/expect.h"
-#include "kernels/formulas/arithmetic.h"
-#include "ops/reduce/reduce.h"
+#include "ops/attention/merge.h"
 #include "ops/shape/shape.h"
 
 // Both operators start with these.
@@ -156,20 +154,12 @@ static belay_status plan_ring(belay_executor *ex, const belay_value *values) {
   own.out = out;
   own.log_sum = belay_full(ex, ACL_FLOAT, &a.log_sum->shape, belay_real(ex, -INFINITY));
   BELAY_TRY(attend_ring(ex, own, values));
-  const belay_tensor *parts[] = {out, earlier};
-  const belay_tensor *logs[] = {own.log_sum, belay_transpose(ex, earlier_log_sum, 0, 1)};
-  for (int i = 0; i < 2; ++i) logs[i] = belay_unsqueeze(ex, logs[i], 2);
-  const belay_tensor *total = belay_reduce_logsumexp(
-      ex, belay_cat(ex, BELAY_TENSORS(logs[0], logs[1]), 2), BELAY_DIM(2), true, ACL_FLOAT);
-  // A row that has seen no key keeps its zeros.
-  const belay_tensor *finite =
-      belay_map(ex, &belay_formula_maximum, ACL_FLOAT, total, belay_real(ex, -FLT_MAX));
-  for (int i = 0; i < 2; ++i)
-    parts[i] = belay_map(ex, &belay_formula_mul, ACL_FLOAT, parts[i],
-                         belay_map(ex, &belay_formula_exp, ACL_FLOAT,
-                                   belay_map(ex, &belay_formula_sub, ACL_FLOAT, logs[i], finite)));
-  BELAY_TRY(belay_assign(ex, a.log_sum, total));
-  return belay_assign(ex, a.out, belay_map(ex, &belay_formula_add, ACL_FLOAT, parts[0], parts[1]));
+  const belay_attention_part parts[] = {
+      {out, {.largest = belay_unsqueeze(ex, own.log_sum, 2)}},
+      {earlier, {.largest = belay_unsqueeze(ex, belay_transpose(ex, earlier_log_sum, 0, 1), 2)}}};
+  const belay_attention_part whole = belay_merge_attention(ex, parts, BELAY_COUNT_OF(parts));
+  BELAY_TRY(belay_assign(ex, a.log_sum, belay_attention_log_sum(ex, whole.rows)));
+  return belay_assign(ex, a.out, whole.out);
 }
 
 // The mask only stands for the triangle, and each kernelType is a precision below float32.

@@ -8,6 +8,7 @@
 #include "kernels/attention/kernels.h"
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/rounding.h"
+#include "ops/attention/rotary.h"
 #include "ops/matmul/matmul.h"
 #include "ops/norm/plans.h"
 #include "ops/shape/shape.h"
@@ -155,14 +156,11 @@ const belay_tensor *belay_atb_rotate(belay_executor *ex, const belay_tensor *x,
   belay_status status = belay_executor_status(ex);
   if (status == BELAY_OK) status = check_tables(x, cos, sin, pieces);
   if (status != BELAY_OK) return belay_executor_fail(ex, status);
-  const belay_rotary_params params = {.distance = (int32_t)(belay_tensor_dim(x, -1) / pieces)};
-  const belay_tensor *result = belay_temporary(ex, x->dtype, &x->shape);
-  status = belay_record(
-      ex, &belay_kernel_rotary, BELAY_PARAMS(params),
-      .inputs = BELAY_TENSORS(x, belay_broadcast(ex, belay_unsqueeze(ex, cos, 1), &x->shape),
-                              belay_broadcast(ex, belay_unsqueeze(ex, sin, 1), &x->shape)),
-      .outputs = BELAY_TENSORS(result));
-  return status == BELAY_OK ? result : NULL;
+  const belay_rotation rotation = {belay_unsqueeze(ex, cos, 1), belay_unsqueeze(ex, sin, 1),
+                                   .mode = pieces == 2   ? 0
+                                           : pieces == 4 ? 2
+                                                         : 1};
+  return belay_rotate(ex, x, rotation, x->dtype);
 }
 
 // Each token has its own row of the tables, so seqlen decides nothing.

@@ -71,7 +71,7 @@ def clear_prompt(model, length):
 
     With random weights most prompts meet a tie that float16 cannot settle.
     """
-    prompts = torch.randint(model.config.vocab_size, (32, length))
+    prompts = torch.randint(model.config.vocab_size, (96, length))
     options = {"max_new_tokens": TOKENS, "attention_mask": torch.ones_like(prompts)}
     tokens = model.generate(prompts, do_sample=False, **options)[:, :-1]
     output = model(tokens, output_router_logits=True)
