@@ -54,9 +54,11 @@ const belay_queue *belay_queue_holdup(belay_queue *base) {
   return is_late ? base : NULL;
 }
 
+// It never waits for the lock: a brief kernel runs under that, and may want one that the caller
+// has.
 bool belay_queue_hold(belay_queue *base) {
   ring_queue *queue = (ring_queue *)base;
-  belay_spinlock_acquire(&queue->lock);
+  if (atomic_exchange_explicit(&queue->lock.held, true, memory_order_acquire)) return false;
   if (is_idle(queue) || queue->dormant ||
       (queue->paused && !record_at(queue, queue->head)->passage))
     return true;
