@@ -20,6 +20,8 @@ BENCH_FLAGS ?=
 ENTRIES ?=
 ## what `test-vllm` gives pytest
 VLLM_TESTS ?= tests/clients/vllm
+## the tests that `record-cases` runs
+OPS_TESTS ?= tests/ops
 ## how long a fuzzer runs; 0 gives each operator one turn
 FUZZ_SECONDS ?= 600
 ## the same within `soak`
@@ -175,14 +177,13 @@ test-cuda: test-programs
 test-cuda-clients: stage torch-env
 	"$(STAGE)/bin/belay" run --device cuda -- tests/cuda/clients.sh
 
-# It also compiles two kernels of each file for real GPUs.
-## those two on the simulator; needs the CUDA toolkit
+# It also compiles what it ran for real GPUs: every kernel, or with BELAY_TEST_FRACTION a share.
+## those two on the simulator; fails without the CUDA toolkit
 test-cuda-simulated: test-programs
-	if $(SIMULATED) true; then \
-	  $(SIMULATED) $(CUDA_CTEST) && $(SIMULATED) "$(BUILD)/tests/cuda/compile_kernels" 2 && \
-	  $(SIMULATED) $(MAKE) test-cuda-clients bench-cuda CUDA_PYTHON="$(TORCH)/bin/python" \
-	    BENCH_FLAGS=--rehearse; \
-	fi
+	$(SIMULATED) $(CUDA_CTEST)
+	$(SIMULATED) "$(BUILD)/tests/cuda/compile_kernels"
+	$(SIMULATED) $(MAKE) test-cuda-clients bench-cuda CUDA_PYTHON="$(TORCH)/bin/python" \
+	  BENCH_FLAGS=--rehearse
 
 ## the tests, the linters and `soak`, in every kind of build
 test-full: test test-checked test-perfetto test-package lint test-sanitize test-wide test-llama \
@@ -226,7 +227,7 @@ fuzz-list:
 	cd build/fuzz && ./list list-corpus -use_value_profile=1 -max_total_time=$(FUZZ_SECONDS)
 
 ### Upkeep
-.PHONY: lint lint-arm exports
+.PHONY: lint lint-arm exports record-cases
 
 # clang-tidy reads the generated headers.
 ## formatters, linters and the order of the layers
@@ -243,6 +244,13 @@ lint-arm: arm-sysroot
 ## add new public functions to the lists in abi/
 exports: toolkit
 	python3 -B -m tools.exports --update "$(BUILD)"
+
+## take each operator's case for `make test` from its Python tests
+record-cases: toolkit torch-env
+	cmake --build "$(BUILD)" -j $(JOBS) --target recording_belay
+	TASK_QUEUE_ENABLE=0 BELAY_RECORDED_CALLS="$(abspath $(BUILD))/recorded.jsonl" \
+	  "$(BUILD)/bin/belay" run -- env LD_PRELOAD="$(abspath $(BUILD))/tests/ops/cases/libbelay.so" \
+	  "$(TORCH)/bin/python" -m pytest -q -p tests.ops.cases.record $(OPS_TESTS)
 
 ### Benchmarks
 .PHONY: bench bench-docs bench-llama bench-tools bench-cuda

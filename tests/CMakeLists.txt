@@ -53,6 +53,7 @@ foreach(source IN LISTS test_sources)
   endif()
 endforeach()
 
+add_subdirectory(ops/cases)
 add_subdirectory(toolkit)
 add_subdirectory(check)
 add_subdirectory(ascendc)

@@ -23,7 +23,7 @@ case "${1:-}" in
   perfetto) needs=(pip.py:python3-pip node:nodejs) ;;
   test)
     needs=(gdb:gdb dot:graphviz pkg-config:pkg-config mandoc:mandoc libdw.so.1:libdw1
-      ucp/api/ucp.h:libucx-dev ip:iproute2) ;;
+      ucp/api/ucp.h:libucx-dev ip:iproute2 liblapack.so.3:liblapack3) ;;
   torch) needs=(liblapack.so.3:liblapack3 libucp.so.0:libucx0) ;;
   *)
     echo "require.sh: the job is \"${1:-}\", but must be arm, bench, build, fuzz, lint, llama," \

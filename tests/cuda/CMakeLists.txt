@@ -8,7 +8,7 @@ foreach(script simulated on_gpu)
 endforeach()
 
 add_executable(compile_kernels compile_kernels.c)
-target_link_libraries(compile_kernels PRIVATE belay_options belay_internals)
+target_link_libraries(compile_kernels PRIVATE belay_test_support belay_internals)
 
 add_subdirectory(simulator)
 if(TARGET cuda_simulator)

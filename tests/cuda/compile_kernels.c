@@ -1,13 +1,13 @@
-// Usage: compile_kernels [COUNT]
-//
 // Compiles the kernels in BELAY_CUDA_CACHE to machine code for sm_80 and sm_90, which needs no GPU:
-// up to COUNT of each file's, or all. Fails if a file with a kernel is not among them.
+// all, or a seeded share of BELAY_TEST_FRACTION and the first of each file. Fails if a file with a
+// kernel is not among them.
 #include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "device/cuda/disk_cache.h"
+#include "support/test.h"
 
 enum { ANY_DRIVER = 1000000, SIMULATED_CAPABILITY = 99 };
 
@@ -30,12 +30,12 @@ static bool compiles(const char *key, const char *source, int32_t capability) {
 }
 
 // Entries that an earlier version of belay left have another key now.
-static bool visit(const char *key, long limit, long *counts) {
+static bool visit(const char *key, long *counts) {
   belay_cuda_entry entry;
   if (!belay_cuda_cache_read(key, &entry)) return true;
   const int file = file_of(entry.source);
   bool is_good = true;
-  if (file >= 0 && counts[file] < limit &&
+  if (file >= 0 && (counts[file] == 0 || test_is_in_share()) &&
       strcmp(belay_cuda_key_of(entry.source, SIMULATED_CAPABILITY).text, key) == 0) {
     ++counts[file];
     is_good = compiles(key, entry.source, 80) && compiles(key, entry.source, 90);
@@ -44,7 +44,7 @@ static bool visit(const char *key, long limit, long *counts) {
   return is_good;
 }
 
-int main(int argc, char **argv) {
+int main(void) {
   const char *folder = getenv("BELAY_CUDA_CACHE");
   struct dirent **names = NULL;
   const int name_count = folder ? scandir(folder, &names, NULL, alphasort) : -1;
@@ -53,10 +53,9 @@ int main(int argc, char **argv) {
     return EXIT_FAILURE;
   }
   long *counts = calloc((size_t)belay_cuda_file_count, sizeof *counts);
-  const long limit = argc > 1 ? strtol(argv[1], NULL, 10) : name_count;
   bool is_good = true;
   for (int i = 0; i < name_count; ++i) {
-    is_good = visit(names[i]->d_name, limit, counts) && is_good;
+    is_good = visit(names[i]->d_name, counts) && is_good;
     free(names[i]);
   }
   for (int i = 0; i < belay_cuda_file_count; ++i) {

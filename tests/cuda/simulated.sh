@@ -5,7 +5,7 @@
 simulator="$(dirname -- "$(realpath -- "$0")")/simulator"
 if [ ! -e "$simulator/libcuda.so.1" ]; then
   echo "simulated: the simulator is not built; it needs the CUDA toolkit's headers" >&2
-  exit 77
+  exit 1
 fi
 export LD_LIBRARY_PATH="$simulator${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 export BELAY_DEVICE=cuda

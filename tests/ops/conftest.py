@@ -1,8 +1,6 @@
 """With --every-operator, fails the run if an operator or a legacy type was compared by no test."""
 
 import os
-import re
-from pathlib import Path
 
 import harness
 import pytest
@@ -10,14 +8,6 @@ import torch
 
 from tests.clients.torch.evidence import aclop_counts, call_counts
 from tests.clients.torch.no_fallback import refuse_cpu_fallback  # noqa: F401
-
-
-def named_by_c_tests():
-    """Leaves out comments, strings and the calls that are meant to fail."""
-    text = "".join(path.read_text() for path in Path(__file__).parent.rglob("test_*.c"))
-    text = re.sub(r'//.*|"(?:\\.|[^"\\\n])*"', "", text)
-    text = re.sub(r"\bassert_fails\([^;]*;", "", text)
-    return set(re.findall(r"\b(aclnn\w+?)(?:GetWorkspaceSize)?\b", text))
 
 
 def pytest_configure():
@@ -35,7 +25,7 @@ def pytest_runtestloop(session):
     if session.config.getoption("--every-operator"):
         counts = call_counts()
         compared = set(counts - harness.refused_calls)
-        only_in_c = (set(counts) - compared) & named_by_c_tests()
+        only_in_c = (set(counts) - compared) & set(harness.named_by_c_tests())
         write = session.config.get_terminal_writer().line
         write(
             f"\n{len(counts)} operators: {len(compared)} compared here, {len(only_in_c)} in C only"

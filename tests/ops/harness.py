@@ -6,7 +6,9 @@ never calls on a 910B and for bad input.
 
 import ctypes
 import functools
+import re
 from collections import Counter
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -139,6 +141,16 @@ def fails(fragment, code=161002):
 @functools.cache
 def declarations():
     return {operator.name: operator for operator in operators_of(parse_all())}
+
+
+def named_by_c_tests():
+    """A C test for each operator that one names, but for in comments, strings and failing calls."""
+    found = {}
+    for path in sorted(Path(__file__).parent.rglob("test_*.c")):
+        text = re.sub(r'//.*|"(?:\\.|[^"\\\n])*"', "", path.read_text())
+        text = re.sub(r"\bassert_fails\([^;]*;", "", text)
+        found |= dict.fromkeys(re.findall(r"\b(aclnn\w+?)(?:GetWorkspaceSize)?\b", text), path)
+    return found
 
 
 def _call(name, result_type, *args):

@@ -39,6 +39,12 @@ double test_random_real(double low, double high) {
   return low + (high - low) * (double)(test_random() >> 11) * 0x1p-53;
 }
 
+bool test_is_in_share(void) {
+  const char *device = getenv("BELAY_DEVICE"), *fraction = getenv("BELAY_TEST_FRACTION");
+  const bool is_sampled = device && strcmp(device, "cuda") == 0 && fraction;
+  return !is_sampled || test_random_real(0, 1) < strtod(fraction, NULL);
+}
+
 void test_assert_status(int status, int expected, const char *fragment, const char *call,
                         const char *file, int line) {
   if (status == expected && strstr(belay_message(), fragment)) return;

@@ -22,6 +22,10 @@ double test_random_real(double low, double high);
 // The next of a sequence that the caller keeps. Any value of `*state` is a good seed.
 uint64_t test_random_next(uint64_t *state);
 
+// Whether to run the next of many cases. On a GPU, where each compiles kernels, that is a seeded
+// share of BELAY_TEST_FRACTION.
+bool test_is_in_share(void);
+
 #define assert_ok(call) test_assert_status((int)(call), 0, "", #call, __FILE__, __LINE__)
 
 // Asserts that `call` gives `code` and leaves a message that contains `fragment`.

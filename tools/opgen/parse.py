@@ -71,7 +71,7 @@ def add_in_place_forms(block: Block, names: set[str]) -> None:
         first, middle, last = operator.params[0], operator.params[1:-1], operator.params[-1]
         name = operator.name.replace("aclnn", "aclnnInplace", 1)
         is_map = (first.name, first.kind, last.name) == ("self", KINDS["in"], "out")
-        keeps_type = "out" not in block.types and not operator.name.startswith("aclnnIs")
+        keeps_type = "out" not in block.types and not re.search("^aclnnIs|Grad$", operator.name)
         if is_map and keeps_type and name not in names:
             params = [replace(first, kind=KINDS["inout"]), *middle]
             block.operators.append(Operator(name, params, block, is_derived=True))

@@ -3,7 +3,6 @@
 import ctypes
 import functools
 import itertools
-import os
 import re
 from collections import Counter
 
@@ -25,7 +24,7 @@ class _Operator(ctypes.Structure):
 
 @functools.cache
 def library():
-    return ctypes.CDLL(os.path.join(os.environ["ASCEND_HOME_PATH"], "lib64", "libbelay.so"))
+    return ctypes.CDLL("libbelay.so")
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy
 import pytest
 import torch
 from harness import FLOATS, aclnn, assert_close, compare, declarations, fails, rand
@@ -303,4 +304,4 @@ def test_an_in_place_form_gives_what_its_operator_gives(name):
     rest = [argument(param) for param in operator.params[1:]]
     x = rand(3, 5, dtype=dtype)
     expected = through_c(name.replace("Inplace", ""), x, *rest)
-    assert_close(getattr(aclnn, name)(x, *rest), expected, 0)
+    numpy.testing.assert_array_equal(getattr(aclnn, name)(x, *rest), expected)
