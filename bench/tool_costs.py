@@ -6,7 +6,6 @@ run. The second plain run shows the noise.
 
 import argparse
 import json
-import os
 import random
 import resource
 import statistics
@@ -38,13 +37,12 @@ def main() -> None:
         *("--n-prompt", "0", "--n-gen", str(TOKENS), "--repetitions", str(REPETITIONS)),
         *("--flash-attn", "on", "--threads", str(args.threads), "--output", "json"),
     )
-    known = f"{os.environ['ASCEND_TOOLKIT_HOME']}/share/belay/llama-cpp.supp"
     with tempfile.TemporaryDirectory() as scratch:
         trace = Path(scratch, "trace.json")
         settings = {
             "plain": {},
             "plain again": {},
-            "--check": {"BELAY_CHECK": "1", "BELAY_CHECK_SUPPRESSIONS": known},
+            "--check": {"BELAY_CHECK": "1"},
             "--trace": {"BELAY_TRACE": str(trace)},
             "--profile": {"BELAY_PROFILE": "1"},
         }

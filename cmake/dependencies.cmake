@@ -16,9 +16,11 @@ if(NOT (XXHASH_INCLUDE_DIR AND SLEEF_INCLUDE_DIR AND SLEEF_LIBRARY AND JANSSON_I
   set(fetched ${PROJECT_BINARY_DIR}/dependencies)
   set(fetch_status "not asked for")
   if(BELAY_FETCH_DEPENDENCIES)
+    # PyPI has no package of SLEEF. What these depend on serves only parts that belay does not use.
     message(STATUS "Taking SLEEF, xxHash and jansson from conda-forge")
     execute_process(
-      COMMAND ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/packaging/fetch_dependencies.py ${fetched}
+      COMMAND ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/python/belay_setup/conda_forge.py
+              ${fetched} --alone sleef==3.5.1 xxhash==0.8.3 jansson==2.14.1
       RESULT_VARIABLE fetch_status)
   endif()
   if(NOT fetch_status EQUAL 0)

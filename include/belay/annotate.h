@@ -18,6 +18,10 @@ BELAY_BEGIN_C
 
 BELAY_API bool belay_checker_is_on(void);
 
+// A finding is reported once for each place. After this it is reported again, as a test runner
+// needs before each test.
+BELAY_API void belay_checker_repeat_reports(void);
+
 // The pool has handed out `size_bytes` at `address`, which count as not yet written. Gives
 // BELAY_RT_INVALID_ARGUMENT unless they lie in one live block, or in adjacent mappings, and overlap
 // no piece that is in use. A size of 0 declares nothing.

@@ -17,8 +17,12 @@ def main() -> None:
     # Python ignores these, and exec would pass that on.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
+    environment = _first_environment()
+    if sys.argv[1:2] == ["setup"]:  # it needs a python3 that has pip, as this one does
+        folders = [os.fsencode(os.path.dirname(sys.executable)), environment.get(b"PATH")]
+        environment[b"PATH"] = b":".join(filter(None, folders))
     try:
-        os.execve(command, [command, *sys.argv[1:]], _first_environment())
+        os.execve(command, [command, *sys.argv[1:]], environment)
     except OSError as error:
         print(f"belay: cannot start the toolkit's command: {error}", file=sys.stderr)
         sys.exit(2)

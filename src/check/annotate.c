@@ -2,11 +2,18 @@
 
 #include "check/checker.h"
 #include "check/memory.h"
+#include "check/report.h"
 #include "executor/handle.h"
 
 bool belay_checker_is_on(void) {
   belay_observers_start();
   return belay_observed_conduct.dispose != NULL;
+}
+
+void belay_checker_repeat_reports(void) {
+  belay_checker_lock();
+  belay_reports_repeat();
+  belay_checker_unlock();
 }
 
 belay_status belay_annotate_allocate(const void *address, size_t size_bytes) {

@@ -235,10 +235,8 @@ static uint64_t start(void) {
   belay_symbols_start();
   belay_python_start();
   const size_t page_bytes = belay_guards_start();
-  if (belay_torch_start()) {
-    belay_reports_suppress("torch-npu.supp");
-    belay_objects_keep_brief_sites();
-  }
+  if (belay_torch_start()) belay_objects_keep_brief_sites();
+  if (!belay_rule_is_on(BELAY_SWITCH_CLIENTS)) belay_reports_leave_out_clients();
   belay_slab_extra_quarantine = HANDLE_QUARANTINE;
   belay_observed_conduct = (belay_conduct){
       .defers_work = belay_rule_is_on(BELAY_SWITCH_DELAY),

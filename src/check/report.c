@@ -23,9 +23,9 @@ enum {
   MAX_PARTIES = 3,
   MAX_LINES = 2
 };
-enum { REPORTED = 1, SUPPRESSED };
+enum { REPORTED = 1, SUPPRESSED, OF_A_CLIENT };
 
-static belay_suppression *suppressions;
+static belay_suppression *suppressions, *of_clients;
 static char sarif_path[PATH_MAX];
 static char tally_path[PATH_MAX];
 
@@ -34,6 +34,7 @@ static struct tallies {
   uint64_t findings[BELAY_RULE_COUNT];
   uint64_t places[BELAY_RULE_COUNT];
   uint64_t suppressed;
+  uint64_t of_clients;
   uint64_t printed;
 } seen;
 
@@ -54,15 +55,19 @@ belay_status belay_reports_configure(bool apply) {
   return *path && !tally ? belay_sarif_create(path) : BELAY_OK;
 }
 
-void belay_reports_suppress(const char *file) {
+void belay_reports_leave_out_clients(void) {
+  static const char *const files[] = {"llama-cpp.supp", "torch-npu.supp"};
   Dl_info library;
   const char *slash = dladdr(sarif_path, &library) ? strrchr(library.dli_fname, '/') : NULL;
-  char path[PATH_MAX];
-  if (!slash || snprintf(path, sizeof path, "%.*s/../share/belay/%s",
-                         (int)(slash - library.dli_fname), library.dli_fname, file) >= PATH_MAX)
-    return;
-  if (belay_suppressions_add(path, &suppressions) != BELAY_OK)
-    (void)fprintf(stderr, "belay check: %s\n", belay_message());
+  for (size_t i = 0; slash && i < BELAY_COUNT_OF(files); ++i) {
+    char path[PATH_MAX];
+    const int length = snprintf(path, sizeof path, "%.*s/../share/belay/%s",
+                                (int)(slash - library.dli_fname), library.dli_fname, files[i]);
+    // A program that is linked with belay's objects has no toolkit around it.
+    if (length < PATH_MAX && access(path, F_OK) == 0 &&
+        belay_suppressions_add(path, &of_clients) != BELAY_OK)
+      (void)fprintf(stderr, "belay check: %s\n", belay_message());
+  }
 }
 
 // ---- Printing
@@ -123,8 +128,20 @@ static FILE *draft_open(draft *d) {
   return d->buffer ? d->buffer : stderr;
 }
 
-static void draft_send(draft *d) {
-  if (d->buffer && fclose(d->buffer) == 0) (void)fwrite(d->text, 1, d->size_bytes, stderr);
+static void add_to_tally(const char *text, size_t size_bytes) {
+  const int file = open(tally_path, O_WRONLY | O_APPEND | O_CLOEXEC);
+  if (file < 0 || write(file, text, size_bytes) <= 0)
+    (void)fprintf(stderr, "belay check: the exit status will not tell of this finding: %s\n",
+                  strerror(errno));
+  if (file >= 0) close(file);
+}
+
+static void draft_send(draft *d, bool is_finding) {
+  const bool is_whole = d->buffer && fclose(d->buffer) == 0;
+  static const char lost[] = "belay: unknown: no memory was left for the report\n";
+  if (is_finding && *tally_path)
+    add_to_tally(is_whole ? d->text : lost, is_whole ? d->size_bytes : sizeof lost - 1);
+  if (is_whole) (void)fwrite(d->text, 1, d->size_bytes, stderr);
   free(d->text);
 }
 
@@ -164,7 +181,7 @@ static void print(const belay_finding *finding, const cast *all, const char *hea
     print_frames(file, &all->frames[i]);
   }
   (void)fprintf(file, "  fix: %s\n", finding->fix);
-  draft_send(&report);
+  draft_send(&report, true);
 
   char message[2 * BELAY_MESSAGE_CAPACITY];
   (void)snprintf(message, sizeof message, "%s. %s", headline, finding->fix);
@@ -175,15 +192,6 @@ static void print(const belay_finding *finding, const cast *all, const char *hea
   (void)fflush(stderr);
 }
 
-static void tell_belay_run(void) {
-  if (!*tally_path) return;
-  const int file = open(tally_path, O_WRONLY | O_APPEND | O_CLOEXEC);
-  if (file < 0 || write(file, "!", 1) != 1)
-    (void)fprintf(stderr, "belay check: `belay run` will not know of this finding: %s\n",
-                  strerror(errno));
-  if (file >= 0) close(file);
-}
-
 // ---- Judging
 
 static const char *last_part(const char *path) {
@@ -191,7 +199,7 @@ static const char *last_part(const char *path) {
   return slash ? slash + 1 : path;
 }
 
-static bool is_suppressed(const belay_finding *finding, const cast *all) {
+static uintptr_t judge(const belay_finding *finding, const cast *all) {
   const char *names[2 + MAX_LINES + MAX_PARTIES * (2 + 3 * BELAY_MAX_FRAMES)];
   size_t count = 0;
   if (finding->subject) names[count++] = finding->subject;
@@ -208,7 +216,8 @@ static bool is_suppressed(const belay_finding *finding, const cast *all) {
       names[count++] = last_part(frame->module);
     }
   }
-  return belay_suppressions_match(suppressions, finding->rule, names, count);
+  if (belay_suppressions_match(suppressions, finding->rule, names, count)) return SUPPRESSED;
+  return belay_suppressions_match(of_clients, finding->rule, names, count) ? OF_A_CLIENT : REPORTED;
 }
 
 // The members of a list count as one argument.
@@ -247,18 +256,19 @@ bool belay_report_with(const belay_finding *finding, const char *format, va_list
   if (is_new) {
     for (int i = 0; i < all.count; ++i)
       belay_stack_frames(all.parties[i]->site.stack, &all.frames[i]);
-    verdict = is_suppressed(finding, &all) ? SUPPRESSED : REPORTED;
+    verdict = judge(finding, &all);
     if (seen.verdicts.count < MAX_REMEMBERED) belay_table_put(&seen.verdicts, key, (void *)verdict);
   }
-  ++*(verdict == SUPPRESSED ? &seen.suppressed : &seen.findings[finding->rule]);
-  if (verdict == SUPPRESSED || !is_new) return verdict == REPORTED;
+  seen.suppressed += verdict == SUPPRESSED;
+  seen.of_clients += verdict == OF_A_CLIENT;
+  seen.findings[finding->rule] += verdict == REPORTED;
+  if (verdict != REPORTED || !is_new) return verdict == REPORTED;
 
   ++seen.places[finding->rule];
   if (seen.printed++ >= MAX_PRINTED) return true;
   char headline[BELAY_MESSAGE_CAPACITY];
   (void)vsnprintf(headline, sizeof headline, format, arguments);
   for (int i = 0; i < all.count; ++i) belay_frames_trim(&all.frames[i]);
-  tell_belay_run();
   print(finding, &all, headline);
   return true;
 }
@@ -285,6 +295,9 @@ void belay_reports_summarize(void) {
   else
     (void)fprintf(file, "belay check: %" PRIu64 " finding%s", total, plural(total));
   if (seen.suppressed > 0) (void)fprintf(file, ", %" PRIu64 " suppressed", seen.suppressed);
+  if (seen.of_clients > 0)
+    (void)fprintf(file, ", %" PRIu64 " left out as a client's own (--check=clients shows them)",
+                  seen.of_clients);
   if (seen.printed > MAX_PRINTED)
     (void)fprintf(file, "; only the first %d places are shown", MAX_PRINTED);
   if (belay_ranges_have_lost_one()) (void)fputs("; it ran out of memory and stopped early", file);
@@ -293,7 +306,12 @@ void belay_reports_summarize(void) {
     if (seen.findings[rule] > 0)
       (void)fprintf(file, "  %-15s %" PRIu64 " in %" PRIu64 " place%s\n", belay_rules[rule].name,
                     seen.findings[rule], seen.places[rule], plural(seen.places[rule]));
-  draft_send(&summary);
+  draft_send(&summary, false);
+}
+
+void belay_reports_repeat(void) {
+  if (seen.printed > 0) belay_table_deinit(&seen.verdicts, NULL);
+  seen.printed = 0;
 }
 
 void belay_reports_forget(void) {

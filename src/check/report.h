@@ -7,7 +7,8 @@
 #include "check/rules.h"
 #include "check/work.h"
 
-// `belay run` names a file in this variable, to which each process adds a byte per report.
+// `belay run` or the pytest plugin names a file in this variable, to which each process adds its
+// reports.
 #define BELAY_TALLY_VARIABLE "BELAY_CHECK_TALLY"
 
 typedef struct belay_party {
@@ -34,8 +35,8 @@ static inline belay_party belay_party_of(const char *role, const belay_work *wor
 // Reads the settings of the reports. With `apply`, keeps them. Needs no lock.
 belay_status belay_reports_configure(bool apply);
 
-// Adds the suppressions in one of the toolkit's own files. Needs no lock while the checker starts.
-void belay_reports_suppress(const char *file);
+// Reads the toolkit's lists of clients' own findings. Needs no lock while the checker starts.
+void belay_reports_leave_out_clients(void);
 
 // Prints the finding under a headline, unless its rule is off, it is suppressed or it is a repeat.
 // Says whether it counts as one.
@@ -47,6 +48,9 @@ bool belay_report_with(const belay_finding *finding, const char *format, va_list
 uint64_t belay_report_count(belay_rule rule);
 
 void belay_reports_summarize(void);
+
+// Makes the next repeat of each finding count as new.
+void belay_reports_repeat(void);
 
 // In the child of a fork, which has findings of its own.
 void belay_reports_forget(void);

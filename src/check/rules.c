@@ -8,7 +8,8 @@
 #include "base/settings.h"
 
 #define BIT(rule) (UINT64_C(1) << (rule))
-#define USUAL_SWITCHES ((BIT(BELAY_SWITCH_COUNT) - 1) & ~BIT(BELAY_RULE_NAN))
+#define USUAL_SWITCHES \
+  ((BIT(BELAY_SWITCH_COUNT) - 1) & ~BIT(BELAY_RULE_NAN) & ~BIT(BELAY_SWITCH_CLIENTS))
 #define INFO(constant, name, summary) {name, summary},
 
 _Static_assert(BELAY_SWITCH_COUNT < 64, "each switch has a bit");
@@ -21,6 +22,7 @@ const belay_rule_info belay_rules[BELAY_SWITCH_COUNT] = {
     [BELAY_SWITCH_POISON] = {"poison", "Memory that has no value yet holds a pattern."},
     [BELAY_SWITCH_GUARD] = {"guard", "Pages that the host must not touch are protected."},
     [BELAY_SWITCH_LEAST_WORKSPACE] = {"token", "Every operator asks for some workspace."},
+    [BELAY_SWITCH_CLIENTS] = {"clients", "Known clients' own findings are reported too."},
 };
 
 int belay_rule_find(const char *text, size_t length, int count) {

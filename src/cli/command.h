@@ -32,7 +32,8 @@ typedef struct cli_command {
   int (*run)(char **operands);
 } cli_command;
 
-extern const cli_command cli_run, cli_env, cli_info, cli_ops, cli_scan, cli_new;
+extern const cli_command cli_run, cli_env, cli_info, cli_ops, cli_scan, cli_new, cli_setup,
+    cli_doctor;
 
 // What the program does when it is started under the name npu-smi.
 int cli_npu_smi(char **arguments);

@@ -10,8 +10,8 @@
 #include "belay/info.h"
 #include "cli/command.h"
 
-static const cli_command *const commands[] = {&cli_run, &cli_env,  &cli_info,
-                                              &cli_ops, &cli_scan, &cli_new};
+static const cli_command *const commands[] = {&cli_run,  &cli_env, &cli_info,  &cli_ops,
+                                              &cli_scan, &cli_new, &cli_setup, &cli_doctor};
 
 int cli_fail(const char *format, ...) {
   // Keeps the two streams in order when they go to one file.
@@ -40,7 +40,7 @@ static int print_help(void) {
   printf("Usage: belay COMMAND [ARGUMENT...]\n\n");
   printf("Runs programs written for an Ascend NPU on a machine that has none.\n\nCommands:\n");
   for (size_t i = 0; i < BELAY_COUNT_OF(commands); ++i)
-    printf("  %-6s%s\n", commands[i]->name, commands[i]->summary);
+    printf("  %-8s%s\n", commands[i]->name, commands[i]->summary);
   printf("\n`belay COMMAND --help` describes a command; `belay --version` prints the version.\n");
   printf("`man belay` has every setting.\n");
   return EXIT_SUCCESS;

@@ -1,0 +1,1 @@
+"""`belay setup` and `belay doctor`. They need only Python's standard library."""
