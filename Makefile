@@ -78,7 +78,7 @@ demo: toolkit
 	"$(BUILD)/examples/demo"
 
 ## run a PyTorch script on belay
-demo-torch: toolkit torch-env
+demo-torch: torch-env
 	$(TORCH_PYTHON) examples/torch_demo.py
 
 ## write a tarball, a .deb and a wheel to dist/
@@ -143,7 +143,7 @@ test-llama: stage
 	$(LLAMA) tests/clients/llama/check_backend_ops.py
 
 ## operators and models against CPU PyTorch
-test-torch: toolkit torch-env
+test-torch: torch-env
 	@tools/require.sh torch
 	"$(BUILD)/bin/belay" run -- tests/clients/torch/run.sh
 
@@ -161,7 +161,7 @@ test-ascendc: stage torch-env
 	"$(STAGE)/bin/belay" run -- "$(TORCH)/bin/python" -B -m pytest --import-mode=prepend tests/clients/ascendc
 
 ## PyTorch's own samples for each operator
-test-op-db: toolkit torch-env
+test-op-db: torch-env
 	@tools/require.sh torch
 	set -f; $(TORCH_PYTHON) -m tests.clients.torch.op_db $(ENTRIES)
 
@@ -246,7 +246,7 @@ exports: toolkit
 	python3 -B -m tools.exports --update "$(BUILD)"
 
 ## take each operator's case for `make test` from its Python tests
-record-cases: toolkit torch-env
+record-cases: torch-env
 	cmake --build "$(BUILD)" -j $(JOBS) --target recording_belay
 	TASK_QUEUE_ENABLE=0 BELAY_RECORDED_CALLS="$(abspath $(BUILD))/recorded.jsonl" \
 	  "$(BUILD)/bin/belay" run -- env LD_PRELOAD="$(abspath $(BUILD))/tests/ops/cases/libbelay.so" \
@@ -297,8 +297,8 @@ stage: toolkit
 	@tools/require.sh llama
 	cmake --install "$(BUILD)" --prefix "$(STAGE)" >/dev/null
 
-torch-env:
-	@tests/clients/torch/setup.sh
+torch-env: toolkit
+	@"$(BUILD)/bin/belay" setup pytorch "$(TORCH)" --requirements tests/clients/torch/requirements.txt
 
 vllm-env:
 	@tests/clients/vllm/setup.sh

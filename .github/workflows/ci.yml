@@ -25,14 +25,13 @@ jobs:
       - name: Install what the scripts start from
         run: |
           apt-get update -qq
-          apt-get install -qq -y --no-install-recommends ca-certificates git make zstd
+          apt-get install -qq -y --no-install-recommends ca-certificates git make python3-pip zstd
           git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - uses: actions/checkout@v4
-      - uses: mamba-org/setup-micromamba@v2
       - uses: actions/cache@v4
         with:
           path: ${{ env.BELAY_CACHE }}
-          key: clients-${{ hashFiles('tests/clients/**', 'tools/lint.sh', 'packaging/build.sh') }}
+          key: clients-${{ hashFiles('tests/clients/**', 'python/belay_setup/**', 'tools/lint.sh', 'packaging/build.sh') }}
       - run: .ci/run
       - uses: actions/upload-artifact@v4
         with:

@@ -146,8 +146,9 @@ def build_310p_backend() -> dict[str, str]:
 
 def python() -> Path:
     """One with PyTorch, transformers and NumPy, which llama.cpp's scripts need."""
-    run(HERE.parent / "torch/setup.sh")
-    return BELAY_CACHE / "torch-env/bin/python"
+    folder, requirements = BELAY_CACHE / "torch-env", HERE.parent / "torch/requirements.txt"
+    run("belay", "setup", "pytorch", folder, "--requirements", requirements)
+    return folder / "bin/python"
 
 
 def _convert(destination: Path) -> None:

@@ -1,5 +1,5 @@
 #!/bin/bash
-# Runs the tests that need PyTorch. Start it under `belay run`, after setup.sh.
+# Runs the tests that need PyTorch. Start it under `belay run`, after `make torch-env`.
 set -euo pipefail
 cd "$(dirname -- "$0")/../../.."
 

@@ -5,11 +5,12 @@ set -euo pipefail
 cd "$(dirname -- "$0")/../../.."
 
 status=0
-for pair in "2.10.0 2.10.0.post7" "2.13.0 2.13.0"; do
-  read -r torch wheel <<<"$pair"
-  echo "== torch-npu $wheel"
-  tests/clients/torch/setup.sh "$torch" "$wheel"
-  python=${BELAY_CACHE:-$HOME/.cache/belay}/torch-env-$torch/bin/python
+for version in 2.10 2.13; do
+  echo "== torch-npu $version"
+  environment=${BELAY_CACHE:-$HOME/.cache/belay}/torch-env-$version
+  belay setup pytorch "$environment" --version $version
+  python=$environment/bin/python
+  "$python" -m pip install --quiet --root-user-action=ignore -c tests/clients/torch/requirements.txt pytest
   "$python" -m pytest -q tests/clients/torch/test_{runtime,graphs,sharing,profiler,checker}.py ||
     status=1
   belay run --check -- "$python" examples/torch_demo.py || status=1

@@ -1,9 +1,8 @@
 """Attention by its definition, and operands for it."""
 
 import torch
+from harness import rand
 from torch.utils._pytree import tree_map_only
-
-from tests.ops.harness import rand
 
 SCALE = 0.25
 

@@ -3,6 +3,7 @@
 import pytest
 import torch
 import torch_npu
+from harness import Narrow, aclnn, assert_close, fails, rand
 from torch.utils._pytree import tree_map_only
 
 from tests.ops.attention.reference import (
@@ -16,7 +17,6 @@ from tests.ops.attention.reference import (
     paginate,
     triangle,
 )
-from tests.ops.harness import Narrow, aclnn, assert_close, fails, rand
 
 BATCH, HEADS, KEY_HEADS, KEYS, DEPTH, PAGE = 2, 4, 2, 128, 32, 32
 FEW_AND_MANY = pytest.mark.parametrize("queries", [1, 70])

@@ -8,9 +8,9 @@ import pytest
 import torch
 import torch.nn.functional as F
 import torch_npu
+from harness import FLOATS, aclnn, assert_close, compare, fails, rand
 
 from tests.ops.attention.reference import SCALE, arrange, attend, operands, outside_band, triangle
-from tests.ops.harness import FLOATS, aclnn, assert_close, compare, fails, rand
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -3,9 +3,9 @@
 import pytest
 import torch
 import torch_npu
+from harness import aclnn, assert_close, fails, rand
 
 from tests.ops.attention.reference import levels, on_npu, rotate
-from tests.ops.harness import aclnn, assert_close, fails, rand
 from tests.ops.matmul.quantized import tiled
 
 EPSILON = 1e-5

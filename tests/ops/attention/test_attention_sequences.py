@@ -5,9 +5,9 @@ import itertools
 import pytest
 import torch
 import torch_npu
+from harness import aclnn, assert_close, compare, rand
 
 from tests.ops.attention.reference import SCALE, attend, operands, outside_band, triangle
-from tests.ops.harness import aclnn, assert_close, compare, rand
 
 QUERIES, KEYS = (3, 70, 1, 20), (9, 100, 4, 20)
 

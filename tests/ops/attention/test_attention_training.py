@@ -3,6 +3,7 @@
 import pytest
 import torch
 import torch_npu
+from harness import aclnn, assert_close, compare, fails, rand
 
 from tests.ops.attention.reference import (
     SCALE,
@@ -13,7 +14,6 @@ from tests.ops.attention.reference import (
     outside_band,
     triangle,
 )
-from tests.ops.harness import aclnn, assert_close, compare, fails, rand
 
 
 def test_joining_by_log_sums():

@@ -5,6 +5,7 @@ import itertools
 import pytest
 import torch
 import torch_npu
+from harness import aclnn, assert_close, fails, rand
 
 from tests.ops.attention.reference import (
     SCALE,
@@ -16,7 +17,6 @@ from tests.ops.attention.reference import (
     outside_band,
     paginate,
 )
-from tests.ops.harness import aclnn, assert_close, fails, rand
 
 FAR = 2**62
 # A case of a few hundred bytes, and one with several chunks of keys.

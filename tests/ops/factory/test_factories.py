@@ -2,8 +2,7 @@
 
 import pytest
 import torch
-
-from tests.ops.harness import assert_close
+from harness import assert_close
 
 REALS = [torch.float32, torch.float64, torch.bfloat16, torch.int64, torch.int32]
 

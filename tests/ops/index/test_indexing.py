@@ -2,9 +2,8 @@
 
 import pytest
 import torch
+from harness import aclnn, assert_close, compare, fails, rand
 from torch.nn import functional
-
-from tests.ops.harness import aclnn, assert_close, compare, fails, rand
 
 FAULT = 507035
 DTYPES = [torch.float32, torch.bfloat16, torch.float64, torch.int64, torch.int8, torch.bool]

@@ -5,8 +5,7 @@ import math
 
 import pytest
 import torch
-
-from tests.ops.harness import aclnn, assert_close, compare, fails, rand
+from harness import aclnn, assert_close, compare, fails, rand
 
 SQUARES = [(5, 5), (2, 3, 4, 4), (1, 1), (0, 0), (0, 3, 3)]
 OBLONGS = [*SQUARES, (2, 6, 3), (3, 6), (4, 0), (0, 4)]

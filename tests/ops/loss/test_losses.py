@@ -3,8 +3,7 @@ import math
 import pytest
 import torch
 import torch.nn.functional as F
-
-from tests.ops.harness import FLOATS, aclnn, assert_close, compare, fails, rand
+from harness import FLOATS, aclnn, assert_close, compare, fails, rand
 
 each_type = pytest.mark.parametrize("dtype", [*FLOATS, torch.float64])
 each_reduction = pytest.mark.parametrize("reduction", ["none", "mean", "sum"])

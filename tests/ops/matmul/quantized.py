@@ -2,8 +2,7 @@
 
 import torch
 import torch_npu
-
-from tests.ops.harness import Narrow, rand
+from harness import Narrow, rand
 
 
 def integers(*shape, bits=8):

@@ -3,8 +3,8 @@
 import pytest
 import torch
 import torch_npu
+from harness import aclnn, assert_close, compare, fails, rand
 
-from tests.ops.harness import aclnn, assert_close, compare, fails, rand
 from tests.ops.matmul.quantized import cut, encode, integers, pack, scales, tiled, to_int8
 
 

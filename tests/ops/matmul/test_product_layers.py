@@ -3,8 +3,8 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from harness import aclnn, assert_close, fails, rand
 
-from tests.ops.harness import aclnn, assert_close, fails, rand
 from tests.ops.matmul.quantized import (
     by_groups,
     by_row,

@@ -6,8 +6,7 @@ import math
 import pytest
 import torch
 import torch_npu
-
-from tests.ops.harness import FLOATS, aclnn, assert_close, compare, fails, rand
+from harness import FLOATS, aclnn, assert_close, compare, fails, rand
 
 # A function and the shapes of its operands.
 PRODUCTS = [

@@ -4,8 +4,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 import torch_npu
+from harness import aclnn, assert_close, fails, rand
 
-from tests.ops.harness import aclnn, assert_close, fails, rand
 from tests.ops.matmul.quantized import (
     by_groups,
     by_row,

@@ -4,8 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 import torch_npu
-
-from tests.ops.harness import FLOATS, aclnn, assert_close, compare, fails, rand
+from harness import FLOATS, aclnn, assert_close, compare, fails, rand
 
 ALL_FLOATS = [*FLOATS, torch.float64]
 

@@ -3,8 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
-
-from tests.ops.harness import FLOATS, aclnn, assert_close, compare, fails, rand
+from harness import FLOATS, aclnn, assert_close, compare, fails, rand
 
 TYPES = [*FLOATS, torch.float64]
 

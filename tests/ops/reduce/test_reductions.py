@@ -2,8 +2,7 @@ import math
 
 import pytest
 import torch
-
-from tests.ops.harness import FLOATS, aclnn, assert_close, compare, fails, rand
+from harness import FLOATS, aclnn, assert_close, compare, fails, rand
 
 REALS = [*FLOATS, torch.float64, torch.int64, torch.int8, torch.bool]
 NUMBERS = [*REALS, torch.complex64]

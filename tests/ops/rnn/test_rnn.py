@@ -2,9 +2,8 @@
 
 import pytest
 import torch
+from harness import aclnn, assert_close, compare, fails, rand
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
-
-from tests.ops.harness import aclnn, assert_close, compare, fails, rand
 
 STEPS, BATCH, WIDTH, HIDDEN = 5, 3, 4, 11
 

@@ -2,9 +2,8 @@
 
 import pytest
 import torch
+from harness import aclnn, assert_close, compare, fails, rand
 from torch.nn import functional
-
-from tests.ops.harness import aclnn, assert_close, compare, fails, rand
 
 DTYPES = [torch.float32, torch.float16, torch.int64, torch.bool, torch.complex64]
 COUNTS = torch.tensor([2, 0, 1, 3])

@@ -2,8 +2,7 @@ import math
 
 import pytest
 import torch
-
-from tests.ops.harness import FLOATS, aclnn, assert_close, compare, fails, rand
+from harness import FLOATS, aclnn, assert_close, compare, fails, rand
 
 REALS = [*FLOATS, torch.int64, torch.int32, torch.uint8]
 
