@@ -21,7 +21,7 @@ ENTRIES ?=
 ## what `test-vllm` gives pytest
 VLLM_TESTS ?= tests/clients/vllm
 ## the tests that `record-cases` runs
-OPS_TESTS ?= tests/ops
+OPS_TESTS ?= tests/ops --ignore tests/ops/atb
 ## how long a fuzzer runs; 0 gives each operator one turn
 FUZZ_SECONDS ?= 600
 ## the same within `soak`

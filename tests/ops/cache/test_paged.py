@@ -71,7 +71,7 @@ def test_entries():
 def test_gather(mode, lengths):
     cache = rand(4, 2, 2, 8)
     table, starts = torch.tensor([[2, 0, 1], [0, 3, 9]]).int(), torch.tensor([0, 3]).int()
-    key, value = rand(9, 2, 8), rand(8, 2, 9).permute(2, 1, 0)
+    key, value = rand(9, 2, 8), rand(8, 2, 9).permute(2, 1, 0) if lengths[0] else rand(9, 2, 8)
     found = torch.cat([cache.flatten(0, 1)[[4, 5, 0, 6, 7]], torch.zeros(3, 2, 8)])
     expected = [torch.cat([found, tokens[8:]]) for tokens in (key, value)]
     cache = in_runs(cache) if mode == "PA_NZ" else cache

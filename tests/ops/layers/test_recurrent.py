@@ -32,7 +32,7 @@ def test_recurrent_rule(widths, decays):
     inputs, blocks = tokens(*widths), ints(4, 0, 6, 2, 1, 9)
     g, gk = rand(6, 4, high=0), rand(6, 4, widths[0], high=0)
     log_decay = g[..., None] * (decays > 0) + gk * (decays > 1)
-    states = rand(7, 4, *widths).mT
+    states = rand(7, 4, *widths).mT if decays else rand(7, 4, *widths[::-1])
     expected = [states.clone(), torch.zeros_like(inputs[2])]
     for start, end, block in ((0, 3, 0), (3, 5, 2)):
         steps = delta_rule(states[block], *(x[start:end] for x in (*inputs, log_decay)))

@@ -249,3 +249,24 @@ def test_bernoulli_into_another_tensor():
     assert not x.any()
     with fails("out has shape"):
         aclnn.Bernoulli(x, 0.3, 1, 0, torch.empty(3))
+
+
+def test_each_distribution_is_a_function_of_simpler_draws():
+    def fresh():
+        return torch.empty(12)
+
+    u, z = aclnn.InplaceUniform(fresh(), 0, 1, 5, 8), aclnn.InplaceNormal(fresh(), 0, 1, 5, 8)
+    x, odds = rand(12), rand(12, low=0, high=1)
+    assert_close(aclnn.NormalFloatFloat(3, 2, 5, 8, fresh()), 3 + 2 * z)
+    assert_close(aclnn.NormalTensorFloat(x, 2, 5, 8, fresh()), x + 2 * z)
+    assert_close(aclnn.NormalFloatTensor(3, odds, 5, 8, fresh()), 3 + odds * z)
+    assert_close(aclnn.NormalTensorTensor(x, odds, 5, 8, fresh()), x + odds * z)
+    mask = aclnn.DropoutGenMaskV2([12], 0.75, 5, 8, torch.float32, torch.empty(16).byte())
+    kept = mask[torch.arange(12) // 8] >> torch.arange(12) % 8 & 1
+    assert_close(aclnn.InplaceBernoulli(fresh(), 0.25, 5, 8), kept.float())
+    assert_close(aclnn.InplaceBernoulliTensor(fresh(), odds, 5, 8), (u < odds).float())
+    assert_close(aclnn.SimThreadExponential(fresh(), 12, 2, 5, 8), -(1 - u).log() / 2)
+    slopes = torch.where(x > 0, 1, 0.1 + 0.3 * u)
+    rest = 0.1, 0.4, True, 5, 8
+    assert_close(aclnn.RReluWithNoise(x, fresh(), *rest, fresh()), [slopes, x * slopes])
+    assert_close(aclnn.InplaceRReluWithNoise(x.clone(), fresh(), *rest), [x * slopes, slopes])
