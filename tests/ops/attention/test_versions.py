@@ -25,7 +25,7 @@ def versions(pattern):
 
 
 def call(name, **given):
-    """With the arguments that this version has, and null or the plain value for those that are not given."""
+    """With the arguments that this version has. Any that is not given is null or plain."""
     values = []
     for param in declarations()[name].params:
         value = (SETTINGS | given).get(param.name, param.only if param.kind.is_number else None)
