@@ -204,7 +204,13 @@ def convolutional() -> Iterator[Row]:
         eager = replace(onnx, label="PyTorch", args=("cpu", name, images))
         title = f"{name} forward, batch of {images}"
         yield Row(title, "images/s", ours, (Target((onnx,), eager_target), Target((eager,), 1)), 5)
-        yield Row(f"{title}, as a graph", "images/s", graph, (Target((onnx,), graph_target),), 5)
+        # torch-npu's queue has a thread that polls all the time, even while a graph runs.
+        for suffix, variant, target in (
+            ("no queue", replace(ours, env=ON_BELAY), eager_target),
+            ("as a graph", graph, graph_target),
+            ("as a graph, no queue", replace(graph, env=ON_BELAY), graph_target),
+        ):
+            yield Row(f"{title}, {suffix}", "images/s", variant, (Target((onnx,), target),), 5)
     for images, side, inputs, outputs, taps, stride, groups in (
         (8, 224, 3, 64, 7, 2, 1),
         (8, 56, 64, 64, 3, 1, 1),

@@ -1,5 +1,6 @@
 """Convolutional networks and their layers. The weights are random."""
 
+import functools
 from typing import Any
 
 import torch
@@ -59,14 +60,23 @@ def mobilenet_v2() -> Any:
 NETWORKS = {"ResNet-18": ResNet18, "ResNet-50": resnet50, "MobileNetV2": mobilenet_v2}
 
 
+def network(device: str, name: str, images: int) -> tuple[Any, Any]:
+    torch.manual_seed(0)
+    model = NETWORKS[name]().eval().requires_grad_(False).to(device)
+    return model, values(device, images, 3, 224, 224)
+
+
+@functools.lru_cache(maxsize=1)  # neighbouring rows share it, and exporting takes seconds
+def on_onnx_runtime(name: str, images: int) -> Run:
+    return peers.onnx_runtime(*network("cpu", name, images))
+
+
 def forward(engine: str, name: str, images: int) -> Run:
     """`engine` is "onnx", a device, or "graph" for a graph that is captured on "npu"."""
-    torch.manual_seed(0)
-    device = "npu" if engine in ("npu", "graph") else "cpu"
-    model = NETWORKS[name]().eval().requires_grad_(False).to(device)
-    batch = values(device, images, 3, 224, 224)
     if engine == "onnx":
-        return peers.onnx_runtime(model, batch)
+        return on_onnx_runtime(name, images)
+    device = "npu" if engine == "graph" else engine
+    model, batch = network(device, name, images)
     if engine != "graph":
         return looped(device, lambda: model(batch))
     graph = torch.npu.NPUGraph()

@@ -147,6 +147,7 @@ static void place_pixels(const forward *f, block *b) {
 }
 
 static void store_block(const belay_conv_job *job, const block *b) {
+  enum { LEAD = 64 };  // elements of y
   const int64_t plane_stride = job->y_plane_stride;
   for (int64_t done = 0; done < b->pixels;) {
     const belay_conv_run run = belay_conv_y_run(job, b->channel, b->first_pixel + done);
@@ -157,6 +158,9 @@ static void store_block(const belay_conv_job *job, const block *b) {
         const vf32 *from = b->sums + (done + i) * GEMM_VECTORS + c / VF32_LANES;
         float *to = run.y + c * plane_stride + i * run.stride;
         const int64_t lanes = belay_min(count - i, VF32_LANES);
+        GEMM_UNROLLED(int64_t j = 0; j < VF32_LANES; ++j) {
+          belay_prefetch(to, (j * plane_stride + LEAD) * (int64_t)sizeof *to);
+        }
         vf32 square[VF32_LANES];
         GEMM_UNROLLED(int64_t j = 0; j < VF32_LANES; ++j) square[j] = from[j * GEMM_VECTORS];
         vf32_transpose(square);
