@@ -23,7 +23,8 @@ LARGE = 32 << 20  # float32 elements in 128 MiB
 # off, and PyTorch keeps freed memory as torch-npu does, so that no side is timed on page faults.
 MODEL_ON_CPU = {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
 ON_CPU = {**MODEL_ON_CPU, "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
-ON_BELAY = {"TASK_QUEUE_ENABLE": "0"}
+# Nor are the repetitions of an operator that works in place fused with each other.
+ON_BELAY = {"TASK_QUEUE_ENABLE": "0", "BELAY_FUSE_LAUNCHES": "0"}
 
 TIMES = {"ns": 1e9, "us": 1e6, "ms": 1e3}
 
@@ -178,16 +179,27 @@ def models() -> Iterator[Row]:
             (Target((Side("its CPU back end", "llama-bench"),), target),),
             measure=functools.partial(measure_llama, weights, test),
         )
-    for name, unit, amount, target, case, *args in (
-        ("GPT-2 forward, 256 tokens", "tokens/s", 256, 1, "gpt2_forward", 256),
-        ("GPT-2 training step, 2 x 128", "tokens/s", 256, 1, "gpt2_step", 2, 128),
-    ):
-        ours = Side("belay", f"models.{case}", ("npu", *args), figure=rate(amount * 1e9))
-        peer = replace(ours, label="PyTorch", args=("cpu", *args), env=MODEL_ON_CPU)
-        row = Row(name, unit, ours, (Target((peer,), target),), 3 if case == "gpt2_step" else 5)
-        yield row
-        if case == "gpt2_forward":
-            yield replace(row, name=f"{name}, no queue", belay=replace(ours, env=ON_BELAY))
+    yield from language_models()
+
+
+def language_models() -> Iterator[Row]:
+    def beside_eager(name: str, tokens: int, target: float, case: str, *args: Any) -> Row:
+        ours = Side("belay", f"models.{case}", ("npu", *args), figure=rate(tokens * 1e9))
+        eager = replace(ours, label="PyTorch", args=("cpu", *args), env=MODEL_ON_CPU)
+        return Row(name, "tokens/s", ours, (Target((eager,), target),), 3)
+
+    for name, length in (("BERT", 128), ("GPT-2", 256)):
+        row = beside_eager(f"{name} forward, {length} tokens", length, 1.4, "forward", name, length)
+        engines = tuple(
+            Side(label, f"models.forward_{case}", (name, length), MODEL_ON_CPU, row.belay.figure)
+            for label, case in (("ONNX Runtime", "in_onnx_runtime"), ("torch.compile", "compiled"))
+        )
+        yield replace(row, targets=(*row.targets, Target(engines, 1.1)))
+    yield beside_eager("GPT-2 training step, 2 x 128", 256, 1.7, "training_step", "GPT-2", 2, 128)
+    yield beside_eager("Llama generate, 32 tokens", 32, 1.5, "generate", 32, False)
+    yield beside_eager("Llama generate, 32 tokens, as a graph", 32, 2.5, "generate", 32, True)
+    ours = Side("belay", "models.new_plans", (8,))
+    yield Row("Llama generate, new plans once warm", "plans", ours, (Target(at_most=0),), 2)
 
 
 def convolutional() -> Iterator[Row]:

@@ -1,34 +1,80 @@
-"""Whole models, with the same script on both devices. The weights are random."""
+"""Language models, with the same script on both devices. The weights are random."""
 
+import ctypes
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
 import transformers
 
+from bench.cases import peers
 from bench.cases.native import Run
 from bench.cases.operators import looped
 
+PROMPT_TOKENS = 16
 
-def gpt2(device: str, batch: int, length: int) -> tuple[Any, Any]:
-    """GPT-2 at its smallest size of 124 million weights, and some tokens."""
+
+def create(name: str, device: str, batch: int, length: int) -> tuple[Any, Any]:
+    """BERT base, GPT-2 at its smallest or a Llama of SmolLM2-135M's shape, and some tokens."""
     torch.manual_seed(0)
     transformers.logging.set_verbosity_error()
-    config = transformers.GPT2Config(use_cache=False)
-    tokens = torch.randint(config.vocab_size, (batch, length))
-    return transformers.GPT2LMHeadModel(config).to(device), tokens.to(device)
+    model: Any
+    if name == "BERT":
+        model = transformers.BertModel(transformers.BertConfig())
+    elif name == "GPT-2":
+        model = transformers.GPT2LMHeadModel(transformers.GPT2Config(use_cache=False))
+    else:
+        config = transformers.LlamaConfig(
+            vocab_size=49152,
+            hidden_size=576,
+            intermediate_size=1536,
+            num_hidden_layers=30,
+            num_attention_heads=9,
+            num_key_value_heads=3,
+            tie_word_embeddings=True,
+        )
+        model = transformers.LlamaForCausalLM(config)
+    tokens = torch.randint(model.config.vocab_size, (batch, length))
+    return model.to(device), tokens.to(device)
 
 
-def inference(device: str, model: Any, batch: Any) -> Run:
-    model.eval().requires_grad_(False)
-    return looped(device, lambda: model(batch))
+def frozen(name: str, device: str, length: int) -> tuple[Any, Any]:
+    model, tokens = create(name, device, 1, length)
+    return model.eval().requires_grad_(False), tokens
 
 
-def gpt2_forward(device: str, length: int) -> Run:
-    return inference(device, *gpt2(device, 1, length))
+def forward(device: str, name: str, length: int) -> Run:
+    model, tokens = frozen(name, device, length)
+    return looped(device, lambda: model(tokens))
 
 
-def gpt2_step(device: str, batch: int, length: int) -> Run:
-    model, tokens = gpt2(device, batch, length)
+class FirstOutput(torch.nn.Module):
+    """A model as the exporter to ONNX needs it, which cannot trace how GPT-2 makes its mask."""
+
+    def __init__(self, model: Any, mask: Any) -> None:
+        super().__init__()
+        self.model, self.mask = model, mask
+
+    def forward(self, tokens: Any) -> Any:
+        return self.model(tokens, attention_mask=self.mask)[0]
+
+
+def forward_in_onnx_runtime(name: str, length: int) -> Run:
+    model, tokens = frozen(name, "cpu", length)
+    causal = torch.full((1, 1, length, length), torch.finfo().min).triu(1)
+    return peers.onnx_runtime(FirstOutput(model, causal if name == "GPT-2" else None), tokens)
+
+
+def forward_compiled(name: str, length: int) -> Run:
+    """With the weights as constants, so that the compiler may pack them."""
+    model, tokens = frozen(name, "cpu", length)
+    compiled = torch.compile(model, options={"freezing": True})
+    return looped("cpu", torch.no_grad()(lambda: compiled(tokens)))
+
+
+def training_step(device: str, name: str, batch: int, length: int) -> Run:
+    model, tokens = create(name, device, batch, length)
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-4)
 
     def step() -> None:
@@ -37,3 +83,57 @@ def gpt2_step(device: str, batch: int, length: int) -> Run:
         optimizer.step()
 
     return looped(device, step)
+
+
+def replay_single_tokens(model: Any) -> None:
+    """Makes the model capture its first step of one token, and replay that for the later ones."""
+    eager, graph = model.forward, torch.npu.NPUGraph()
+    inputs: dict[str, Any] = {}
+    outputs: list[Any] = []
+
+    @functools.wraps(eager)
+    def step(**given: Any) -> Any:
+        if given["input_ids"].shape[1] > 1:
+            return eager(**given)
+        if not outputs:
+            inputs.update({k: v.clone() for k, v in given.items() if torch.is_tensor(v)})
+            with torch.npu.graph(graph):
+                outputs.append(eager(**{**given, **inputs}))
+        for name, tensor in inputs.items():
+            tensor.copy_(given[name])
+        graph.replay()
+        return outputs[0]
+
+    model.forward = step
+
+
+def generate(device: str, count: int, as_graph: bool) -> Run:
+    model, prompt = frozen("Llama", device, PROMPT_TOKENS)
+    options: dict[str, Any] = {"min_new_tokens": count, "max_new_tokens": count, "do_sample": False}
+    if as_graph and device == "npu":
+        options["cache_implementation"] = "static"
+        replay_single_tokens(model)
+    return looped(device, lambda: model.generate(prompt, **options))
+
+
+class CacheCounts(ctypes.Structure):
+    _fields_ = (
+        ("hits", ctypes.c_uint64),
+        ("misses", ctypes.c_uint64),
+        ("rest", ctypes.c_uint64 * 6),
+    )
+
+
+def new_plans(count: int) -> Callable[[], int]:
+    """The plans that `generate` makes when it has run before."""
+    read_counts = ctypes.CDLL("libbelay.so").belay_cache_read_counts
+    read_counts.restype = CacheCounts
+    run = generate("npu", count, False)
+    run(1)
+
+    def measure() -> int:
+        before = read_counts().misses
+        run(1)
+        return int(read_counts().misses - before)
+
+    return measure
