@@ -224,10 +224,12 @@ static belay_status replay(aclmdlRI modelRI, aclrtStream stream) {
   if (!found->capture) {
     const belay_backend *backend = belay_runtime.backend;
     BELAY_TRY(belay_capture_check_default(found, "queued work"));
-    if (backend->queue_replay && !belay_is_observed(BELAY_COMMAND_ACTIVITIES) &&
+    const bool is_observed = belay_is_observed(BELAY_COMMAND_ACTIVITIES);
+    if (backend->queue_replay && !is_observed &&
         backend->queue_replay(found->queue, graph->list.first, &graph->backend_replay))
       return BELAY_OK;
-    if (graph->command_count >= LONG_GRAPH_COMMANDS || graph->has_word || graph->can_fuse)
+    if (graph->command_count >= LONG_GRAPH_COMMANDS || graph->has_word ||
+        (graph->can_fuse && !is_observed))
       return submit_whole(graph, found);
   }
   for (const node *step = graph->list.first; step; step = step->next)

@@ -50,8 +50,10 @@ static int find_array(pass *self, const belay_view *view, bool is_output) {
 }
 
 // The arrays are first touched in turns, and the processor's own prefetching would rest during the
-// others'. So each task fetches a part of the next span of them all.
-static void fetch_part(const pass *self, char *const *starts, int task) {
+// others'. So each task fetches a part of the next span of them all. GCC would drop a call of a
+// function that does nothing else.
+static inline __attribute__((always_inline)) void fetch_part(const pass *self, char *const *starts,
+                                                             int task) {
   const int64_t first = self->span + task * self->part;
   const int64_t end = belay_min(first + self->part, 2 * self->span);
   for (int i = 0; i < self->array_count; ++i) {

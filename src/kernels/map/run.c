@@ -128,25 +128,43 @@ void belay_map_run_span(const belay_map_schedule *schedule, const belay_view *vi
   const int last = views->rank - 1;
   const int64_t widest = schedule->route == BELAY_MAP_STREAMED_CHAIN ? schedule->strip_columns
                                                                      : schedule->block_columns;
-  for (int64_t at = begin, rows, columns; at < end; at += rows * columns) {
-    int64_t index[BELAY_MAX_RANK];
-    int64_t left = at;
-    for (int d = last; d >= 0; --d) {
-      const int64_t outer = left < views->dims[d] ? 0 : left / views->dims[d];
-      index[d] = left - outer * views->dims[d];
-      left = outer;
-    }
-    columns = belay_min(belay_min(end - at, widest), schedule->columns - index[last]);
-    rows = columns < schedule->columns || schedule->block_rows == 1
-               ? 1
-               : belay_min(belay_min((end - at) / columns, schedule->block_rows),
-                           schedule->rows - index[last - 1]);
+  // Most spans are part of a single row.
+  if (schedule->rows == 1 && end - begin <= widest && views->rank == 2) {
     for (int k = 0; k < schedule->operand_count; ++k) {
-      int64_t offset = dense >> k & 1 ? at - begin : 0;
-      for (int d = 0; !(dense >> k & 1) && d <= last; ++d) offset += index[d] * views[k].strides[d];
+      const int64_t offset = dense >> k & 1 ? 0 : begin * views[k].strides[last];
       bases[k] = offset ? data[k] + offset * belay_dtype_size(views[k].dtype) : data[k];
     }
+    run_block(schedule, bases, 1, end - begin);
+    return;
+  }
+  int64_t sizes[BELAY_MAP_MAX_OPERANDS];
+  belay_walk walk;
+  belay_walk_init(&walk, views->dims, last);
+  for (int k = 0; k < schedule->operand_count; ++k) {
+    sizes[k] = belay_dtype_size(views[k].dtype);
+    belay_walk_add(&walk, views[k].strides);
+  }
+  belay_walk_seek(&walk, begin / schedule->columns);
+  int64_t column = begin % schedule->columns;
+  for (int64_t at = begin; at < end;) {
+    const int64_t columns = belay_min(belay_min(end - at, widest), schedule->columns - column);
+    int64_t rows = 1;
+    if (schedule->block_rows > 1 && columns == schedule->columns)
+      rows = belay_min(belay_min((end - at) / columns, schedule->block_rows),
+                       schedule->rows - walk.index[last - 1]);
+    for (int k = 0; k < schedule->operand_count; ++k) {
+      const int64_t offset = walk.offsets[k] + column * views[k].strides[last];
+      bases[k] = data[k] + (dense >> k & 1 ? at - begin : offset) * sizes[k];
+    }
     run_block(schedule, bases, rows, columns);
+    at += rows * columns;
+    column += columns;
+    if (column < schedule->columns) continue;
+    column = 0;
+    if (rows > 1)
+      belay_walk_seek(&walk, at / schedule->columns);
+    else
+      belay_walk_next(&walk);
   }
 }
 
