@@ -126,7 +126,7 @@ static belay_status pool_rows(void *context, int64_t begin, int64_t end) {
 }
 
 static belay_status run_forward(const belay_call *call, belay_pool_row_fn *vector,
-                                belay_pool_row_fn *scalar) {
+                                belay_pool_row_fn *one_by_one) {
   // Past this, a float32 sum in one chain loses digits that the scalar rows keep.
   enum { VECTOR_TAPS_MAX = 256 };
   const belay_window *window = &((const belay_pool *)call->params)->window;
@@ -134,7 +134,7 @@ static belay_status run_forward(const belay_call *call, belay_pool_row_fn *vecto
   const int64_t taps = belay_window_taps(window);
   const bool fits_vectors =
       call->inputs[0].dtype == ACL_FLOAT && width > 1 && taps > 0 && taps <= VECTOR_TAPS_MAX;
-  pool_job job = {call, window, fits_vectors ? vector : scalar};
+  pool_job job = {call, window, fits_vectors ? vector : one_by_one};
   const int64_t rows = call->outputs[0].numel / width;
   return belay_parallel_for(rows, belay_grain(width + call->inputs[0].numel / rows), pool_rows,
                             &job);
@@ -145,7 +145,10 @@ static belay_status run_average(const belay_call *call) {
 }
 
 static belay_status run_max(const belay_call *call) {
-  return run_forward(call, BELAY_ISA_SELECT(belay_pool_rows)->max, max_row);
+  const belay_pool_table *rows = BELAY_ISA_SELECT(belay_pool_rows);
+  const belay_axis *width = &((const belay_pool *)call->params)->window.axes[BELAY_WIDTH];
+  const bool is_dense = call->inputs[0].dtype == ACL_FLOAT && width->dilation == 1;
+  return run_forward(call, rows->max, is_dense ? rows->wide_max : max_row);
 }
 
 // Windows overlap, so a whole plane belongs to one thread.
@@ -161,6 +164,7 @@ static belay_status spread_planes(void *context, int64_t begin, int64_t end) {
 
 static belay_status run_average_backward(const belay_call *call) {
   pool_job job = {call, &((const belay_pool *)call->params)->window, spread_row};
+  if (call->outputs[0].dtype == ACL_FLOAT) job.do_row = BELAY_ISA_SELECT(belay_pool_rows)->spread;
   const int64_t size = belay_window_inputs(job.window);
   return belay_parallel_for(call->outputs[0].numel / size, belay_grain(size), spread_planes, &job);
 }

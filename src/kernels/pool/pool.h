@@ -30,10 +30,11 @@ belay_status belay_unpool_refused(const int64_t fault[4]);
 // Computes the row of outputs that starts at element `offset` of the call's outputs.
 typedef void belay_pool_row_fn(const belay_call *call, const belay_window_row *row, int64_t offset);
 
-// For float32, and windows of a fixed size.
+// For float32.
 typedef struct belay_pool_table {
-  belay_pool_row_fn *average;
-  belay_pool_row_fn *max;
+  belay_pool_row_fn *average, *max;  // for windows of a fixed size
+  belay_pool_row_fn *wide_max;       // for any whose columns are neighbours
+  belay_pool_row_fn *spread;         // adds the gradient of a row of averages to the output
 } belay_pool_table;
 
 BELAY_ISA_DECLARE(belay_pool_table, belay_pool_rows);

@@ -1,4 +1,4 @@
-// Pooling of float32, a vector of neighbouring outputs at a time.
+// Pooling of float32. A vector holds neighbouring outputs, or the taps of a wide window.
 #include <math.h>
 
 #include "kernels/conv/window_lanes.h"
@@ -136,4 +136,73 @@ static void max_row(const belay_call *call, const belay_window_row *row, int64_t
     maxima(call, row, offset, 0, width->output);
 }
 
-const belay_pool_table BELAY_ISA_NAME(belay_pool_rows) = {.average = average_row, .max = max_row};
+// Only the vectors that hold a new maximum or NaN are looked into.
+static void wide_max_row(const belay_call *call, const belay_window_row *row, int64_t offset) {
+  const belay_window *window = &((const belay_pool *)call->params)->window;
+  const float *x = (const float *)call->inputs[0].data + row->plane * belay_window_inputs(window);
+  const int64_t height = row->taps[BELAY_HEIGHT].count;
+  for (int64_t column = 0; column < window->axes[BELAY_WIDTH].output; ++column) {
+    const belay_span taps = belay_axis_taps(&window->axes[BELAY_WIDTH], column);
+    float best = -INFINITY;
+    int64_t position = -1;
+    for (int64_t d = 0; d < row->taps[BELAY_DEPTH].count; ++d) {
+      for (int64_t h = 0; h < height; ++h) {
+        const int64_t first = belay_window_line(window, row, d, h) + taps.first;
+        if (position < 0 && taps.count) position = first;
+        for (int64_t at = first; at < first + taps.count; at += VF32_LANES) {
+          const int64_t count = belay_min(first + taps.count - at, VF32_LANES);
+          const vf32 values = vf32_load_as(ACL_FLOAT, x, at, count);
+          if (!vi32_any(((values > best) | is_nan(values)) & vi32_first(count))) continue;
+          for (int64_t i = at; i < at + count; ++i) {
+            if (x[i] > best || isnan(x[i])) best = x[position = i];
+          }
+        }
+      }
+    }
+    store_maxima(call, offset + column, 1,
+                 (fold){.values = vf32_splat(best), .positions = (vi32){0} + (int32_t)position});
+  }
+}
+
+// Adds `shares` to `count` columns from `first` on, in each line under the row.
+BELAY_INLINE void add_to_lines(const belay_call *call, const belay_window_row *row, int64_t first,
+                               int64_t count, vf32 shares) {
+  const belay_window *window = &((const belay_pool *)call->params)->window;
+  float *x = (float *)call->outputs[0].data + row->plane * belay_window_inputs(window) + first;
+  const int64_t pitch = window->axes[BELAY_WIDTH].input * window->axes[BELAY_HEIGHT].dilation;
+  for (int64_t d = 0; d < row->taps[BELAY_DEPTH].count; ++d) {
+    const int64_t top = belay_window_line(window, row, d, 0);
+    for (int64_t h = 0, height = row->taps[BELAY_HEIGHT].count; h < height; ++h) {
+      float *line = x + top + h * pitch;
+      int64_t i = 0;
+      for (; i + VF32_LANES <= count; i += VF32_LANES)
+        vf32_store(line + i, vf32_load(line + i) + shares);
+      // A partial store would hold up the load for the next of several narrow windows.
+      if (count < VF32_LANES / 2)
+        for (; i < count; ++i) line[i] += shares[i];
+      else if (i < count)
+        vf32_store_partial(line + i, count - i, vf32_load_partial(line + i, count - i) + shares);
+    }
+  }
+}
+
+static void spread_row(const belay_call *call, const belay_window_row *row, int64_t offset) {
+  enum { PAIRS = VF32_LANES / 2 };
+  const belay_pool *pool = call->params;
+  const belay_axis *width = &pool->window.axes[BELAY_WIDTH];
+  const float *dy = (const float *)call->inputs[0].data + offset;
+  const bool halves = width->kernel == 2 && width->stride == 2 && width->pad == 0;
+  const int64_t pairs = halves ? belay_min(width->output, width->input / 2) : 0;
+  for (int64_t column = 0, count; column < width->output; column += count) {
+    const belay_span taps = belay_axis_taps(width, column);
+    const float divisor = (float)belay_pool_divisor(pool, row, column, taps);
+    count = belay_max(belay_min(pairs - column, PAIRS), 1);
+    const vf32 shares = count == 1 ? vf32_splat(dy[column] / divisor)
+                                   : vf32_permute(vf32_load_partial(dy + column, count) / divisor,
+                                                  (vi32){EVEN_LANES} / 4);
+    add_to_lines(call, row, taps.first, count * taps.count, shares);
+  }
+}
+
+const belay_pool_table BELAY_ISA_NAME(belay_pool_rows) = {
+    .average = average_row, .max = max_row, .wide_max = wide_max_row, .spread = spread_row};

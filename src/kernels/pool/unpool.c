@@ -36,6 +36,16 @@ static belay_status check_planes(void *context, int64_t begin, int64_t end) {
   return BELAY_OK;
 }
 
+// The usual sizes are constants, so that they take no call.
+static inline void copy_element(char *to, const char *from, int64_t size) {
+  if (size == 4)
+    memcpy(to, from, 4);
+  else if (size == 2)
+    memcpy(to, from, 2);
+  else
+    memcpy(to, from, (size_t)size);
+}
+
 static belay_status fill_planes(void *context, int64_t begin, int64_t end) {
   const unpool_job job = *(const unpool_job *)context;
   const belay_view values = job.call->inputs[0];
@@ -48,7 +58,7 @@ static belay_status fill_planes(void *context, int64_t begin, int64_t end) {
       const int64_t position = position_at(&positions, i);
       const int64_t to = plane * job.unpool.plane_size + position;
       if (!job.unpool.sums)
-        memcpy((char *)out.data + to * size, (const char *)values.data + i * size, (size_t)size);
+        copy_element((char *)out.data + to * size, (const char *)values.data + i * size, size);
       else if (position >= 0)
         belay_reals_add(&out, to, belay_reals_get(&values, i));
     }

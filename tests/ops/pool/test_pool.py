@@ -15,12 +15,14 @@ WINDOWS = [
     (2, (2, 2, 5, 9), {"kernel_size": 1, "stride": 2}),
     (2, (1, 2, 3, 40), {"kernel_size": (1, 2), "stride": 1}),
     (2, (1, 2, 20, 20), {"kernel_size": 20}),
+    (2, (1, 2, 5, 43), {"kernel_size": 2, "ceil_mode": True}),
     (2, (0, 2, 4, 4), {"kernel_size": 2}),
     (3, (2, 2, 5, 6, 11), {"kernel_size": (2, 3, 3), "stride": (1, 2, 1), "padding": 1}),
     (3, (2, 5, 6, 7), {"kernel_size": 2, "ceil_mode": True}),
 ]
 
 ADAPTIVE = [((2, 3, 7, 9), (3, 4)), ((3, 4, 5), (6, 7)), ((2, 2, 5, 6, 7), (2, 6, 3))]
+ADAPTIVE += [((2, 2, 9, 75), (2, 2))]
 
 
 def with_wide_positions(function):
@@ -59,6 +61,13 @@ def test_max(rank, shape, window, dtype):
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.int32, torch.int64])
 def test_max_of_integers(dtype):
     compare(F.max_pool2d, rand(2, 3, 9, 9, dtype=dtype, low=0, high=99), 3, 2, 1, dilation=2)
+
+
+def test_wide_maxima_with_ties_and_nan():
+    x = rand(1, 3, 6, 75).round()
+    x[0, 0] = -torch.inf
+    x[0, 1, 1, 20] = x[0, 1, 2, 3] = torch.nan
+    compare(with_wide_positions(F.adaptive_max_pool2d), x, (2, 2))
 
 
 def test_max_with_indices():
