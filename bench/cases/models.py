@@ -7,36 +7,46 @@ from typing import Any
 
 import torch
 import transformers
+from transformers.modeling_utils import no_init_weights
 
 from bench.cases import peers
 from bench.cases.native import Run
-from bench.cases.operators import looped
+from bench.cases.operators import looped, values
 
 PROMPT_TOKENS = 16
 
 
+def architecture(name: str) -> Any:
+    """BERT base, GPT-2 at its smallest, or a Llama of SmolLM2-135M's shape."""
+    if name == "BERT":
+        return transformers.BertModel(transformers.BertConfig())
+    if name == "GPT-2":
+        return transformers.GPT2LMHeadModel(transformers.GPT2Config(use_cache=False))
+    config = transformers.LlamaConfig(
+        vocab_size=49152,
+        hidden_size=576,
+        intermediate_size=1536,
+        num_hidden_layers=30,
+        num_attention_heads=9,
+        num_key_value_heads=3,
+        tie_word_embeddings=True,
+    )
+    return transformers.LlamaForCausalLM(config)
+
+
 def create(name: str, device: str, batch: int, length: int) -> tuple[Any, Any]:
-    """BERT base, GPT-2 at its smallest or a Llama of SmolLM2-135M's shape, and some tokens."""
+    """A model and some tokens. No two matrices are alike, or an exporter would keep only one."""
     torch.manual_seed(0)
     transformers.logging.set_verbosity_error()
-    model: Any
-    if name == "BERT":
-        model = transformers.BertModel(transformers.BertConfig())
-    elif name == "GPT-2":
-        model = transformers.GPT2LMHeadModel(transformers.GPT2Config(use_cache=False))
-    else:
-        config = transformers.LlamaConfig(
-            vocab_size=49152,
-            hidden_size=576,
-            intermediate_size=1536,
-            num_hidden_layers=30,
-            num_attention_heads=9,
-            num_key_value_heads=3,
-            tie_word_embeddings=True,
-        )
-        model = transformers.LlamaForCausalLM(config)
-    tokens = torch.randint(model.config.vocab_size, (batch, length))
-    return model.to(device), tokens.to(device)
+    with no_init_weights():  # which would take longer than most rows do
+        model = architecture(name)
+    model.tie_weights()
+    for index, (key, weight) in enumerate(model.named_parameters()):
+        if weight.dim() > 1:
+            weight.data = values("cpu", *weight.shape).mul_(0.02 + index * 1e-6)
+        else:
+            weight.data.normal_(float(key.endswith("weight")), 0.02)
+    return model.to(device), torch.randint(model.config.vocab_size, (batch, length)).to(device)
 
 
 def frozen(name: str, device: str, length: int) -> tuple[Any, Any]:
