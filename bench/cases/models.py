@@ -59,7 +59,7 @@ def forward(device: str, name: str, length: int) -> Run:
     return looped(device, lambda: model(tokens))
 
 
-class FirstOutput(torch.nn.Module):
+class FirstOutput(torch.nn.Module):  # type: ignore[misc]
     """A model as the exporter to ONNX needs it, which cannot trace how GPT-2 makes its mask."""
 
     def __init__(self, model: Any, mask: Any) -> None:
