@@ -7,7 +7,7 @@
 //
 // Reading is inline, so it needs no library. A block need not be aligned, and must outlive the
 // objects that read it and stay unchanged. Each object is for one thread at a time, and may be
-// copied. docs/tensor-lists.md has examples.
+// copied. docs/custom-operators.md has an example.
 #ifndef BELAY_LIST_DESC_H_
 #define BELAY_LIST_DESC_H_
 

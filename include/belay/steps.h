@@ -38,7 +38,7 @@ BELAY_API const belay_tensor *belay_step_reformat(belay_executor *executor, cons
                                                   aclFormat format);
 
 // Rearranges `x` into `format`, padding with zeros. The innermost block holds 32 bytes, or with
-// `wide_blocks` at least 16 elements. `groups` must be 0 or 1. docs/operator-api.md has the pairs.
+// `wide_blocks` at least 16 elements. `groups` must be 0 or 1. docs/formats.md has the layouts.
 BELAY_API const belay_tensor *belay_step_trans_data(belay_executor *executor, const belay_tensor *x,
                                                     aclFormat format, int64_t groups,
                                                     bool wide_blocks);

@@ -5,8 +5,9 @@ import re
 import shutil
 
 from kernels import HERE, KernelTest
+from pages import blocks, compare, steps
 
-TUTORIAL = (HERE.parents[1] / "docs/first-kernel.md").read_text()
+TUTORIAL = "docs/ascend-c.md"
 
 DESCRIPTION = {
     "op": "WeighNV2",
@@ -18,31 +19,31 @@ DESCRIPTION = {
 
 class Projects(KernelTest):
     def test_the_tutorial(self):
+        """tests/clients/torch runs its step in Python."""
+        make, enter, *work, rebuild, check = (
+            step for step in steps(TUTORIAL) if not step[0].startswith("python ")
+        )
         folder = self.folder_with()
-        self.succeed(folder, "belay new operator ScaledAdd")
+        self.succeed(folder, make[0])
         self.assertIn(
             "holds a project already", self.shell(folder, "belay new operator scaled-add").stderr
         )
-        folder /= "scaled_add"
-        check = "cmake --build build >&2; belay run --check -- build/test_scaled_add"
-        self.assertEqual(
-            self.succeed(folder, f"cmake -B build >&2; {check}"), "0 of 300001 elements are wrong\n"
-        )
+        folder /= enter[0].removeprefix("cd ")
+        for line, shown in work:
+            compare(shown, self.shell(folder, line), folder)
 
         kernel = folder / "op_kernel/scaled_add.cpp"
-        removed = "".join(re.findall(r"(?m)^-(    .*\n)", TUTORIAL))
+        removed = "".join(re.findall(r"(?m)^-(.*\n)", *blocks(TUTORIAL, "diff")))
         # Many kernels have this guard, though they ask for no workspace.
         start, guard = "GM_ADDR tilingData) {", " if (workspace == nullptr) return;"
         self.assertIn(start, kernel.read_text())
         kernel.write_text(kernel.read_text().replace(removed, "").replace(start, start + guard))
-        result = self.shell(folder, check)
+        self.succeed(folder, rebuild[0])
+        result = self.shell(folder, check[0])
         self.assertEqual(
             (result.returncode, result.stdout), (66, "0 of 300001 elements are wrong\n")
         )
-        report = re.search(r"(?ms)^belay: pipe-race: .*?(?=^```)", TUTORIAL)[0]
-        for line in report.splitlines():
-            if "#" not in line:
-                self.assertIn(line, result.stderr.replace(f"{folder}/", ""))
+        compare(check[1], result, folder)
 
     def test_msopgen_and_every_kind_of_argument(self):
         folder = self.folder_with(op_json="\ufeff" + json.dumps([DESCRIPTION]))

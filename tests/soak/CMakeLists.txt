@@ -1,5 +1,5 @@
 # Endurance tests, linked as a user's program would be. Each takes a second or two as it is, and
-# runs at full depth with --full. See docs/endurance.md.
+# runs at full depth with --full, which a pattern of test names may follow. soak_large needs 9 GiB.
 
 add_library(soak_support STATIC soak.c frame.c exact.c families.c)
 target_link_libraries(soak_support PUBLIC belay_test_support belay)

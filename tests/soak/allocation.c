@@ -3,6 +3,7 @@
 // A scene is a small correct program. A call of it that fails must give the code for exhaustion and
 // a message, and is then made again with nothing refused. So every run goes on to its end, where it
 // must have the usual results and have given everything back.
+// Refusals inside LAPACK are not tried.
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>

@@ -1,4 +1,6 @@
-// A process that goes on using belay does not grow.
+// A process that goes on using belay does not grow: it is compared after a fifth of each run and
+// at its end. Two things do grow. A non-blocking callback keeps a small record until
+// aclrtProcessReport takes it, and the checker keeps any block that was used after its free.
 #include <inttypes.h>
 #include <stdio.h>
 

@@ -1,4 +1,4 @@
-// Each limit of docs/limits.md that refuses: a request at it is taken, and one past it is named.
+// Each limit of docs/runtime.md that refuses: a request at it is taken, and one past it is named.
 // The figures are written out, so that a changed constant fails here until the page follows.
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,21 +1,18 @@
-"""The manual's links, paths and make targets exist, and its first program does what it says."""
+"""The manual's links, paths and make targets exist, and its tutorials do what they say."""
 
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import unittest
 
 from installed import SANITIZE, SOURCE, InstalledTest, run
+from pages import FENCE, blocks, compare, steps
 
 MANUAL = sorted((SOURCE / "docs").glob("*.md"))
-PAGES = [SOURCE / "README.md", *MANUAL, *sorted((SOURCE / "tests").rglob("*.md"))]
-FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+PAGES = [*sorted(SOURCE.glob("*.md")), *MANUAL, *sorted((SOURCE / "tests").rglob("*.md"))]
 SPAN = re.compile(r"`([^`]+)`")
-
-
-def blocks(page, *languages):
-    return [code for language, code in FENCE.findall(page.read_text()) if language in languages]
 
 
 def prose(page):
@@ -80,8 +77,25 @@ class References(unittest.TestCase):
         folders = {f"{path.name}/" for path in (SOURCE / "tests").glob("[a-z]*") if path.is_dir()}
         self.assertLessEqual(folders, set(SPAN.findall(prose(page))))
 
+    def test_ci_runs_the_readme_s_make_targets(self):
+        ci = re.findall(r"^step (\S+)", (SOURCE / ".ci/run").read_text(), re.MULTILINE)
+        shown = re.findall(r"^make (\S+)", "".join(blocks("README.md", "sh")), re.MULTILINE)
+        self.assertEqual(shown, ["demo", "test"])
+        self.assertLessEqual(set(shown), set(ci))
 
-class GettingStarted(InstalledTest):
+    def test_the_operator_s_code_is_the_example_s(self):
+        sources = "".join(path.read_text() for path in SOURCE.glob("examples/add_n/*.cpp"))
+        shown = set("".join(blocks("docs/custom-operators.md", "cpp")).splitlines()) - {"  ..."}
+        self.assertTrue(shown)
+        self.assertLessEqual(shown, set(sources.splitlines()))
+
+
+class Tutorials(InstalledTest):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.move("toolkit")  # A shell splits pkg-config's output at spaces.
+
     def enter(self, line):
         """Runs a line under the toolkit. Only `run` can start the programs of a cross build."""
         words = shlex.split(line)
@@ -92,16 +106,18 @@ class GettingStarted(InstalledTest):
         else:
             flags = "-Wall -Wextra -Werror" + (f" -fsanitize={SANITIZE}" if SANITIZE else "")
             words = ["run", "--", "bash", "-c", f'cc() {{ command "$CC" {flags} "$@"; }}; {line}']
-        env = {"CC": os.environ["CC"]}
+        sanitize = f"-fsanitize={SANITIZE}" if SANITIZE else ""
+        env = {"CC": os.environ["CC"], "CXX": os.environ["CXX"], "CXXFLAGS": sanitize}
         return run(self.belay, *words, cwd=self.scratch, env=env, stderr=subprocess.STDOUT)
 
-    def test_commands_print_what_the_page_shows(self):
-        page = SOURCE / "docs/getting-started.md"
-        self.move("toolkit")  # A shell splits pkg-config's output at spaces.
-        (self.scratch / "square.c").write_text(*blocks(page, "c"))
-        steps = re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", "".join(blocks(page, "console")), re.M)
-        self.assertTrue(steps)
-        for line, shown in steps:
-            result = self.enter(line)
-            self.assertEqual(result.returncode, 66 if "finding" in shown else 0, result.stdout)
-            self.assertLessEqual(set(shown.splitlines()) - {"..."}, set(result.stdout.splitlines()))
+    def follow(self, page):
+        for line, shown in steps(page):
+            compare(shown, self.enter(line), self.scratch)
+
+    def test_a_first_program(self):
+        (self.scratch / "square.c").write_text(*blocks("docs/runtime.md", "c"))
+        self.follow("docs/runtime.md")
+
+    def test_writing_an_operator(self):
+        shutil.copytree(SOURCE / "examples/add_n", self.scratch / "examples/add_n")
+        self.follow("docs/custom-operators.md")

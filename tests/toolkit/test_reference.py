@@ -1,4 +1,4 @@
-"""Each entry of docs/operator-reference.md has a C name that exists and a test that uses it."""
+"""Each entry of tests/face/entries.md has a C name that exists and a test that uses it."""
 
 import re
 import unittest
@@ -15,7 +15,7 @@ ENTRY_COUNTS = {
 
 
 def read_sections():
-    sections = re.split(r"^## ", (SOURCE / "docs/operator-reference.md").read_text(), flags=re.M)
+    sections = re.split(r"^## ", (SOURCE / "tests/face/entries.md").read_text(), flags=re.M)
     return {
         section.split("\n")[0]: [
             [cell.strip(" `") for cell in row.split("|")[1:-1]]

@@ -1,4 +1,24 @@
-"""Reads what each chip takes from src/ops/chips/*.chips. docs/chips.md describes the rows."""
+"""Reads what each chip takes from src/ops/chips/*.chips.
+
+A row is `operators | arguments | chips | limit | strength | source`, and a line that is indented by
+three or more spaces continues the one before. Whatever is in parentheses is inferred, and is weak.
+
+operators   Names without `aclnn`, or shell patterns. Each brings its `Inplace` twin.
+arguments   Names; `inputs` for the tensors that are read and have the declaration's main types;
+            `*` for all tensors. `out` is also an in-place operator's target.
+chips       Profiles. `all` is the four main ones.
+limit       One of these, then perhaps `unless ARGUMENT LIMIT`, then perhaps `code NUMBER` if that
+            is not 161002:
+
+takes TYPES, refuses TYPES    in the words of a declaration
+runs TYPES                    these work whatever `takes` says; if weak, a refusal becomes a finding
+absent; runs                  with no argument: the chip lacks the operator; it has it after all
+type of ARGUMENT, format NAMES, not empty, dense
+rank A to B                   if strong, it replaces the general limit of 8 for the whole operator
+window A to B                 the sizes after the first two dimensions
+members A to B, value A to B  the length of a list; an integer, or each entry of an array
+result shape                  an output may not differ from the result even by dimensions of size 1
+"""
 
 from __future__ import annotations
 

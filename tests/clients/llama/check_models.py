@@ -1,4 +1,8 @@
-"""Runs a real model on belay, and compares its perplexity with llama.cpp's own CPU back end."""
+"""Runs a real model on belay, and compares its perplexity with llama.cpp's own CPU back end.
+
+The scheduler's log must also show every node on the device except the embedding lookup, which
+llama.cpp always does on the host.
+"""
 
 import re
 import sys

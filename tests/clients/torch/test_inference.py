@@ -1,4 +1,8 @@
-"""Pretrained models on `npu`, against the same weights on the CPU."""
+"""Pretrained models on `npu`, against the same weights on the CPU.
+
+fp32 logits must be within 1e-3 of the CPU's. In fp16 and bf16, the root-mean-square error against
+fp32 may be twice that of the CPU in the same type.
+"""
 
 import copy
 from dataclasses import dataclass, field

@@ -1,4 +1,11 @@
-"""Training on `npu`: step by step beside the CPU, then freely."""
+"""Training on `npu`: step by step beside the CPU, then freely.
+
+Twenty steps run on the CPU, on `npu` and in fp64, each from the CPU's weights. The loss must agree
+within 1e-4, relative. The gradients' error against fp64 may be three times the CPU's, at the worst
+step and at the best; ResNet-18's worst are those in which rounding takes an input of a ReLU across
+zero. Given the same gradients, the optimizers must give the same weights. Then the model trains
+freely on one batch, and the loss must halve in twenty steps.
+"""
 
 import copy
 import functools

@@ -1,5 +1,7 @@
 // Calls every operator in the table with random descriptors and attributes. run.h says what is
-// expected of a call, and docs/endurance.md how to use this.
+// expected of a call, and --help how to use this. A run also fails if an operator's kernels ran
+// fewer than ten times. A call with more than 2^17 elements goes through phase one alone, and
+// misaligned addresses, host tensors and reused executors are not tried.
 //
 // A child process makes the calls, with the search in memory that it shares with its parent. When
 // it dies, the parent prints the command that repeats its last call, and starts another.

@@ -1,5 +1,10 @@
 // Tensor cores for a product of a wide operand and a narrow one. The wide one is split into terms
 // of the narrow type that add up to it, and the terms are stacked as the rows of one product.
+//
+// No operand is narrowed: float32 and weights with offsets take three terms, and other int8 and
+// int4 weights two. Float16 terms leave out only what is below 2^-61 of their row's largest
+// element, or 2^-46 for weights. A result is computed again from the operands themselves if it is
+// not finite, or if what was left out could change its last digit.
 #include "device/cuda/kernels/matmul/product.h"
 
 enum {
