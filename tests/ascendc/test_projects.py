@@ -5,6 +5,7 @@ import re
 import shutil
 
 from kernels import HERE, KernelTest
+
 from pages import blocks, compare, steps
 
 TUTORIAL = "docs/ascend-c.md"

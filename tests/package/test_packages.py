@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from consumer import SOURCE, VERSION, ConsumerTest, run
+from pages import blocks, compare, steps
 
 TORCH_PYTHON = Path(os.environ["BELAY_CACHE"]) / "torch-env/bin/python"
 
@@ -42,6 +43,12 @@ def package(pattern):
 def install(*command, env=None, **options):
     """Installers keep the environment, which says how to reach the registries."""
     subprocess.run(command, env=os.environ | (env or {}), check=True, **options)
+
+
+def bare_build(scratch):
+    """pip's folders have random names, which would keep ccache from recognising the sources."""
+    env = {"TMPDIR": str(scratch), "CCACHE_BASEDIR": str(scratch), "SKBUILD_BUILD_DIR": "build/pip"}
+    return BARE_MACHINE | env
 
 
 class AnyPackage:
@@ -157,10 +164,7 @@ class GitUrl(PipPackage, ConsumerTest):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        # pip's folders have random names, which would keep ccache from recognising the sources.
-        env = BARE_MACHINE | {"TMPDIR": str(cls.scratch), "CCACHE_BASEDIR": str(cls.scratch)}
-        env["SKBUILD_BUILD_DIR"] = "build/pip"
-        env["PYTHONSAFEPATH"] = "1"  # as under pipx
+        env = bare_build(cls.scratch) | {"PYTHONSAFEPATH": "1"}  # as under pipx
         cls.pip_install(f"git+{SOURCE.as_uri()}", env)
 
     def test_a_build_that_cannot_fetch_them_names_what_to_install(self):
@@ -170,3 +174,23 @@ class GitUrl(PipPackage, ConsumerTest):
         result = run("cmake", "-S", SOURCE, "-B", self.scratch / "bare", *options)
         self.assertNotEqual(result.returncode, 0)
         self.assertIn("apt install libsleef-dev libxxhash-dev", result.stderr)
+
+
+class Manual(ConsumerTest):
+    def test_from_nothing_to_a_checked_run(self):
+        """The README and then the page on PyTorch, on the last commit, with ~/npu moved."""
+        checkout, venv, npu = (self.scratch / name for name in ("checkout", "venv", "npu"))
+        install("git", "clone", "--quiet", SOURCE, checkout)
+        install(sys.executable, "-m", "venv", venv)
+        (checkout / "train.py").write_text(*blocks("README.md", "python"))
+        env = os.environ | bare_build(self.scratch)
+        env.pop("PYTHONPATH", None)
+        activations = [f"source {venv}/bin/activate"]
+        setting_up = [(line, []) for line in blocks("README.md", "sh")[0].splitlines()]
+        for line, shown in (*setting_up, *steps("README.md"), *steps("docs/pytorch.md")):
+            command = line.replace("~/npu", str(npu))
+            script = ["bash", "-ec", "\n".join([*activations, command])]
+            result = subprocess.run(script, cwd=checkout, env=env, capture_output=True, text=True)
+            compare(shown, result, checkout)
+            if command.startswith("source "):
+                activations.append(command)

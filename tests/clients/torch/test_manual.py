@@ -13,7 +13,8 @@ from tests.toolkit.pages import SOURCE, blocks, compare, steps
 
 def enter(line, shown, folder):
     """This environment stands for the pages' ~/npu. tests/package makes one as they say."""
-    environment = os.environ | {"PATH": f"{sys.prefix}/bin:{os.environ['PATH']}"}
+    path = f"{os.environ['ASCEND_HOME_PATH']}/bin:{sys.prefix}/bin:{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path}
     command = ["bash", "-c", line.replace("~/npu", '"$1"'), "bash", sys.prefix]
     result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     compare(shown, result, folder)
@@ -48,7 +49,9 @@ def test_all_that_the_wheel_misses_is_listed_as_left_out():
     section = re.search(r"(?ms)^## What is left out$.*?^## ", page)[0]
     patterns = re.findall(r"`([\w*:]+)`", "".join(re.findall(r"(?m)^\|.*", section)))
     libraries = Path(util.find_spec("torch_npu").origin).parent.rglob("*.so")
-    scan = subprocess.run(["belay", "scan", "--missing", *libraries], capture_output=True, text=True)
+    scan = subprocess.run(
+        ["belay", "scan", "--missing", *libraries], capture_output=True, text=True
+    )
     assert scan.returncode == 1, scan.stderr
     names = {
         re.sub(r"^_ZNK?2ge", "ge::", name).removesuffix("GetWorkspaceSize")
