@@ -7,6 +7,9 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "toolkit"))
 from installed import SANITIZE, InstalledTest, run
+from pages import blocks, compare, steps
+
+__all__ = ["ENVIRONMENT", "FLAGS", "HERE", "KernelTest", "blocks", "compare", "run", "steps"]
 
 HERE = Path(__file__).resolve().parent
 FLAGS = f"-fsanitize={SANITIZE}" if SANITIZE else ""

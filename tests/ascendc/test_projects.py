@@ -4,9 +4,7 @@ import json
 import re
 import shutil
 
-from kernels import HERE, KernelTest
-
-from pages import blocks, compare, steps
+from kernels import HERE, KernelTest, blocks, compare, steps
 
 TUTORIAL = "docs/ascend-c.md"
 

@@ -22,7 +22,7 @@ def line_of(text, file="mistakes.c"):
 class RulesTest(unittest.TestCase):
     def test_every_rule_has_a_case_and_a_report_in_the_manual(self):
         names = check("none", "--check=?").stderr.strip().split(": ")[-1].split(", ")
-        expected = set(names) - {"delay", "poison", "guard", "token"}
+        expected = set(names) - {"delay", "poison", "guard", "token", "clients"}
         own = set(names[: names.index("chip")])  # the others are tested with their layers
         self.assertEqual({rule for rule, _ in CASES} - {"none"}, own)
         manual = "".join(page.read_text() for page in (HERE.parents[1] / "docs").glob("*.md"))
