@@ -10,7 +10,7 @@ tools/require.sh lint
 
 python_tools=${BELAY_CACHE:-$HOME/.cache/belay}/lint-env
 [ -x "$python_tools/bin/pip" ] || python3 -m venv "$python_tools"
-"$python_tools/bin/pip" install --quiet ruff==0.17.8 mypy==2.5.0
+"$python_tools/bin/pip" install --quiet ruff==0.17.8 mypy==2.5.0 pytest==9.2.0
 
 failed=()
 check() {

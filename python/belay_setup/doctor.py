@@ -38,7 +38,7 @@ def check_toolkit(toolkit: Path) -> Iterator[Verdict]:
     folders = [Path(it) for it in os.environ.get("LD_LIBRARY_PATH", "").split(":") if it]
     first = next((it.parent for it in folders if (it / "libascendcl.so").exists()), None)
     places = {name: os.environ.get(name) for name in ("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME")}
-    places["LD_LIBRARY_PATH"] = first and str(first)
+    places["LD_LIBRARY_PATH"] = str(first) if first else None
     strangers = {
         name: it for name, it in places.items() if it and Path(it).resolve() != toolkit.resolve()
     }
@@ -53,8 +53,8 @@ def check_toolkit(toolkit: Path) -> Iterator[Verdict]:
     started = subprocess.run([belay, "run", "--", "true"], capture_output=True, text=True)
     if started.returncode != 0:
         said = started.stderr.strip().replace("belay: ", "", 1)
-        name = re.search(r"\b(BELAY|ASCEND|ACLNN)_\w+", said)
-        yield Verdict(said, f"unset {name[0]}" if name else "belay info")
+        setting = re.search(r"\b(BELAY|ASCEND|ACLNN)_\w+", said)
+        yield Verdict(said, f"unset {setting[0]}" if setting else "belay info")
 
 
 def check_pytorch() -> Iterator[Verdict]:
