@@ -9,9 +9,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/features.h"
 #include "base/isa.h"
 #include "belay/half.h"
 #include "kernels/matmul/blocks.h"
+#include "kernels/matmul/quantized.h"
 #include "support/tensors.h"
 
 enum { CAPACITY = 400000 };
@@ -24,8 +26,9 @@ static uint16_t right_bf16[CAPACITY];
 // One bit for each operand that lies by columns, and one for bfloat16.
 enum { AS_BF16 = 4, FORMS = 8 };
 
-static const int64_t sizes[][3] = {{70, 530, 330}, {600, 45, 70}, {1, 601, 333}, {7, 333, 400},
-                                   {500, 3, 200},  {3, 700, 560}, {13, 17, 0}};
+static const int64_t sizes[][3] = {{70, 530, 330}, {600, 45, 70},   {1, 601, 333},
+                                   {7, 333, 400},  {500, 3, 200},   {3, 700, 560},
+                                   {13, 17, 0},    {20, 301, 1100}, {50, 333, 450}};
 
 static void randomize(void) {
   for (int i = 0; i < CAPACITY; ++i) {
@@ -212,20 +215,87 @@ static void pairs_sum_integers_exactly(void **state) {
   }
 }
 
+// Every height of a strip, alone and among others, with partial vectors across and down.
+static void few_rows_sum_integers_exactly(void **state) {
+  (void)state;
+  static float out[CAPACITY];
+  static const int64_t heights[] = {1, 2, 3, 4, 5, 6, 7, 9, 13, 23, 64};
+  for (size_t i = 0; i < BELAY_COUNT_OF(heights) * 8; ++i) {
+    const bool by_columns = i & 1;
+    const int64_t size[] = {heights[i / 8], test_random_integer(256, 330) / (by_columns ? 4 : 1),
+                            by_columns ? 2 * test_random_integer(520, 1100) + (int64_t)(i >> 1 & 1)
+                                       : test_random_integer(128, 300)};
+    belay_gemm gemm = product(size, AS_BF16, out);
+    gemm.a = integers_among_nan(left_bf16, gemm.m, gemm.k, 0);
+    gemm.b = integers_among_nan(right_bf16, gemm.k, gemm.n, by_columns);
+    gemm.in_pairs = i & 4;
+    assert_ok(belay_gemm_run(&gemm));
+    for (int64_t j = 0; j < gemm.m * gemm.n; ++j) assert_true(out[j] == dot(&gemm, j));
+  }
+}
+
+// Casts are folded into the product, so a narrow B has to give the bits of its widened copy.
+static void types_change_no_bit(void **state) {
+  (void)state;
+  static float narrow[CAPACITY], wide[CAPACITY];
+  randomize();
+  for (int i = 0; i < CAPACITY; ++i) right[i] = belay_bf16_to_f32(right_bf16[i]);
+  for (size_t i = 0; i < BELAY_COUNT_OF(sizes) * 2; ++i) {
+    belay_gemm gemm = product(sizes[i / 2], i % 2 * 2, wide);
+    assert_ok(belay_gemm_run(&gemm));
+    gemm.b.data = right_bf16;
+    gemm.b.dtype = ACL_BF16;
+    gemm.c.data = narrow;
+    assert_ok(belay_gemm_run(&gemm));
+    assert_memory_equal(narrow, wide, sizeof wide);
+  }
+}
+
+// The dot instruction for bytes changes no bit. An element of x that is far smaller than its
+// neighbours takes a fourth digit; they then meet zeros, so that the sum is its product alone.
+static void int4_rows_sum_exactly(void **state) {
+  (void)state;
+  enum { N = 37, K = 1088, GROUP = 32 };
+  static uint8_t weights[N * K / 2];
+  for (int i = 0; i < N * K / 2; ++i) weights[i] = (uint8_t)test_random_integer(0, 255);
+  for (int i = 0; i < N * K / GROUP; ++i) right[i] = (float)test_random_integer(1, 4);
+  const belay_quantized w = {
+      weights, 4, 1, K, .group_size = GROUP, .scales = dense(right, K / GROUP, N, true)};
+  for (int p = 0; p < K; ++p) left[p] = (float)test_random_integer(-100, 100);
+  for (int is_fine = 0; is_fine < 2; ++is_fine) {
+    for (int i = 0; is_fine && i < N * K / 2; ++i) weights[i] &= i % (K / 2) ? 0 : 15;
+    if (is_fine) left[0] = 0x1.8p-20F;
+    float out[2][N];
+    for (int pass = 0; pass < 2; ++pass) {
+      belay_gemm gemm = product((int64_t[]){1, N, K}, 0, out[pass]);
+      gemm.b = belay_quantized_matrix(&w);
+      belay_features_hide(pass ? 0 : BELAY_HAS_BYTE_DOT);
+      assert_ok(belay_gemm_run(&gemm));
+    }
+    assert_memory_equal(out[0], out[1], sizeof out[0]);
+    for (int j = 0; !is_fine && j < N; ++j) {
+      double sum = 0;
+      for (int p = 0, i = j * K; p < K; ++p, ++i)
+        sum += (double)left[p] * (((weights[i / 2] >> i % 2 * 4 & 15) ^ 8) - 8) * right[i / GROUP];
+      assert_true(out[1][j] == sum);
+    }
+  }
+}
+
 // Each operand's elements are small integers times its power of two: denormals times large values,
 // either way round, and normal values whose products, or only their last places, are denormal.
 static void pairs_keep_denormals(void **state) {
   (void)state;
   static const int exponents[][2] = {{-133, 100}, {100, -133}, {-70, -75}, {-64, -64}, {-126, 0}};
+  static const int64_t shapes[][3] = {{48, 48, 48}, {50, 600, 660}, {14, 90, 660}};
   static float out[CAPACITY];
-  for (size_t i = 0; i < 2 * BELAY_COUNT_OF(exponents); ++i) {
-    const belay_gemm gemm =
-        product(i % 2 ? (int64_t[]){50, 600, 660} : (int64_t[]){48, 48, 48}, AS_BF16, out);
+  for (size_t i = 0; i < 3 * BELAY_COUNT_OF(exponents); ++i) {
+    const belay_gemm gemm = product(shapes[i % 3], AS_BF16 | (i % 3 == 2 ? 2 : 0), out);
     for (int j = 0; j < CAPACITY; ++j) {
       left_bf16[j] =
-          belay_f32_to_bf16(ldexpf((float)test_random_integer(-9, 9), exponents[i / 2][0]));
+          belay_f32_to_bf16(ldexpf((float)test_random_integer(-9, 9), exponents[i / 3][0]));
       right_bf16[j] =
-          belay_f32_to_bf16(ldexpf((float)test_random_integer(-9, 9), exponents[i / 2][1]));
+          belay_f32_to_bf16(ldexpf((float)test_random_integer(-9, 9), exponents[i / 3][1]));
     }
     assert_ok(belay_gemm_run(&gemm));
     for (int64_t j = 0; j < gemm.m * gemm.n; j += test_random_integer(1, 7))
@@ -257,9 +327,14 @@ static void a_denormal_changes_no_other_sum(void **state) {
 }
 
 int main(void) {
-  const struct CMUnitTest cases[] = {
-      cmocka_unit_test(threads_change_no_bit),  cmocka_unit_test(filled_operands_accumulate),
-      cmocka_unit_test(visitors_change_no_bit), cmocka_unit_test(pairs_sum_integers_exactly),
-      cmocka_unit_test(pairs_keep_denormals),   cmocka_unit_test(a_denormal_changes_no_other_sum)};
+  const struct CMUnitTest cases[] = {cmocka_unit_test(threads_change_no_bit),
+                                     cmocka_unit_test(filled_operands_accumulate),
+                                     cmocka_unit_test(visitors_change_no_bit),
+                                     cmocka_unit_test(pairs_sum_integers_exactly),
+                                     cmocka_unit_test(pairs_keep_denormals),
+                                     cmocka_unit_test(a_denormal_changes_no_other_sum),
+                                     cmocka_unit_test(few_rows_sum_integers_exactly),
+                                     cmocka_unit_test(types_change_no_bit),
+                                     cmocka_unit_test(int4_rows_sum_exactly)};
   return test_isa_is_missing() ? 77 : cmocka_run_group_tests(cases, NULL, NULL);
 }

@@ -30,7 +30,7 @@ typedef struct gemm_method {
 // Packs both operands for the register tile. For any product.
 BELAY_ISA_DECLARE(gemm_method, belay_gemm_packed);
 
-// Reads B once, where it lies. For k > 0 and a few rows.
+// Reads B once, where it lies. For k > 0 and a few rows. It takes pairs only from dense columns.
 BELAY_ISA_DECLARE(gemm_method, belay_gemm_thin);
 
 // The same for int8, if the columns of B are dense.
@@ -117,6 +117,22 @@ typedef struct gemm_integer_packing {
 } gemm_integer_packing;
 
 BELAY_ISA_DECLARE(gemm_integer_packing, belay_gemm_integers);
+
+// A scan of pairs for their least exponent starts here, which is above any that matters.
+enum { GEMM_ANY_EXPONENT = 100 };
+
+// Runs `function(rows, ...)` with the height of a tile, from 1 to 6, as a constant.
+#define GEMM_FOR_ROWS(rows, function, ...)      \
+  do {                                          \
+    switch (rows) {                             \
+      case 1: function(1, __VA_ARGS__); break;  \
+      case 2: function(2, __VA_ARGS__); break;  \
+      case 3: function(3, __VA_ARGS__); break;  \
+      case 4: function(4, __VA_ARGS__); break;  \
+      case 5: function(5, __VA_ARGS__); break;  \
+      default: function(6, __VA_ARGS__); break; \
+    }                                           \
+  } while (0)
 
 // Runs `function(dtype, ...)` with the type as a constant.
 #define GEMM_FOR_TYPE(dtype, function, ...) \

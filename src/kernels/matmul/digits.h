@@ -14,7 +14,7 @@
 #include "base/arith.h"
 #include "kernels/matmul/quantized.h"
 #include "kernels/matmul/tile.h"
-#include "kernels/vector/integers.h"
+#include "kernels/vector/dots.h"
 
 enum { DIGITS = 4 };
 
@@ -92,16 +92,29 @@ static int digit_step_init(digit_step *step, const float *x) {
   return vi32_any(inexact) ? 0 : vi32_any(fine != 0) ? DIGITS : DIGITS - 1;
 }
 
+BELAY_INLINE void digits_load_weights(const uint8_t *weights, vu32 rows[4]) {
+  GEMM_UNROLLED(size_t i = 0; i < 4; ++i) rows[i] = (vu32)vf32_load(weights + i * sizeof(vu32));
+  vu32_transpose4(rows);
+}
+
+// The weights that meet digits[d][i].
+BELAY_INLINE vu16 digits_biased(const vu32 rows[4], int i) {
+#if defined(VECTOR_AVX512)  // where one instruction masks and flips
+  return (vu16)((rows[i / 2] >> i % 2 * 4 ^ 0x08080808) & 0x0f0f0f0f);
+#else
+  return ((vu16)rows[i / 2] ^ 0x8888) >> i % 2 * 4 & 0x0f0f;
+#endif
+}
+
 // Sets each digit's sums, those of digit 0 only if `fine`.
 BELAY_INLINE void digit_step_multiply(const digit_step *step, bool fine, const uint8_t *weights,
                                       vu16 out_sums[DIGITS]) {
   vu32 rows[4];
-  GEMM_UNROLLED(size_t i = 0; i < 4; ++i) rows[i] = (vu32)vf32_load(weights + i * sizeof(vu32));
-  vu32_transpose4(rows);
+  digits_load_weights(weights, rows);
   // Sixteen products of at most 15 * 128 fit 16 bits.
   vu16 sums[DIGITS] = {0};
   GEMM_UNROLLED(int i = 0; i < 8; ++i) {
-    const vu16 biased = ((vu16)rows[i / 2] ^ 0x8888) >> i % 2 * 4 & 0x0f0f;
+    const vu16 biased = digits_biased(rows, i);
     GEMM_UNROLLED(int d = !fine; d < DIGITS; ++d) {
       sums[d] += vu16_dot_bytes(biased, step->digits[d][i]);
       VECTOR_SETTLE(sums[d]);
@@ -110,12 +123,28 @@ BELAY_INLINE void digit_step_multiply(const digit_step *step, bool fine, const u
   GEMM_UNROLLED(int d = !fine; d < DIGITS; ++d) out_sums[d] = sums[d];
 }
 
-// Each lane's sum over its granule.
-BELAY_INLINE vf32 digit_step_total(const digit_step *step, bool fine, const vu16 sums[DIGITS]) {
-  const vf32 sum = vf32_from_i32((vi32)(digits_join(sums) + step->start));
-  if (!fine) return sum * step->unit;
-  const vf32 rest = vf32_from_i32((vi32)(vu32_add_halves(sums[0], 1) + step->fine_start));
-  return vf32_fma(rest, vf32_splat(1.0F / 256), sum) * step->unit;
+// The same with BELAY_HAS_BYTE_DOT, in half the instructions. It sets the sums that
+// digit_step_total takes.
+BELAY_INLINE void digit_step_dot(const digit_step *step, bool fine, const uint8_t *weights,
+                                 vu32 *out_sum, vu32 *out_fine_sum) {
+  vu32 rows[4];
+  digits_load_weights(weights, rows);
+  vu32 sums[DIGITS] = {step->fine_start, step->start};
+  GEMM_UNROLLED(int i = 0; i < 8; ++i) {
+    const vu32 biased = (vu32)digits_biased(rows, i);
+    GEMM_UNROLLED(int d = !fine; d < DIGITS; ++d) {
+      sums[d] = vu32_dot_quads(biased, (vu32)step->digits[d][i], sums[d]);
+    }
+  }
+  *out_sum = (sums[3] << 16) + (sums[2] << 8) + sums[1];
+  *out_fine_sum = sums[0];
+}
+
+// Each lane's sum over its granule, from the unbiased sums for digits 1 to 3 and for digit 0.
+BELAY_INLINE vf32 digit_step_total(const digit_step *step, bool fine, vu32 sum, vu32 fine_sum) {
+  const vf32 coarse = vf32_from_i32((vi32)sum);
+  if (!fine) return coarse * step->unit;
+  return vf32_fma(vf32_from_i32((vi32)fine_sum), vf32_splat(1.0F / 256), coarse) * step->unit;
 }
 
 #endif  // BELAY_KERNELS_MATMUL_DIGITS_H_

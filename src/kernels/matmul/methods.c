@@ -5,17 +5,29 @@
 // These give the most rows for which a thin method is faster than packing `b`, which has `n`
 // columns.
 
-// As measured on Zen 3. Packing dense columns has to transpose them, which takes many rows to
-// repay; but each dot product ends in a sum across lanes, which takes depth to repay. Runs along
-// the rows keep their sums in registers.
+// As measured on Zen 3 and 5. Packing dense columns has to transpose them, which takes many rows to
+// repay; but each dot product ends in a sum across lanes, which takes depth to repay. Dense rows
+// are read in place if few of their tiles are partial. Runs along the rows keep their sums in
+// registers.
 static int64_t few_floats(const belay_matrix *b, int64_t n, int64_t k) {
-  if (!gemm_reads_columns(b, n)) return b->runs.width >= 16 ? 16 : 4;
-  return belay_min(belay_max(k / 8, 4), b->fill ? 16 : 40);
+  const bool is_plain = !b->fill && !b->runs.width;
+  if (gemm_reads_columns(b, n)) {
+    const int64_t most = b->fill ? 16 : is_plain && b->row_stride == 1 ? 96 : 40;
+    return belay_min(belay_max(k / 8, 4), most);
+  }
+  if (is_plain && b->column_stride == 1 && n >= 256) return belay_min(belay_max(k / 2, 4), 64);
+  return b->runs.width >= 16 ? 16 : 4;
 }
 
-// Pairs halve both the transposing and the arithmetic of packing, so this is a guess.
-static int64_t few_pairs(const belay_matrix *b, int64_t n, int64_t k) {
-  return belay_min(few_floats(b, n, k), gemm_reads_columns(b, n) ? 8 : 4);
+static int64_t few_paired_dots(const belay_matrix *b, int64_t n, int64_t k) {
+  const bool fits = gemm_reads_columns(b, n) && b->row_stride == 1 && !b->runs.width && k % 2 == 0;
+  return fits ? few_floats(b, n, k / 2) : 0;
+}
+
+// Widening needs no search for denormals, and is as fast as pairs while memory is the limit.
+static int64_t few_widened(const belay_matrix *b, int64_t n, int64_t k) {
+  const int64_t tiled = gemm_reads_columns(b, n) ? 8 : 4;
+  return belay_min(few_floats(b, n, k), b->runs.width ? tiled : few_paired_dots(b, n, k) ? 6 : 12);
 }
 
 static int64_t few_bytes(const belay_matrix *b, int64_t n, int64_t k) {
@@ -39,7 +51,8 @@ static const choice choices[] = {
     {ACL_INT8, BELAY_HAS_BYTE_DOT, GEMM_QUAD, NULL, METHOD(packed)},
     {ACL_INT8, 0, GEMM_WORDS, few_bytes, METHOD(thin_integers)},
     {ACL_INT8, 0, GEMM_WORDS, NULL, METHOD(packed)},
-    {ACL_BF16, BELAY_HAS_BF16_DOT, GEMM_FLOAT, few_pairs, METHOD(thin)},
+    {ACL_BF16, BELAY_HAS_BF16_DOT, GEMM_FLOAT, few_widened, METHOD(thin)},
+    {ACL_BF16, BELAY_HAS_BF16_DOT, GEMM_PAIR, few_paired_dots, METHOD(thin)},
     {ACL_BF16, BELAY_HAS_BF16_DOT, GEMM_PAIR, NULL, METHOD(packed)},
     {ACL_FLOAT, 0, GEMM_FLOAT, few_floats, METHOD(thin)},
     {ACL_FLOAT, 0, GEMM_FLOAT, NULL, METHOD(packed)},

@@ -22,7 +22,6 @@ enum {
   A_STRIDE = MAX_STEPS + 16,  // a constant, so that one pointer reaches a whole strip
   STREAMED_ROWS = 18,
   STREAMED_FLOATS = 4096,
-  ANY_EXPONENT = 100,  // a scan for the least starts here, which is above any that matters
 };
 
 static const gemm_packing *const packing = &BELAY_ISA_NAME(belay_gemm_packing);
@@ -185,42 +184,30 @@ BELAY_INLINE void multiply_tile(gemm_step step, const strip *s, int rows, int ve
   gemm_tile_store(&tile, rows, vectors, sums, stride);
 }
 
-BELAY_INLINE void sweep(gemm_step step, const strip *s, int rows) {
+BELAY_INLINE void sweep(int rows, gemm_step step, const strip *s) {
   int64_t column = 0;
   for (; s->columns - column > GEMM_COLUMNS / 2; column += GEMM_COLUMNS)
     multiply_tile(step, s, rows, GEMM_VECTORS, column);
   if (column < s->columns) multiply_tile(step, s, rows, GEMM_VECTORS / 2, column);
 }
 
-BELAY_INLINE void multiply_strip(gemm_step step, const strip *s, int64_t rows) {
-  _Static_assert(GEMM_ROWS == 6, "one case for each height");
-  switch (rows) {
-    case 1: sweep(step, s, 1); break;
-    case 2: sweep(step, s, 2); break;
-    case 3: sweep(step, s, 3); break;
-    case 4: sweep(step, s, 4); break;
-    case 5: sweep(step, s, 5); break;
-    default: sweep(step, s, 6); break;
-  }
-}
-
 __attribute__((noinline)) static void multiply_floats(const strip *s, int64_t rows) {
-  multiply_strip(GEMM_FLOAT, s, rows);
+  GEMM_FOR_ROWS(rows, sweep, GEMM_FLOAT, s);
 }
 __attribute__((noinline)) static void multiply_pairs(const strip *s, int64_t rows) {
-  multiply_strip(GEMM_PAIR, s, rows);
+  GEMM_FOR_ROWS(rows, sweep, GEMM_PAIR, s);
 }
 __attribute__((noinline)) static void multiply_quads(const strip *s, int64_t rows) {
-  multiply_strip(GEMM_QUAD, s, rows);
+  GEMM_FOR_ROWS(rows, sweep, GEMM_QUAD, s);
 }
 __attribute__((noinline)) static void multiply_words(const strip *s, int64_t rows) {
-  multiply_strip(GEMM_WORDS, s, rows);
+  GEMM_FOR_ROWS(rows, sweep, GEMM_WORDS, s);
 }
 // Rare, so it takes a row at a time.
 __attribute__((noinline)) static void multiply_tiny_pairs(const strip *s, int64_t rows) {
   strip row = *s;
   for (; rows > 0; --rows, row.a += A_STRIDE, row.sums += row.stride)
-    sweep(GEMM_TINY_PAIR, &row, 1);
+    sweep(1, GEMM_TINY_PAIR, &row);
 }
 
 // What the threads of one block share. A round is one band of one slice, and a unit is A_ROWS of
@@ -279,13 +266,13 @@ static void band_start(const plan *work, int64_t round, band *b) {
   if (!in_pairs(gemm)) return;
   const int64_t count =
       gemm_steps_in(gemm->step, b->depth) * belay_round_up(b->of_c.columns, GEMM_COLUMNS);
-  b->least_exponent = pairs_least_exponent(b->panels, count, ANY_EXPONENT);
+  b->least_exponent = pairs_least_exponent(b->panels, count, GEMM_ANY_EXPONENT);
 }
 
 // A strip of pairs keeps its least exponent after the end of its first row, for the later bands.
 static bool stays_normal(const band *b, float *a, int64_t rows, int64_t steps) {
   if (b->packs_a) {
-    int32_t least = ANY_EXPONENT;
+    int32_t least = GEMM_ANY_EXPONENT;
     for (int64_t i = 0; i < rows; ++i) least = pairs_least_exponent(a + i * A_STRIDE, steps, least);
     a[MAX_STEPS] = (float)least;
   }

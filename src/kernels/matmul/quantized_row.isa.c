@@ -3,6 +3,7 @@
 // The weights are read as the streams of streams.h, a step at a time. A step has as many granules
 // as a vector has lanes, so that one vector holds its scales. x keeps every bit.
 #include "base/arith.h"
+#include "base/features.h"
 #include "kernels/matmul/blocks.h"
 #include "kernels/matmul/digits.h"
 #include "kernels/matmul/streams.h"
@@ -27,6 +28,7 @@ typedef struct prepared_row {
   const float *x;
   nibble_step *steps;
   int digit_counts[MAX_STEPS];  // 0 for a step that is multiplied in floats
+  bool dots_quads;
   int64_t granules, groups;
   int32_t first_groups[MAX_STEPS];
   vi32 lane_groups[MAX_STEPS];  // counted from those
@@ -164,23 +166,45 @@ BELAY_INLINE void multiply_nibbles(const prepared_row *row, const column_set *se
 
 // ---- int4 in integers
 
+// Gives the step's weights in stream `j`.
+BELAY_INLINE const uint8_t *prefetch_nibbles(const column_set *set, const step_state *step,
+                                             int64_t j) {
+  const uint8_t *weights = step->weights + j * set->spacing_bytes;
+  GEMM_UNROLLED(int64_t line = 0; line < STEP / 2; line += BELAY_LINE_BYTES) {
+    belay_prefetch(weights, set->ahead_bytes + line);
+  }
+  return weights;
+}
+
+BELAY_INLINE void dot_digits(bool fine, const digit_step *x, const column_set *set,
+                             const step_state *step, vf32 totals[GEMM_STREAMS]) {
+  GEMM_UNROLLED(int64_t j = 0; j < GEMM_STREAMS; ++j) {
+    vu32 sum, fine_sum;
+    __asm__("" : "+r"(x));  // or the loads of the digits are hoisted, only to be spilled
+    digit_step_dot(x, fine, prefetch_nibbles(set, step, j), &sum, &fine_sum);
+    totals[j] = vf32_fma(digit_step_total(x, fine, sum, fine_sum), step->scales[j], totals[j]);
+  }
+}
+
 // The streams take turns, so the digits come from the second cache at most once. Their totals are
 // long chains of dependent instructions, which overlap best when they are all left to the end.
 BELAY_INLINE void multiply_digits(bool fine, const prepared_row *row, const column_set *set,
                                   const step_state *step, vf32 totals[GEMM_STREAMS]) {
   const digit_step *x = &row->steps[step->number].digits;
+  if (row->dots_quads) {
+    dot_digits(fine, x, set, step, totals);
+    return;
+  }
   vu16 sums[GEMM_STREAMS][DIGITS];
 #pragma GCC unroll 1
   for (int64_t j = 0; j < GEMM_STREAMS; ++j) {
-    const uint8_t *weights = step->weights + j * set->spacing_bytes;
-    GEMM_UNROLLED(int64_t line = 0; line < STEP / 2; line += BELAY_LINE_BYTES) {
-      belay_prefetch(weights, set->ahead_bytes + line);
-    }
-    __asm__("" : "+r"(x));  // or the loads of the digits are hoisted, only to be spilled
-    digit_step_multiply(x, fine, weights, sums[j]);
+    __asm__("" : "+r"(x));
+    digit_step_multiply(x, fine, prefetch_nibbles(set, step, j), sums[j]);
   }
   GEMM_UNROLLED(int j = 0; j < GEMM_STREAMS; ++j) {
-    totals[j] = vf32_fma(digit_step_total(x, fine, sums[j]), step->scales[j], totals[j]);
+    const vu32 fine_sum = fine ? vu32_add_halves(sums[j][0], 1) + x->fine_start : (vu32){0};
+    const vf32 total = digit_step_total(x, fine, digits_join(sums[j]) + x->start, fine_sum);
+    totals[j] = vf32_fma(total, step->scales[j], totals[j]);
   }
 }
 
@@ -263,7 +287,7 @@ BELAY_INLINE void multiply_columns_as(int bits, const prepared_row *row, const c
   vf32 totals[GEMM_STREAMS] = {0};
   for (int64_t step = 0; step < steps; ++step) multiply_step(bits, row, set, step, true, totals);
   if (row->granules % VF32_LANES) multiply_step(bits, row, set, steps, false, totals);
-  GEMM_UNROLLED(int j = 0; j < GEMM_STREAMS; ++j) sums[j * spacing] = vf32_sum(totals[j]);
+  gemm_streams_sum(totals, sums, spacing);
 }
 
 __attribute__((noinline)) static void multiply_columns(int bits, const prepared_row *row,
@@ -285,7 +309,8 @@ static void multiply_block(const belay_quantized *w, const belay_submatrix *bloc
   const int64_t group = block->row / w->group_size;
   const int64_t stride_bytes = w->column_stride * w->bits / 8;
   const uint8_t *weights = w->data + block->column * stride_bytes + block->row * w->bits / 8;
-  column_set set = {.ahead_bytes = gemm_bytes_ahead(block->rows * w->bits / 8, stride_bytes),
+  // As measured on Zen 5, these streams want twice the usual distance.
+  column_set set = {.ahead_bytes = 2 * gemm_bytes_ahead(block->rows * w->bits / 8, stride_bytes),
                     .scale_dtype = stages ? ACL_FLOAT : by_column.dtype};
   const int64_t scale_size = gemm_type_size(set.scale_dtype);
   const int64_t scale_stride_bytes = (stages ? row->groups : by_column.row_stride) * scale_size;
@@ -319,6 +344,7 @@ static bool multiply(const belay_quantized *w, const belay_submatrix *block, flo
   }
   prepared_row row;
   row.x = x;
+  row.dots_quads = belay_features_current() & BELAY_HAS_BYTE_DOT;
   row.steps = (nibble_step *)work;
   row.granules = block->rows / GRANULE;
   memset(row.digit_counts, 0, sizeof row.digit_counts);

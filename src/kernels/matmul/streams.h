@@ -7,6 +7,7 @@
 #define BELAY_KERNELS_MATMUL_STREAMS_H_
 
 #include "base/arith.h"
+#include "kernels/vector/integers.h"
 
 #define GEMM_STREAMS 4
 
@@ -24,6 +25,22 @@ static inline gemm_streams gemm_streams_start(int64_t columns) {
 static inline void gemm_streams_advance(gemm_streams *s, int64_t step) {
   s->column += step;
   if (s->column == s->spacing) *s = (gemm_streams){s->spacing * GEMM_STREAMS, 0};
+}
+
+// Stores each stream's sum over its lanes. They share the shuffles, and each has the same order.
+BELAY_INLINE void gemm_streams_sum(const vf32 sums[GEMM_STREAMS], float *to, int64_t spacing) {
+  typedef float four __attribute__((vector_size(16)));
+  vu32 rows[] = {(vu32)sums[0], (vu32)sums[1], (vu32)sums[2], (vu32)sums[3]};
+  vu32_transpose4(rows);
+  const union {
+    vf32 whole;
+    four parts[VF32_LANES / 4];
+  } x = {((vf32)rows[0] + (vf32)rows[1]) + ((vf32)rows[2] + (vf32)rows[3])};
+  four total = x.parts[0];
+#pragma GCC unroll 4
+  for (int i = 1; i < VF32_LANES / 4; ++i) total += x.parts[i];
+#pragma GCC unroll 4
+  for (int j = 0; j < GEMM_STREAMS; ++j) to[j * spacing] = total[j];
 }
 
 // How far ahead to prefetch, in lines of which `length_bytes` are read every `stride_bytes`.

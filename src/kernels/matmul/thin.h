@@ -3,6 +3,7 @@
 #define BELAY_KERNELS_MATMUL_THIN_H_
 
 #include "kernels/matmul/quantized.h"
+#include "kernels/vector/dots.h"
 
 // sums (rows x columns) from x (rows x depth) and B (depth x columns).
 typedef struct thin_product {
@@ -14,6 +15,30 @@ typedef struct thin_product {
   float *sums;       // each row has room for whole vectors
   int64_t sums_stride;
 } thin_product;
+
+// Each row of x is padded with zeros to whole vectors.
+typedef struct thin_dense_kernel {
+  void (*multiply)(gemm_step step, aclDataType dtype, const thin_product *t);
+} thin_dense_kernel;
+
+// Sets the sums, from dense columns. It also takes pairs, if the depth is even.
+BELAY_ISA_DECLARE(thin_dense_kernel, belay_gemm_thin_columns);
+
+// Adds to the sums, from dense rows.
+BELAY_ISA_DECLARE(thin_dense_kernel, belay_gemm_thin_rows);
+
+// How many dense rows are read at a time. More rows of x have more sums to put away after them.
+static inline int64_t thin_layer_depth(int64_t rows) {
+  return rows <= 6 ? 16 : rows <= 12 ? 32 : 64;
+}
+
+// The elements in `size_bytes`, which are a vector of them at most, and then zeros.
+BELAY_INLINE vf32 thin_load(aclDataType dtype, const char *from, int64_t size_bytes) {
+  if (size_bytes == VF32_LANES * gemm_type_size(dtype))
+    return vf32_load_as(dtype, from, 0, VF32_LANES);
+  const vu32 bytes = vu32_load_bytes(from, size_bytes);
+  return vf32_load_as(dtype, &bytes, 0, VF32_LANES);
+}
 
 enum { THIN_PARTIAL_SUMS = 2048 };
 

@@ -1,118 +1,22 @@
-// The product of a few rows and a large matrix, whose speed is that of reading the matrix. B is
+// The product of a few rows and a large matrix, which would not repay packing the matrix. B is
 // read once, where it lies, along whichever of its dimensions is dense.
 #include "kernels/matmul/thin.h"
 #include "base/arith.h"
 #include "kernels/matmul/blocks.h"
 #include "kernels/matmul/quantized.h"
-#include "kernels/matmul/streams.h"
 #include "kernels/matmul/tile.h"
 
 enum {
-  DOT_ROWS = 3,
-  SPREAD_ROWS = 4,
+  FEW_ROWS = 6,            // up to which memory alone is the limit
   STAGE_LINES = 4,         // of B, rows or columns, that are expanded at a time
   MAX_QUANTIZED_ROWS = 4,  // past this, expanding the weights once is faster
-  LINES_AHEAD = 8,
 };
 
 static const gemm_packing *const packing = &BELAY_ISA_NAME(belay_gemm_packing);
 static const belay_quantized_kernels *const quantized = &BELAY_ISA_NAME(belay_gemm_quantized);
+static const thin_dense_kernel *const by_columns = &BELAY_ISA_NAME(belay_gemm_thin_columns);
+static const thin_dense_kernel *const by_rows = &BELAY_ISA_NAME(belay_gemm_thin_rows);
 static const thin_tile_kernels *const tiles = &BELAY_ISA_NAME(belay_gemm_thin_tiles);
-
-// ---- Dense columns: each sum is a dot product.
-
-BELAY_INLINE void dot_step(aclDataType dtype, int rows, const float *x, int64_t x_stride,
-                           const char *b, int64_t spacing_bytes, int64_t count,
-                           vf32 sums[DOT_ROWS][GEMM_STREAMS]) {
-  GEMM_UNROLLED(int64_t j = 0; j < GEMM_STREAMS; ++j) {
-    const vf32 column = vf32_load_as(dtype, b + j * spacing_bytes, 0, count);
-    GEMM_UNROLLED(int i = 0; i < rows; ++i) {
-      sums[i][j] = vf32_fma(vf32_load_as(ACL_FLOAT, x, i * x_stride, count), column, sums[i][j]);
-    }
-  }
-}
-
-// Of `column`, and those that follow it at intervals of `spacing`.
-BELAY_INLINE void dot_tile(aclDataType dtype, int rows, const thin_product *t, int64_t row,
-                           int64_t column, int64_t spacing, int64_t ahead_bytes) {
-  const int64_t size = gemm_type_size(dtype);
-  const int64_t line = BELAY_LINE_BYTES / size;
-  const int64_t spacing_bytes = spacing * t->b_stride * size;
-  const float *x = t->x + row * t->x_stride;
-  const char *b = t->b + column * t->b_stride * size;
-  vf32 sums[DOT_ROWS][GEMM_STREAMS] = {0};
-  int64_t left = t->depth;
-  for (; left >= line; left -= line, x += line, b += BELAY_LINE_BYTES) {
-    GEMM_UNROLLED(int64_t j = 0; j < GEMM_STREAMS; ++j) {
-      belay_prefetch(b, j * spacing_bytes + ahead_bytes);
-    }
-    GEMM_UNROLLED(int64_t v = 0; v < line; v += VF32_LANES) {
-      dot_step(dtype, rows, x + v, t->x_stride, b + v * size, spacing_bytes, VF32_LANES, sums);
-    }
-  }
-  for (; left >= VF32_LANES; left -= VF32_LANES, x += VF32_LANES, b += VF32_LANES * size)
-    dot_step(dtype, rows, x, t->x_stride, b, spacing_bytes, VF32_LANES, sums);
-  if (left) dot_step(dtype, rows, x, t->x_stride, b, spacing_bytes, left, sums);
-  GEMM_UNROLLED(int i = 0; i < rows; ++i) {
-    float *to = t->sums + (row + i) * t->sums_stride + column;
-    GEMM_UNROLLED(int j = 0; j < GEMM_STREAMS; ++j) to[j * spacing] = vf32_sum(sums[i][j]);
-  }
-}
-
-BELAY_INLINE void dot_columns(aclDataType dtype, const thin_product *t) {
-  const int64_t size = gemm_type_size(dtype);
-  const int64_t ahead = gemm_bytes_ahead(t->depth * size, t->b_stride * size);
-  for (gemm_streams s = gemm_streams_start(t->columns); s.column < t->columns;
-       gemm_streams_advance(&s, 1)) {
-    int64_t i = 0;
-    for (; i + DOT_ROWS <= t->rows; i += DOT_ROWS)
-      dot_tile(dtype, DOT_ROWS, t, i, s.column, s.spacing, ahead);
-    if (t->rows - i == 2) dot_tile(dtype, 2, t, i, s.column, s.spacing, ahead);
-    if (t->rows - i == 1) dot_tile(dtype, 1, t, i, s.column, s.spacing, ahead);
-  }
-}
-
-// ---- Dense rows: multiples of them are added to the sums.
-
-BELAY_INLINE void spread_vector(aclDataType dtype, int lines, const thin_product *t, int64_t p,
-                                int64_t column, int64_t count) {
-  vf32 b[SPREAD_ROWS];
-  GEMM_UNROLLED(int64_t q = 0; q < lines; ++q) {
-    const int64_t index = (p + q) * t->b_stride + column;
-    belay_prefetch(t->b, (index + LINES_AHEAD * t->b_stride) * gemm_type_size(dtype));
-    b[q] = vf32_load_as(dtype, t->b, index, count);
-  }
-  for (int64_t i = 0; i < t->rows; ++i) {
-    const float *x = t->x + i * t->x_stride + p;
-    float *to = t->sums + i * t->sums_stride + column;
-    vf32 sum = vf32_splat(x[0]) * b[0];
-    GEMM_UNROLLED(int q = 1; q < lines; ++q) sum = vf32_fma(vf32_splat(x[q]), b[q], sum);
-    vf32_store(to, vf32_load(to) + sum);
-  }
-}
-
-BELAY_INLINE void spread_lines(aclDataType dtype, int lines, const thin_product *t, int64_t p) {
-  int64_t j = 0;
-  for (; j + VF32_LANES <= t->columns; j += VF32_LANES)
-    spread_vector(dtype, lines, t, p, j, VF32_LANES);
-  if (j < t->columns) spread_vector(dtype, lines, t, p, j, t->columns - j);
-}
-
-BELAY_INLINE void spread_rows(aclDataType dtype, const thin_product *t) {
-  int64_t p = 0;
-  for (; p + SPREAD_ROWS <= t->depth; p += SPREAD_ROWS) spread_lines(dtype, SPREAD_ROWS, t, p);
-  for (; p < t->depth; ++p) spread_lines(dtype, 1, t, p);
-}
-
-// ---- The driver
-
-// These take a copy, which no store can alias, so its members stay in registers.
-__attribute__((noinline)) static void dot(aclDataType dtype, thin_product t) {
-  GEMM_FOR_TYPE(dtype, dot_columns, &t);
-}
-__attribute__((noinline)) static void spread(aclDataType dtype, thin_product t) {
-  GEMM_FOR_TYPE(dtype, spread_rows, &t);
-}
 
 static bool is_strided(const belay_matrix *b) { return !b->fill && !b->runs.width; }
 
@@ -129,12 +33,12 @@ static bool multiply_quantized(const belay_matrix *b, const belay_submatrix *blo
   return true;
 }
 
-static void multiply_by_columns(const belay_matrix *b, const belay_submatrix *block, thin_product t,
-                                float *stage) {
+static void multiply_by_columns(gemm_step step, const belay_matrix *b, const belay_submatrix *block,
+                                thin_product t, float *stage) {
   if (is_strided(b) && b->row_stride == 1) {
     t.b = belay_matrix_at(b, block->row, block->column);
     t.b_stride = b->column_stride;
-    dot(b->dtype, t);
+    by_columns->multiply(step, b->dtype, &t);
     return;
   }
   if (multiply_quantized(b, block, &t, stage)) return;
@@ -148,7 +52,7 @@ static void multiply_by_columns(const belay_matrix *b, const belay_submatrix *bl
     packing->rows(&columns,
                   &(belay_submatrix){block->column + j, t.columns, block->row, block->rows}, stage,
                   t.b_stride);
-    dot(ACL_FLOAT, t);
+    by_columns->multiply(GEMM_FLOAT, ACL_FLOAT, &t);
   }
 }
 
@@ -158,7 +62,7 @@ static void multiply_by_rows(const belay_matrix *b, const belay_submatrix *block
   if (is_strided(b) && b->column_stride == 1) {
     t.b = belay_matrix_at(b, block->row, block->column);
     t.b_stride = b->row_stride;
-    spread(b->dtype, t);
+    by_rows->multiply(GEMM_FLOAT, b->dtype, &t);
     return;
   }
   float *x = t.x;
@@ -169,7 +73,7 @@ static void multiply_by_rows(const belay_matrix *b, const belay_submatrix *block
     t.x = x + p;
     packing->rows(b, &(belay_submatrix){block->row + p, t.depth, block->column, block->columns},
                   stage, t.b_stride);
-    spread(ACL_FLOAT, t);
+    by_rows->multiply(GEMM_FLOAT, ACL_FLOAT, &t);
   }
 }
 
@@ -180,23 +84,37 @@ static void multiply_slice(const belay_gemm *gemm, const belay_submatrix *slice,
                                  : tiles->multiply(b, slice, t, stage))
     return;
   if (gemm_reads_columns(b, gemm->n))
-    multiply_by_columns(b, slice, *t, stage);
+    multiply_by_columns(gemm->step, b, slice, *t, stage);
   else
     multiply_by_rows(b, slice, *t, stage);
 }
 
-// Whole columns make the longest streams, but the rows of x have to stay in the cache.
+// Whole columns make the longest streams. Once arithmetic is the limit, it matters more that a
+// strip of x stays in the first cache.
 static int64_t slice_depth(const belay_gemm *gemm) {
-  const bool streams = gemm->m <= 2 && gemm_reads_columns(&gemm->b, gemm->n);
-  return gemm_equal_part(gemm->k, streams ? BELAY_QUANTIZED_MAX_DEPTH : 2048, 128);
+  int64_t most = 2048;
+  if (gemm_reads_columns(&gemm->b, gemm->n)) {
+    if (is_strided(&gemm->b))
+      most = gemm->m <= FEW_ROWS ? 4096 : 1024 * gemm_step_depth(gemm->step);
+    if (gemm->m <= 2) most = BELAY_QUANTIZED_MAX_DEPTH;
+  }
+  return gemm_equal_part(gemm->k, most, 128);
+}
+
+static void pack_x(const belay_gemm *gemm, const belay_submatrix *of_a, const thin_product *t) {
+  const int64_t steps = gemm_steps_in(gemm->step, of_a->columns);
+  for (int64_t i = 0; i < t->rows; ++i)
+    vf32_store(t->x + i * t->x_stride + steps / VF32_LANES * VF32_LANES, vf32_zero());
+  (gemm->step == GEMM_PAIR ? packing->paired_rows : packing->rows)(&gemm->a, of_a, t->x,
+                                                                   t->x_stride);
 }
 
 static belay_status run(const belay_gemm *gemm, const belay_submatrix *block, gemm_board *board) {
   (void)board;
   const int64_t depth = slice_depth(gemm);
   // A line more than is needed keeps the rows out of each other's cache sets.
-  const int64_t x_stride = belay_round_up(depth, 128) + 16;
-  const int64_t width = belay_round_up(block->columns, 16);
+  const int64_t x_stride = belay_round_up(gemm_steps_in(gemm->step, depth), 128) + 16;
+  const int64_t width = belay_round_up(block->columns, 32) + 16;
   const int64_t floats = block->rows * (x_stride + 3 * width) +
                          STAGE_LINES * belay_max(x_stride, width) + THIN_PARTIAL_SUMS * VF32_LANES;
   float *x = belay_scratch_push(sizeof(float) * (size_t)floats);
@@ -209,7 +127,7 @@ static belay_status run(const belay_gemm *gemm, const belay_submatrix *block, ge
   for (int64_t p = 0; p < gemm->k; p += depth) {
     t.depth = belay_min(depth, gemm->k - p);
     t.sums = p ? later : totals;
-    packing->rows(&gemm->a, &(belay_submatrix){block->row, block->rows, p, t.depth}, x, x_stride);
+    pack_x(gemm, &(belay_submatrix){block->row, block->rows, p, t.depth}, &t);
     multiply_slice(gemm, &(belay_submatrix){p, t.depth, block->column, block->columns}, &t, stage);
     for (int64_t i = 0; p && i < block->rows * width; i += VF32_LANES)
       vf32_store(totals + i, vf32_load(totals + i) + vf32_load(later + i));
@@ -219,4 +137,21 @@ static belay_status run(const belay_gemm *gemm, const belay_submatrix *block, ge
   return BELAY_OK;
 }
 
-const gemm_method BELAY_ISA_NAME(belay_gemm_thin) = {.blocking = gemm_thin_blocking, .run = run};
+// Many rows need wide blocks to repay packing x, but the second cache has to hold their sums, or
+// two layers of dense rows at a stride that may crowd them into a few of its sets.
+static gemm_blocking blocking(const belay_gemm *gemm) {
+  enum { MAX_SUMS = VF32_LANES * 2048, LAYER_BYTES = 128 << 10 };
+  gemm_blocking limits = gemm_thin_blocking(gemm);
+  if (!is_strided(&gemm->b)) return limits;
+  int64_t columns = MAX_SUMS / gemm->m;
+  if (!gemm_reads_columns(&gemm->b, gemm->n)) {
+    const int64_t bytes = gemm->m <= FEW_ROWS ? 2 * LAYER_BYTES : LAYER_BYTES;
+    columns = bytes / thin_layer_depth(gemm->m) / gemm_type_size(gemm->b.dtype);
+  } else if (gemm->m <= FEW_ROWS) {
+    return limits;
+  }
+  limits.max_columns = limits.joined_columns = belay_round_up(columns, limits.column_multiple);
+  return limits;
+}
+
+const gemm_method BELAY_ISA_NAME(belay_gemm_thin) = {.blocking = blocking, .run = run};

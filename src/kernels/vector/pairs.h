@@ -38,7 +38,7 @@ BELAY_INLINE vf32 vf32_fma_pairs(vf32 a, vf32 b, vf32 c) {
 }
 
 // The least exponent field among those of `count` pairs that are not zero, and `least`.
-static inline int32_t pairs_least_exponent(const float *pairs, int64_t count, int32_t least) {
+static inline int32_t pairs_least_exponent(const void *pairs, int64_t count, int32_t least) {
   // Doubling drops the sign, and taking one away makes a zero the largest.
   vu16 lowest = ~(vu16){0};
   for (int64_t i = 0; i < count; i += VF32_LANES) {
