@@ -29,11 +29,15 @@ class Side:
     args: tuple[Any, ...] = ()
     env: Mapping[str, str] = field(default_factory=dict)
     figure: Callable[[float], float] | None = None  # from the seconds that the work takes once
+    is_limit: bool = False  # of the machine: then only its best figure in the row counts
 
 
 @dataclass(frozen=True)
 class Target:
-    """A bound on belay's figure over the best of `peers`, or with no peers on the figure itself."""
+    """A bound on belay's figure over the best of `peers`, or with no peers on the figure itself.
+
+    Of several limits, the lowest counts.
+    """
 
     peers: tuple[Side, ...] = ()
     at_least: float | None = None
@@ -48,7 +52,7 @@ class Row:
     targets: tuple[Target, ...]
     rounds: int = 7
     turn_s: float = 0.06
-    # For programs that take their own turns: gives the figures of each side, for a thread count.
+    # For programs that take their own turns: gives the first sides' figures, for a thread count.
     measure: Callable[[int], Sequence[list[float]]] | None = None
 
     @property
@@ -108,6 +112,8 @@ class Harness:
         index = worker.ask("prepare", side.case, side.args)
         if not figure:
             return lambda: float(worker.ask("read", index))
+        if side.is_limit:
+            return lambda: figure(worker.ask("fastest", index, turn_s))
         count = 1
         # The first call may be slow for reasons of its own. Past a second, one is a turn anyway.
         if worker.ask("time", index, 1) < 1:
@@ -118,12 +124,11 @@ class Harness:
 
     def figures(self, row: Row) -> Sequence[list[float]]:
         """For each side, one figure from each round."""
-        if row.measure:
-            return row.measure(self.threads)
+        measured = row.measure(self.threads) if row.measure else []
         try:
-            turns = [self.turn_of(side, row.turn_s) for side in row.sides]
+            turns = [self.turn_of(side, row.turn_s) for side in row.sides[len(measured) :]]
             rounds = [[turn() for turn in turns] for _ in range(row.rounds)]
-            return [list(figures) for figures in zip(*rounds)]
+            return [*measured, *map(list, zip(*rounds))]
         finally:
             for worker in self.workers.values():
                 if worker.process.poll() is None:
@@ -136,7 +141,10 @@ class Harness:
         results = []
         for target in row.targets:
             peers = [(peer.label, next(theirs)) for peer in target.peers]
-            best = max if target.at_most is None else min
+            are_limits = any(peer.is_limit for peer in target.peers)
+            if are_limits:  # other load can only lower a reading
+                peers = [(label, [max(values)] * len(ours)) for label, values in peers]
+            best = max if target.at_most is None and not are_limits else min
             label, figures = best(peers, key=lambda p: statistics.median(p[1]), default=(None, []))
             # Neighbouring turns met the same load, so ratios are taken round by round.
             ratios = [a / b for a, b in zip(ours, figures)] if peers else ours

@@ -18,6 +18,16 @@ MIB = 1 << 20
 GENERATION = "generation, 128 tokens"
 TESTS = {"prompt, 512 tokens": ("512", "0"), GENERATION: ("0", "128")}
 
+# What a token of SmolLM2-135M needs at least. A prompt has one row of logits, and its tokens see
+# 256 keys on average. Q4_0 keeps more bits in the output matrix.
+LAYER_WEIGHTS = 30 * 576 * (2 * 576 + 2 * 192 + 3 * 1536)
+OUTPUT_WEIGHTS = 49152 * 576
+PROMPT_TOKEN_FLOPS = 2 * LAYER_WEIGHTS + 30 * 4 * 576 * 256
+TOKEN_BYTES = {
+    name: (LAYER_WEIGHTS * layer_bits + OUTPUT_WEIGHTS * output_bits) / 8
+    for name, layer_bits, output_bits in (("F16", 16, 16), ("Q8_0", 8.5, 8.5), ("Q4_0", 4.5, 8.5))
+}
+
 
 @dataclass
 class Measurement:

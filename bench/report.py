@@ -1,4 +1,4 @@
-"""Writes the tables and the chart of docs/performance.md from the JSON file of `make bench`."""
+"""Writes the table and the chart of docs/performance.md from the JSON file of `make bench`."""
 
 import argparse
 import html
@@ -12,8 +12,34 @@ Result = dict[str, Any]
 
 HEADINGS = ["Work", "belay", "Peer", "Its figure", "Ratio", "Target", ""]
 PAGE = Path(__file__).resolve().parent.parent / "docs/performance.md"
-CAPTION = "belay's speed over its peer's. Targets are black marks: met in green, missed in red."
-COLOURS = {"met": "#2a7f62", "even": "#b08800", "missed": "#c2452d"}
+CAPTION = "belay's speed over its peer's, from the slowest row of each kind to the fastest"
+
+# The page's kinds of work. Each has the rows whose "group: name / peer" holds the pattern.
+LIMIT = "(FMA peak|bandwidth)$"
+KINDS = {
+    "Launching / ATen": "at::add_out$",
+    "Bound by memory / PyTorch": "^Bound by memory.*PyTorch$",
+    "Other operators / PyTorch": "^Other operators",
+    "Every operator, on average / PyTorch": "geometric mean of",
+    "fp32 and fp16 products / the faster library": "^Products: fp.*(PyTorch|OpenBLAS)$",
+    "fp32 and fp16 products / FMA peak": f"^Products: .*{LIMIT}",
+    "bf16 products / oneDNN": "^Products.*: bf16.*oneDNN$",
+    "int8 products / oneDNN": "^Products: int8",
+    "Products of 2 to 64 rows / the lower limit": rf"\d rows.*{LIMIT}",
+    "Matrix-vector / bandwidth": "matrix-vector, .* weights /",
+    "Attention / PyTorch": "^Attention",
+    "Convolutions / oneDNN": "^Convolutional.*oneDNN$",
+    "ResNet / ONNX Runtime": "ResNet.*ONNX Runtime$",
+    "MobileNet / ONNX Runtime": "MobileNet.*ONNX Runtime$",
+    "BERT and GPT-2 / PyTorch": "(BERT|GPT-2) forward.*PyTorch$",
+    "BERT and GPT-2 / the faster compiler": "(BERT|GPT-2) forward.*(Runtime|compile)$",
+    "Training / PyTorch": "training step",
+    "generate / PyTorch": "Llama generate.*PyTorch$",
+    "llama.cpp prompt / its CPU back end": r"llama\.cpp.*prompt.*back end$",
+    "llama.cpp generation / its CPU back end": r"llama\.cpp.*generation.*back end$",
+    "vLLM / transformers": "vLLM.*transformers",
+    "All-reduce / Gloo": "Gloo$",
+}
 
 
 def number(value: float) -> str:
@@ -60,39 +86,44 @@ def machine_line(machine: dict[str, Any]) -> str:
     return "; ".join(f"{name}: {value}" for name, value in machine.items())
 
 
-def tables(document: dict[str, Any]) -> str:
-    lines = [machine_line(document["machine"])]
-    for group, results in document["groups"].items():
-        rows = [HEADINGS, ["---", "--:", "---", "--:", "--:", "--:", "---"], *map(cells, results)]
-        used = [any(column[2:]) for column in zip(*rows)]
-        lines += ["", f"### {group}", ""]
-        for row in rows:
-            kept = (html.escape(c).replace("|", r"\|") for c, is_used in zip(row, used) if is_used)
-            lines.append(f"| {' | '.join(kept)} |")
+def speed(result: Result) -> float:
+    """belay's over its peer's. A row with an upper bound has a ratio of times."""
+    ratio: float = result["ratio"]["median"]
+    return ratio if result["at_most"] is None else 1 / ratio
+
+
+def kinds(document: dict[str, Any]) -> dict[str, list[Result]]:
+    """Each kind's rows, slowest first."""
+    compared = [
+        (f"{group}: {result['name']} / {result['peer']}", result)
+        for group, results in document["groups"].items()
+        for result in results
+        if result["peer"]
+    ]
+    return {
+        kind: sorted((result for key, result in compared if re.search(pattern, key)), key=speed)
+        for kind, pattern in KINDS.items()
+    }
+
+
+def table(found: dict[str, list[Result]]) -> str:
+    lines = ["| Work | belay | Peer | Ratio |", "| --- | --: | --- | --: |"]
+    for kind, results in found.items():
+        middle = results[(len(results) - 1) // 2]
+        row = (
+            f"{kind.partition(' / ')[0]}: {middle['name']}",
+            f"{number(middle['belay']['median'])} {middle['unit']}",
+            f"{middle['peer']}, {number(middle['peers'][middle['peer']]['median'])}",
+            f"{speed(middle):.2f}",
+        )
+        escaped = (html.escape(cell, quote=False).replace("|", r"\|") for cell in row)
+        lines.append(f"| {' | '.join(escaped)} |")
     return "\n".join(lines)
 
 
-def speeds(document: dict[str, Any]) -> list[tuple[str, float, float, str]]:
-    """Each bar's label, speed over its peer, target and verdict. Of like rows, the slowest."""
-    bars: dict[str, tuple[str, float, float, str]] = {}
-    for results in document["groups"].values():
-        for result in results:
-            peer, ratio = result["peer"], result["ratio"]["median"]
-            if peer == "at::add_out":
-                ratio, target = 1 / ratio, 1 / result["at_most"]
-            elif not peer or not (target := result["at_least"]):
-                continue
-            peer = "the faster library" if len(result["peers"]) > 1 else peer
-            name = re.sub(r"^(\w+ product, \d+), [NT]{2}$", r"\1, slowest layout", result["name"])
-            bar = (f"{name} / {peer}", ratio, target, verdict(result))
-            bars[bar[0]] = min(bar, bars.get(bar[0], bar))
-    return list(bars.values())
-
-
-def chart(document: dict[str, Any]) -> str:
-    bars = speeds(document)
-    left, octave, top, pitch, octaves = 400, 80, 56, 18, range(-2, 5)
-    width, bottom = left + octave * (len(octaves) - 1) + 60, top + pitch * len(bars)
+def chart(found: dict[str, list[Result]]) -> str:
+    left, octave, top, pitch, octaves = 290, 80, 56, 20, range(-2, 5)
+    width, bottom = left + octave * (len(octaves) - 1) + 100, top + pitch * len(found)
 
     def x(ratio: float) -> int:
         return left + round(octave * (min(max(math.log2(ratio), -2), 4) - octaves[0]))
@@ -107,15 +138,17 @@ def chart(document: dict[str, Any]) -> str:
         text(width // 2, 22, CAPTION, "middle"),
     ]
     for ratio in (2.0**power for power in octaves):
-        parts.append(f'<path d="M{x(ratio)} {top - 6}V{bottom}" stroke="#ddd"/>')
+        colour = "#555" if ratio == 1 else "#ddd"
+        parts.append(f'<path d="M{x(ratio)} {top - 6}V{bottom}" stroke="{colour}"/>')
         parts.append(text(x(ratio), top - 10, f"{ratio:g}x", "middle"))
-    for i, (label, ratio, target, outcome) in enumerate(bars):
-        y, colour = top + pitch * i + pitch // 2, COLOURS[outcome]
+    for i, (kind, results) in enumerate(found.items()):
+        y, speeds = top + pitch * i + pitch // 2, [speed(result) for result in results]
+        ends = " to ".join(dict.fromkeys(f"{end:.2f}" for end in (speeds[0], speeds[-1])))
         parts += [
-            text(left - 8, y + 4, label, "end"),
-            f'<path d="M{left} {y}H{x(ratio)}" stroke="{colour}" stroke-width="10"/>',
-            f'<path d="M{x(target)} {y - 7}v14" stroke="#000" stroke-width="2"/>',
-            text(x(max(ratio, target)) + 6, y + 4, f"{ratio:.2f}"),
+            text(left - 8, y + 4, kind, "end"),
+            f'<path d="M{x(speeds[0])} {y}H{x(speeds[-1])}" stroke="#b5d3e7" stroke-width="8"/>',
+            *(f'<circle cx="{x(ratio)}" cy="{y}" r="3" fill="#1b5e8c"/>' for ratio in speeds),
+            text(x(speeds[-1]) + 8, y + 4, ends),
         ]
     return "\n".join([*parts, "</svg>\n"])
 
@@ -127,10 +160,13 @@ def main() -> None:
     document = json.loads(path.read_text())
     if not document["complete"]:
         parser.error(f"{path} lacks some rows, but must come from a whole run with no failure")
+    found = kinds(document)
+    if missing := [kind for kind, results in found.items() if not results]:
+        parser.error(f"{path} has no row for {missing}")
     before, _, after = re.split(r"(?m)^<!-- (?:end of )?results -->\n", PAGE.read_text())
-    results = f"<!-- results -->\n{tables(document)}\n\n<!-- end of results -->\n"
-    PAGE.write_text(before + results + after)
-    PAGE.with_suffix(".svg").write_text(chart(document))
+    results = f"{table(found)}\n\n{machine_line(document['machine'])}"
+    PAGE.write_text(f"{before}<!-- results -->\n{results}\n\n<!-- end of results -->\n{after}")
+    PAGE.with_suffix(".svg").write_text(chart(found))
 
 
 if __name__ == "__main__":

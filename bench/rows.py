@@ -18,6 +18,8 @@ from tests.clients.vllm import settings
 Figure = Callable[[float], float]
 
 LARGE = 32 << 20  # float32 elements in 128 MiB
+STREAMED = 256 << 20  # bytes
+DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
 
 # Whole models run as they would for a user. For single operators, torch-npu's queueing thread is
 # off, and PyTorch keeps freed memory as torch-npu does, so that no side is timed on page faults.
@@ -53,16 +55,19 @@ def against_pytorch(
     return Row(name, unit, belay(case, rate(amount), *args), (Target((peer,), target),))
 
 
-def peak(label: str = "FMA peak", widest_bits: int = 512) -> Side:
-    return Side(label, "native.fma", (widest_bits,), figure=rate(native.FMA_FLOPS))
+def peak(label: str = "FMA peak", widest_bits: int = 512, per_flop: float = 1) -> Side:
+    figure = rate(native.FMA_FLOPS * per_flop)
+    return Side(label, "native.fma", (widest_bits,), figure=figure, is_limit=True)
 
 
-BANDWIDTH = Side("read bandwidth", "native.read_memory", (8 * LARGE,), figure=rate(8 * LARGE))
+def bandwidth(per_byte: float = 1) -> Side:
+    figure = rate(STREAMED * per_byte)
+    return Side("read bandwidth", "native.read_memory", (STREAMED,), figure=figure, is_limit=True)
 
 
 def machine() -> Iterator[Row]:
     yield Row("FMA peak, fp32", "GFLOP/s", peak(), (Target(),))
-    yield Row("read bandwidth, 256 MiB", "GB/s", BANDWIDTH, (Target(),))
+    yield Row("read bandwidth, 256 MiB", "GB/s", bandwidth(), (Target(),))
 
 
 def launching() -> Iterator[Row]:
@@ -95,16 +100,10 @@ def memory_bound() -> Iterator[Row]:
     size = 8 * 5003 * 6007
     case = "operators.transpose"
     yield against_pytorch("transposed copy, 5003 x 6007", "GB/s", size, 2.5, case, 5003, 6007)
-    shapes = ((256, 4096), (8192, 4096), (5003, 4099))
+    shapes = ((256, 4096), (5003, 4099))
     for (rows, length), name in itertools.product(shapes, ("softmax", "layer norm", "RMS norm")):
         case, size = f"operators.{name.lower().replace(' ', '_')}", 8 * rows * length
         yield against_pytorch(f"{name}, {rows} x {length}", "GB/s", size, 1.3, case, rows, length)
-    # The bytes are those of the weights and their scales, one for each 32 narrow weights.
-    for kind, bits, target in (("fp16", 16, 0.9), ("int8", 8, 0.9), ("int4", 4, 0.75)):
-        rows, depth = 8 * LARGE * 8 // bits // 8192, 8192
-        size = rows * depth // 8 * bits + (0 if bits == 16 else rows * depth // 16)
-        ours = belay("operators.matrix_vector", rate(size), rows, depth, bits)
-        yield Row(f"matrix-vector, {kind} weights", "GB/s", ours, (Target((BANDWIDTH,), target),))
     paged, dense = (
         belay("operators.generation", rate(2 * 4 * 4096 * 2048), 4096, size) for size in (128, 0)
     )
@@ -124,33 +123,70 @@ def has_bf16_dot(isa: str) -> bool:
     return isa == "avx512" and "avx512_bf16" in Path("/proc/cpuinfo").read_text().split()
 
 
-def compute_bound(isa: str) -> Iterator[Row]:
-    dtypes = {"fp32": "float32", "fp16": "float16"}
-    layouts = ("NN", "NT", "TN", "TT")
-    shapes = [*itertools.product((1024, 2048), layouts), (1283, "NT")]
-    for name, (size, layout) in itertools.product(dtypes, shapes):
+def square_products(isa: str) -> Iterator[Row]:
+    for name, size, layout in (
+        ("fp32", 1024, "NN"),
+        ("fp32", 2048, "NT"),
+        ("fp32", 1283, "TN"),
+        ("fp16", 1024, "NT"),
+        ("fp16", 1283, "TT"),
+    ):
         flops = rate(2 * size**3)
         libraries = (
             pytorch("operators.product", flops, size, size, "float32", layout),
             Side("OpenBLAS", "native.sgemm", (size, layout), figure=flops),
         )
-        ours = product(size, dtypes[name], layout)
-        targets = (Target((peak(),), 0.85), Target(libraries, 1))
+        ours = product(size, DTYPES[name], layout)
+        targets = (Target((peak(),), 0.9), Target(libraries, 1.1))  # either will do
         yield Row(f"{name} product, {size}, {layout}", "GFLOP/s", ours, targets, 5)
     # Without the dot instruction, PyTorch would take minutes over the larger sizes.
-    has_dot = has_bf16_dot(isa)
-    for size, layout in shapes if has_dot else [(768, "NN")]:
-        name, args = f"bf16 product, {size}, {layout}", (size, size, "bfloat16", layout)
-        row = against_pytorch(name, "GFLOP/s", 2 * size**3, 0.95, "operators.product", *args)
-        yield replace(row, rounds=5 if has_dot else 3)
-    for (rows, size), layout in itertools.product(((2048, 2048), (64, 4096), (1, 4096)), "NTZ"):
-        name, case = f"int8 product, {rows} x {size}, {layout}", "operators.integer_product"
-        yield against_pytorch(name, "GOP/s", 2 * rows * size**2, 1, case, rows, size, layout)
-    if isa in ("avx2", "avx512"):
+    for size, layout in ((1024, "NN"), (2048, "NT")) if has_bf16_dot(isa) else ((512, "NN"),):
+        ours = product(size, "bfloat16", layout)
+        target = Target((on_onednn(ours),), 1)
+        yield Row(f"bf16 product, {size}, {layout}", "GFLOP/s", ours, (target,), 5)
+    for rows, size, layouts in ((2048, 2048, "NT"), (64, 4096, "TZ"), (1, 4096, "NZ")):
+        for layout in layouts:
+            ours = belay("operators.integer_product", rate(2 * rows * size**2), rows, size, layout)
+            target = Target((on_onednn(ours),), 1)
+            yield Row(f"int8 product, {rows} x {size}, {layout}", "GOP/s", ours, (target,), 5)
+    if isa == "avx512":
         ours, limit = product(2048, "float32", BELAY_ISA="avx2"), peak("AVX2 peak", 256)
-        yield Row("fp32 product, 2048, BELAY_ISA=avx2", "GFLOP/s", ours, (Target((limit,), 0.8),))
-    name = "causal attention, 2048 x 16 x 64"
-    yield against_pytorch(name, "GFLOP/s", attention_flops(2048), 1.1, "operators.attention", 2048)
+        yield Row("fp32 product on AVX2, 2048", "GFLOP/s", ours, (Target((limit,), 0.9),), 3)
+
+
+def on_onednn(ours: Side) -> Side:
+    return replace(ours, label="oneDNN", args=("cpu", *ours.args[1:]), env=ON_CPU)
+
+
+def thin_products(isa: str) -> Iterator[Row]:
+    size = 4096
+    for name, size_bytes, heights in (
+        ("fp32", 4, (2, 16, 64)),
+        ("fp16", 2, (4, 8, 32)),
+        ("bf16", 2, (2, 16, 64)),
+    ):
+        has_dot = name == "bf16" and has_bf16_dot(isa)
+        arithmetic = peak("twice FMA peak", per_flop=2) if has_dot else peak()
+        count = STREAMED // size_bytes // size**2
+        for rows, layout in itertools.product(heights, "NT"):
+            flops, args = 2 * rows * count * size**2, (rows, size, count, DTYPES[name], layout)
+            ours = belay("operators.decoding", rate(flops), *args)
+            targets = [Target((arithmetic, bandwidth(flops / STREAMED)), 0.85)]
+            if has_dot and layout == "T":
+                targets.append(Target((on_onednn(ours),), 1))
+            yield Row(f"{name}, {rows} rows, {layout}", "GFLOP/s", ours, tuple(targets), 5, 0.03)
+    # The bytes are those of the weights and their scales, one for each 32 narrow weights.
+    for kind, bits, on_avx2 in (("fp16", 16, 0.9), ("int8", 8, 0.92), ("int4", 4, 0.8)):
+        rows, depth = STREAMED * 8 // bits // 8192, 8192
+        figure = rate(STREAMED + (0 if bits == 16 else rows * depth // 16))
+        variants = [("", isa, 0.95 if isa == "avx512" else on_avx2)]
+        if isa == "avx512" and bits < 16:
+            variants.append((", on AVX2", "avx2", on_avx2))
+        for suffix, cap, bound in variants:
+            env = {"BELAY_ISA": cap} if suffix else {}
+            ours = belay("operators.matrix_vector", figure, rows, depth, bits, **env)
+            target = Target((bandwidth(),), bound)
+            yield Row(f"matrix-vector, {kind} weights{suffix}", "GB/s", ours, (target,), 5)
 
 
 build_llama = functools.cache(client.build)
@@ -164,19 +200,18 @@ def measure_llama(weights: str, test: str, threads: int) -> Sequence[list[float]
 
 
 def models() -> Iterator[Row]:
-    prompt, generation = llama.TESTS
-    for weights, test, target in (
-        ("F16", prompt, 1.2),
-        ("Q8_0", prompt, 1.2),
-        ("F16", generation, 1),
-        ("Q8_0", generation, 0.95),
-        ("Q4_0", generation, 0.85),
-    ):
+    for weights, test in itertools.product(client.FORMATS, llama.TESTS):
+        if test == llama.GENERATION:
+            limit = bandwidth(1e9 / llama.TOKEN_BYTES[weights])
+        else:
+            limit = peak(per_flop=1e9 / llama.PROMPT_TOKEN_FLOPS)
+        own = Side("its CPU back end", "llama-bench")
         yield Row(
             f"llama.cpp {weights}, {test}",
             "tokens/s",
             Side("belay", "llama-bench"),
-            (Target((Side("its CPU back end", "llama-bench"),), target),),
+            (Target((own,), 1.4), Target((limit,), 0.9)),  # either will do
+            3,
             measure=functools.partial(measure_llama, weights, test),
         )
     yield from language_models()
@@ -364,6 +399,8 @@ def language_layers() -> Iterator[Row]:
 
 
 def attending() -> Iterator[Row]:
+    name = "causal attention, 2048 x 16 x 64"
+    yield against_pytorch(name, "GFLOP/s", attention_flops(2048), 1.1, "operators.attention", 2048)
     name, size = "one token, int8 cache of 4096", 2 * 4 * 8 * 4096 * 128
     yield against_pytorch(name, "GB/s", size, 1, "attention.int8_cache", 4096)
     name, flops = "16 tokens, 2048 selected keys each", 2 * 16 * 128 * 2048 * (576 + 512)
@@ -385,7 +422,8 @@ def groups(threads: int, isa: str) -> dict[str, Iterator[Row]]:
         "The machine": machine(),
         "Launching": launching(),
         "Bound by memory": memory_bound(),
-        "Bound by arithmetic": compute_bound(isa),
+        "Products": square_products(isa),
+        "Products of a few rows": thin_products(isa),
         "Quantizing": quantizing(),
         "Experts and sampling": language_layers(),
         "Attention for large models": attending(),

@@ -29,6 +29,13 @@ class Cases:
         self.runs[index](count)
         return (self.now() - start) / count
 
+    def fastest(self, index: int, seconds: float) -> float:
+        """The shortest of single repetitions that fill `seconds`, and are at least six."""
+        times: list[float] = []
+        while len(times) < 6 or sum(times) < seconds:
+            times.append(self.time(index, 1))
+        return min(times)
+
     def read(self, index: int) -> Any:
         return self.runs[index]()
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import itertools
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 Run = Callable[[int], None]
 
-FMA_FLOPS = 10**8  # in one repetition of `fma`
+FMA_FLOPS = 10**9 * len(os.sched_getaffinity(0))  # in one repetition of `fma`
 COUNTED_CALLS = 100_000
 
 
@@ -40,7 +41,9 @@ def fma(widest_bits: int) -> Callable[[int], int]:
 
 
 def read_memory(size_bytes: int) -> Callable[[int], int]:
-    return repeated("machine", "bench_read", size_bytes)
+    """Which distance of prefetching is fastest depends on the CPU, so each call takes the next."""
+    distances = itertools.cycle((0, 1024, 4096))
+    return lambda count: call("machine", "bench_read", size_bytes, next(distances), count)
 
 
 def aten_add() -> Callable[[int], int]:

@@ -80,6 +80,13 @@ def product(device: str, rows: int, size: int, dtype: str, layout: str) -> Run:
     return looped(device, lambda: torch.mm(a, b, out=out))
 
 
+def decoding(device: str, rows: int, size: int, count: int, dtype: str, layout: str) -> Run:
+    """A few rows times each of `count` matrices, so that no cache holds the next."""
+    x, weights = (values(device, *s, size, dtype=dtype) for s in ((rows,), (count, size)))
+    out, matrices = torch.empty_like(x), [w.t() if layout == "T" else w for w in weights]
+    return looped(device, lambda: [torch.mm(x, w, out=out) for w in matrices])
+
+
 def integer_product(device: str, rows: int, size: int, layout: str) -> Run:
     """The weights are in rows ("N"), in columns ("T") or, on an NPU, in tiles ("Z")."""
     a, b = (values(device, count, size, dtype="int8") for count in (rows, size))

@@ -16,8 +16,8 @@ enum { BENCH_ADD_ELEMENTS = 8 };
 // `flops` operations in fused multiply-adds, on all threads and the widest vectors up to the limit.
 BENCH_API int64_t bench_fma(int64_t widest_bits, int64_t flops, int64_t count);
 
-// Reads a block of memory on all threads.
-BENCH_API int64_t bench_read(int64_t size_bytes, int64_t count);
+// Reads a block of memory on all threads. It prefetches unless `ahead_bytes` is zero.
+BENCH_API int64_t bench_read(int64_t size_bytes, int64_t ahead_bytes, int64_t count);
 
 // A small add: through both phases or a repeatable executor, and through PyTorch's C++ API.
 BENCH_API int64_t bench_add(int64_t repeats, int64_t count);

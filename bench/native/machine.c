@@ -1,4 +1,5 @@
 // The machine's limits, measured with no code of belay's. This is compiled for the machine itself.
+#include <omp.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -13,7 +14,10 @@
 #endif
 
 // More independent sums than the latency of an FMA times the units that do them.
-enum { SUMS = 12, PIECES = 64 };
+enum { SUMS = 12, PIECES_PER_THREAD = 32 };
+
+// Enough that the threads end together.
+static int piece_count(void) { return PIECES_PER_THREAD * omp_get_max_threads(); }
 
 static volatile float sink = 0.5F;
 
@@ -33,27 +37,33 @@ DEFINE_FMA(fma_widest, WIDEST_BITS)
 DEFINE_FMA(fma_256, 256)
 
 int64_t bench_fma(int64_t widest_bits, int64_t flops, int64_t count) {
+  const int pieces = piece_count();
   float total = 0;
 #pragma omp parallel for schedule(dynamic) reduction(+ : total)
-  for (int piece = 0; piece < PIECES; ++piece)
-    total += (widest_bits < WIDEST_BITS ? fma_256 : fma_widest)(flops * count / PIECES);
+  for (int piece = 0; piece < pieces; ++piece)
+    total += (widest_bits < WIDEST_BITS ? fma_256 : fma_widest)(flops * count / pieces);
   return total > 0;
 }
 
 typedef uint64_t line __attribute__((vector_size(WIDEST_BITS / 8)));
 
 // Several streams keep more reads in flight than one does.
-static uint64_t read_piece(const line *from, int64_t count) {
+static uint64_t read_piece(const line *from, int64_t count, int64_t ahead_bytes) {
   const int64_t quarter = count / 4;
   line sum = {0};
-  for (int64_t i = 0; i < quarter; ++i)
+  for (int64_t i = 0; i < quarter; ++i) {
+    if (ahead_bytes) {
+      _Pragma("GCC unroll 4") for (int j = 0; j < 4; ++j) __builtin_prefetch(
+          (const void *)((uintptr_t)&from[j * quarter + i] + (uintptr_t)ahead_bytes));
+    }
     sum += (from[i] + from[quarter + i]) + (from[2 * quarter + i] + from[3 * quarter + i]);
+  }
   uint64_t total = 0;
   for (int i = 0; i < WIDEST_BITS / 64; ++i) total += sum[i];
   return total;
 }
 
-int64_t bench_read(int64_t size_bytes, int64_t count) {
+int64_t bench_read(int64_t size_bytes, int64_t ahead_bytes, int64_t count) {
   static line *block;
   static int64_t block_bytes;
   const int64_t lines = size_bytes / (int64_t)sizeof(line);
@@ -69,11 +79,12 @@ int64_t bench_read(int64_t size_bytes, int64_t count) {
     for (int64_t i = 0; i < lines; ++i) block[i] = (line){(uint64_t)i};
     block_bytes = size_bytes;
   }
+  const int pieces = piece_count();
   uint64_t total = 0;
   for (; count > 0; --count) {
 #pragma omp parallel for schedule(dynamic) reduction(+ : total)
-    for (int piece = 0; piece < PIECES; ++piece)
-      total += read_piece(block + piece * (lines / PIECES), lines / PIECES);
+    for (int piece = 0; piece < pieces; ++piece)
+      total += read_piece(block + piece * (lines / pieces), lines / pieces, ahead_bytes);
   }
   return total > 0;
 }
