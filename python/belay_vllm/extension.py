@@ -44,8 +44,10 @@ def moe_gating_top_k(
     return weights.to(x.dtype), experts, scores
 
 
-def npu_moe_init_routing_custom(x: Tensor, expert_idx: Tensor, **options: Any) -> Any:
-    return torch_npu.npu_moe_init_routing_v2(x, expert_idx, **options)
+def npu_moe_init_routing_custom(
+    x: Tensor, expert_idx: Tensor, *, quant_mode: int = 0, **options: Any
+) -> Any:
+    return torch_npu.npu_moe_init_routing_v2(x, expert_idx, quant_mode=quant_mode, **options)
 
 
 def grouped_matmul_swiglu_quant_weight_nz(

@@ -12,7 +12,10 @@ import torch
 
 @pytest.fixture(scope="module", autouse=True)
 def registered():
-    belay_vllm.register()
+    # torch-npu's queue would go on polling while the other files' engines run.
+    with mock.patch.dict(os.environ, TASK_QUEUE_ENABLE="0"):
+        belay_vllm.register()
+        yield
 
 
 def test_it_is_inert_with_another_toolkit(tmp_path):

@@ -1,6 +1,6 @@
 """Those of vllm-ascend's own tests that need no Triton, no extension and no large model."""
 
-import json
+import os
 import sys
 from pathlib import Path
 
@@ -25,11 +25,14 @@ SUITES = {
 
 @pytest.mark.parametrize("name", SUITES)
 def test_suite(name, tmp_path):
-    log, redirects = tmp_path / "log", tmp_path / "models.json"
-    redirects.write_text(json.dumps({"Qwen/Qwen3-0.6B": models.smol()}))
+    log = tmp_path / "log"
+    # vLLM takes a model's name for a folder if there is one.
+    (tmp_path / "Qwen").mkdir()
+    (tmp_path / "Qwen/Qwen3-0.6B").symlink_to(models.smol())
     command = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "belay_vllm"]
-    command += [SOURCE / path for path in SUITES[name]]
-    with engine.started(command, log, VLLM_MODEL_REDIRECT_PATH=str(redirects)) as process:
+    command += ["-p", "frozen_heap", *(SOURCE / file for file in SUITES[name])]
+    path = os.pathsep.join([os.environ["PYTHONPATH"], str(Path(__file__).parent)])
+    with engine.started(command, log, PYTHONPATH=path) as process:
         status = process.wait(engine.TIMEOUT_S)
     print(log.read_text())
     assert status == 0
