@@ -33,6 +33,10 @@ file(GLOB_RECURSE isa_sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/s
 foreach(source IN LISTS isa_sources)
   foreach(isa IN LISTS BELAY_ISAS)
     belay_add_variant(${source}.${isa} ${isa} "#include \"${source}\"\n")
+    if(source MATCHES "map/loops_i(32|64)")
+      set_property(SOURCE ${BELAY_GENERATED_DIR}/variants/${source}.${isa}.c
+                   APPEND PROPERTY COMPILE_OPTIONS -fwrapv)
+    endif()
   endforeach()
 endforeach()
 
@@ -49,11 +53,11 @@ file(GLOB formula_files CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/src
      src/kernels/formulas/*.h)
 foreach(file IN LISTS formula_files)
   foreach(isa IN LISTS BELAY_ISAS)
-    belay_add_loops(${file} f32 ${isa} "PLAIN_ROWS | TRUTH_ROWS | WRAPPING_ROWS")
+    belay_add_loops(${file} f32 ${isa} ALL_ROWS)
   endforeach()
-  belay_add_loops(${file} c128 scalar "PLAIN_ROWS | TRUTH_ROWS | WRAPPING_ROWS")
-  belay_add_loops(${file} f64 scalar "PLAIN_ROWS | TRUTH_ROWS")
-  belay_add_loops(${file} i64 scalar "PLAIN_ROWS | TRUTH_ROWS")
+  belay_add_loops(${file} c128 scalar ALL_ROWS)
+  belay_add_loops(${file} f64 scalar "PLAIN_ROWS | TRUTH_ROWS | ORDER_ROWS")
+  belay_add_loops(${file} i64 scalar PLAIN_ROWS)
   set_source_files_properties(${BELAY_GENERATED_DIR}/variants/${file}.i64.scalar.c
                               PROPERTIES COMPILE_OPTIONS -fwrapv)
   belay_add_variant(${file} scalar

@@ -48,6 +48,14 @@ void belay_transpose_block(int64_t rows, int64_t columns, int64_t size_bytes, vo
          from_stride);
 }
 
+void belay_move_rows(const belay_row_copy *rows) {
+  BELAY_ISA_SELECT(belay_convert_loops)->move_rows(rows);
+}
+
+void belay_pair_floats(int64_t count, void *out, const void *const *inputs, uint32_t uniform) {
+  BELAY_ISA_SELECT(belay_convert_loops)->pair_floats(count, out, inputs, uniform);
+}
+
 void belay_copy_uncached(void *to, const void *from, int64_t size_bytes) {
   BELAY_ISA_SELECT(belay_convert_loops)->copy_uncached(to, from, size_bytes);
 }

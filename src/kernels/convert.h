@@ -20,6 +20,21 @@ belay_convert_fn belay_converter_portable(aclDataType to, aclDataType from);
 void belay_transpose_block(int64_t rows, int64_t columns, int64_t size_bytes, void *to,
                            int64_t to_stride, const void *from, int64_t from_stride);
 
+// Rows of one byte or more, which do not overlap their places, unless each is its own. Row i is at
+// `from` plus `from_pitch` bytes times picks[i], or with no picks times i.
+typedef struct belay_row_copy {
+  int64_t count, size_bytes;
+  char *to;
+  int64_t to_pitch;
+  const char *from;
+  int64_t from_pitch;
+  const int64_t *picks;
+} belay_row_copy;
+void belay_move_rows(const belay_row_copy *rows);
+
+// A belay_formula_loop from two float32 inputs to the complex64 numbers with those parts.
+void belay_pair_floats(int64_t count, void *out, const void *const *inputs, uint32_t uniform);
+
 // From this size on, an output and its inputs no longer fit in a last-level cache. Stores that pass
 // the caches by then save reading each line before it is overwritten.
 #define BELAY_UNCACHED_BYTES (16 << 20)

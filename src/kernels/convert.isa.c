@@ -3,6 +3,17 @@
 #include "kernels/prefetch.h"
 #include "kernels/vector/vector.h"
 
+typedef double doubles __attribute__((vector_size(8 * VF32_LANES), aligned(1), may_alias));
+typedef int64_t longs __attribute__((vector_size(8 * VF32_LANES), aligned(1), may_alias));
+
+// For a half: 14 bits, the last set if any after it was, which float32 holds exactly wherever the
+// half is not zero or infinite. So rounding twice gives what rounding once would.
+BELAY_INLINE vf32 load_doubles_for_halves(const void *from) {
+  const int64_t dropped = ((int64_t)1 << 39) - 1;
+  const longs bits = *(const longs *)from;
+  return __builtin_convertvector((doubles)((bits | ((bits & dropped) + dropped)) & ~dropped), vf32);
+}
+
 BELAY_INLINE vf32 load(aclDataType dtype, const void *array, int64_t index) {
   const char *bytes = array;
   switch (dtype) {
@@ -10,6 +21,7 @@ BELAY_INLINE vf32 load(aclDataType dtype, const void *array, int64_t index) {
     case ACL_UINT8: return vf32_from_i32(vi32_load_u8(bytes + index));
     case ACL_BOOL: return vf32_from_i32(-(vi32_load_u8(bytes + index) != 0));
     case ACL_INT32: return vf32_from_i32((vi32)vf32_load(bytes + 4 * index));
+    case ACL_DOUBLE: return load_doubles_for_halves(bytes + 8 * index);
     default: return vf32_load_as(dtype, array, index, VF32_LANES);
   }
 }
@@ -17,13 +29,23 @@ BELAY_INLINE vf32 load(aclDataType dtype, const void *array, int64_t index) {
 BELAY_INLINE void store(aclDataType dtype, void *array, int64_t index, vf32 x) {
   typedef int16_t words __attribute__((vector_size(2 * VF32_LANES)));
   typedef int8_t bytes __attribute__((vector_size(VF32_LANES), aligned(1), may_alias));
-  if (dtype != ACL_BOOL) {
+  char *to = (char *)array + index * (dtype == ACL_BOOL ? 1 : dtype == ACL_INT32 ? 4 : 8);
+  if (dtype == ACL_BOOL) {
+    words truths;
+    vi32_store_u16(&truths, -(x != 0));
+    *(bytes *)to = __builtin_convertvector(truths, bytes);
+  } else if (dtype == ACL_DOUBLE) {
+    *(doubles *)to = __builtin_convertvector(x, doubles);
+  } else if (dtype != ACL_INT32 && dtype != ACL_INT64) {
     vf32_store_as(dtype, array, index, VF32_LANES, x);
-    return;
+  } else if (BELAY_UNLIKELY(vi32_any(~(vf32_abs(x) < 0x1p31F)))) {
+    const vf32 spilled = x;
+    belay_converter_portable(dtype, ACL_FLOAT)(VF32_LANES, to, 1, &spilled, 1);
+  } else if (dtype == ACL_INT32) {
+    vf32_store(to, (vf32) __builtin_convertvector(x, vi32));
+  } else {
+    *(longs *)to = __builtin_convertvector(__builtin_convertvector(x, vi32), longs);
   }
-  words truths;
-  vi32_store_u16(&truths, -(x != 0));
-  *(bytes *)((char *)array + index) = __builtin_convertvector(truths, bytes);
 }
 
 BELAY_INLINE void convert(aclDataType to_dtype, aclDataType from_dtype, int64_t count, void *to,
@@ -40,18 +62,18 @@ BELAY_INLINE void convert(aclDataType to_dtype, aclDataType from_dtype, int64_t 
         (const char *)from + i * belay_dtype_size(from_dtype), from_stride);
 }
 
-#define EACH_PAIR(X)        \
-  X(ACL_FLOAT, ACL_FLOAT16) \
-  X(ACL_FLOAT, ACL_BF16)    \
-  X(ACL_FLOAT, ACL_INT8)    \
-  X(ACL_FLOAT, ACL_UINT8)   \
-  X(ACL_FLOAT, ACL_BOOL)    \
-  X(ACL_FLOAT, ACL_INT32)   \
-  X(ACL_FLOAT16, ACL_FLOAT) \
-  X(ACL_FLOAT16, ACL_BF16)  \
-  X(ACL_BF16, ACL_FLOAT)    \
-  X(ACL_BF16, ACL_FLOAT16)  \
-  X(ACL_BOOL, ACL_FLOAT)
+// Every pair here gives the same through float32.
+#define EACH_TO_FLOAT(X, to) X(to, ACL_INT8) X(to, ACL_UINT8) X(to, ACL_BOOL)
+#define EACH_FROM_FLOAT(X, from) X(ACL_BOOL, from) X(ACL_INT32, from) X(ACL_INT64, from)
+#define EACH_WITH_HALF(X, half, other) \
+  EACH_TO_FLOAT(X, half)               \
+  EACH_FROM_FLOAT(X, half)             \
+  X(ACL_FLOAT, half) X(half, ACL_FLOAT) X(ACL_DOUBLE, half) X(half, ACL_DOUBLE) X(half, other)
+#define EACH_PAIR(X)            \
+  EACH_TO_FLOAT(X, ACL_FLOAT)   \
+  EACH_FROM_FLOAT(X, ACL_FLOAT) \
+  X(ACL_FLOAT, ACL_INT32)       \
+  EACH_WITH_HALF(X, ACL_FLOAT16, ACL_BF16) EACH_WITH_HALF(X, ACL_BF16, ACL_FLOAT16)
 
 #define DEFINE_LOOP(to_dtype, from_dtype)                                              \
   static void to_dtype##_from_##from_dtype(int64_t count, void *to, int64_t to_stride, \
@@ -73,6 +95,15 @@ EACH_PAIR(DEFINE_LOOP)
   X(ACL_INT32, ACL_INT64, uint32_t, int64_t, SAME) \
   X(ACL_UINT8, ACL_INT64, uint8_t, int64_t, SAME)  \
   X(ACL_BOOL, ACL_INT64, uint8_t, int64_t, TRUTH)  \
+  X(ACL_INT32, ACL_BOOL, int32_t, uint8_t, TRUTH)  \
+  X(ACL_INT32, ACL_INT8, int32_t, int8_t, SAME)    \
+  X(ACL_INT32, ACL_UINT8, int32_t, uint8_t, SAME)  \
+  X(ACL_INT32, ACL_INT16, int32_t, int16_t, SAME)  \
+  X(ACL_BOOL, ACL_INT32, uint8_t, int32_t, TRUTH)  \
+  X(ACL_INT8, ACL_INT32, uint8_t, int32_t, SAME)   \
+  X(ACL_UINT8, ACL_INT32, uint8_t, int32_t, SAME)  \
+  X(ACL_INT16, ACL_INT32, uint16_t, int32_t, SAME) \
+  X(ACL_FLOAT, ACL_INT64, float, int64_t, SAME)    \
   X(ACL_DOUBLE, ACL_FLOAT, double, float, SAME)    \
   X(ACL_FLOAT, ACL_DOUBLE, float, double, SAME)
 
@@ -92,17 +123,23 @@ EACH_PAIR(DEFINE_LOOP)
   }
 EACH_PLAIN_PAIR(DEFINE_PLAIN_LOOP)
 
+BELAY_INLINE vi32 falling_lanes(void) {
+  static const int32_t falling[16] = {15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0};
+  return (vi32)vf32_load(falling + 16 - VF32_LANES);
+}
+
 // Runs of 4-byte elements that are reversed, or too short to be worth a call of memmove.
 static void move_words(int64_t count, void *to, int64_t to_stride, const void *from,
                        int64_t from_stride) {
-  enum { SHORT_RUN = 64 };
-  static const int32_t falling[16] = {15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0};
-  const vi32 reversal = (vi32)vf32_load(falling + 16 - VF32_LANES);
+  enum { SHORT_RUN = 2048 };
+  const vi32 reversal = falling_lanes();
   char *y = to;
   const char *x = from;
   if (to_stride == 1 && from_stride == -1) {
-    for (; count >= VF32_LANES; count -= VF32_LANES, y += sizeof(vf32), x -= sizeof(vf32))
-      vf32_store(y, vf32_permute(vf32_load(x + 4 - sizeof(vf32)), reversal));
+    // From the far end, so that the reads rise through memory, as they do from one run to the next.
+    for (; count >= VF32_LANES; count -= VF32_LANES)
+      vf32_store(y + 4 * (count - VF32_LANES),
+                 vf32_permute(vf32_load(x - 4 * (count - 1)), reversal));
   } else if (to_stride == 1 && from_stride == 1 && count <= SHORT_RUN) {
     for (; count >= VF32_LANES; count -= VF32_LANES, y += sizeof(vf32), x += sizeof(vf32))
       vf32_store(y, vf32_load(x));
@@ -110,8 +147,77 @@ static void move_words(int64_t count, void *to, int64_t to_stride, const void *f
   if (count > 0) belay_move_words(count, y, to_stride, x, from_stride);
 }
 
+static void move_halves(int64_t count, void *to, int64_t to_stride, const void *from,
+                        int64_t from_stride) {
+  for (; to_stride == 1 && from_stride == -1 && count >= VF32_LANES; count -= VF32_LANES) {
+    const vf32 x = (vf32)vi32_load_u16((const char *)from - 2 * (count - 1));
+    vi32_store_u16((char *)to + 2 * (count - VF32_LANES), (vi32)vf32_permute(x, falling_lanes()));
+  }
+  if (count > 0)
+    belay_converter_portable(ACL_UINT16, ACL_UINT16)(count, to, to_stride, from, from_stride);
+}
+
+BELAY_INLINE void move_piece(int64_t size_bytes, char *to, const char *from) {
+  if (size_bytes == sizeof(vf32))
+    vf32_store(to, vf32_load(from));
+  else
+    memmove(to, from, (size_t)size_bytes);
+}
+
+// In pieces of `piece` bytes, the last of which overlaps the one before.
+BELAY_INLINE void move_rows_by(int64_t piece, belay_row_copy rows) {
+  enum { AHEAD = 2 };
+  const int64_t last = rows.size_bytes - piece;
+  for (int64_t i = 0; i < rows.count; ++i, rows.to += rows.to_pitch) {
+    const char *from = rows.from + (rows.picks ? rows.picks[i] : i) * rows.from_pitch;
+    const int64_t later =
+        (rows.picks ? rows.picks[belay_min(i + AHEAD, rows.count - 1)] : i + AHEAD) *
+        rows.from_pitch;
+    for (int64_t at = 0; at < last; at += piece) {
+      belay_prefetch(rows.from, later + at);
+      move_piece(piece, rows.to + at, from + at);
+    }
+    move_piece(piece, rows.to + last, from + last);
+  }
+}
+
+static void move_rows(const belay_row_copy *rows) {
+  if (rows->size_bytes >= (int64_t)sizeof(vf32))
+    move_rows_by(sizeof(vf32), *rows);
+  else if (rows->size_bytes >= 16)
+    move_rows_by(16, *rows);
+  else if (rows->size_bytes >= 8)
+    move_rows_by(8, *rows);
+  else if (rows->size_bytes >= 4)
+    move_rows_by(4, *rows);
+  else
+    move_rows_by(1, *rows);
+}
+
+static void pair_floats(int64_t count, void *out, const void *const *inputs, uint32_t uniform) {
+  const vi32 lanes = VF32_LANES - 1 - falling_lanes();
+  const char *real = inputs[0], *imaginary = inputs[1];
+  char *to = out;
+  int64_t i = 0;
+  for (; !uniform && i + VF32_LANES <= count; i += VF32_LANES) {
+    const vf32 parts[] = {vf32_load(real + 4 * i), vf32_load(imaginary + 4 * i)};
+#pragma GCC unroll 2
+    for (int half = 0; half < 2; ++half) {
+      const vi32 picks = (lanes + half * VF32_LANES) >> 1;
+      vf32_store(
+          to + 8 * i + half * sizeof(vf32),
+          vf32_select(-(lanes & 1), vf32_permute(parts[1], picks), vf32_permute(parts[0], picks)));
+    }
+  }
+  for (; i < count; ++i) {
+    memcpy(to + 8 * i, real + (uniform & 1 ? 0 : 4 * i), 4);
+    memcpy(to + 8 * i + 4, imaginary + (uniform & 2 ? 0 : 4 * i), 4);
+  }
+}
+
 static belay_convert_fn find(aclDataType to, aclDataType from) {
-  if (to == from) return belay_dtype_size(to) == 4 ? move_words : NULL;
+  if (to == from)
+    return belay_dtype_size(to) == 4 ? move_words : belay_dtype_size(to) == 2 ? move_halves : NULL;
 #define MATCH(to_dtype, from_dtype) \
   if (to == (to_dtype) && from == (from_dtype)) return to_dtype##_from_##from_dtype;
 #define MATCH_PLAIN(to_dtype, from_dtype, ...) MATCH(to_dtype, from_dtype)
@@ -189,5 +295,5 @@ static void fence_uncached(void) {
 #endif
 }
 
-const belay_convert_table BELAY_ISA_NAME(belay_convert_loops) = {find, VF32_LANES, transpose,
-                                                                 copy_uncached, fence_uncached};
+const belay_convert_table BELAY_ISA_NAME(belay_convert_loops) = {
+    find, VF32_LANES, transpose, move_rows, pair_floats, copy_uncached, fence_uncached};

@@ -14,6 +14,8 @@ typedef struct belay_convert_table {
   void (*transpose)(int64_t rows, int64_t columns, int64_t size_bytes, void *to, int64_t to_stride,
                     const void *from, int64_t from_stride);
 
+  void (*move_rows)(const belay_row_copy *rows);
+  void (*pair_floats)(int64_t count, void *out, const void *const *inputs, uint32_t uniform);
   void (*copy_uncached)(void *to, const void *from, int64_t size_bytes);
   void (*fence_uncached)(void);
 } belay_convert_table;

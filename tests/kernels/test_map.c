@@ -1,4 +1,5 @@
 // The elementwise engine, against loops in double.
+#include <math.h>
 #include <string.h>
 
 #include "kernels/formulas/arithmetic.h"
@@ -142,12 +143,13 @@ static void large_outputs_pass_the_caches_by(void **state) {
 static void shortcuts_agree_with_the_wide_lane(void **state) {
   (void)state;
   static const char *const names[] = {
-      "add", "mul", "neg", "cube",        "sub_scaled",  "bitwise_not", "bitwise_xor",
-      "eq",  "lt",  "ge",  "logical_not", "logical_and", "logical_xor"};
-  enum { WRAPPING_NAMES = 7, MOST = 150, ARITY = 3 };
+      "add", "mul",   "neg",   "cube",        "sub_scaled",  "bitwise_not", "bitwise_xor",
+      "abs", "where", "clamp", "shift_left",  "shift_right", "le",          "ne",
+      "eq",  "lt",    "ge",    "logical_not", "logical_and", "logical_xor"};
+  enum { INT32_NAMES = 14, MOST = 150, ARITY = 3 };
   for (size_t n = 0; n < BELAY_COUNT_OF(names); ++n) {
     const belay_formula *formula = belay_formula_find(names[n]);
-    const aclDataType dtype = n < WRAPPING_NAMES ? ACL_INT32 : ACL_BOOL;
+    const aclDataType dtype = n < INT32_NAMES ? ACL_INT32 : ACL_BOOL;
     belay_formula_loop *loop =
         belay_formula_loop_for(formula, dtype == ACL_BOOL ? BELAY_LANE_BOOL : BELAY_LANE_I32);
     assert_non_null(loop);
@@ -166,6 +168,57 @@ static void shortcuts_agree_with_the_wide_lane(void **state) {
       assert_ok(belay_convert(result, ACL_INT64, count, dtype, expected));
       assert_memory_equal(actual, expected, sizeof actual);
     }
+  }
+}
+
+// Any bits, NaNs too, and any mixture of dense operands and single ones.
+static void halves_agree_with_widening_and_rounding(void **state) {
+  (void)state;
+  if (belay_isa_current() == BELAY_ISA_SCALAR) skip();
+  enum { MOST = 100, ARITY = 3 };
+  belay_formula_loop *loop = belay_formula_loop_for(&belay_formula_add_scaled, BELAY_LANE_F32);
+  for (int64_t trial = 0; trial < 20 * MOST; ++trial) {
+    const aclDataType dtype = test_random() % 2 ? ACL_BF16 : ACL_FLOAT16;
+    const int64_t count = trial % MOST + 1;
+    const uint32_t uniform = (uint32_t)test_random_integer(0, 6);
+    uint16_t narrow[ARITY][MOST], actual[MOST] = {0}, expected[MOST] = {0};
+    float wide[ARITY][MOST], result[MOST], got[MOST];
+    const void *inputs[ARITY];
+    for (int k = 0; k < ARITY; ++k) {
+      for (int i = 0; i < MOST; ++i) narrow[k][i] = (uint16_t)test_random();
+      assert_ok(belay_convert(narrow[k], dtype, count, ACL_FLOAT, wide[k]));
+      inputs[k] = uniform >> k & 1 ? (const void *)wide[k] : narrow[k];
+    }
+    loop(count, actual, inputs,
+         uniform | (dtype == ACL_BF16 ? BELAY_LOOP_BF16 : BELAY_LOOP_FLOAT16));
+    loop(count, result, (const void *[]){wide[0], wide[1], wide[2]}, uniform);
+    assert_ok(belay_convert(result, ACL_FLOAT, count, dtype, expected));
+    assert_ok(belay_convert(actual, dtype, count, ACL_FLOAT, got));
+    // Which of two NaNs an instruction passes on follows the compiler's choice of registers.
+    for (int i = 0; i < count; ++i)
+      if (isnan(result[i]) && isnan(got[i])) expected[i] = actual[i];
+    assert_memory_equal(actual, expected, sizeof actual);
+  }
+}
+
+// Ties, their neighbours, denormals, and values beyond each type.
+static void vector_conversions_agree_with_portable_ones(void **state) {
+  (void)state;
+  enum { COUNT = 4099 };
+  static uint64_t from[COUNT], actual[COUNT], expected[COUNT];
+  for (size_t pair = 0; pair < BELAY_COUNT_OF(dtypes) * BELAY_COUNT_OF(dtypes); ++pair) {
+    const aclDataType to = dtypes[pair / BELAY_COUNT_OF(dtypes)],
+                      dtype = dtypes[pair % BELAY_COUNT_OF(dtypes)];
+    for (int i = 0; i < COUNT; ++i) {
+      const double real = ldexp(
+          (double)test_random_integer(-4096, 4096) + (double)test_random_integer(-1, 1) * 0x1p-30,
+          (int)(i < COUNT / 2 ? test_random_integer(-30, 10) : test_random_integer(-150, 120)));
+      belay_converter_portable(dtype, ACL_DOUBLE)(1, (char *)from + i * belay_dtype_size(dtype), 1,
+                                                  &real, 1);
+    }
+    belay_converter(to, dtype)(COUNT, actual, 1, from, 1);
+    belay_converter_portable(to, dtype)(COUNT, expected, 1, from, 1);
+    assert_memory_equal(actual, expected, (size_t)(COUNT * belay_dtype_size(to)));
   }
 }
 
@@ -237,6 +290,8 @@ int main(void) {
       TEST_CASE(long_chains_are_cut),
       TEST_CASE(large_outputs_pass_the_caches_by),
       TEST_CASE(shortcuts_agree_with_the_wide_lane),
+      TEST_CASE(halves_agree_with_widening_and_rounding),
+      TEST_CASE(vector_conversions_agree_with_portable_ones),
       TEST_CASE(vectors_of_64_bits_agree_with_scalars),
       TEST_CASE(a_chain_with_no_schedule_still_runs),
   };

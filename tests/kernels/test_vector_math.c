@@ -43,6 +43,18 @@ static void apply(const belay_formula *formula) {
 
 static double sigmoid(double v) { return 1 / (1 + exp(-v)); }
 
+// By bisection, and near the ends from the side that has the digits.
+static double erfinv(double v) {
+  const double a = fabs(v);
+  if (!(a < 1)) return a == 1 ? v * INFINITY : NAN;
+  double low = a / 2, high = 5 * a;
+  for (int i = 0; i < 36; ++i) {
+    const double middle = (low + high) / 2;
+    *((a < 0.5 ? erf(middle) < a : erfc(middle) > 1 - a) ? &low : &high) = middle;
+  }
+  return copysign(low, v);
+}
+
 static void unary_functions_keep_their_bounds(void **state) {
   (void)state;
   static const struct {
@@ -57,9 +69,10 @@ static void unary_functions_keep_their_bounds(void **state) {
       {&belay_formula_sin, sin, 1},         {&belay_formula_cos, cos, 1},
       {&belay_formula_sinh, sinh, 2},       {&belay_formula_cosh, cosh, 2},
       {&belay_formula_asinh, asinh, 2},     {&belay_formula_acosh, acosh, 2},
-      {&belay_formula_atanh, atanh, 2},
+      {&belay_formula_atanh, atanh, 2},     {&belay_formula_erfinv, erfinv, 3},
   };
   fill(x);
+  for (int i = 1; i < 200; ++i) x[COUNT - i] = 1 - (float)(i * i * i) * 0x1p-24F;
   for (size_t k = 0; k < BELAY_COUNT_OF(cases); ++k) {
     apply(cases[k].formula);
     for (int i = 0; i < COUNT; ++i) {

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "kernels/convert.h"
+#include "kernels/doubles.h"
 #include "kernels/walk.h"
 
 enum { BLOCK = 256 };
@@ -18,14 +19,11 @@ static belay_status fill_range(void *context, int64_t begin, int64_t end) {
   } block;
   for (int64_t first = begin; first < end; first += BLOCK) {
     const int64_t count = belay_min(BLOCK, end - first);
-    for (int64_t i = 0; i < count; ++i) {
-      if (is_real) {
-        block.reals[i] = params.start + params.step * (double)(first + i);
-      } else {
-        block.integers[i] =
-            (uint64_t)params.integer_start + (uint64_t)params.integer_step * (uint64_t)(first + i);
-      }
-    }
+    if (is_real)
+      BELAY_ISA_SELECT(belay_doubles)->ramp(count, params.start, params.step, first, block.reals);
+    for (int64_t i = 0; !is_real && i < count; ++i)
+      block.integers[i] =
+          (uint64_t)params.integer_start + (uint64_t)params.integer_step * (uint64_t)(first + i);
     store(count, belay_view_at(out, first * out->strides[0]), out->strides[0], &block, 1);
   }
   return BELAY_OK;

@@ -5,9 +5,9 @@
 BELAY_WRAPPING_FORMULA(add, 2, (T a, T b), NUMBER(return a + b;))
 BELAY_WRAPPING_FORMULA(sub, 2, (T a, T b), NUMBER(return a - b;))
 BELAY_WRAPPING_FORMULA(mul, 2, (T a, T b), NUMBER(return a * b;))
-BELAY_FORMULA(div, 2, (T a, T b), INEXACT(return a / b;))
+BELAY_WRAPPING_FORMULA(div, 2, (T a, T b), INEXACT(return a / b;))
 BELAY_WRAPPING_FORMULA(neg, 1, (T x), NUMBER(return -x;))
-BELAY_FORMULA(abs, 1, (T x), NUMBER(return m_abs(x);))
+BELAY_ORDER_FORMULA(abs, 1, (T x), NUMBER(return m_abs(x);))
 BELAY_WRAPPING_FORMULA(square, 1, (T x), NUMBER(return x * x;))
 BELAY_WRAPPING_FORMULA(cube, 1, (T x), NUMBER(return x * x * x;))
 BELAY_FORMULA(inverse_square, 1, (T x), INEXACT(return 1 / (x * x);))
@@ -17,7 +17,8 @@ BELAY_WRAPPING_FORMULA(sub_scaled, 3, (T a, T b, T alpha), NUMBER(return m_fma(b
 BELAY_FORMULA(addcmul, 4, (T a, T b, T c, T value), NUMBER(return a + value * b * c;))
 BELAY_FORMULA(addcdiv, 4, (T a, T b, T c, T value), INEXACT(return a + value * b / c;))
 BELAY_FORMULA(masked_scale, 3, (T x, T mask, T scale), NUMBER(return x * mask * scale;))
-BELAY_FORMULA(where, 3, (T condition, T a, T b), NUMBER(return m_select(condition != 0, a, b);))
+BELAY_ORDER_FORMULA(where, 3, (T condition, T a, T b),
+  NUMBER(return m_select(condition != 0, a, b);))
 
 // It steps from the nearer end, so that weights 0 and 1 give the ends exactly.
 BELAY_FORMULA(lerp, 3, (T start, T end, T weight),
@@ -31,9 +32,12 @@ BELAY_FORMULA(sign, 1, (T x),
   COMPLEX(return m_select(x == 0, x, x / m_abs(x));))
 
 // A NaN on either side gives NaN.
-BELAY_FORMULA(maximum, 2, (T a, T b), ORDERED(return m_select(m_isnan(a), a, m_max(a, b));))
-BELAY_FORMULA(minimum, 2, (T a, T b), ORDERED(return m_select(m_isnan(a), a, m_min(a, b));))
-BELAY_FORMULA(clamp, 3, (T x, T low, T high), ORDERED(return F(minimum)(F(maximum)(x, low), high);))
+BELAY_ORDER_FORMULA(maximum, 2, (T a, T b),
+  ORDERED(return m_select(m_isnan(a), a, m_max(a, b));))
+BELAY_ORDER_FORMULA(minimum, 2, (T a, T b),
+  ORDERED(return m_select(m_isnan(a), a, m_min(a, b));))
+BELAY_ORDER_FORMULA(clamp, 3, (T x, T low, T high),
+  ORDERED(return F(minimum)(F(maximum)(x, low), high);))
 
 BELAY_FORMULA(floor, 1, (T x), REAL(return m_floor(x);) INTEGER(return x;))
 BELAY_FORMULA(ceil, 1, (T x), REAL(return m_ceil(x);) INTEGER(return x;))

@@ -18,7 +18,7 @@ BELAY_FORMULA(replicated_position, 3, (T i, T before, T last),
   INTEGER(return m_min(m_max(i - before, 0), last);))
 
 // add_scaled with a single rounding in float64 too.
-BELAY_FORMULA(add_scaled_fused, 3, (T a, T b, T alpha),
+BELAY_WRAPPING_FORMULA(add_scaled_fused, 3, (T a, T b, T alpha),
   REAL(return m_fused(b, alpha, a);)
   COMPLEX(return m_fma(b, alpha, a);))
 // clang-format on

@@ -5,6 +5,8 @@
 BELAY_FORMULA(reduce_sum, 2, (T partial, T x), NUMBER(return partial + x;))
 BELAY_FORMULA(reduce_squares, 2, (T partial, T x), REAL(return m_fma(x, x, partial);))
 BELAY_FORMULA(reduce_magnitudes, 2, (T partial, T x), REAL(return partial + m_abs(x);))
+BELAY_FORMULA(reduce_numbers, 2, (T partial, T x),
+  REAL(return partial + m_select(m_isnan(x), K(0), x);))
 
 // Multiplying an infinity by 1 + 0i would make a NaN, so the identity is skipped.
 BELAY_FORMULA(reduce_product, 2, (T partial, T x),

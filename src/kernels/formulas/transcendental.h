@@ -50,6 +50,10 @@ BELAY_FORMULA(erfinv_step, 2, (T y, T a),
   REAL(const T excess = m_select(a < K(0.5), m_erf(y) - a, (1 - a) - m_erfc(y));
        return y - excess / (K(1.1283791670955126) * m_exp(-y * y) + y * excess);))
 
+// A lane may have a function for it.
+#ifdef m_erfinv
+BELAY_FORMULA(erfinv, 1, (T x), REAL(return m_erfinv(x);))
+#else
 // Winitzki's closed form has between two and three digits, and each step triples them.
 BELAY_FORMULA(erfinv, 1, (T x),
   REAL(const T a = m_abs(x);
@@ -58,4 +62,5 @@ BELAY_FORMULA(erfinv, 1, (T x),
        const T guess = m_sqrt(m_abs(m_sqrt(t * t + w / K(0.147)) - t));
        const T y = F(erfinv_step)(F(erfinv_step)(F(erfinv_step)(guess, a), a), a);
        return m_copysign(m_select(a == 1, w, y), x);))
+#endif
 // clang-format on

@@ -1,9 +1,11 @@
 #include "kernels/index/indexed.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 
 #include "kernels/convert.h"
 #include "kernels/index/loops.h"
+#include "kernels/prefetch.h"
 #include "kernels/runs.h"
 
 enum {
@@ -60,6 +62,21 @@ static inline void check_run(void *context, const int64_t *offsets, int64_t coun
   check->has_negative |= signs < 0;
 }
 
+typedef struct shared_check {
+  const belay_runs *runs;
+  const index_check *start;
+  atomic_bool has_negative, failed;
+} shared_check;
+
+static belay_status check_range(void *context, int64_t begin, int64_t end) {
+  shared_check *shared = context;
+  index_check check = *shared->start;
+  belay_runs_visit(shared->runs, begin, end, check_run, &check);
+  if (check.has_negative) shared->has_negative = true;
+  if (check.failed) shared->failed = true;
+  return BELAY_OK;
+}
+
 belay_status belay_fail_index(const char *name, int64_t culprit, int dim, int64_t lowest,
                               int64_t highest) {
   return belay_fail(BELAY_KERNEL_FAULT,
@@ -84,11 +101,15 @@ static belay_status check_indices(const belay_call *call, int32_t count, bool *o
                          .step = belay_runs_step(&runs, 0),
                          .minimum = params->wraps ? -bound : 0,
                          .maximum = bound - 1};
-    belay_runs_visit(&runs, 0, belay_dims_product(runs.dims, runs.rank), check_run, &check);
-    if (check.failed)
-      return belay_fail_index(params->index_name, check.culprit, params->indexed_dims[k],
-                              check.minimum, check.maximum);
-    *out_has_negative |= check.has_negative;
+    const int64_t numel = belay_dims_product(runs.dims, runs.rank);
+    shared_check shared = {.runs = &runs, .start = &check};
+    BELAY_TRY(belay_parallel_for(numel, 4 * belay_grain(1), check_range, &shared));
+    *out_has_negative |= shared.has_negative;
+    if (!shared.failed) continue;
+    // Again in order, so that the message names the first.
+    belay_runs_visit(&runs, 0, numel, check_run, &check);
+    return belay_fail_index(params->index_name, check.culprit, params->indexed_dims[k],
+                            check.minimum, check.maximum);
   }
   return BELAY_OK;
 }
@@ -117,6 +138,10 @@ typedef struct transfer {
   // The one index that changes within a run, if its elements can serve as offsets; else -1.
   int32_t direct_index;
 
+  // Of a gather by rows, whose runs then leave out the last dimension. The elements from
+  // `stretch_begin` to `stretch_end` of each row are neighbours in the table too.
+  int64_t row_length, stretch_begin, stretch_end;
+
   int32_t split_dim;  // of a scatter: threads take stripes of it
 } transfer;
 
@@ -132,29 +157,68 @@ static inline void add_index(const transfer *t, int32_t k, int64_t first, int64_
   }
 }
 
+// The offsets of `count` elements of a run, from element `first` on, but for the indices that are
+// the same throughout it.
+static inline void find_offsets(const transfer *t, const int64_t *starts, int64_t first,
+                                int64_t count, int64_t *out_offsets) {
+  const int64_t table_step = belay_runs_step(&t->runs, TABLE);
+  for (int64_t i = 0; i < count; ++i) out_offsets[i] = (first + i) * table_step;
+  for (int32_t k = 0; k < t->index_count; ++k) {
+    const int64_t step = belay_runs_step(&t->runs, FIRST_INDEX + k);
+    if (step != 0)
+      add_index(t, k, starts[FIRST_INDEX + k] + first * step, step, count, out_offsets);
+  }
+}
+
+// Where those others put the run in the table.
+static inline char *table_at(const transfer *t, const int64_t *starts) {
+  int64_t offset = starts[TABLE];
+  for (int32_t k = 0; k < t->index_count; ++k)
+    if (belay_runs_step(&t->runs, FIRST_INDEX + k) == 0)
+      add_index(t, k, starts[FIRST_INDEX + k], 0, 1, &offset);
+  return t->table + offset * t->size_bytes;
+}
+
+static int64_t indexed_stride(const transfer *t, int32_t k) {
+  return t->table_strides[t->params->indexed_dims[k]];
+}
+
+// No prefetcher can follow picks from a line of the table. So where they are many, the next run's
+// line is fetched meanwhile.
+static void transfer_direct(const transfer *t, char *table, char *plain, const int64_t *starts,
+                            int64_t count) {
+  enum { PIECE = 128, SPARSEST = 4 };
+  const int32_t k = t->direct_index;
+  const int64_t *index = (const int64_t *)t->indices[k].data + starts[FIRST_INDEX + k];
+  const int64_t stride = indexed_stride(t, k), plain_step = belay_runs_step(&t->runs, PLAIN);
+  const int64_t next = t->runs.rank > 1 ? t->runs.strides[TABLE][t->runs.rank - 2] : 0;
+  if (stride != 1 || next == 0 || count < PIECE || t->params->bounds[k] > SPARSEST * count) {
+    t->loop(count, table, index, stride, plain, plain_step);
+    return;
+  }
+  const int64_t share = t->params->bounds[k] * t->size_bytes * PIECE / count;
+  for (int64_t done = 0, at = 0; done < count; done += PIECE) {
+    for (; at < (done / PIECE + 1) * share; at += BELAY_LINE_BYTES)
+      belay_prefetch(table, next * t->size_bytes + at);
+    t->loop(belay_min(PIECE, count - done), table, index + done, 1,
+            plain + done * plain_step * t->size_bytes, plain_step);
+  }
+}
+
 static void transfer_elements(const transfer *t, char *table, char *plain, const int64_t *starts,
                               int64_t count) {
-  const int64_t table_step = belay_runs_step(&t->runs, TABLE);
   const int64_t plain_step = belay_runs_step(&t->runs, PLAIN);
   for (int64_t done = 0; done < count; done += BLOCK) {
     const int64_t length = belay_min(BLOCK, count - done);
     int64_t offsets[BLOCK];
-    for (int64_t i = 0; i < length; ++i) offsets[i] = (done + i) * table_step;
-    for (int32_t k = 0; k < t->index_count; ++k) {
-      const int64_t step = belay_runs_step(&t->runs, FIRST_INDEX + k);
-      if (step != 0) add_index(t, k, starts[FIRST_INDEX + k] + done * step, step, length, offsets);
-    }
+    find_offsets(t, starts, done, length, offsets);
     t->loop(length, table, offsets, 1, plain + done * plain_step * t->size_bytes, plain_step);
   }
 }
 
 static inline void transfer_run(void *context, const int64_t *starts, int64_t count) {
   const transfer *t = context;
-  int64_t offset = starts[TABLE];
-  for (int32_t k = 0; k < t->index_count; ++k)
-    if (belay_runs_step(&t->runs, FIRST_INDEX + k) == 0)
-      add_index(t, k, starts[FIRST_INDEX + k], 0, 1, &offset);
-  char *table = t->table + offset * t->size_bytes;
+  char *table = table_at(t, starts);
   char *plain = t->plain + starts[PLAIN] * t->size_bytes;
   const int64_t table_step = belay_runs_step(&t->runs, TABLE);
   const int64_t plain_step = belay_runs_step(&t->runs, PLAIN);
@@ -162,9 +226,7 @@ static inline void transfer_run(void *context, const int64_t *starts, int64_t co
   if (t->combine_row) {
     t->combine_row(count, table, (const void *const[]){table, plain}, 0);
   } else if (t->direct_index >= 0) {
-    const int32_t k = t->direct_index;
-    t->loop(count, table, (const int64_t *)t->indices[k].data + starts[FIRST_INDEX + k],
-            t->table_strides[t->params->indexed_dims[k]], plain, plain_step);
+    transfer_direct(t, table, plain, starts, count);
   } else if (!t->move_row) {
     transfer_elements(t, table, plain, starts, count);
   } else if (t->gathers) {
@@ -183,9 +245,11 @@ static belay_status transfer_range(void *context, int64_t begin, int64_t end) {
 // Checks the indices, and chooses the loops.
 static belay_status transfer_init(transfer *t, const belay_call *call, const belay_view *table,
                                   const belay_view *plain, bool gathers) {
-  bool has_negative;
-  BELAY_TRY(check_indices(call, call->input_count - 1, &has_negative));
   t->params = call->params;
+  bool has_negative = false;
+  // Indices that wrap must be read anyway, to learn whether any does.
+  if (!t->params->is_checked || t->params->wraps)
+    BELAY_TRY(check_indices(call, call->input_count - 1, &has_negative));
   t->indices = call->inputs;
   t->index_count = call->input_count - 1;
   t->table_strides = table->strides;
@@ -226,11 +290,140 @@ static int64_t transfer_grain(const transfer *t) {
   return belay_grain(1) * (t->move_row || t->combine_row ? 4 : 1);
 }
 
+// ---- Gathering rows that are mostly copies, as an embedding or a reflection does
+
+// Finds the stretch, if every row has the same one and it is most of the row.
+static bool has_stretch(transfer *t) {
+  enum { LONGEST_ROW_BYTES = 4096 };  // beyond which a call for each row costs nothing
+  const int32_t k = t->direct_index, last = t->runs.rank - 1;
+  const int64_t length = t->runs.dims[last];
+  if (last == 0 || belay_runs_step(&t->runs, PLAIN) != 1) return false;
+  t->stretch_begin = 0;
+  t->stretch_end = length;
+  if (k < 0)
+    return t->move_row && belay_runs_step(&t->runs, TABLE) == 1 &&
+           length * t->size_bytes <= LONGEST_ROW_BYTES;
+  for (int32_t d = 0; d < last; ++d)
+    if (t->runs.strides[FIRST_INDEX + k][d] != 0) return false;
+  const int64_t *index = t->indices[k].data;
+  int64_t begin = length / 2, end = begin + 1;
+  while (begin > 0 && index[begin - 1] + 1 == index[begin]) --begin;
+  while (end < length && index[end - 1] + 1 == index[end]) ++end;
+  t->stretch_begin = begin;
+  t->stretch_end = end;
+  return indexed_stride(t, k) == 1 && 2 * (end - begin) >= length;
+}
+
+static inline void gather_rows(void *context, const int64_t *starts, int64_t count) {
+  enum { BYTES_AT_ONCE = 16384 };  // which stay in the first cache for the elements at their ends
+  const transfer *t = context;
+  const int64_t size = t->size_bytes, pitch = belay_runs_step(&t->runs, PLAIN);
+  const int64_t *index = t->direct_index < 0 ? NULL : t->indices[t->direct_index].data;
+  // table_at has counted the index's first element.
+  char *table = table_at(t, starts) - (index ? index[0] * size : 0);
+  const int64_t most = index ? belay_min(BLOCK, 1 + BYTES_AT_ONCE / (t->row_length * size)) : BLOCK;
+  for (int64_t done = 0; done < count; done += most) {
+    const int64_t rows = belay_min(most, count - done);
+    char *plain = t->plain + (starts[PLAIN] + done * pitch) * size;
+    int64_t offsets[BLOCK];
+    find_offsets(t, starts, done, rows, offsets);
+    belay_move_rows(&(belay_row_copy){.count = rows,
+                                      .size_bytes = (t->stretch_end - t->stretch_begin) * size,
+                                      .to = plain + t->stretch_begin * size,
+                                      .to_pitch = pitch * size,
+                                      .from = table + (index ? index[t->stretch_begin] * size : 0),
+                                      .from_pitch = size,
+                                      .picks = offsets});
+    for (int64_t c = 0; index && c < t->row_length; ++c) {
+      if (c == t->stretch_begin)
+        c = t->stretch_end - 1;
+      else
+        t->loop(rows, table + index[c] * size, offsets, 1, plain + c * size, pitch);
+    }
+  }
+}
+
+static belay_status gather_row_range(void *context, int64_t begin, int64_t end) {
+  belay_runs_visit(&((transfer *)context)->runs, begin, end, gather_rows, context);
+  return BELAY_OK;
+}
+
+// ---- Gathering down the columns of a large matrix
+//
+// Each pick would miss the caches. So a strip of the table is packed, and serves every row.
+
+enum { STRIP = 64, STRIP_BYTES = 256 << 10 };
+
+static bool wants_strips(const transfer *t) {
+  const belay_runs *runs = &t->runs;
+  const int64_t bound = t->params->bounds[0];
+  return t->index_count == 1 && t->indices->dtype == ACL_INT64 && runs->rank > 1 &&
+         belay_runs_step(runs, TABLE) == 1 && belay_runs_step(runs, PLAIN) == 1 &&
+         belay_runs_step(runs, FIRST_INDEX) == 1 && runs->strides[TABLE][runs->rank - 2] == 0 &&
+         bound <= 2 * runs->dims[runs->rank - 2] && bound * STRIP * t->size_bytes <= STRIP_BYTES &&
+         bound * runs->dims[runs->rank - 1] * t->size_bytes > STRIP_BYTES;
+}
+
+// An item is one strip of one matrix.
+static belay_status gather_strips(void *context, int64_t begin, int64_t end) {
+  enum { ROWS_AHEAD = 4 };
+  const transfer *t = context;
+  const int32_t down = t->runs.rank - 2;
+  const int64_t size = t->size_bytes, bound = t->params->bounds[0], width = t->runs.dims[down + 1];
+  const int64_t strips = belay_ceil_div(width, STRIP);
+  const int64_t index_pitch = t->runs.strides[FIRST_INDEX][down],
+                pitch = t->runs.strides[PLAIN][down];
+  char *packed = belay_scratch_push(STRIP_BYTES);
+  if (!packed) return BELAY_OUT_OF_MEMORY;
+  belay_walk walk;
+  belay_walk_init(&walk, t->runs.dims, down);
+  for (int k = TABLE; k <= FIRST_INDEX; ++k) belay_walk_add(&walk, t->runs.strides[k]);
+  for (int64_t item = begin; item < end; ++item) {
+    belay_walk_seek(&walk, item / strips);
+    const int64_t first = item % strips * STRIP, count = belay_min(STRIP, width - first);
+    belay_move_rows(&(belay_row_copy){.count = bound,
+                                      .size_bytes = count * size,
+                                      .to = packed,
+                                      .to_pitch = STRIP * size,
+                                      .from = t->table + (walk.offsets[TABLE] + first) * size,
+                                      .from_pitch = indexed_stride(t, 0) * size});
+    for (int64_t row = 0; row < t->runs.dims[down]; ++row) {
+      const int64_t *index =
+          (const int64_t *)t->indices->data + walk.offsets[FIRST_INDEX] + row * index_pitch + first;
+      char *plain = t->plain + (walk.offsets[PLAIN] + row * pitch + first) * size;
+      for (int64_t i = 0; i < count; i += BELAY_LINE_BYTES / 8) {
+        belay_prefetch(index, (ROWS_AHEAD * index_pitch + i) * 8);
+        belay_prefetch(plain, (ROWS_AHEAD * pitch + i) * size);
+      }
+      int64_t offsets[STRIP];
+      for (int64_t i = 0; i < count; ++i)
+        offsets[i] = (index[i] + (index[i] < 0 ? bound : 0)) * STRIP + i;
+      t->loop(count, packed, offsets, 1, plain, 1);
+    }
+  }
+  belay_scratch_pop(packed);
+  return BELAY_OK;
+}
+
+// ---- The kernels
+
 static belay_status run_gather(const belay_call *call) {
   const belay_view *plain = &call->outputs[0];
   transfer t;
   BELAY_TRY(transfer_init(&t, call, &call->inputs[call->input_count - 1], plain, true));
-  return belay_parallel_for(plain->numel, transfer_grain(&t), transfer_range, &t);
+  const int32_t last = t.runs.rank - 1;
+  t.row_length = t.runs.dims[last];
+  if (wants_strips(&t)) {
+    const int64_t strips =
+        belay_dims_product(t.runs.dims, last - 1) * belay_ceil_div(t.row_length, STRIP);
+    return belay_parallel_for(strips, belay_grain(STRIP * t.runs.dims[last - 1]), gather_strips,
+                              &t);
+  }
+  if (!has_stretch(&t))
+    return belay_parallel_for(plain->numel, transfer_grain(&t), transfer_range, &t);
+  t.runs.rank = last;
+  return belay_parallel_for(plain->numel / t.row_length, 4 * belay_grain(t.row_length),
+                            gather_row_range, &t);
 }
 
 static belay_status scatter_stripe(void *context, int64_t begin, int64_t end) {

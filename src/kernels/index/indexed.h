@@ -27,6 +27,7 @@ typedef struct belay_indexed_params {
   int8_t indexed_dims[BELAY_MAX_INDICES];  // per index: that dimension of the table
   int8_t table_dims[BELAY_MAX_RANK];       // per loop dimension: the table's that follows it, or -1
   bool wraps;                              // a negative index counts from the end
+  bool is_checked;                         // by an earlier task of the plan
   int8_t combine;                          // belay_combine
   char index_name[23];                     // for the message
 } belay_indexed_params;

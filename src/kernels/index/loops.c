@@ -8,8 +8,9 @@
 // `step` sees the table's element as `a` and the plain one as `b`, and `store` writes one back.
 // Elements go through memcpy because clients' pointers need not be aligned.
 #define DEFINE_LOOP(name, T, step, store)                                                    \
-  static void name(int64_t count, char *table, const int64_t *offsets, int64_t table_stride, \
-                   char *plain, int64_t plain_stride) {                                      \
+  static inline __attribute__((always_inline)) void name##_by(                               \
+      int64_t count, char *table, const int64_t *offsets, int64_t table_stride, char *plain, \
+      int64_t plain_stride) {                                                                \
     _Pragma("GCC unroll 4") for (int64_t i = 0; i < count; ++i) {                            \
       char *const at[] = {table + offsets[i] * table_stride * (int64_t)sizeof(T),            \
                           plain + i * plain_stride * (int64_t)sizeof(T)};                    \
@@ -19,6 +20,13 @@
       const T result = (step);                                                               \
       memcpy(at[store], &result, sizeof result);                                             \
     }                                                                                        \
+  }                                                                                          \
+  static void name(int64_t count, char *table, const int64_t *offsets, int64_t table_stride, \
+                   char *plain, int64_t plain_stride) {                                      \
+    if (table_stride == 1 && plain_stride == 1)                                              \
+      name##_by(count, table, offsets, 1, plain, 1);                                         \
+    else                                                                                     \
+      name##_by(count, table, offsets, table_stride, plain, plain_stride);                   \
   }
 
 enum { TABLE, PLAIN };

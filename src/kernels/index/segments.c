@@ -4,6 +4,8 @@
 
 #include "base/arith.h"
 #include "kernels/convert.h"
+#include "kernels/doubles.h"
+#include "kernels/formulas/arithmetic.h"
 #include "kernels/walk.h"
 
 belay_status belay_fail_negative_repeats(int64_t count) {
@@ -49,7 +51,12 @@ const belay_kernel belay_kernel_repeat_positions = {.name = "repeat_positions",
 
 enum { TABLE, INDICES, OFFSETS, WEIGHTS };
 enum { RESULT, BAG_OF_INDEX, BAG_SIZES, MAX_ROWS };
-enum { COLUMNS = 256 };  // accumulated at a time
+enum { COLUMNS = 1024 };  // accumulated at a time
+
+static void divide(int64_t count, double *totals, double divisor) {
+  belay_formula_loop_for(&belay_formula_div, BELAY_LANE_F64)(
+      count, totals, (const void *const[]){totals, &divisor}, 2);
+}
 
 // Reduces the rows that indices [begin, end) name, over `count` columns from `column` on.
 static void reduce_columns(const belay_call *call, int64_t bag, int64_t begin, int64_t end,
@@ -60,32 +67,37 @@ static void reduce_columns(const belay_call *call, int64_t bag, int64_t begin, i
   const int64_t *indices = call->inputs[INDICES].data;
   const belay_view *weights = &call->inputs[WEIGHTS];
   const belay_convert_fn load = belay_converter(ACL_DOUBLE, table->dtype);
-  double totals[COLUMNS] = {0};
-  int64_t max_rows[COLUMNS] = {0};
+  const belay_doubles_table *loops = BELAY_ISA_SELECT(belay_doubles);
+  const bool is_max = params->mode == BELAY_BAG_MAX;
+  _Alignas(64) double totals[COLUMNS], row[COLUMNS];
+  int64_t max_rows[COLUMNS];
+  memset(totals, 0, (size_t)count * sizeof *totals);
+  if (is_max) memset(max_rows, 0, (size_t)count * sizeof *max_rows);
 
   int64_t size = 0;
   for (int64_t i = begin; i < end; ++i) {
     if (indices[i] == params->padding) continue;
-    double row[COLUMNS];
-    const int64_t offset = indices[i] * table->strides[0] + column * table->strides[1];
-    load(count, row, 1, belay_view_at(table, offset), table->strides[1]);
+    const void *from =
+        belay_view_at(table, indices[i] * table->strides[0] + column * table->strides[1]);
     const double weight = belay_view_present(weights) ? ((const double *)weights->data)[i] : 1;
-    for (int64_t c = 0; c < count; ++c) {
-      if (params->mode != BELAY_BAG_MAX) {
-        totals[c] += weight * row[c];
-      } else if (size == 0 || row[c] > totals[c]) {
-        totals[c] = row[c];
-        max_rows[c] = indices[i];
-      }
+    if (!is_max && table->dtype == ACL_FLOAT && table->strides[1] == 1) {
+      loops->add_floats(count, totals, from, weight);
+    } else {
+      load(count, row, 1, from, table->strides[1]);
+      if (!is_max) loops->add_doubles(count, totals, row, weight);
+    }
+    for (int64_t c = 0; is_max && c < count; ++c) {
+      if (size > 0 && !(row[c] > totals[c])) continue;
+      totals[c] = row[c];
+      max_rows[c] = indices[i];
     }
     ++size;
   }
 
-  if (params->mode == BELAY_BAG_MEAN && size > 0)
-    for (int64_t c = 0; c < count; ++c) totals[c] /= (double)size;
+  if (params->mode == BELAY_BAG_MEAN && size > 0) divide(count, totals, (double)size);
   const int64_t first = bag * table->dims[1] + column;
   belay_converter(result->dtype, ACL_DOUBLE)(count, belay_view_at(result, first), 1, totals, 1);
-  if (params->mode == BELAY_BAG_MAX)
+  if (is_max)
     memcpy(belay_view_at(&call->outputs[MAX_ROWS], first), max_rows,
            (size_t)count * sizeof *max_rows);
 }

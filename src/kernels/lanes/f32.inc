@@ -81,3 +81,9 @@ BELAY_INLINE T m_or_nan(T x, T source) { return (T)((M)x | m_isnan(source)); }
 #define m_atan2 vf32_atan2
 #define m_hypot vf32_hypot
 #define m_fmod vf32_fmod
+#define m_erfinv vf32_erfinv
+
+// Portable C has no quick float16, so there the steps convert.
+#if !defined(BELAY_TARGET_SCALAR)
+#include "kernels/lanes/halves.inc"
+#endif

@@ -10,8 +10,36 @@ typedef E T __attribute__((vector_size(sizeof(vf32))));
 
 BELAY_INLINE T m_fma(T a, T b, T c) { return a * b + c; }
 
-#ifdef LANE_IS_BOOL
+#if defined(LANE_IS_BOOL) || defined(LANE_IS_INTEGER)
 BELAY_INLINE T m_number(T mask) { return mask & 1; }
+#endif
+
+#if !defined(LANE_IS_BOOL) && !defined(LANE_IS_INTEGER)
+BELAY_INLINE T m_fused(T a, T b, T c) {
+#pragma GCC unroll 8
+  for (int i = 0; i < LANE_WIDTH; ++i) c[i] = __builtin_fma(a[i], b[i], c[i]);
+  return c;
+}
+#endif
+
+#ifdef LANE_IS_INTEGER
+BELAY_INLINE T m_select(T mask, T a, T b) { return (a & mask) | (b & ~mask); }
+BELAY_INLINE T m_max(T a, T b) { return m_select(a > b, a, b); }
+BELAY_INLINE T m_min(T a, T b) { return m_select(a < b, a, b); }
+BELAY_INLINE T m_abs(T x) { return m_max(x, -x); }
+BELAY_INLINE T m_isnan(T x) { return (T){0}; }
+
+#define LAST_BIT ((E)(8 * sizeof(E) - 1))
+BELAY_INLINE T shifts_all_out(T count) { return (count & ~LAST_BIT) != 0; }
+BELAY_INLINE T m_shift_left(T x, T count) {
+  return x << (count & LAST_BIT) & ~shifts_all_out(count);
+}
+BELAY_INLINE T m_shift_right(T x, T count) {
+  return x >> ((count | shifts_all_out(count)) & LAST_BIT);
+}
+#endif
+
+#ifdef LANE_IS_BOOL
 // Any byte but 0 is true.
 BELAY_INLINE T normalised(T x) { return m_number(x != 0); }
 #else

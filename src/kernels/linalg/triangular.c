@@ -1,10 +1,11 @@
 #include "kernels/linalg/triangular.h"
 
 #include "base/arith.h"
+#include "kernels/doubles.h"
 #include "kernels/walk.h"
 
 // Columns of B are independent. A band of this many is solved together, from the cache.
-enum { BAND = 32 };
+enum { BAND = 64 };
 
 typedef struct band {
   const void *a;
@@ -14,7 +15,12 @@ typedef struct band {
   int64_t order, columns;
 } band;
 
-#define DEFINE_SOLVE(name, T)                                                    \
+static void add_complexes(int64_t count, double _Complex *totals, const double _Complex *row,
+                          double _Complex weight) {
+  for (int64_t j = 0; j < count; ++j) totals[j] += weight * row[j];
+}
+
+#define DEFINE_SOLVE(name, T, add)                                               \
   static void name(const band *s, const belay_triangular_params *params) {       \
     for (int64_t step = 0; step < s->order; ++step) {                            \
       const int64_t i = params->upper ? s->order - 1 - step : step;              \
@@ -24,15 +30,15 @@ typedef struct band {
       for (int64_t p = first; p < first + step; ++p) {                           \
         const T factor = a[p * s->a_strides[1]];                                 \
         const T *solved = (const T *)s->x + p * s->x_stride;                     \
-        for (int64_t j = 0; j < s->columns; ++j) row[j] -= factor * solved[j];   \
+        add(s->columns, row, solved, -factor);                                   \
       }                                                                          \
       if (params->unit_diagonal) continue;                                       \
       for (int64_t j = 0; j < s->columns; ++j) row[j] /= a[i * s->a_strides[1]]; \
     }                                                                            \
   }
 
-DEFINE_SOLVE(solve_real, double)
-DEFINE_SOLVE(solve_complex, double _Complex)
+DEFINE_SOLVE(solve_real, double, BELAY_ISA_SELECT(belay_doubles)->add_doubles)
+DEFINE_SOLVE(solve_complex, double _Complex, add_complexes)
 
 static belay_status solve_bands(void *context, int64_t begin, int64_t end) {
   const belay_call *call = context;

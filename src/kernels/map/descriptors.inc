@@ -12,8 +12,11 @@
 // clang-format off
 #define PLAIN_LANES(name, one, vectors) \
   vectors(name, F32, f32) one(name, F64, f64) one(name, I64, i64) one(name, C128, c128)
+#define ORDER_LANES(name, one, vectors) \
+  vectors(name, F32, f32) one(name, F64, f64) vectors(name, I64, i64) one(name, C128, c128) \
+  vectors(name, I32, i32)
 #define TRUTH_LANES(name, one, vectors) \
-  PLAIN_LANES(name, one, vectors) vectors(name, BOOL, bool)
+  ORDER_LANES(name, one, vectors) vectors(name, BOOL, bool)
 #define WRAPPING_LANES(name, one, vectors) \
   vectors(name, F32, f32) vectors(name, F64, f64) vectors(name, I64, i64) one(name, C128, c128) \
   vectors(name, I32, i32)
@@ -27,17 +30,19 @@
   [BELAY_LANE_##LANE] = {BELAY_ISA_EACH(belay_loop_##name##_##lane)},
 
 // The linker gathers the pointers in the section, for belay_formula_find.
-#define DESCRIBE(lanes, name, arity, parameters, ...)                                    \
-  lanes(name, DECLARE_ONE, DECLARE_VECTORS) const belay_formula belay_formula_##name = { \
-      #name, arity, #parameters, {__VA_ARGS__}, {lanes(name, LIST_ONE, LIST_VECTORS)}};  \
-  static const belay_formula *const listed_##name                                        \
+#define DESCRIBE(lanes, wraps, name, arity, parameters, ...)                                   \
+  lanes(name, DECLARE_ONE, DECLARE_VECTORS) const belay_formula belay_formula_##name = {       \
+      #name, arity, wraps, #parameters, {__VA_ARGS__}, {lanes(name, LIST_ONE, LIST_VECTORS)}}; \
+  static const belay_formula *const listed_##name                                              \
       __attribute__((used, section("belay_formulas"))) = &belay_formula_##name;
 
 #undef BELAY_FORMULA
 #undef BELAY_WRAPPING_FORMULA
+#undef BELAY_ORDER_FORMULA
 #undef BELAY_TRUTH_FORMULA
-#define BELAY_FORMULA(...) DESCRIBE(PLAIN_LANES, __VA_ARGS__)
-#define BELAY_WRAPPING_FORMULA(...) DESCRIBE(WRAPPING_LANES, __VA_ARGS__)
-#define BELAY_TRUTH_FORMULA(...) DESCRIBE(TRUTH_LANES, __VA_ARGS__)
+#define BELAY_FORMULA(...) DESCRIBE(PLAIN_LANES, false, __VA_ARGS__)
+#define BELAY_WRAPPING_FORMULA(...) DESCRIBE(WRAPPING_LANES, true, __VA_ARGS__)
+#define BELAY_TRUTH_FORMULA(...) DESCRIBE(TRUTH_LANES, false, __VA_ARGS__)
+#define BELAY_ORDER_FORMULA(...) DESCRIBE(ORDER_LANES, false, __VA_ARGS__)
 
 #include BELAY_FORMULAS

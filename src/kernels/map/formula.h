@@ -23,6 +23,7 @@
 #ifndef BELAY_KERNELS_MAP_FORMULA_H_
 #define BELAY_KERNELS_MAP_FORMULA_H_
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/isa.h"
@@ -49,12 +50,17 @@ aclDataType belay_lane_dtype(belay_lane lane);
 
 // Computes `count` dense results. Input k is dense too, unless bit k of `uniform` is set: then it
 // is one value. `out` may be one of the dense inputs.
+//
+// With one of these two in `uniform`, which only the float32 lane's loops for vector instruction
+// sets take, the results and the dense inputs have that type. Single values stay float32.
+enum { BELAY_LOOP_FLOAT16 = 1 << 16, BELAY_LOOP_BF16 = 1 << 17 };
 typedef void belay_formula_loop(int64_t count, void *out, const void *const *inputs,
                                 uint32_t uniform);
 
 typedef struct belay_formula {
   const char *name;
   int arity;
+  bool wraps;                            // it is a BELAY_WRAPPING_FORMULA
   const char *parameters;                // "(T x)"
   const char *bodies[BELAY_LANE_COUNT];  // null for a lane that it lacks, and for the shortcuts
   belay_formula_loop *loops[BELAY_LANE_COUNT][BELAY_ISA_COUNT];
@@ -71,11 +77,16 @@ static inline belay_formula_loop *belay_formula_loop_for(const belay_formula *fo
 #define BELAY_FORMULA(name, arity, parameters, bodies) \
   extern const belay_formula belay_formula_##name;
 
-// A row that uses only C's operators and m_fma, so that the low bits of its result follow from the
-// low bits of its operands. It also gets vectors of double, int64 and int32.
+// A row that uses only C's operators, m_fma and m_fused, so that the low bits of an integer result
+// follow from the low bits of its operands. It also gets vectors of double, int64 and int32.
 #define BELAY_WRAPPING_FORMULA BELAY_FORMULA
 
-// A row that uses only comparisons and m_number, and gives 0 or 1. It also gets vectors of bool.
+// A row that uses only the words of lanes/vector.inc, and that gives the low bits of its int64
+// result on int32 too, if its operands fit. It also gets vectors of int64 and int32.
+#define BELAY_ORDER_FORMULA BELAY_FORMULA
+
+// One of those that uses only comparisons and m_number, and gives 0 or 1. It gets vectors of bool
+// too.
 #define BELAY_TRUTH_FORMULA BELAY_FORMULA
 
 #endif  // BELAY_KERNELS_MAP_FORMULA_H_

@@ -7,6 +7,6 @@ typedef double E;
 #define INTEGER LANE_DROP
 #include "kernels/lanes/vector.inc"
 
-#define BELAY_FORMULAS "kernels/map/wrapping_formulas.h"
+#define BELAY_FORMULAS "kernels/map/marked_formulas.h"
 #define BELAY_ROWS WRAPPING_ROWS
 #include "kernels/map/loops.inc"

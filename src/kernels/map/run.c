@@ -19,6 +19,14 @@ static void convert_rows(const belay_map_step *step, int64_t rows, int64_t colum
   } else if (step->transposes) {
     belay_transpose_block(rows, columns, out->size_bytes, to, out->dense ? columns : out->row, from,
                           in->column);
+  } else if (step->keeps_type && out->column == 1 && in->column == 1 && columns > 1) {
+    const int64_t size = out->size_bytes;
+    belay_move_rows(&(belay_row_copy){.count = rows,
+                                      .size_bytes = columns * size,
+                                      .to = to,
+                                      .to_pitch = (out->dense ? columns : out->row) * size,
+                                      .from = from,
+                                      .from_pitch = (in->dense ? columns : in->row) * size});
   } else if (columns < NARROW && rows > columns) {
     for (int64_t c = 0; c < columns; ++c)
       step->convert(rows, to + c * out->column * out->size_bytes, out->dense ? columns : out->row,

@@ -13,8 +13,13 @@ static belay_map_tiling choose_tiling(const belay_map_schedule *schedule, const 
   for (const belay_view *x = views; x < views + schedule->chain.input_count; ++x)
     if (belay_map_transposes(schedule->rows, belay_map_row_stride(x), belay_map_column_stride(x)))
       return BELAY_MAP_TRANSPOSED;
-  return schedule->columns < SHORT_ROW && schedule->rows > 1 ? BELAY_MAP_SHORT_ROWS
-                                                             : BELAY_MAP_ONE_ROW;
+  // A copy gathers nothing, and moves all its rows in one call.
+  const bool is_copy = schedule->chain.link_count == 1 && !schedule->chain.links->formula;
+  const int64_t row_bytes =
+      schedule->columns * belay_dtype_size(views[schedule->chain.input_count].dtype);
+  const bool is_short =
+      schedule->columns < SHORT_ROW || (is_copy && row_bytes < BELAY_MAP_STRIP_BYTES);
+  return is_short && schedule->rows > 1 ? BELAY_MAP_SHORT_ROWS : BELAY_MAP_ONE_ROW;
 }
 
 static belay_map_route choose_route(const belay_map_schedule *schedule, const belay_view *views) {

@@ -34,12 +34,13 @@ typedef struct belay_map_step {
   belay_convert_fn convert;
   bool single;  // its result is one value for the whole block
   int arity;
-  uint32_t uniform;  // a bit for each input of the loop that is one value
+  uint32_t uniform;  // a bit for each input of the loop that is one value, and its flags
   belay_map_place to;
   belay_map_place from[BELAY_FORMULA_MAX_ARITY];
   belay_map_strides to_strides;  // of a conversion
   belay_map_strides from_strides;
   bool transposes;
+  bool keeps_type;
 } belay_map_step;
 
 // The rows of a block.

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/arith.h"
+#include "kernels/formulas/complex_parts.h"
 #include "kernels/map/schedule.h"
 
 enum {
@@ -9,7 +10,8 @@ enum {
   SINGLE_BYTES = 16,         // of the register for a result that is one value
   MAX_VALUES = BELAY_CHAIN_LINK(BELAY_CHAIN_MAX_LINKS),
   // Each value is gathered, rounded, and converted for each lane, at most once.
-  MAX_STEPS = MAX_VALUES * (BELAY_LANE_COUNT + 2),
+  AS_IT_IS = BELAY_LANE_COUNT,  // in place of a lane, for a loop that reads halves
+  MAX_STEPS = MAX_VALUES * (AS_IT_IS + 3),
 };
 
 // Until registers are given out, places are numbered: the operands, then the result of each step.
@@ -27,7 +29,7 @@ typedef struct compiler {
   int step_count;
   value values[MAX_VALUES];  // by their numbers in the chain
   // The same as a lane's loops take them. One whose size is 0 has not been needed yet.
-  value in_lane[MAX_VALUES][BELAY_LANE_COUNT];
+  value in_lane[MAX_VALUES][AS_IT_IS + 1];
 } compiler;
 
 // ---- Steps
@@ -72,7 +74,8 @@ static value add_conversion(compiler *c, value x, aclDataType dtype) {
                                .arity = 1,
                                .from = {{.base = x.place}},
                                .from_strides = x.strides,
-                               .transposes = dtype == x.dtype && runs_along_rows(c, x)};
+                               .transposes = dtype == x.dtype && runs_along_rows(c, x),
+                               .keeps_type = dtype == x.dtype};
   return add_step(c, step, dtype);
 }
 
@@ -83,40 +86,64 @@ static value converted(compiler *c, value x, aclDataType dtype) {
 }
 
 // A chain's value as a loop of `lane` reads it: in the lane's type, and dense or else single.
-static value argument_in_lane(compiler *c, int number, belay_lane lane) {
+static value argument_in_lane(compiler *c, int number, int lane) {
   value *x = &c->in_lane[number][lane];
   if (x->strides.size_bytes == 0) {
-    *x = converted(c, c->values[number], belay_lane_dtype(lane));
+    *x = c->values[number];
+    if (lane != AS_IT_IS) *x = converted(c, *x, belay_lane_dtype((belay_lane)lane));
     if (!x->single && !x->strides.dense) *x = add_conversion(c, *x, x->dtype);
   }
   return *x;
 }
 
+// Whether each argument has one of the `dtypes`, or where that is allowed is a single value.
+static bool arguments_in(const compiler *c, const belay_link *link, uint64_t dtypes,
+                         bool allows_single) {
+  for (int k = 0; k < link->formula->arity; ++k) {
+    const value *x = &c->values[link->arguments[k]];
+    if (!belay_dtype_in(x->dtype, dtypes) && !(allows_single && x->single)) return false;
+  }
+  return true;
+}
+
 // A shortcut, where the formula has one that gives the same result.
 static belay_lane choose_lane(const compiler *c, const belay_link *link) {
   const belay_formula *formula = link->formula;
+  const uint64_t truths = BELAY_DTYPE(ACL_BOOL);
+  const uint64_t narrow = BELAY_INTEGERS & ~BELAY_DTYPE(ACL_INT64);
   // Narrowing an operand to int32 keeps its low bits, but narrowing it to bool changes its value.
-  bool all_bool = link->dtype == ACL_BOOL;
-  for (int k = 0; k < formula->arity; ++k)
-    all_bool = all_bool && c->values[link->arguments[k]].dtype == ACL_BOOL;
-  if (all_bool && belay_formula_loop_for(formula, BELAY_LANE_BOOL)) return BELAY_LANE_BOOL;
-  if (link->dtype == ACL_INT32 && belay_formula_loop_for(formula, BELAY_LANE_I32))
+  if (link->dtype == ACL_BOOL && arguments_in(c, link, truths, false) &&
+      belay_formula_loop_for(formula, BELAY_LANE_BOOL))
+    return BELAY_LANE_BOOL;
+  if (belay_dtype_in(link->dtype, narrow) && belay_formula_loop_for(formula, BELAY_LANE_I32) &&
+      (formula->wraps || arguments_in(c, link, narrow | truths, false)))
     return BELAY_LANE_I32;
   return belay_lane_of(link->dtype);
 }
 
 static value add_formula(compiler *c, const belay_link *link) {
-  const belay_lane lane = choose_lane(c, link);
-  belay_map_step step = {.loop = belay_formula_loop_for(link->formula, lane),
-                         .single = true,
-                         .arity = link->formula->arity};
+  // Two floats need only be put side by side.
+  const bool pairs = link->formula == &belay_formula_from_parts && link->dtype == ACL_COMPLEX64 &&
+                     arguments_in(c, link, BELAY_DTYPE(ACL_FLOAT), false);
+  const belay_lane lane = pairs ? BELAY_LANE_F32 : choose_lane(c, link);
+  const bool keeps_halves = belay_dtype_in(link->dtype, BELAY_HALVES) &&
+                            belay_isa_current() != BELAY_ISA_SCALAR &&
+                            arguments_in(c, link, BELAY_DTYPE(link->dtype), true);
+  belay_map_step step = {
+      .loop = pairs ? belay_pair_floats : belay_formula_loop_for(link->formula, lane),
+      .single = true,
+      .arity = link->formula->arity};
   for (int k = 0; k < step.arity; ++k) {
-    const value x = argument_in_lane(c, link->arguments[k], lane);
+    const bool stays = keeps_halves && !c->values[link->arguments[k]].single;
+    const value x = argument_in_lane(c, link->arguments[k], stays ? AS_IT_IS : (int)lane);
     step.from[k].base = x.place;
     step.uniform |= (uint32_t)x.single << k;
     step.single = step.single && x.single;
   }
-  return add_step(c, step, belay_lane_dtype(lane));
+  if (!keeps_halves || step.single)
+    return add_step(c, step, pairs ? ACL_COMPLEX64 : belay_lane_dtype(lane));
+  step.uniform |= link->dtype == ACL_BF16 ? BELAY_LOOP_BF16 : BELAY_LOOP_FLOAT16;
+  return add_step(c, step, link->dtype);
 }
 
 // The step that made `result` writes the output itself if it can. Otherwise a copy follows it.

@@ -3,26 +3,27 @@
 #include <math.h>
 #include <string.h>
 
+#include "kernels/doubles.h"
+
 static double distance(const double *x, const double *y, int64_t count, double p) {
+  if (p == 1) return BELAY_ISA_SELECT(belay_doubles)->sum_gaps(count, x, y, false);
+  if (p == 2) return sqrt(BELAY_ISA_SELECT(belay_doubles)->sum_gaps(count, x, y, true));
   double total = 0;
-  if (p == 2) {
-    for (int64_t i = 0; i < count; ++i) total += (x[i] - y[i]) * (x[i] - y[i]);
-    return sqrt(total);
-  }
   for (int64_t i = 0; i < count; ++i) {
     const double gap = fabs(x[i] - y[i]);
     if (isinf(p))
       total = gap > total || isnan(gap) ? gap : total;
     else
-      total += p == 1 ? gap : p == 0 ? gap != 0 : pow(gap, p);
+      total += p == 0 ? gap != 0 : pow(gap, p);
   }
-  return p == 0 || p == 1 || isinf(p) ? total : pow(total, 1 / p);
+  return p == 0 || isinf(p) ? total : pow(total, 1 / p);
 }
 
 // The derivative of a distance of `whole` by one of its differences.
 static double slope(double difference, double whole, double p) {
   if (p == 0 || difference == 0) return 0;
   if (p == 2) return difference / whole;
+  if (p == 1) return copysign(1, difference);
   const double share = fabs(difference) / whole;
   return copysign(isinf(p) ? share == 1 : pow(share, p - 1), difference);
 }

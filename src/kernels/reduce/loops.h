@@ -28,6 +28,10 @@ typedef struct belay_reduce_table {
 
   // The position of the first value that equals `*wanted` or is NaN, or else `count`.
   int64_t (*find)(int64_t count, const void *values, const void *wanted);
+
+  // Sets positions[i] to `position` wherever values[i] equals wanted[i] or is NaN.
+  void (*mark)(int64_t width, const void *values, const void *wanted, int64_t position,
+               int64_t *positions);
 } belay_reduce_table;
 
 BELAY_ISA_DECLARE(belay_reduce_table, belay_reduce_f32);

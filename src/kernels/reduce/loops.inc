@@ -110,15 +110,40 @@ static int64_t find(int64_t count, const void *values, const void *wanted) {
   return i;
 }
 
+static void mark(int64_t width, const void *values, const void *wanted, int64_t position,
+                 int64_t *positions) {
+  const E *elements = values, *targets = wanted;
+  for (int64_t i = 0; i < width; i += LANE_WIDTH) {
+    if (i + LANE_WIDTH <= width) {
+      const T x = lane_load(elements + i, LANE_WIDTH);
+      if (!lane_any((x == lane_load(targets + i, LANE_WIDTH)) | m_isnan(x))) continue;
+    }
+    for (int64_t k = i; k < belay_min(i + LANE_WIDTH, width); ++k) {
+      const int64_t is_match = -(int64_t)matches(lane_repeat(elements + k), targets[k]);
+      positions[k] += (position - positions[k]) & is_match;
+    }
+  }
+}
+
 #if LANE_WIDTH == 1
+// Complex numbers have no extremes, so it does not matter that the casts drop their second parts.
+#define loses(reduction, x, extreme)                                 \
+  ((reduction) == BELAY_REDUCE_MAX ? (double)(x) < (double)(extreme) \
+                                   : (double)(x) > (double)(extreme))
+
 LANE_INLINE void scan(belay_reduction reduction, int64_t count, E *values, int64_t *positions,
                       int64_t first, E *state, int64_t *state_position) {
   E result = first ? *state : identity(reduction);
   int64_t position = first ? *state_position : 0;
   for (int64_t i = 0; i < count; ++i) {
-    result = step(reduction, result, values[i]);
-    if (reduction == BELAY_REDUCE_MAX || reduction == BELAY_REDUCE_MIN) {
-      if (matches(values[i], result)) position = first + i;
+    if (reduction != BELAY_REDUCE_MAX && reduction != BELAY_REDUCE_MIN) {
+      result = step(reduction, result, values[i]);
+    } else {
+      // A new extreme is rare, and a branch keeps the next step from waiting on this one.
+      if (BELAY_UNLIKELY(!loses(reduction, values[i], result))) {
+        result = step(reduction, result, values[i]);
+        if (matches(values[i], result)) position = first + i;
+      }
       positions[i] = position;
     }
     values[i] = result;
@@ -154,4 +179,4 @@ LANE_INLINE void scan(belay_reduction reduction, int64_t count, E *values, int64
 
 REDUCTIONS(DEFINE_LOOPS)
 
-const belay_reduce_table TABLE = {{REDUCTIONS(LIST_LOOPS)}, find};
+const belay_reduce_table TABLE = {{REDUCTIONS(LIST_LOOPS)}, find, mark};

@@ -321,9 +321,39 @@ static belay_status locate_range(void *context, int64_t begin, int64_t end) {
   return BELAY_OK;
 }
 
+// For results that are neighbours in memory. It goes through the rows from the last, so that the
+// first occurrence is the one that stays.
+static belay_status locate_abreast(void *context, int64_t begin, int64_t end) {
+  const job *self = context;
+  const belay_view *values = &self->call->inputs[1];
+  const int64_t width = self->kept.dims[self->kept.rank - 1];
+  int64_t *positions = self->call->outputs[0].data;
+  _Alignas(64) double buffer[BLOCK], wanted[BLOCK];
+  for (int64_t count; begin < end; begin += count) {
+    count = belay_min(belay_min(BLOCK, end - begin), width - begin % width);
+    belay_walk kept;
+    walk_axes(&kept, &self->kept, self->kept.rank, begin);
+    belay_converter(self->params->accumulator, values->dtype)(count, wanted, 1,
+                                                              belay_view_at(values, begin), 1);
+    memset(positions + begin, 0, (size_t)count * sizeof *positions);
+    for (int64_t i = self->reduced.count - 1; i >= 0; --i) {
+      const int64_t offset = kept.offsets[0] + i * self->reduced.strides[0];
+      self->table->mark(count, fetch_run(self, offset, count, 1, buffer), wanted, i,
+                        positions + begin);
+    }
+  }
+  return BELAY_OK;
+}
+
 static belay_status run_locate(const belay_call *call) {
   job self;
   job_init(&self, call);
+  enum { FEWEST_ABREAST = 16, PIECE = 256 };
+  const int64_t last = self.kept.rank - 1;
+  if (self.reduced.rank == 1 && self.kept.strides[last] == 1 &&
+      self.kept.dims[last] >= FEWEST_ABREAST)
+    return belay_parallel_for(self.kept.count, belay_round_up(grain_for(self.reduced.count), PIECE),
+                              locate_abreast, &self);
   return belay_parallel_for(self.kept.count, belay_grain(self.reduced.count), locate_range, &self);
 }
 

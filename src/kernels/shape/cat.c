@@ -6,12 +6,14 @@
 #include "kernels/shape/shape.h"
 
 enum { TO, FROM };
+enum { LONGEST_ROW = 1024 };  // beyond which a call for each row costs nothing
 
 typedef struct member_copy {
   belay_runs runs;
   belay_convert_fn convert;
   char *data[2];
   int64_t size_bytes[2];
+  int64_t row_length;
 } member_copy;
 
 static inline void copy_run(void *context, const int64_t *offsets, int64_t count) {
@@ -22,11 +24,26 @@ static inline void copy_run(void *context, const int64_t *offsets, int64_t count
                 belay_runs_step(&copy->runs, FROM));
 }
 
+// The same where an element of the runs is a dense row.
+static inline void copy_rows(void *context, const int64_t *offsets, int64_t count) {
+  const member_copy *copy = context;
+  const int64_t size = copy->size_bytes[TO];
+  belay_move_rows(&(belay_row_copy){.count = count,
+                                    .size_bytes = copy->row_length * size,
+                                    .to = copy->data[TO] + offsets[TO] * size,
+                                    .to_pitch = belay_runs_step(&copy->runs, TO) * size,
+                                    .from = copy->data[FROM] + offsets[FROM] * size,
+                                    .from_pitch = belay_runs_step(&copy->runs, FROM) * size});
+}
+
 static belay_status copy_range(void *context, int64_t begin, int64_t end) {
   const belay_runs *runs = &((const member_copy *)context)->runs;
   // Knowing this, the compiler unrolls the steps from one run to the next.
   if (runs->operand_count != 2) __builtin_unreachable();
-  belay_runs_visit(runs, begin, end, copy_run, context);
+  if (((const member_copy *)context)->row_length > 1)
+    belay_runs_visit(runs, begin, end, copy_rows, context);
+  else
+    belay_runs_visit(runs, begin, end, copy_run, context);
   return BELAY_OK;
 }
 
@@ -46,9 +63,14 @@ static belay_status join(belay_list_desc *list, const belay_view *attributes,
     copy.data[TO] = slice.data;
     copy.data[FROM] = member.data;
     copy.size_bytes[FROM] = belay_dtype_size(attributes[i].dtype);
+    const bool has_rows = copy.runs.rank > 1 && copy.runs.dims[copy.runs.rank - 1] <= LONGEST_ROW &&
+                          attributes[i].dtype == out->dtype &&
+                          belay_runs_step(&copy.runs, TO) == 1 &&
+                          belay_runs_step(&copy.runs, FROM) == 1;
+    copy.row_length = has_rows ? copy.runs.dims[--copy.runs.rank] : 1;
     // Dense runs move a vector at a time, hence the larger grain.
-    BELAY_TRY(belay_parallel_for(belay_dims_product(dims, slice.rank), 4 * belay_grain(1),
-                                 copy_range, &copy));
+    BELAY_TRY(belay_parallel_for(belay_dims_product(copy.runs.dims, copy.runs.rank),
+                                 4 * belay_grain(copy.row_length), copy_range, &copy));
   }
   return BELAY_OK;
 }

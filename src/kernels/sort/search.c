@@ -4,28 +4,53 @@
 #include "kernels/sort/order.h"
 #include "kernels/sort/sort.h"
 
-static belay_status search_range(void *context, int64_t begin, int64_t end) {
-  const belay_call *call = context;
+// Several searches take their steps together and without branches, so that their loads overlap.
+static inline __attribute__((always_inline)) void search_as(aclDataType dtype, int64_t size,
+                                                            const belay_call *call, int64_t begin,
+                                                            int64_t end) {
+  enum { ABREAST = 8 };
   const belay_view *lines = &call->inputs[0], *values = &call->inputs[1];
   const int64_t *sorter = belay_view_present(&call->inputs[2]) ? call->inputs[2].data : NULL;
   const bool is_right = *(const bool *)call->params;
-  const int64_t size = belay_dtype_size(lines->dtype), length = lines->dims[lines->rank - 1];
+  const int64_t length = lines->dims[lines->rank - 1];
   const int64_t per_line = lines->rank == 1 ? values->numel : values->dims[values->rank - 1];
   int64_t *out = call->outputs[0].data;
-  for (int64_t i = begin; i < end; ++i) {
-    const belay_key wanted = belay_key_at(values->dtype, size, values->data, i);
-    const int64_t start = i / per_line * length;
-    int64_t low = 0;
-    for (int64_t high = length; low < high;) {
-      const int64_t middle = low + (high - low) / 2;
-      const belay_key key = belay_key_at(lines->dtype, size, lines->data,
-                                         start + (sorter ? sorter[start + middle] : middle));
-      const bool is_before = is_right ? key <= wanted : key < wanted;
-      low = is_before ? middle + 1 : low;
-      high = is_before ? high : middle;
+  for (int64_t first = begin, count; first < end; first += count) {
+    count = belay_min(belay_min(ABREAST, end - first), per_line - first % per_line);
+    const int64_t start = first / per_line * length;
+    belay_key wanted[ABREAST];
+    int64_t low[ABREAST] = {0}, high[ABREAST];
+    for (int64_t k = 0; k < count; ++k) {
+      wanted[k] = belay_key_at(dtype, size, values->data, first + k);
+      high[k] = length;
     }
-    out[i] = low;
+    for (int64_t most = length; most > 0; most /= 2) {
+      for (int64_t k = 0; k < count; ++k) {
+        // A search that has ended looks at any element, and stays where it is.
+        const int64_t middle = (low[k] + high[k]) >> 1, at = belay_min(middle, length - 1);
+        const belay_key key =
+            belay_key_at(dtype, size, lines->data, start + (sorter ? sorter[start + at] : at));
+        const int64_t is_before =
+            -(int64_t)((low[k] < high[k]) & ((key < wanted[k]) | (is_right & (key == wanted[k]))));
+        low[k] += (middle + 1 - low[k]) & is_before;
+        high[k] = middle + ((high[k] - middle) & is_before);
+      }
+    }
+    for (int64_t k = 0; k < count; ++k) out[first + k] = low[k];
   }
+}
+
+static belay_status search_range(void *context, int64_t begin, int64_t end) {
+  const belay_call *call = context;
+  const aclDataType dtype = call->inputs[0].dtype;
+  if (dtype == ACL_FLOAT)
+    search_as(ACL_FLOAT, 4, call, begin, end);
+  else if (dtype == ACL_BF16)
+    search_as(ACL_BF16, 2, call, begin, end);
+  else if (dtype == ACL_INT64)
+    search_as(ACL_INT64, 8, call, begin, end);
+  else
+    search_as(dtype, belay_dtype_size(dtype), call, begin, end);
   return BELAY_OK;
 }
 

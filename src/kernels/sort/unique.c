@@ -1,4 +1,5 @@
 // Distinct elements and slices.
+#include "kernels/convert.h"
 #include "kernels/sort/order.h"
 #include "kernels/sort/sort.h"
 
@@ -34,6 +35,30 @@ static bool are_equal(const slices *self, int64_t a, int64_t b) {
   return true;
 }
 
+// Moves the first slice of each run to the front of `items`, and gives the number of runs. Slices
+// of one element are compared by the keys that the items hold.
+static inline __attribute__((always_inline)) int64_t find_runs(const slices *self, bool by_keys,
+                                                               belay_keyed *items, int64_t *inverse,
+                                                               int64_t *counts) {
+  const uint64_t infinity = belay_infinity_bits(self->x->dtype);
+  int64_t distinct = 0;
+  belay_keyed previous = {0};
+  for (int64_t i = 0, count = self->count, run = 0; i < count; ++i) {
+    const belay_keyed item = items[i];
+    const bool is_new = i == 0 || (by_keys ? item.key != previous.key ||
+                                                 belay_key_exceeds_infinity(infinity, item.key)
+                                           : !are_equal(self, previous.index, item.index));
+    previous = item;
+    if (is_new) {
+      items[distinct++].index = item.index;
+      run = i;
+    }
+    if (inverse) inverse[item.index] = distinct - 1;
+    if (counts) counts[distinct - 1] = i + 1 - run;
+  }
+  return distinct;
+}
+
 static void write_shapes(const belay_call *call, int64_t distinct) {
   const belay_unique_params *params = call->params;
   int64_t *shape = call->outputs[3].data, *counts_shape = call->outputs[4].data;
@@ -50,27 +75,30 @@ static belay_status run_unique(const belay_call *call) {
   int64_t *inverse = belay_view_present(&call->outputs[1]) ? call->outputs[1].data : NULL;
   int64_t *counts = belay_view_present(&call->outputs[2]) ? call->outputs[2].data : NULL;
   belay_keyed *items = call->scratch[0].data;
-  for (int64_t i = 0; i < self.count; ++i) items[i].index = i;
-  if (((const belay_unique_params *)call->params)->sorts) sort_slices(&self, items);
-
-  // The first slice of each run moves to the front of `items`.
-  int64_t distinct = 0;
-  for (int64_t i = 0; i < self.count; ++i) {
-    const int64_t slice = items[i].index;
-    if (distinct == 0 || !are_equal(&self, items[distinct - 1].index, slice)) {
-      if (counts) counts[distinct] = 0;
-      items[distinct++].index = slice;
-    }
-    if (inverse) inverse[slice] = distinct - 1;
-    if (counts) ++counts[distinct - 1];
-  }
+  const bool sorts = ((const belay_unique_params *)call->params)->sorts;
+  const bool by_keys = self.outer == 1 && self.inner == 1;
+  const aclDataType dtype = x->dtype;
+  const void *data = x->data;
+  for (int64_t i = 0; i < self.count; ++i)
+    items[i] = (belay_keyed){by_keys ? belay_key_at(dtype, self.size_bytes, data, i) : 0, i};
+  if (sorts && by_keys) belay_sort_keyed(items, items + self.count, self.count);
+  if (sorts && !by_keys) sort_slices(&self, items);
+  const int64_t distinct = by_keys ? find_runs(&self, true, items, inverse, counts)
+                                   : find_runs(&self, false, items, inverse, counts);
 
   const int64_t run_bytes = self.inner * self.size_bytes;
   char *to = call->outputs[0].data;
-  for (int64_t outer = 0; outer < self.outer; ++outer)
-    for (int64_t i = 0; i < distinct; ++i, to += run_bytes)
-      memcpy(to, (const char *)x->data + (outer * self.count + items[i].index) * run_bytes,
-             (size_t)run_bytes);
+  // The picks are packed where the items were.
+  int64_t *picks = call->scratch[0].data;
+  for (int64_t i = 0; i < distinct; ++i) memcpy(&picks[i], &items[i].index, sizeof *picks);
+  for (int64_t outer = 0; outer < self.outer; ++outer, to += distinct * run_bytes)
+    belay_move_rows(&(belay_row_copy){.count = distinct,
+                                      .size_bytes = run_bytes,
+                                      .to = to,
+                                      .to_pitch = run_bytes,
+                                      .from = (const char *)data + outer * self.count * run_bytes,
+                                      .from_pitch = run_bytes,
+                                      .picks = picks});
   write_shapes(call, distinct);
   return BELAY_OK;
 }

@@ -35,8 +35,9 @@ BELAY_INLINE vi32 vi32_load_u8(const void *from) {
 BELAY_INLINE vf32 vf32_fma(vf32 a, vf32 b, vf32 c) { return _mm512_fmadd_ps(a, b, c); }
 BELAY_INLINE vf32 vf32_max(vf32 a, vf32 b) { return _mm512_max_ps(a, b); }
 BELAY_INLINE vf32 vf32_min(vf32 a, vf32 b) { return _mm512_min_ps(a, b); }
+// Written so, and not as a blend, the compiler joins it to the comparison that made the mask.
 BELAY_INLINE vf32 vf32_select(vi32 mask, vf32 a, vf32 b) {
-  return _mm512_mask_blend_ps(_mm512_movepi32_mask((__m512i)mask), b, a);
+  return (vf32)(((vi32)a & mask) | ((vi32)b & ~mask));
 }
 BELAY_INLINE bool vi32_any(vi32 mask) { return _mm512_movepi32_mask((__m512i)mask) != 0; }
 

@@ -8,6 +8,7 @@
 #include "kernels/formulas/complex_parts.h"
 #include "kernels/formulas/logic.h"
 #include "kernels/formulas/rounding.h"
+#include "kernels/formulas/transcendental.h"
 
 static bool is_complex(aclDataType dtype) { return belay_dtype_in(dtype, BELAY_COMPLEXES); }
 static bool is_half(aclDataType dtype) { return belay_dtype_in(dtype, BELAY_HALVES); }
@@ -165,6 +166,19 @@ belay_status belay_plan_divide(belay_executor *ex, const belay_tensor *a, const 
   if (mode == 0) return belay_plan_map(ex, div, BELAY_TO_FLOAT, out, 2, a, b);
   if (mode == 1) return belay_plan_map(ex, div_trunc, BELAY_SAME_TYPE, out, 2, a, b);
   return belay_plan_map(ex, div_floor, BELAY_SAME_TYPE, out, 2, a, b);
+}
+
+belay_status belay_plan_polar(belay_executor *ex, const belay_tensor *radius,
+                              const belay_tensor *angle, const belay_tensor *out) {
+  if (radius->dtype != ACL_FLOAT || angle->dtype != ACL_FLOAT || out->dtype != ACL_COMPLEX64)
+    return belay_plan_map(ex, polar, BELAY_TO_COMPLEX, out, 2, radius, angle);
+  // Part by part, since only float32 has vectors.
+  const belay_tensor *parts[2];
+  for (int k = 0; k < 2; ++k)
+    parts[k] =
+        belay_map(ex, &belay_formula_mul, ACL_FLOAT, radius,
+                  belay_map(ex, k ? &belay_formula_sin : &belay_formula_cos, ACL_FLOAT, angle));
+  return belay_plan_map(ex, from_parts, BELAY_TO_COMPLEX, out, 2, parts[0], parts[1]);
 }
 
 belay_status belay_plan_power(belay_executor *ex, const belay_tensor *base,

@@ -70,6 +70,9 @@ typedef struct belay_closeness {
 belay_status belay_plan_is_close(belay_executor *ex, const belay_tensor *a, const belay_tensor *b,
                                  belay_closeness closeness, const belay_tensor *out);
 
+belay_status belay_plan_polar(belay_executor *ex, const belay_tensor *radius,
+                              const belay_tensor *angle, const belay_tensor *out);
+
 // `mode` is 0 for true division, 1 to round towards zero and 2 to round down.
 belay_status belay_plan_divide(belay_executor *ex, const belay_tensor *a, const belay_tensor *b,
                                int64_t mode, const belay_tensor *out);

@@ -173,7 +173,13 @@ belay_status belay_indexed_update(belay_executor *ex, const belay_tensor *self,
                                   belay_combine combine, const belay_tensor *out) {
   const belay_tensor *table = out == self ? out : belay_output_view(ex, out, self, &self->shape);
   BELAY_TRY(belay_executor_status(ex));
-  if (out != self) BELAY_TRY(belay_indexed_check(ex, indexing));
+  belay_indexing checked;
+  if (out != self) {
+    BELAY_TRY(belay_indexed_check(ex, indexing));
+    checked = *indexing;
+    checked.params.is_checked = true;
+    indexing = &checked;
+  }
   const aclDataType wide = belay_combine_dtype(combine, self->dtype);
   if (wide != self->dtype) {
     if (belay_shape_numel(&indexing->shape) > belay_tensor_numel(self) / 4)

@@ -132,6 +132,8 @@ const belay_tensor *belay_reduce_prod(belay_executor *ex, const belay_tensor *x,
 
 const belay_tensor *belay_reduce_nansum(belay_executor *ex, const belay_tensor *x, uint32_t dims,
                                         bool keepdim, aclDataType dtype) {
+  if (x && belay_dtype_in(x->dtype, BELAY_FLOATS) && belay_dtype_in(dtype, BELAY_FLOATS))
+    return accumulate(ex, BELAY_REDUCE_SUM_OF_NUMBERS, x, dims, keepdim, dtype);
   if (x && belay_dtype_in(x->dtype, BELAY_FLOATS | BELAY_COMPLEXES))
     x = belay_map(ex, &belay_formula_where, x->dtype,
                   belay_map(ex, &belay_formula_is_nan, x->dtype, x), belay_real(ex, 0), x);

@@ -196,3 +196,17 @@ def test_faults_name_the_value():
             aclnn.EmbeddingBag(x, *args, *outputs)
     with fails("uint8"):
         aclnn.Index(x, [torch.ones(3, dtype=torch.uint8)], torch.empty(3, 4))
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int64], ids=str)
+def test_sizes_that_are_moved_by_rows_and_strips(dtype):
+    x = rand(2, 301, 515, dtype=dtype)
+    compare(torch.gather, x, 1, picks(301, 2, 199, 515))
+    compare(torch.gather, x, 2, picks(515, 2, 9, 300))
+    compare(torch.scatter, x, 2, torch.rand(2, 9, 515).argsort(2), x.flip(1))
+    compare(torch.index_select, x, 1, picks(301, 300))
+    compare(torch.index_select, x, 2, torch.tensor([7, 514, *range(3, 500), 0]))
+    compare(lambda x, i: x[:, :, i], x, torch.tensor([-1, *range(-40, -3), 2]))
+    compare(lambda x: torch.cat([x[..., 33:70], x[..., :3]], 2), x)
+    compare(functional.pad, x[None], (3, 5, 2, 1), "replicate")
+    compare(torch.argmax, x, 1)

@@ -1,0 +1,5 @@
+// The files that have rows of other kinds than BELAY_FORMULA.
+#include "kernels/formulas/arithmetic.h"
+#include "kernels/formulas/bitwise.h"
+#include "kernels/formulas/index.h"
+#include "kernels/formulas/logic.h"
