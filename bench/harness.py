@@ -54,6 +54,8 @@ class Row:
     turn_s: float = 0.06
     # For programs that take their own turns: gives the first sides' figures, for a thread count.
     measure: Callable[[int], Sequence[list[float]]] | None = None
+    # For a row that stands for many cases: gives its results, in the form of Harness.run.
+    results: Callable[["Harness"], list[dict[str, Any]]] | None = None
 
     @property
     def sides(self) -> list[Side]:
@@ -136,6 +138,8 @@ class Harness:
 
     def run(self, row: Row) -> list[dict[str, Any]]:
         """The row's results as they go into the JSON file, one for each target."""
+        if row.results:
+            return row.results(self)
         ours, *rest = self.figures(row)
         theirs = iter(rest)
         results = []

@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bench import llama
+from bench import llama, sweep
 from bench.cases import native, survey
 from bench.harness import Row, Side, Target
 from tests.clients.llama import client
@@ -413,8 +413,14 @@ def attending() -> Iterator[Row]:
 
 def others() -> Iterator[Row]:
     for name in survey.CASES:
-        row = against_pytorch(name, "calls/ms", 1e6, None, "operators.surveyed", name)
+        row = against_pytorch(name, "calls/ms", 1e6, 1, "operators.surveyed", name)
         yield replace(row, rounds=5, turn_s=0.015)
+
+
+def swept() -> Iterator[Row]:
+    ours = belay("sweep.times_us", None, BELAY_FUSE_LAUNCHES="0")
+    results = functools.partial(sweep.run, {"npu": ours.env, "cpu": ON_CPU})
+    yield Row("every operator with a CPU twin", "us", ours, (), results=results)
 
 
 def groups(threads: int, isa: str) -> dict[str, Iterator[Row]]:
@@ -435,4 +441,5 @@ def groups(threads: int, isa: str) -> dict[str, Iterator[Row]]:
         "At ten times the size": growth(),
         "Ascend C kernels": ascend_c(),
         "Other operators": others(),
+        "The sweep": swept(),
     }

@@ -1,4 +1,4 @@
-"""Operators that have no target, at sizes that stay in the caches.
+"""Common operators, timed as a program calls them, at sizes that stay in the caches.
 
 Each entry takes the module `torch`, so that listing them needs no import, and gives a function and
 its arguments. Tensors among those are then moved to the device.
