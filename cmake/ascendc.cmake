@@ -49,7 +49,11 @@ belay_toolkit_entry(share/cmake/ASC/ASCConfig.cmake projects)
 foreach(library tiling_api register platform ascendalog c_sec exe_graph graph_base)
   belay_toolkit_file(lib64/lib${library}.a "INPUT(-lbelay)\n")
 endforeach()
-# Scripts also look for the libraries under the name of the machine.
+# Scripts also look for the headers and libraries under the name of the machine.
+set(machine_folder ${PROJECT_BINARY_DIR}/${CMAKE_SYSTEM_PROCESSOR}-linux)
+file(MAKE_DIRECTORY ${machine_folder})
+file(CREATE_LINK ../include ${machine_folder}/include SYMBOLIC)
+install(DIRECTORY ${machine_folder} DESTINATION . PATTERN lib64 EXCLUDE)
 foreach(library ascendcl nnopbase opapi acl_op_compiler belay)
   belay_toolkit_file(${CMAKE_SYSTEM_PROCESSOR}-linux/lib64/lib${library}.a
                      "INPUT(../../lib64/lib${library}.so)\n")

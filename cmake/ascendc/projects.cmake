@@ -7,14 +7,15 @@ set(BELAY_ASCENDC_COMMON "${CMAKE_CURRENT_LIST_DIR}/common.cmake" CACHE INTERNAL
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.20)
 
-# belay_add_operator_project(<name> <folder>... [INSTALLER] [OPTIONS <compiler option>...]
+# belay_add_operator_project(<name> <folder>... [INSTALLER] [STATIC] [OPTIONS <compiler option>...]
 #                            [HOST <file>...] [KERNELS <operator>=<file>...])
 #
 # Builds each folder's op_host/ and op_kernel/ into the folder <name> in the current binary folder,
 # which ASCEND_CUSTOM_OPP_PATH can name. Programs link the target <name>. Installing puts the same
-# under opp/vendors. INSTALLER also writes custom_opp_<system>_<machine>.run.
+# under opp/vendors. INSTALLER also writes custom_opp_<system>_<machine>.run. STATIC also writes
+# op_api/lib/lib<name>.a, and a CMake package <name> with <name>::static and <name>::shared.
 function(belay_add_operator_project name)
-  cmake_parse_arguments(PARSE_ARGV 1 project "INSTALLER" "" "OPTIONS;HOST;KERNELS")
+  cmake_parse_arguments(PARSE_ARGV 1 project "INSTALLER;STATIC" "" "OPTIONS;HOST;KERNELS")
   include("${BELAY_ASCENDC_COMMON}")
   belay_ascendc_options(options)
   set(tool "${BELAY_ASCENDC_ROOT}/bin/belay-ascendc")
@@ -29,7 +30,8 @@ function(belay_add_operator_project name)
   # Which objects there are depends on the definitions, so the tool decides what is out of date.
   add_custom_target(${name}_package ALL
     COMMAND "${tool}" build ${project_UNPARSED_ARGUMENTS} ${project_HOST} ${project_KERNELS}
-            "--output=${package}" "--work=${package}.ascendc" -- ${options} ${project_OPTIONS}
+            $<$<BOOL:${project_STATIC}>:--static> "--output=${package}" "--work=${package}.ascendc"
+            -- ${options} ${project_OPTIONS}
     ${pack}
     BYPRODUCTS "${library}"
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"

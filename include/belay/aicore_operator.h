@@ -4,7 +4,7 @@
 #define BELAY_AICORE_OPERATOR_H_
 
 #include "aicore_launch.h"
-#include "launcher.h"
+#include "operator.h"
 
 BELAY_BEGIN_C
 
@@ -73,14 +73,6 @@ typedef struct belay_core_operator {
 BELAY_API belay_status belay_core_operator_plan(const belay_core_operator *op,
                                                 belay_executor *executor,
                                                 const belay_value *values);
-
-// Makes it the operator type of its name, for INFER_SHAPE and ADD_TO_LAUNCHER_LIST_AICORE.
-BELAY_API belay_status belay_core_operator_register(const belay_core_operator *op,
-                                                    belay_infer_shape_fn infer_shape);
-
-// What that `infer_shape` does.
-BELAY_API belay_status belay_core_operator_infer_shape(const belay_core_operator *op,
-                                                       const belay_op_args *args);
 
 BELAY_END_C
 

@@ -279,6 +279,12 @@ static belay_value convert(belay_executor *ex, const belay_param *param, term t)
   }
 }
 
+belay_value belay_aclop_value(const belay_aclop_call *call, const char *name,
+                              belay_param_kind kind) {
+  return convert(call->ex, &(belay_param){name, .kind = kind},
+                 (term){.attribute = belay_attributes_find(&call->attributes, name)});
+}
+
 // What phase one checks before it calls a plan.
 static belay_status check_tensors(const belay_param *param, const belay_value *value) {
   if (param->kind > BELAY_PARAM_TENSOR_LIST) return BELAY_OK;

@@ -14,7 +14,7 @@ struct belay_aclop_call {
 
   // One for each name of the row, in plain formats. Null if left out, constant or unread.
   const belay_tensor *const *in, *const *out;
-  int64_t input_count;
+  int64_t input_count, output_count;
   const belay_tensor *const *stored;  // the inputs, still in any tiles
 
   belay_bytes attributes;
@@ -29,6 +29,10 @@ int64_t belay_aclop_int(const belay_aclop_call *call, const char *name, int64_t 
 double belay_aclop_real(const belay_aclop_call *call, const char *name, double fallback);
 belay_ints belay_aclop_ints(const belay_aclop_call *call, const char *name);
 bool belay_aclop_text_is(const belay_aclop_call *call, const char *name, const char *text);
+
+// As the argument for a parameter of that kind. It must be set.
+belay_value belay_aclop_value(const belay_aclop_call *call, const char *name,
+                              belay_param_kind kind);
 
 // A list of `count` numbers, as a float64 vector on the host.
 const belay_tensor *belay_aclop_reals(const belay_aclop_call *call, const char *name,

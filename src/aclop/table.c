@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "aclop/call.h"
+#include "aclop/projects.h"
 #include "executor/format.h"
 
 static const belay_aclop_row *const families[] = {
@@ -26,7 +27,7 @@ bool belay_aclop_next_operand(const char **cursor, belay_aclop_operand *out_oper
   const size_t length = strcspn(word, " ");
   *cursor = word + length;
   if (length == 0 || *word == '-') return false;
-  *out_operand = (belay_aclop_operand){.is_optional = word[length - 1] == '?' || *word == '_',
+  *out_operand = (belay_aclop_operand){.is_optional = memchr(word, '?', length) || *word == '_',
                                        .repeats = word[length - 1] == '.',
                                        .is_constant = *word == '#',
                                        .is_image = *word == '@',
@@ -108,9 +109,11 @@ belay_status belay_aclop_find(const char *type, const belay_bytes *attributes,
     }
   }
   if (first) return refuse(first, last, attributes);
+  BELAY_TRY(belay_aclop_find_in_projects(type, out_row));
+  if (*out_row) return BELAY_OK;
   return belay_fail((belay_status)ACL_ERROR_OP_NOT_FOUND,
                     "opType is \"%.100s\", which is not among the legacy operators that "
-                    "`belay ops --aclop` lists",
+                    "`belay ops --aclop` lists, nor in an installed operator package",
                     type);
 }
 
@@ -155,6 +158,7 @@ belay_status belay_aclop_plan(belay_executor *ex, const belay_value *values) {
       .in = in,
       .out = out,
       .input_count = inputs.count,
+      .output_count = outputs.count,
       .stored = inputs.items,
       .attributes = {(void *)words.values, .size = (size_t)words.count * sizeof(int64_t)},
       .serial = values[BELAY_ACLOP_SERIAL].tensor};

@@ -42,9 +42,10 @@ typedef struct belay_buffer {
   belay_buffer_state state;
   belay_core_line made, changed;
   uint32_t queue;
-  uint8_t next;       // the buffer behind it in its queue
-  int8_t event;       // that its queue holds for it, or -1
-  belay_clock clock;  // at the last EnQue or FreeTensor
+  uint8_t next;               // the buffer behind it in its queue
+  int8_t event;               // that its queue holds for it, or -1
+  belay_clock clock;          // at the last EnQue or FreeTensor
+  belay_clock written, used;  // for the checker: the last by each pipe, of any of its bytes
 
   // In the first buffer of a queue.
   uint8_t count, cursor, head, tail, enqueued;

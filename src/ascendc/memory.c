@@ -52,7 +52,8 @@ static const char *check_buffer(belay_core *core, belay_core_tensor tensor, cons
         core, (belay_mistake){BELAY_RULE_KERNEL_BUFFER, .fix = "Take it from a queue or a TBuf."},
         "has a %s that was never given a buffer, and so lies on whatever starts UB", name);
   if (tensor.buffer == 0 || tensor.era != core->era) return end;
-  const belay_buffer *buffer = &core->buffers[tensor.buffer];
+  belay_buffer *buffer = &core->buffers[tensor.buffer];
+  belay_order_buffer(core, buffer, is_write);
   const char *verb = is_write ? "writes" : "reads";
   if (buffer->state == BELAY_BUFFER_FREED)
     belay_watch_report(core,

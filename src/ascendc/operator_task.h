@@ -2,7 +2,7 @@
 #ifndef BELAY_ASCENDC_OPERATOR_TASK_H_
 #define BELAY_ASCENDC_OPERATOR_TASK_H_
 
-#include "belay/aicore_operator.h"
+#include "belay/aicore_op_type.h"
 
 // Records the kernel for `combination` as `tiled` says. There is one entry of `inputs` and of
 // `outputs` for each port.

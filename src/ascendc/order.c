@@ -64,6 +64,21 @@ void belay_order_pipes(belay_core *core, belay_core_pipe from, belay_core_pipe t
   belay_order_acquire(core, to, &clock);
 }
 
+// A chip's compiler cannot tell where in a buffer an index will fall. So the scalar unit waits for
+// an instruction that is in conflict with it anywhere in the buffer.
+void belay_order_buffer(belay_core *core, belay_buffer *buffer, bool is_write) {
+  const belay_core_pipe own = core->pipe;
+  if (own != BELAY_PIPE_S) {
+    buffer->used.ended[own] = core->issued.ended[own];
+    if (is_write) buffer->written.ended[own] = core->issued.ended[own];
+    return;
+  }
+  if (core->run->kernel->lacks_auto_sync) return;
+  const belay_clock *earlier = is_write ? &buffer->used : &buffer->written;
+  for (belay_core_pipe pipe = 0; pipe < (belay_core_pipe)CORE_PIPES; ++pipe)
+    if (earlier->ended[pipe] > core->known[own].ended[pipe]) belay_order_pipes(core, pipe, own);
+}
+
 // ---- Races
 
 static bool precedes_on_other_core(const belay_core *core, stamp earlier) {

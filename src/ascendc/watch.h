@@ -56,6 +56,7 @@ void belay_clock_join(belay_clock *clock, const belay_clock *other);
 // Reports each earlier access that these bytes race with, and remembers this one.
 void belay_order_access(belay_core *core, belay_core_memory memory, const char *name,
                         const char *address, int64_t size_bytes, bool is_write);
+void belay_order_buffer(belay_core *core, belay_buffer *buffer, bool is_write);
 void belay_order_free_page(void *page);
 
 // ---- Junk (junk.c). All do nothing with no watch, and take addresses in local memory.

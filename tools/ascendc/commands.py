@@ -20,6 +20,7 @@ def _project_tool(root: Path, arguments: list[str]) -> None:
     build.add_argument("--host", type=Path, action="append", default=[], help="a host source")
     build.add_argument("--kernel", action="append", default=[], metavar="OPERATOR=FILE")
     build.add_argument("--keep-going", action="store_true", help="leave out kernels that fail")
+    build.add_argument("--static", action="store_true", help="add a static library, for CMake")
     pack = commands.add_parser("pack", help="make an installer of a built package")
     pack.add_argument("package", type=Path)
     pack.add_argument("folder", type=Path)
@@ -33,7 +34,9 @@ def _project_tool(root: Path, arguments: list[str]) -> None:
         named = {name: Path(file) for name, _, file in (k.partition("=") for k in options.kernel)}
         sources = project.Sources.find(options.folders, options.host, named)
         toolchain = Toolchain(root, arguments[end + 1 :])
-        project.build(toolchain, sources, options.work, options.output, options.keep_going)
+        project.build(
+            toolchain, sources, options.work, options.output, options.keep_going, options.static
+        )
     elif options.command == "pack":
         installer.write(options.package, options.folder)
     else:

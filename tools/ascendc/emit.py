@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from .definitions import DTYPES, Attribute, Operator, Port
 
@@ -149,6 +150,7 @@ const belay_core_kernel kernel = {kernel};
 const belay_core_entry entries[] = {{{", ".join(entries)}}};
 const belay_core_operator op = {{"{op.name}", ports, ports + {len(op.inputs)}, attributes, {counts},
     &kernel, entries, belay::project::Tile, belay::project::InferShape}};
+extern "C" BELAY_API const belay_core_operator *const belay_project_{op.name} = &op;
 const belay_status registered = belay_core_operator_register(
     &op, [](const belay_op_args *a) {{ return belay_core_operator_infer_shape(&op, a); }});""")
     if not has_own_api:
@@ -172,6 +174,22 @@ const belay_operator api = {{"aclnn{op.name}", params, {len(arguments)}, 0,
 {export} aclnnStatus aclnn{op.name}({RUN_PARAMETERS}) {{
   return belay_operator_launch(&api, workspace, workspaceSize, executor, stream);
 }}"""
+
+
+def cmake_package(name: str, toolkit: Path) -> str:
+    """What find_package reads, in op_api/lib/cmake/<name>."""
+    text = 'get_filename_component(belay_api "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)\n'
+    for kind, file in (("static", f"lib{name}.a"), ("shared", "libcust_opapi.so")):
+        text += f"""if(NOT TARGET {name}::{kind})
+  add_library({name}::{kind} {kind.upper()} IMPORTED)
+  set_target_properties({name}::{kind} PROPERTIES
+    IMPORTED_LOCATION "${{belay_api}}/lib/{file}"
+    INTERFACE_INCLUDE_DIRECTORIES "${{belay_api}}/include"
+    INTERFACE_LINK_DIRECTORIES [==[{toolkit / "lib64"}]==]
+    INTERFACE_LINK_LIBRARIES "ascendcl;nnopbase;belay;stdc++;m")
+endif()
+"""
+    return text
 
 
 def kernel_prelude(op: Operator) -> str:

@@ -21,7 +21,7 @@ from . import definitions, emit
 from .definitions import Operator, snake_case
 from .driver import description, write_if_changed
 from .source import Kernel, Source, split_list
-from .toolchain import BuildError, Toolchain, run
+from .toolchain import BuildError, Toolchain, combine, run
 
 MAX_TEMPLATE_INSTANCES = 1024
 
@@ -197,8 +197,19 @@ class Builder:
         return self.work / f"{entry}.o"
 
 
+def _archive(toolchain: Toolchain, objects: list[Path], work: Path, lib: Path, name: str) -> None:
+    """It has one member, since nothing refers to the objects that register tiling functions."""
+    member, archive = work / "package.o", lib / f"lib{name}.a"
+    combine(objects, member, lambda symbol, _: symbol.startswith("aclnn"))
+    archive.unlink(missing_ok=True)
+    run("ar", "rcs", archive, member)
+    (lib / "cmake" / name).mkdir(parents=True, exist_ok=True)
+    config = emit.cmake_package(name, toolchain.root)
+    write_if_changed(lib / "cmake" / name / f"{name}-config.cmake", config)
+
+
 def build(
-    toolchain: Toolchain, sources: Sources, work: Path, output: Path, keep_going: bool
+    toolchain: Toolchain, sources: Sources, work: Path, output: Path, keep_going: bool, static: bool
 ) -> None:
     work, api = work.resolve(), output / "op_api"
     for folder in (work, api / "lib", api / "include"):
@@ -249,7 +260,9 @@ def build(
 
     write_if_changed(work / "api.cpp", "\n".join([emit.API_PRELUDE, *code]))
     objects += [builder.compile_host(work / "api.cpp"), *map(builder.object_of, sorted(entries))]
-    write_if_changed(work / "exports.map", "{ global: aclnn*; local: *; };\n")
+    write_if_changed(work / "exports.map", "{ global: aclnn*; belay_project_*; local: *; };\n")
     # Plans and the registry point into it, so it must never be unloaded.
     options = f"-Wl,-z,nodelete,-soname,libcust_opapi.so,--version-script,{work / 'exports.map'}"
     builder.link(objects, api / "lib/libcust_opapi.so", "-shared", options)
+    if static:
+        _archive(toolchain, objects, work, api / "lib", output.resolve().name)

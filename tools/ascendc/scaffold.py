@@ -23,16 +23,37 @@ project(opp CXX)
 
 set(ASCEND_COMPUTE_UNIT {unit} CACHE STRING "The chip to build for")
 find_package(ASC REQUIRED)
-belay_add_operator_project(customize . INSTALLER)
+if(ASCEND_PACK_SHARED_LIBRARY)
+  set(static STATIC)
+endif()
+belay_add_operator_project(${{vendor_name}} . INSTALLER ${{static}})
+add_custom_command(TARGET ${{vendor_name}}_package POST_BUILD
+                   COMMAND ${{CMAKE_COMMAND}} -E copy_directory ${{vendor_name}}/op_api op_api)
+"""
+
+OUTLINE_PRESETS = """{
+  "version": 2,
+  "configurePresets": [
+    {
+      "name": "default",
+      "generator": "Unix Makefiles",
+      "binaryDir": "${sourceDir}/build_out",
+      "cacheVariables": {
+        "CMAKE_BUILD_TYPE": {"type": "STRING", "value": "RelWithDebInfo"},
+        "vendor_name": {"type": "STRING", "value": "customize"},
+        "ASCEND_PACK_SHARED_LIBRARY": {"type": "BOOL", "value": "False"}
+      }
+    }
+  ]
+}
 """
 
 OUTLINE_BUILD = """#!/bin/bash
-# Leaves the installer in build_out.
+# Leaves the installer and op_api in build_out.
 set -e
 cd "$(dirname "$0")"
-cmake -S . -B build_out -DCMAKE_BUILD_TYPE=RelWithDebInfo
+cmake --preset default
 cmake --build build_out
-ln -sfn customize/op_api build_out/op_api
 """
 
 OUTLINE_TILING = """#include "register/tilingdata_base.h"
@@ -142,6 +163,7 @@ def _outline(op: dict[str, Any], unit: str) -> dict[str, str]:
 def from_description(path: Path, chip: str, folder: Path) -> None:
     unit = find_chip(chip)[0]
     files = {"CMakeLists.txt": OUTLINE_CMAKE.format(unit=unit), "build.sh": OUTLINE_BUILD}
+    files["CMakePresets.json"] = OUTLINE_PRESETS
     try:
         described = json.loads(path.read_bytes())
         for op in described if isinstance(described, list) else [described]:

@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 # A pattern for the names of a chip, its name in AddConfig, and its value of __CCE_AICORE__.
@@ -42,6 +42,24 @@ def run(*command: str | Path, text: str | None = None) -> str:
     if result.returncode != 0:
         raise BuildError(f"{Path(command[0]).name} ended with status {result.returncode}")
     return result.stdout
+
+
+def combine(objects: Sequence[Path], output: Path, exports: Callable[[str, str], bool]) -> None:
+    """Links them into one object. `exports` is given each symbol's name, and its kind in nm."""
+    names = output.with_name(f"{output.name}.private")
+    try:
+        run("ld", "-r", "--force-group-allocation", *objects, "-o", output)
+        symbols = [line.split()[:2] for line in run("nm", "-P", output).splitlines()]
+        private = [name for name, kind in symbols if kind in "TWVuDBR" and not exports(name, kind)]
+        names.write_text("".join(f"{name}\n" for name in private or ["-"]))
+        # A unique symbol can become local only by way of weak.
+        run("objcopy", f"--weaken-symbols={names}", output)
+        run("objcopy", f"--localize-symbols={names}", output)
+    except BaseException:
+        output.unlink(missing_ok=True)
+        raise
+    finally:
+        names.unlink(missing_ok=True)
 
 
 def find_chip(name: str) -> tuple[str, int]:
@@ -116,20 +134,9 @@ class Toolchain:
         command.append("-fsanitize=integer-divide-by-zero")  # see division_trap.h
         try:
             run(*command, "-c", "-x", "c++-cpp-output", "-", "-o", draft, text=text)
-            run("ld", "-r", "--force-group-allocation", draft, "-o", output)
-            symbols = [line.split()[:2] for line in run("nm", "-P", output).splitlines()]
             if only_export:
-                private = [
-                    name for name, kind in symbols if kind in "TWVuDBR" and name != only_export
-                ]
+                combine([draft], output, lambda name, _: name == only_export)
             else:
-                private = [name for name, kind in symbols if kind == "W"]
-            draft.write_text("".join(f"{name}\n" for name in private or ["-"]))
-            # A unique symbol can become local only by way of weak.
-            run("objcopy", f"--weaken-symbols={draft}", output)
-            run("objcopy", f"--localize-symbols={draft}", output)
-        except BaseException:
-            output.unlink(missing_ok=True)
-            raise
+                combine([draft], output, lambda _, kind: kind != "W")
         finally:
             draft.unlink(missing_ok=True)

@@ -3,7 +3,7 @@
 #ifndef EXE_GRAPH_RUNTIME_TILING_CONTEXT_H_
 #define EXE_GRAPH_RUNTIME_TILING_CONTEXT_H_
 
-#include "../../belay/aicore_operator.h"
+#include "../../belay/aicore_op_type.h"
 #include "../../graph/types.h"
 
 namespace fe {

@@ -1,4 +1,5 @@
 // Calls aclnnWeighNV2 well and badly, and prints each outcome.
+#include <cstdio>
 #include <vector>
 
 #include "acl/acl.h"
