@@ -586,6 +586,15 @@ ACL_FUNC_VISIBILITY aclError aclrtLaunchKernelWithConfig(aclrtFuncHandle funcHan
                                                          aclrtLaunchKernelCfg *cfg,
                                                          aclrtArgsHandle argsHandle, void *reserve);
 
+// Memory with an uncorrectable error. No call here gives one, but torch-npu's headers need the
+// type.
+#define MAX_MEM_UCE_INFO_ARRAY_SIZE 128
+typedef struct aclrtMemUceInfo {
+  void *addr;
+  size_t len;
+  size_t reserved[14];
+} aclrtMemUceInfo;
+
 #ifdef __cplusplus
 }
 #endif
