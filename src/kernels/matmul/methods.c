@@ -2,6 +2,15 @@
 #include "base/features.h"
 #include "kernels/matmul/blocks.h"
 
+// With narrower ones the arithmetic takes longer, and packing is sooner repaid.
+static bool has_wide_vectors(void) {
+#if defined(__x86_64__)
+  return belay_isa_current() == BELAY_ISA_AVX512;
+#else
+  return false;
+#endif
+}
+
 // These give the most rows for which a thin method is faster than packing `b`, which has `n`
 // columns.
 
@@ -15,7 +24,8 @@ static int64_t few_floats(const belay_matrix *b, int64_t n, int64_t k) {
     const int64_t most = b->fill ? 16 : is_plain && b->row_stride == 1 ? 96 : 40;
     return belay_min(belay_max(k / 8, 4), most);
   }
-  if (is_plain && b->column_stride == 1 && n >= 256) return belay_min(belay_max(k / 2, 4), 64);
+  if (is_plain && b->column_stride == 1 && n >= 256)
+    return belay_min(belay_max(k / 2, 4), has_wide_vectors() ? 64 : 16);
   return b->runs.width >= 16 ? 16 : 4;
 }
 

@@ -336,12 +336,26 @@ static void multiply_block(const belay_quantized *w, const belay_submatrix *bloc
   }
 }
 
+// A small matrix is over before its streams are up to speed, so they start while x is prepared.
+BELAY_INLINE void start_streams(const belay_quantized *w, const belay_submatrix *block) {
+  enum { BYTES = 1024 };
+  const int64_t spacing = gemm_streams_start(block->columns).spacing;
+  for (int64_t j = 0; j < GEMM_STREAMS; ++j) {
+    const int64_t column = block->column + j * spacing;
+    const void *scales = belay_matrix_at(&w->scales, block->row / w->group_size, column);
+    const int64_t first = (column * w->column_stride + block->row) * w->bits / 8;
+    for (int64_t at = 0; at < BYTES / 2; at += BELAY_LINE_BYTES) belay_prefetch(scales, at);
+    for (int64_t at = 0; at < BYTES; at += BELAY_LINE_BYTES) belay_prefetch(w->data, first + at);
+  }
+}
+
 static bool multiply(const belay_quantized *w, const belay_submatrix *block, float *x, float *work,
                      float *sums) {
   if (w->row_stride != 1 || w->runs.width || w->offsets.data || w->column_stride * w->bits % 8 ||
       (w->group_size | block->row | block->rows) % GRANULE) {
     return false;
   }
+  start_streams(w, block);
   prepared_row row;
   row.x = x;
   row.dots_quads = belay_features_current() & BELAY_HAS_BYTE_DOT;

@@ -142,7 +142,7 @@ static belay_status run(const belay_gemm *gemm, const belay_submatrix *block, ge
 static gemm_blocking blocking(const belay_gemm *gemm) {
   enum { MAX_SUMS = VF32_LANES * 2048, LAYER_BYTES = 128 << 10 };
   gemm_blocking limits = gemm_thin_blocking(gemm);
-  if (!is_strided(&gemm->b)) return limits;
+  if (!is_strided(&gemm->b) || gemm->m <= 2) return limits;
   int64_t columns = MAX_SUMS / gemm->m;
   if (!gemm_reads_columns(&gemm->b, gemm->n)) {
     const int64_t bytes = gemm->m <= FEW_ROWS ? 2 * LAYER_BYTES : LAYER_BYTES;

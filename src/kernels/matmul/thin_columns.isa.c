@@ -29,13 +29,10 @@ BELAY_INLINE void add_products(gemm_step step, aclDataType dtype, int rows, cons
                                vf32 sums[ROWS][GEMM_STREAMS]) {
   const int early = rows < GEMM_STREAMS ? rows : 0;
   vf32 columns[GEMM_STREAMS], factors[ROWS];
-  GEMM_UNROLLED(int64_t i = 0; i < early; ++i) {
-    factors[i] = vf32_load(x + i * s->x_stride);
-    VECTOR_SETTLE(factors[i]);
-  }
+  GEMM_UNROLLED(int64_t i = 0; i < early; ++i) { factors[i] = vf32_load(x + i * s->x_stride); }
   GEMM_UNROLLED(int64_t j = 0; j < GEMM_STREAMS; ++j) {
     columns[j] = thin_load(dtype, b + j * s->spacing_bytes, size_bytes);
-    VECTOR_SETTLE(columns[j]);
+    if (!early) VECTOR_SETTLE(columns[j]);  // with sixteen registers, this would spill
     GEMM_UNROLLED(int i = 0; i < early; ++i) {
       sums[i][j] = gemm_multiply_add(step, factors[i], columns[j], sums[i][j]);
     }

@@ -5,6 +5,8 @@
 #include "kernels/matmul/thin.h"
 #include "kernels/matmul/tile.h"
 
+enum { SPREAD_LINES = 4, LINES_AHEAD = 8 };
+
 // Each step of a tile prefetches as many lines as it reads, but moves on only by its share.
 typedef struct lookahead {
   uintptr_t row;
@@ -84,8 +86,54 @@ __attribute__((noinline)) static void layer_f32(layer s) { multiply_layer(ACL_FL
 __attribute__((noinline)) static void layer_f16(layer s) { multiply_layer(ACL_FLOAT16, &s); }
 __attribute__((noinline)) static void layer_bf16(layer s) { multiply_layer(ACL_BF16, &s); }
 
+// ---- One or two rows
+//
+// Multiples of B's rows are added straight to the sums. Each of those has a load instruction of its
+// own: one that steps from row to row misleads the CPU's prefetcher, and costs a third of the
+// speed.
+
+BELAY_INLINE void spread_vector(aclDataType dtype, int lines, const thin_product *t, int64_t p,
+                                int64_t column, int64_t count) {
+  vf32 b[SPREAD_LINES];
+  GEMM_UNROLLED(int64_t q = 0; q < lines; ++q) {
+    const int64_t index = (p + q) * t->b_stride + column;
+    belay_prefetch(t->b, (index + LINES_AHEAD * t->b_stride) * gemm_type_size(dtype));
+    b[q] = vf32_load_as(dtype, t->b, index, count);
+  }
+  for (int64_t i = 0; i < t->rows; ++i) {
+    const float *x = t->x + i * t->x_stride + p;
+    float *to = t->sums + i * t->sums_stride + column;
+    vf32 sum = vf32_splat(x[0]) * b[0];
+    GEMM_UNROLLED(int q = 1; q < lines; ++q) sum = vf32_fma(vf32_splat(x[q]), b[q], sum);
+    vf32_store(to, vf32_load(to) + sum);
+  }
+}
+
+BELAY_INLINE void spread_lines(aclDataType dtype, int lines, const thin_product *t, int64_t p) {
+  int64_t j = 0;
+  for (; j + VF32_LANES <= t->columns; j += VF32_LANES)
+    spread_vector(dtype, lines, t, p, j, VF32_LANES);
+  if (j < t->columns) spread_vector(dtype, lines, t, p, j, t->columns - j);
+}
+
+BELAY_INLINE void spread_rows(aclDataType dtype, const thin_product *t) {
+  int64_t p = 0;
+  for (; p + SPREAD_LINES <= t->depth; p += SPREAD_LINES) spread_lines(dtype, SPREAD_LINES, t, p);
+  for (; p < t->depth; ++p) spread_lines(dtype, 1, t, p);
+}
+
+__attribute__((noinline)) static void spread(aclDataType dtype, thin_product t) {
+  GEMM_FOR_TYPE(dtype, spread_rows, &t);
+}
+
+// ---- The driver
+
 static void multiply(gemm_step step, aclDataType dtype, const thin_product *t) {
   (void)step;
+  if (t->rows <= 2) {
+    spread(dtype, *t);
+    return;
+  }
   const int64_t size = gemm_type_size(dtype);
   layer s = {.rows = t->rows,
              .columns = t->columns,
