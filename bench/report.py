@@ -26,7 +26,7 @@ KINDS = {
     "bf16 products / oneDNN": "^Products.*: bf16.*oneDNN$",
     "int8 products / oneDNN": "^Products: int8",
     "Products of 2 to 64 rows / the lower limit": rf"\d rows.*{LIMIT}",
-    "Matrix-vector / bandwidth": "matrix-vector, .* weights /",
+    "Matrix-vector / bandwidth": "matrix-vector",
     "Attention / PyTorch": "^Attention",
     "Convolutions / oneDNN": "^Convolutional.*oneDNN$",
     "ResNet / ONNX Runtime": "ResNet.*ONNX Runtime$",
