@@ -154,6 +154,7 @@ test-torch-versions: toolkit
 
 ## vllm-ascend's models, server and own tests
 test-vllm: toolkit vllm-env
+	@tools/require.sh torch
 	"$(BUILD)/bin/belay" run -- "$(BELAY_CACHE)/vllm-env/bin/python" -m pytest $(VLLM_TESTS)
 
 ## the Ascend C kernels of llama.cpp and vllm-ascend
