@@ -71,6 +71,7 @@ static belay_status draw_reals(void *context, int64_t begin, int64_t end) {
   const aclDataType dtype = real_dtype(job->out);
   const int64_t size = reals_in_batch(job->out);
   belay_formula_loop *transform = belay_formula_loop_for(formula, belay_lane_of(dtype));
+  const uint32_t uniform = (1U << formula->arity) - (1U << distribution->draw_count);
 
   belay_philox_batch draws[2];
   float narrow[BELAY_COUNT_OF(distribution->parameters)];
@@ -87,7 +88,7 @@ static belay_status draw_reals(void *context, int64_t begin, int64_t end) {
       (dtype == ACL_DOUBLE ? job->kernels->to_doubles : job->kernels->to_floats)(&draws[k]);
     }
     const int64_t count = belay_min(size, job->out->numel - batch * size);
-    transform(count, &draws[0], inputs, UINT32_MAX << distribution->draw_count);
+    transform(count, &draws[0], inputs, uniform);
     store(job->out, batch * size, count, &draws[0], dtype);
   }
   return BELAY_OK;
