@@ -58,7 +58,7 @@ void belay_reduce_ranks(const belay_terms *terms, const void *const *sources, in
   const belay_formula *formula = formulas[terms->op];
   const aclDataType dtype = belay_call_dtype(terms->type);
   belay_lane lane = belay_lane_of(dtype);
-  if (lane == BELAY_LANE_I64 && dtype != ACL_INT64 &&
+  if (belay_dtype_in(dtype, BELAY_INTEGERS) && dtype != ACL_INT64 &&
       belay_formula_loop_for(formula, BELAY_LANE_I32))
     lane = BELAY_LANE_I32;
   const aclDataType wide = belay_lane_dtype(lane);
