@@ -20,9 +20,9 @@ BELAY_INLINE void add_row(bool is_float, int64_t count, double *totals, const vo
   for (; i + LANES <= count; i += LANES) {
     vf64 x;
 #if defined(VECTOR_AVX512)
-    if (is_float) x = _mm512_cvtps_pd(_mm256_loadu_ps(floats + i));
+    if (is_float) x = _mm512_cvtps_pd(_mm256_loadu_ps((const void *)(floats + i)));
 #elif defined(VECTOR_AVX2)
-    if (is_float) x = _mm256_cvtps_pd(_mm_loadu_ps(floats + i));
+    if (is_float) x = _mm256_cvtps_pd(_mm_loadu_ps((const void *)(floats + i)));
 #else
     if (is_float) x = __builtin_convertvector(*(const narrow *)(floats + i), vf64);
 #endif
