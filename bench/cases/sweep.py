@@ -97,7 +97,7 @@ def operand(name: str, device: str, size: str, dtype: str) -> Any:
     return mapped(moved, drawn(size)[name])
 
 
-class BackwardCalls(TorchDispatchMode):
+class BackwardCalls(TorchDispatchMode):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         self.calls: list[Call] = []
@@ -113,7 +113,8 @@ def backward_of(forward: Call, leaves: list[Any]) -> Call:
     result = forward()
     with BackwardCalls() as seen:
         torch.autograd.grad(result, leaves, torch.ones_like(result), allow_unused=True)
-    return seen.calls[-1]
+    last: Call = seen.calls[-1]
+    return last
 
 
 def calls(device: str, case: Case) -> Iterator[tuple[str, str, Call]]:
@@ -128,7 +129,7 @@ def calls(device: str, case: Case) -> Iterator[tuple[str, str, Call]]:
                     scope[name] = mapped(torch.clone, operand(WRITTEN[name], device, size, dtype))
                 elif name in drawn(size):
                     scope[name] = operand(name, device, size, dtype)
-                value = scope.get(name)
+                value: Any = scope.get(name)
                 first = value[0] if isinstance(value, list) else value
                 if torch.is_tensor(first) and first.is_floating_point():
                     floats.append(name)
