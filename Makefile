@@ -153,7 +153,7 @@ test-torch-versions: toolkit
 	"$(BUILD)/bin/belay" run -- tests/clients/torch/versions.sh
 
 ## vllm-ascend's models, server and own tests
-test-vllm: toolkit vllm-env
+test-vllm: vllm-env
 	@tools/require.sh torch
 	"$(BUILD)/bin/belay" run -- "$(BELAY_CACHE)/vllm-env/bin/python" -m pytest $(VLLM_TESTS)
 
@@ -301,8 +301,8 @@ stage: toolkit
 torch-env: toolkit
 	@"$(BUILD)/bin/belay" setup pytorch "$(TORCH)" --requirements tests/clients/torch/requirements.txt
 
-vllm-env:
-	@tests/clients/vllm/setup.sh
+vllm-env: toolkit
+	@"$(BUILD)/bin/belay" setup vllm "$(BELAY_CACHE)/vllm-env"
 
 arm-sysroot:
 	@tools/require.sh arm

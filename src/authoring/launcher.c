@@ -11,7 +11,7 @@
 #include "executor/state.h"
 #include "ops/random/random.h"
 
-enum { DEFAULT_BLOCKS = 40 };  // the vector cores of the default chip
+enum { DEFAULT_BLOCKS = 40 };  // enough to share among the workers
 
 static void destroy_task(void *object) {
   belay_block_task *task = object;
