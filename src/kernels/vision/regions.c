@@ -85,18 +85,39 @@ static bool find_neighbours(const extent *e, int64_t bin, int64_t sample, int64_
   return true;
 }
 
-static void average_samples(const target *t, const extent e[2], const int64_t bin[2]) {
-  int64_t rows[2], columns[2];
-  float down[2], across[2];
-  for (int64_t y = 0; y < e[0].samples; ++y) {
-    if (!find_neighbours(&e[0], bin[0], y, rows, down)) continue;
-    for (int64_t x = 0; x < e[1].samples; ++x) {
-      if (!find_neighbours(&e[1], bin[1], x, columns, across)) continue;
-      for (int i = 0; i < 4; ++i)
-        exchange(t, rows[i / 2] * e[1].size + columns[i % 2],
-                 down[i / 2] * across[i % 2] / (float)(e[0].samples * e[1].samples));
+// What the samples of a bin give each pixel along one axis, so that a fine grid costs no more than
+// the pixels under it.
+typedef struct shares {
+  int count;
+  int64_t pixels[2 * BELAY_REGION_MAX_SAMPLES];
+  float weights[2 * BELAY_REGION_MAX_SAMPLES];
+} shares;
+
+static void share_out(const extent *e, int64_t bin, shares *out) {
+  out->count = 0;
+  int64_t pixels[2];
+  float weights[2];
+  for (int64_t sample = 0; sample < e->samples; ++sample) {
+    if (!find_neighbours(e, bin, sample, pixels, weights)) continue;
+    for (int i = 0; i < 2; ++i) {
+      // Samples move one way, so a pixel that has been met is among the last few.
+      int at = (int)belay_max(out->count - 3, 0);
+      while (at < out->count && out->pixels[at] != pixels[i]) ++at;
+      if (at == out->count) out->weights[out->count++] = 0;
+      out->pixels[at] = pixels[i];
+      out->weights[at] += weights[i] / (float)e->samples;
     }
   }
+}
+
+static void average_samples(const target *t, const extent e[2], const int64_t bin[2]) {
+  shares rows, columns;
+  share_out(&e[0], bin[0], &rows);
+  share_out(&e[1], bin[1], &columns);
+  for (int y = 0; y < rows.count; ++y)
+    for (int x = 0; x < columns.count; ++x)
+      exchange(t, rows.pixels[y] * e[1].size + columns.pixels[x],
+               rows.weights[y] * columns.weights[x]);
 }
 
 static bool has_image(const job *j, const float *region) {
