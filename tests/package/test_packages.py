@@ -28,6 +28,23 @@ torch.testing.assert_close((x.npu() @ x.npu()).sin().cpu(), (x @ x).sin(), atol=
 print(torch.npu.get_device_name(0))
 """
 
+TWO_RANKS = """
+import sys, torch, torch_npu
+from torch import distributed, multiprocessing, nn
+
+def train(rank, store):
+    torch.npu.set_device(rank)
+    distributed.init_process_group("hccl", f"file://{store}", rank=rank, world_size=2)
+    model = nn.parallel.DistributedDataParallel(nn.Linear(4, 1, bias=False).npu())
+    before = model.module.weight.detach().cpu()
+    model(torch.full((1, 4), 1.0 + rank).npu()).sum().backward()
+    torch.optim.SGD(model.parameters(), lr=1).step()
+    torch.testing.assert_close(model.module.weight.detach().cpu(), before - 1.5)
+    distributed.destroy_process_group()
+
+multiprocessing.start_processes(train, (sys.argv[1],), nprocs=2, start_method="fork")
+"""
+
 # CMake then finds no header and no library, as on a machine with only a compiler.
 BARE_MACHINE = {
     "CMAKE_ARGS": "-DCMAKE_FIND_ROOT_PATH=/nonexistent -DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY "
@@ -137,6 +154,22 @@ class PipPackage(AnyPackage):
     def test_torch_npu_computes(self):
         result = run(self.belay, "run", "--", TORCH_PYTHON, "-c", TORCH, cwd="/")
         self.assertEqual(result.stdout, "Ascend910B3\n", result.stderr)
+
+    def test_two_ranks_train(self):
+        program = TORCH_PYTHON, "-c", TWO_RANKS, self.scratch / "store"
+        self.output(self.belay, "run", "--devices=2", "--", *program, cwd="/")
+
+    def test_a_kernel_builds_and_runs(self):
+        script = """belay new operator Sum && cd sum && cmake -B build && cmake --build build
+            belay run --check -- build/test_sum"""
+        said = self.output(*self.launcher, "sh", "-ec", script, cwd=self.scratch)
+        self.assertRegex(said, r"(?m)^0 of \d+ elements are wrong")
+
+    def test_it_has_the_python_modules_and_their_entry_points(self):
+        code = """import acl, belay_setup, belay_vllm; from importlib.metadata import distribution
+print(*(distribution(it).entry_points.names for it in ("belay_pytest", "belay_vllm")))"""
+        said = self.output(*self.launcher, self.python, "-c", code)
+        self.assertEqual(said, "{'belay'} {'belay'}\n")
 
     def test_pip_and_the_module_agree_on_the_version(self):
         shown = self.output(self.python, "-m", "pip", "show", "belay-toolkit")
