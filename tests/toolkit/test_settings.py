@@ -99,8 +99,8 @@ class SettingsTest(InstalledTest):
                 if name in INTERNAL or path.name == "environment.c":
                     continue
                 self.assertEqual(manual.count(f"| `{name}` |"), 1, name)
-                # These are read only by a GPU or a communicator, and have tests of their own.
-                if not {"cuda", "collective"} & set(path.relative_to(SOURCE).parts):
+                # These are read only by a GPU, a communicator or aclop, and have their own tests.
+                if not {"cuda", "collective", "aclop"} & set(path.relative_to(SOURCE).parts):
                     self.assertIn(name, {*WORDS, *PATHS, "BELAY_LAPACK"})
 
     def test_a_wrong_value_is_named_with_the_right_ones(self):

@@ -291,7 +291,7 @@ def in_place_forms():
             yield name
 
 
-@pytest.mark.parametrize("name", in_place_forms())
+@pytest.mark.parametrize("name", list(in_place_forms()))
 def test_an_in_place_form_gives_what_its_operator_gives(name):
     operator = declarations()[name]
     dtype = torch.float32 if "float32" in members_of(operator.block.types[""]) else torch.int32
