@@ -48,6 +48,7 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/suppressions ${PROJECT_BINARY_DIR}/share/
 install(DIRECTORY suppressions/ DESTINATION share/belay)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/python)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python ${PROJECT_BINARY_DIR}/python/site-packages SYMBOLIC)
+# Its entry points are in .egg-info folders, since a wheel drops any .dist-info but its own.
 install(DIRECTORY python/ DESTINATION python/site-packages PATTERN __pycache__ EXCLUDE)
 install(FILES LICENSE README.md packaging/third-party-notices.txt DESTINATION share/doc/belay)
 install(DIRECTORY docs DESTINATION share/doc/belay)
