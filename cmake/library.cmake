@@ -16,6 +16,8 @@ target_link_options(belay PRIVATE
 target_link_options(belay PRIVATE LINKER:-z,nodelete)
 if(BELAY_BUNDLE_LIBRARIES)
   set_target_properties(belay PROPERTIES INSTALL_RPATH "$ORIGIN" BUILD_WITH_INSTALL_RPATH ON)
+  # A DT_RUNPATH would hide the program's DT_RPATH from dlopen, and with it conda's UCX and LAPACK.
+  target_link_options(belay PRIVATE LINKER:--disable-new-dtags)
 endif()
 if(NOT BELAY_SANITIZE)
   target_link_options(belay PRIVATE LINKER:--no-undefined)
