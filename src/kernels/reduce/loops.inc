@@ -116,7 +116,8 @@ static void mark(int64_t width, const void *values, const void *wanted, int64_t 
   for (int64_t i = 0; i < width; i += LANE_WIDTH) {
     if (i + LANE_WIDTH <= width) {
       const T x = lane_load(elements + i, LANE_WIDTH);
-      if (!lane_any((x == lane_load(targets + i, LANE_WIDTH)) | m_isnan(x))) continue;
+      const M is_nan = m_isnan(x);
+      if (!lane_any((x == lane_load(targets + i, LANE_WIDTH)) | is_nan)) continue;
     }
     for (int64_t k = i; k < belay_min(i + LANE_WIDTH, width); ++k) {
       const int64_t is_match = -(int64_t)matches(lane_repeat(elements + k), targets[k]);
