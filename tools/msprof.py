@@ -10,6 +10,7 @@ import argparse
 import csv
 import json
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -186,6 +187,8 @@ def main() -> None:
             export(folder)
         except (OSError, ValueError, KeyError) as error:
             sys.exit(f"msprof: cannot export {folder}: {error}")
+    # torch-npu looks for the tables every 0.1 s, and drops the trace if this ends before it has.
+    time.sleep(1)
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def fields(data, bits, signed=False):
 
 def elements_by_type(data):
     """What the bytes `data` should come back as, for each aclDataType."""
-    plain = {code: t for t, code in ACL_TYPES.items() if t != torch.bfloat16}
+    plain = {code: t for t, code in ACL_TYPES.items() if code < ACL_TYPES[torch.bfloat16]}
     return {
         **{code: torch.from_numpy(data).view(t).numpy() for code, t in plain.items()},
         27: torch.from_numpy(data).view(torch.bfloat16).float().numpy(),
