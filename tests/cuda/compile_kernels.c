@@ -1,6 +1,6 @@
 // Compiles the kernels in BELAY_CUDA_CACHE to machine code for sm_80 and sm_90, which needs no GPU:
-// all, or a seeded share of BELAY_TEST_FRACTION and the first of each file. Fails if a file with a
-// kernel is not among them.
+// all, or the first of each file and a seeded share of BELAY_TEST_FRACTION squared. Fails if a file
+// with a kernel is not among them.
 #include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,13 +29,19 @@ static bool compiles(const char *key, const char *source, int32_t capability) {
   return is_code;
 }
 
+// The formulas and the operators' cases are a share already, but the other tests make thousands.
+static bool is_chosen(void) {
+  const bool is_in_share = test_is_in_share();
+  return is_in_share && test_is_in_share();
+}
+
 // Entries that an earlier version of belay left have another key now.
 static bool visit(const char *key, long *counts) {
   belay_cuda_entry entry;
   if (!belay_cuda_cache_read(key, &entry)) return true;
   const int file = file_of(entry.source);
   bool is_good = true;
-  if (file >= 0 && (counts[file] == 0 || test_is_in_share()) &&
+  if (file >= 0 && (counts[file] == 0 || is_chosen()) &&
       strcmp(belay_cuda_key_of(entry.source, SIMULATED_CAPABILITY).text, key) == 0) {
     ++counts[file];
     is_good = compiles(key, entry.source, 80) && compiles(key, entry.source, 90);
