@@ -19,7 +19,8 @@ case "${1:-}" in
     needs=(git:git clang-format:clang-format run-clang-tidy:clang-tidy shellcheck:shellcheck
       ensurepip.py:python3-venv) ;;
   llama) needs=(pip.py:python3-pip) ;;
-  package) needs=(ensurepip.py:python3-venv dpkg-shlibdeps:dpkg-dev file:file git:git) ;;
+  package)
+    needs=(ensurepip.py:python3-venv dpkg-shlibdeps:dpkg-dev file:file git:git ccache:ccache) ;;
   perfetto) needs=(pip.py:python3-pip node:nodejs) ;;
   test)
     needs=(gdb:gdb dot:graphviz pkg-config:pkg-config mandoc:mandoc libdw.so.1:libdw1

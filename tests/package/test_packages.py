@@ -65,7 +65,7 @@ def install(*command, env=None, **options):
 def bare_build(scratch):
     """pip's folders have random names, which would keep ccache from recognising the sources."""
     env = {"TMPDIR": str(scratch), "CCACHE_BASEDIR": str(scratch), "SKBUILD_BUILD_DIR": "build/pip"}
-    return BARE_MACHINE | env
+    return BARE_MACHINE | env | {"CMAKE_C_COMPILER_LAUNCHER": "ccache"}
 
 
 class AnyPackage:

@@ -13,9 +13,12 @@ part() {
   echo "== $1 took $((SECONDS - start)) s"
 }
 
-for isa in scalar avx2 avx512 neon; do
-  if belay run --isa $isa -- belay info 2>/dev/null | grep -x "isa: *$isa" >/dev/null; then
-    part "operators, $isa" belay run --isa $isa -- "$python" -m pytest -q tests/ops --every-operator
+# A partial run leaves the portable kernels to `make test`, which has a case of every operator.
+isas=(avx2 avx512 neon)
+[ "${BELAY_TEST_FRACTION:-1}" != 1 ] || isas+=(scalar)
+for isa in "${isas[@]}"; do
+  if belay run --isa "$isa" -- belay info 2>/dev/null | grep -x "isa: *$isa" >/dev/null; then
+    part "operators, $isa" belay run --isa "$isa" -- "$python" -m pytest -q tests/ops --every-operator
   else
     echo "== operators, $isa: skipped, since this machine lacks it"
   fi
