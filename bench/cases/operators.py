@@ -96,6 +96,7 @@ def integer_product(device: str, rows: int, size: int, layout: str) -> Run:
     if layout == "Z":
         torch.npu.config.allow_internal_format = True
         b = torch.ops.npu.npu_format_cast(b, 29)
+        torch.npu.config.allow_internal_format = False  # later rows share the process
     scale, function = values(device, size), torch.ops.npu.npu_quant_matmul
     return looped(device, lambda: function(a, b, scale, output_dtype=3))  # int32
 
