@@ -143,5 +143,10 @@ static belay_status run_margin(const belay_call *call) {
                             (void *)call);
 }
 
-const belay_kernel belay_kernel_multilabel_margin_loss = {.name = "multilabel_margin_loss",
-                                                          .run = run_margin};
+// At most, when every class is a target.
+static double margin_flops(const belay_call *call) {
+  return 3.0 * (double)call->inputs[0].numel * (double)call->inputs[0].dims[1];
+}
+
+const belay_kernel belay_kernel_multilabel_margin_loss = {
+    .name = "multilabel_margin_loss", .run = run_margin, .flops = margin_flops};

@@ -49,4 +49,10 @@ static belay_status run(const belay_call *call) {
   return belay_parallel_for(call->inputs[0].dims[0], 1, run_lines, (void *)call);
 }
 
-const belay_kernel belay_kernel_suppress = {.name = "suppress", .run = run};
+// At most, when no box suppresses another.
+static double flops(const belay_call *call) {
+  const double each = call->inputs[0].dims[2] == 5 ? 400 : 20;
+  return each * (double)call->inputs[0].dims[1] * (double)call->outputs[0].numel / 2;
+}
+
+const belay_kernel belay_kernel_suppress = {.name = "suppress", .run = run, .flops = flops};

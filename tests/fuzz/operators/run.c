@@ -23,6 +23,7 @@ enum {
   // Larger calls go through phase one alone.
   MOST_ELEMENTS = 1 << 17,
   MOST_WORKSPACE_BYTES = 16 << 20,
+  MOST_FLOPS = 1 << 29,
   MOST_CPU_SECONDS = 20,
   MOST_WALL_SECONDS = 300,
 };
@@ -126,6 +127,10 @@ static void note_failure(const trial *t, const char *author, int status, bool is
   (void)snprintf(t->result->message, sizeof t->result->message, "%s", message);
 }
 
+static const belay_program *program_of(const trial *t) {
+  return &((belay_executor *)t->executor)->state->plan->program;
+}
+
 static void check_staging(const belay_operator *op, const belay_program *program) {
   for (int32_t i = 0; i < program->task_count && !op->staged; ++i)
     if (!belay_cuda_lowering_of(program->tasks[i].kernel))
@@ -144,7 +149,7 @@ static bool prepare(trial *t) {
   const belay_status status =
       belay_operator_prepare(op, t->operands.arguments, &t->workspace_size, &t->executor);
   if (status == BELAY_OK) {
-    check_staging(op, &((belay_executor *)t->executor)->state->plan->program);
+    check_staging(op, program_of(t));
     return true;
   }
   t->result->lacks_library = status == BELAY_KERNEL_NOT_FOUND;
@@ -252,8 +257,9 @@ static fuzz_outcome judge(trial *t) {
     FUZZ_MUST(aclrtSynchronizeStream(stream));
     return FUZZ_REFUSED;
   }
+  const double flops = program_of(t)->flops;
   FUZZ_MUST(aclDestroyAclOpExecutor(t->executor));
-  if (t->operands.elements > MOST_ELEMENTS) return FUZZ_PLANNED;
+  if (t->operands.elements > MOST_ELEMENTS || flops > MOST_FLOPS) return FUZZ_PLANNED;
   if (t->workspace_size > MOST_WORKSPACE_BYTES) {
     // No operator needs more than an entry for each pair of elements, or for each of the broadcast.
     const double entries =
