@@ -16,8 +16,10 @@ static float x[COUNT], y[COUNT], results[COUNT];
 // The edges of SLEEF's domains and of our own ranges, then any bits, then the range that models
 // use.
 static void fill(float *values) {
-  static const float edges[] = {0,     1,     4,     10,     88.4F,   88.6F,    89.4F,   89.5F,
-                                1e19F, 2e19F, 2e38F, 1e-40F, FLT_MAX, INFINITY, FLT_MIN, NAN};
+  static const float edges[] = {0,       1,        4,       10,       88.4F,       88.6F,
+                                89.4F,   89.5F,    1e19F,   2e19F,    2e38F,       1e-40F,
+                                FLT_MAX, INFINITY, FLT_MIN, NAN,      0.5F,        2,
+                                3,       10.05F,   0x1p30F, 16777215, (float)M_PI, (float)M_PI_2};
   for (size_t i = 0; i < COUNT; ++i) {
     const uint32_t bits = (uint32_t)test_random();
     if (i < 2 * BELAY_COUNT_OF(edges))
@@ -68,8 +70,10 @@ static void unary_functions_keep_their_bounds(void **state) {
       {&belay_formula_log, log, 1},         {&belay_formula_log1p, log1p, 1},
       {&belay_formula_sin, sin, 1},         {&belay_formula_cos, cos, 1},
       {&belay_formula_sinh, sinh, 2},       {&belay_formula_cosh, cosh, 2},
-      {&belay_formula_asinh, asinh, 2},     {&belay_formula_acosh, acosh, 2},
-      {&belay_formula_atanh, atanh, 2},     {&belay_formula_erfinv, erfinv, 3},
+      {&belay_formula_log2, log2, 1},       {&belay_formula_log10, log10, 2},
+      {&belay_formula_erfc, erfc, 3},       {&belay_formula_asinh, asinh, 2},
+      {&belay_formula_acosh, acosh, 2},     {&belay_formula_atanh, atanh, 2},
+      {&belay_formula_erfinv, erfinv, 3},
   };
   fill(x);
   for (int i = 1; i < 200; ++i) x[COUNT - i] = 1 - (float)(i * i * i) * 0x1p-24F;
@@ -106,9 +110,29 @@ static void fmod_is_exact_for_every_ratio(void **state) {
       fail_msg("fmod(%a, %a) is %a", x[i], y[i], results[i]);
 }
 
+// Every pair of the edges, and then whole exponents, which a negative base allows.
+static void powers_keep_their_bound(void **state) {
+  (void)state;
+  enum { EDGES = 48 };
+  fill(x);
+  fill(y);
+  for (int i = 0; i < EDGES * EDGES; ++i) {
+    x[EDGES + i] = x[i / EDGES];
+    y[EDGES + i] = y[i % EDGES];
+  }
+  for (int i = COUNT / 4; i < COUNT; i += 3) y[i] = rintf(y[COUNT - 1 - i % 999]);
+  apply(&belay_formula_pow);
+  for (int i = 0; i < COUNT; ++i) {
+    const double exact = pow((double)x[i], (double)y[i]);
+    if (ulps(results[i], exact) > 1)
+      fail_msg("pow(%a, %a) is %a, not %a", x[i], y[i], results[i], exact);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest cases[] = {
       cmocka_unit_test(unary_functions_keep_their_bounds),
+      cmocka_unit_test(powers_keep_their_bound),
       cmocka_unit_test(gelu_keeps_its_bound),
       cmocka_unit_test(fmod_is_exact_for_every_ratio),
   };

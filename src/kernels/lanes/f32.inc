@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "kernels/lanes/lane.h"
-#include "kernels/vector/math.h"
+#include "kernels/vector/wide_math.h"
 
 typedef float E;
 typedef vf32 T;

@@ -1,10 +1,8 @@
 #include "kernels/random/philox.h"
-#include "kernels/vector/vector.h"
-
-typedef uint64_t vu64 __attribute__((vector_size(sizeof(vf32))));
+#include "kernels/vector/doubles.h"
 
 // A round waits for its multiplications, so several vectors go through the rounds side by side.
-enum { LANES = VF32_LANES / 2, VECTORS = 2 };
+enum { LANES = VF64_LANES, VECTORS = 2 };
 
 BELAY_INLINE vu64 multiply_low(vu64 x, uint32_t factor) {
 #if defined(VECTOR_AVX512)

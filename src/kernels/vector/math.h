@@ -1,6 +1,6 @@
 // Transcendental functions on vf32, right for every argument. Those that are hot in models are
-// inline. The others come from SLEEF, with its stated bound in tenths of an ulp, or in portable C
-// from the C library.
+// inline, here or in wide_math.h. The others come from SLEEF, with its stated bound in tenths of an
+// ulp, or in portable C from the C library.
 #ifndef BELAY_KERNELS_VECTOR_MATH_H_
 #define BELAY_KERNELS_VECTOR_MATH_H_
 
@@ -47,35 +47,23 @@
 // If one lane is 125 or more, SLEEF reduces all of them another way, which can change a last bit.
 // Small lanes are kept out of that, so that no result depends on its neighbours.
 #if defined(VF32_SLEEF)
-#define VF32_PERIODIC(name)                                                                  \
-  static inline vf32 vf32_##name(vf32 x) {                                                   \
-    const vi32 is_small = vf32_abs(x) < 125.0F;                                              \
-    const vf32 result = VF32_SLEEF(name, u10)(x);                                            \
-    if (!vi32_any(~is_small) || !vi32_any(is_small)) return result;                          \
-    return vf32_select(is_small, VF32_SLEEF(name, u10)(vf32_select(is_small, x, (vf32){0})), \
-                       result);                                                              \
-  }
+static inline vf32 vf32_tan(vf32 x) {
+  const vi32 is_small = vf32_abs(x) < 125.0F;
+  const vf32 result = VF32_SLEEF(tan, u10)(x);
+  if (!vi32_any(~is_small) || !vi32_any(is_small)) return result;
+  return vf32_select(is_small, VF32_SLEEF(tan, u10)(vf32_select(is_small, x, (vf32){0})), result);
+}
 #else
-#define VF32_PERIODIC(name) VF32_UNARY(name, u10, VF32_NOWHERE)
+VF32_UNARY(tan, u10, VF32_NOWHERE)
 #endif
 
 VF32_UNARY(exp2, u10, VF32_NOWHERE)
-VF32_UNARY(expm1, u10, VF32_NOWHERE)
-VF32_UNARY(log2, u10, VF32_NOWHERE)
-VF32_UNARY(log10, u10, VF32_NOWHERE)
-VF32_PERIODIC(sin)
-VF32_PERIODIC(cos)
-VF32_PERIODIC(tan)
 VF32_UNARY(asin, u10, VF32_NOWHERE)
 VF32_UNARY(acos, u10, VF32_NOWHERE)
 VF32_UNARY(atan, u10, VF32_NOWHERE)
 VF32_UNARY(atanh, u10, VF32_NOWHERE)
-VF32_UNARY(erfc, u15, VF32_NOWHERE)
-VF32_UNARY(sinh, u10, vf32_abs(x) > 88.5F)
-VF32_UNARY(cosh, u10, vf32_abs(x) > 88.5F)
 VF32_UNARY(asinh, u10, vf32_abs(x) > 1.8e19F)
 VF32_UNARY(acosh, u10, vf32_abs(x) > 1.8e19F)
-VF32_BINARY(pow, u10, VF32_NOWHERE)
 VF32_BINARY(atan2, u10, VF32_NOWHERE)
 VF32_BINARY(hypot, u05, VF32_NOWHERE)
 VF32_BINARY(fmod, , vf32_abs(x) > vf32_min(vf32_abs(y), vf32_splat(1)) * 1e30F)

@@ -153,7 +153,11 @@ BELAY_INLINE vf32 vf32_power_of_two(vi32 n) { return (vf32)(((vu32)n + 127) << 2
 BELAY_INLINE vf32 vf32_exp(vf32 x) {
   vi32 n;
   const vf32 m = vf32_exp_parts(vf32_min(vf32_splat(89), vf32_max(vf32_splat(-104), x)), &n);
+#if defined(VECTOR_AVX512)
+  return _mm512_scalef_ps(m, vf32_from_i32(n));
+#else
   return m * vf32_power_of_two(n >> 1) * vf32_power_of_two(n - (n >> 1));
+#endif
 }
 
 // The same for x <= 0 or NaN, as in softmax, but faster: results below 2^-125 become zero.
