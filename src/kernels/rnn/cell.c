@@ -2,100 +2,10 @@
 
 #include <string.h>
 
-#include "kernels/formulas/arithmetic.h"
 #include "kernels/matmul/matmul.h"
 
-struct belay_cell_step {
-  int64_t size;         // of one plane
-  const float *before;  // the planes of the trace
-  float *after;
-  float *input_part, *hidden_part;  // of the gates, or going backward their gradients
-  const float *grad_h;              // from this step's output
-  float *grad_state;                // from later steps, and then for earlier ones
-};
-
-static void apply(const belay_formula *formula, int64_t count, const float *from, float *to) {
-  belay_formula_loop_for(formula, BELAY_LANE_F32)(count, to, (const void *[]){from}, 0);
-}
-
-// The derivatives of the two activations, from their results.
-static float sigmoid_slope(float y) { return y * (1 - y); }
-static float tanh_slope(float y) { return 1 - y * y; }
-
-static void lstm_forward(const belay_cell_step *s) {
-  const int64_t n = s->size;
-  float *h = s->after + BELAY_LSTM_H * n;
-  float *c = s->after + BELAY_LSTM_C * n;
-  float *input = s->after + BELAY_LSTM_INPUT * n;
-  float *forget = s->after + BELAY_LSTM_FORGET * n;
-  float *candidate = s->after + BELAY_LSTM_CANDIDATE * n;
-  float *output = s->after + BELAY_LSTM_OUTPUT * n;
-  float *tanh_c = s->after + BELAY_LSTM_TANH_C * n;
-  for (int64_t i = 0; i < 4 * n; ++i) input[i] = s->input_part[i] + s->hidden_part[i];
-  apply(&belay_formula_sigmoid, 2 * n, input, input);
-  apply(&belay_formula_tanh, n, candidate, candidate);
-  apply(&belay_formula_sigmoid, n, output, output);
-  for (int64_t i = 0; i < n; ++i)
-    c[i] = forget[i] * s->before[BELAY_LSTM_C * n + i] + input[i] * candidate[i];
-  apply(&belay_formula_tanh, n, c, tanh_c);
-  for (int64_t i = 0; i < n; ++i) h[i] = output[i] * tanh_c[i];
-}
-
-static void lstm_backward(const belay_cell_step *s) {
-  const int64_t n = s->size;
-  for (int64_t i = 0; i < n; ++i) {
-    const float input = s->after[BELAY_LSTM_INPUT * n + i];
-    const float forget = s->after[BELAY_LSTM_FORGET * n + i];
-    const float candidate = s->after[BELAY_LSTM_CANDIDATE * n + i];
-    const float output = s->after[BELAY_LSTM_OUTPUT * n + i];
-    const float tanh_c = s->after[BELAY_LSTM_TANH_C * n + i];
-    const float dh = s->grad_state[i] + s->grad_h[i];
-    const float dc = s->grad_state[n + i] + dh * output * tanh_slope(tanh_c);
-    const float gates[] = {dc * candidate * sigmoid_slope(input),
-                           dc * s->before[BELAY_LSTM_C * n + i] * sigmoid_slope(forget),
-                           dc * input * tanh_slope(candidate), dh * tanh_c * sigmoid_slope(output)};
-    for (int64_t g = 0; g < 4; ++g) s->input_part[g * n + i] = s->hidden_part[g * n + i] = gates[g];
-    s->grad_state[i] = 0;
-    s->grad_state[n + i] = dc * forget;
-  }
-}
-
-static void gru_forward(const belay_cell_step *s) {
-  const int64_t n = s->size;
-  float *reset = s->after + BELAY_GRU_RESET * n;
-  float *update = s->after + BELAY_GRU_UPDATE * n;
-  float *candidate = s->after + BELAY_GRU_CANDIDATE * n;
-  for (int64_t i = 0; i < 2 * n; ++i) reset[i] = s->input_part[i] + s->hidden_part[i];
-  apply(&belay_formula_sigmoid, 2 * n, reset, reset);
-  for (int64_t i = 0; i < n; ++i) {
-    s->after[BELAY_GRU_HIDDEN_CANDIDATE * n + i] = s->hidden_part[2 * n + i];
-    candidate[i] = s->input_part[2 * n + i] + reset[i] * s->hidden_part[2 * n + i];
-  }
-  apply(&belay_formula_tanh, n, candidate, candidate);
-  for (int64_t i = 0; i < n; ++i)
-    s->after[i] = candidate[i] + update[i] * (s->before[i] - candidate[i]);
-}
-
-static void gru_backward(const belay_cell_step *s) {
-  const int64_t n = s->size;
-  for (int64_t i = 0; i < n; ++i) {
-    const float reset = s->after[BELAY_GRU_RESET * n + i];
-    const float update = s->after[BELAY_GRU_UPDATE * n + i];
-    const float candidate = s->after[BELAY_GRU_CANDIDATE * n + i];
-    const float dh = s->grad_state[i] + s->grad_h[i];
-    const float dn = dh * (1 - update) * tanh_slope(candidate);
-    s->input_part[i] = s->hidden_part[i] =
-        dn * s->after[BELAY_GRU_HIDDEN_CANDIDATE * n + i] * sigmoid_slope(reset);
-    s->input_part[n + i] = s->hidden_part[n + i] =
-        dh * (s->before[i] - candidate) * sigmoid_slope(update);
-    s->input_part[2 * n + i] = dn;
-    s->hidden_part[2 * n + i] = dn * reset;
-    s->grad_state[i] = dh * update;
-  }
-}
-
-const belay_cell belay_lstm_cell = {2, 4, BELAY_LSTM_PLANES, lstm_forward, lstm_backward};
-const belay_cell belay_gru_cell = {1, 3, BELAY_GRU_PLANES, gru_forward, gru_backward};
+const belay_cell belay_lstm_cell = {2, 4, BELAY_LSTM_PLANES, {BELAY_ISA_EACH(&belay_lstm_steps)}};
+const belay_cell belay_gru_cell = {1, 3, BELAY_GRU_PLANES, {BELAY_ISA_EACH(&belay_gru_steps)}};
 
 // One step of the whole batch.
 typedef struct batch_step {
@@ -133,6 +43,7 @@ static void skip_padding(const belay_cell *cell, const belay_cell_step *s) {
 
 static belay_status step_sequences(void *context, int64_t begin, int64_t end) {
   const batch_step *all = context;
+  const belay_cell_steps *steps = all->cell->steps[belay_isa_current()];
   for (int64_t b = begin; b < end; ++b) {
     belay_cell_step s = all->first;
     s.before += b * all->trace_stride;
@@ -146,7 +57,7 @@ static belay_status step_sequences(void *context, int64_t begin, int64_t end) {
     if (all->is_running && !all->is_running[b])
       skip_padding(all->cell, &s);
     else
-      (s.grad_h ? all->cell->backward : all->cell->forward)(&s);
+      (s.grad_h ? steps->backward : steps->forward)(&s);
   }
   return BELAY_OK;
 }

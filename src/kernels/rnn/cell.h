@@ -7,6 +7,7 @@
 #define BELAY_KERNELS_RNN_CELL_H_
 
 #include "belay/kernel.h"
+#include "kernels/rnn/steps.h"
 
 // The planes of a trace. The state comes first.
 enum {
@@ -28,13 +29,9 @@ enum {
   BELAY_GRU_PLANES
 };
 
-// One step of one sequence.
-typedef struct belay_cell_step belay_cell_step;
-
 typedef struct belay_cell {
   int64_t states, gates, planes;
-  void (*forward)(const belay_cell_step *step);
-  void (*backward)(const belay_cell_step *step);
+  const belay_cell_steps *steps[BELAY_ISA_COUNT];
 } belay_cell;
 
 extern const belay_cell belay_lstm_cell;

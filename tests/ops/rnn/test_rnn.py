@@ -5,7 +5,7 @@ import torch
 from harness import aclnn, assert_close, compare, fails, rand
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-STEPS, BATCH, WIDTH, HIDDEN = 5, 3, 4, 11
+STEPS, BATCH, WIDTH, HIDDEN = 5, 3, 4, 19
 
 
 class Network:
