@@ -6,6 +6,7 @@
 
 #include "base/arith.h"
 #include "belay/dtype.h"
+#include "kernels/sort/floats.h"
 #include "kernels/sort/key.h"
 
 // The bits of a float type's positive infinity, or 0 for any other type.
@@ -58,6 +59,7 @@ typedef struct belay_sort_line {
 static inline __attribute__((always_inline)) void belay_select_first(
     aclDataType dtype, int64_t size_bytes, belay_sort_line from, int64_t count, belay_keyed *items,
     int64_t capacity) {
+  enum { STEPS_BETWEEN_SKIPS = 16 };
   for (int64_t i = 0; i < capacity; ++i)
     items[i] =
         (belay_keyed){belay_key_at(dtype, size_bytes, from.data, i * from.stride) ^ from.flip, i};
@@ -65,9 +67,19 @@ static inline __attribute__((always_inline)) void belay_select_first(
   for (int64_t i = capacity; i < from.length;) {
     const belay_key threshold = items[count - 1].key;
     int64_t held = count;
-    for (; i < from.length && held < capacity; ++i) {
-      const belay_key key = belay_key_at(dtype, size_bytes, from.data, i * from.stride) ^ from.flip;
-      if (BELAY_UNLIKELY(key < threshold)) items[held++] = (belay_keyed){key, i};
+    const int64_t last_kept = items[count - 1].index;
+    while (i < from.length && held < capacity) {
+      int64_t end = from.length;
+      if (from.stride == 1 && belay_dtype_in(dtype, BELAY_SORT_FLOATS)) {
+        i = BELAY_ISA_SELECT(belay_sort_floats)
+                ->skip_losers(dtype, from.data, i, end, last_kept, from.flip != 0);
+        end = belay_min(end, i + STEPS_BETWEEN_SKIPS);
+      }
+      for (; i < end && held < capacity; ++i) {
+        const belay_key key =
+            belay_key_at(dtype, size_bytes, from.data, i * from.stride) ^ from.flip;
+        if (BELAY_UNLIKELY(key < threshold)) items[held++] = (belay_keyed){key, i};
+      }
     }
     belay_sort_keyed(items, items + capacity, held);
   }

@@ -16,8 +16,17 @@ static inline __attribute__((always_inline)) void search_as(aclDataType dtype, i
   const int64_t per_line = lines->rank == 1 ? values->numel : values->dims[values->rank - 1];
   int64_t *out = call->outputs[0].data;
   for (int64_t first = begin, count; first < end; first += count) {
-    count = belay_min(belay_min(ABREAST, end - first), per_line - first % per_line);
     const int64_t start = first / per_line * length;
+    const int64_t on_line = belay_min(end - first, per_line - first % per_line);
+    if (belay_dtype_in(dtype, BELAY_SORT_FLOATS) && !sorter && length > 0 &&
+        length < INT32_MAX / 2) {
+      count = on_line;
+      BELAY_ISA_SELECT(belay_sort_floats)
+          ->search(dtype, (const char *)lines->data + start * size, length,
+                   (const char *)values->data + first * size, count, is_right, out + first);
+      continue;
+    }
+    count = belay_min(ABREAST, on_line);
     belay_key wanted[ABREAST];
     int64_t low[ABREAST] = {0}, high[ABREAST];
     for (int64_t k = 0; k < count; ++k) {
@@ -45,8 +54,6 @@ static belay_status search_range(void *context, int64_t begin, int64_t end) {
   const aclDataType dtype = call->inputs[0].dtype;
   if (dtype == ACL_FLOAT)
     search_as(ACL_FLOAT, 4, call, begin, end);
-  else if (dtype == ACL_BF16)
-    search_as(ACL_BF16, 2, call, begin, end);
   else if (dtype == ACL_INT64)
     search_as(ACL_INT64, 8, call, begin, end);
   else

@@ -1,5 +1,6 @@
 // Distinct elements and slices.
 #include "kernels/convert.h"
+#include "kernels/index/loops.h"
 #include "kernels/sort/order.h"
 #include "kernels/sort/sort.h"
 
@@ -35,8 +36,8 @@ static bool are_equal(const slices *self, int64_t a, int64_t b) {
   return true;
 }
 
-// Moves the first slice of each run to the front of `items`, and gives the number of runs. Slices
-// of one element are compared by the keys that the items hold.
+// Lists the first slice of each run over the front of `items`, as int64, and gives the number of
+// runs. Slices of one element are compared by the keys that the items hold.
 static inline __attribute__((always_inline)) int64_t find_runs(const slices *self, bool by_keys,
                                                                belay_keyed *items, int64_t *inverse,
                                                                int64_t *counts) {
@@ -50,7 +51,7 @@ static inline __attribute__((always_inline)) int64_t find_runs(const slices *sel
                                            : !are_equal(self, previous.index, item.index));
     previous = item;
     if (is_new) {
-      items[distinct++].index = item.index;
+      memcpy((int64_t *)items + distinct++, &item.index, sizeof item.index);
       run = i;
     }
     if (inverse) inverse[item.index] = distinct - 1;
@@ -79,8 +80,13 @@ static belay_status run_unique(const belay_call *call) {
   const bool by_keys = self.outer == 1 && self.inner == 1;
   const aclDataType dtype = x->dtype;
   const void *data = x->data;
-  for (int64_t i = 0; i < self.count; ++i)
-    items[i] = (belay_keyed){by_keys ? belay_key_at(dtype, self.size_bytes, data, i) : 0, i};
+  if (by_keys && dtype == ACL_INT64) {
+    for (int64_t i = 0; i < self.count; ++i)
+      items[i] = (belay_keyed){belay_key_at(ACL_INT64, 8, data, i), i};
+  } else {
+    for (int64_t i = 0; i < self.count; ++i)
+      items[i] = (belay_keyed){by_keys ? belay_key_at(dtype, self.size_bytes, data, i) : 0, i};
+  }
   if (sorts && by_keys) belay_sort_keyed(items, items + self.count, self.count);
   if (sorts && !by_keys) sort_slices(&self, items);
   const int64_t distinct = by_keys ? find_runs(&self, true, items, inverse, counts)
@@ -88,10 +94,9 @@ static belay_status run_unique(const belay_call *call) {
 
   const int64_t run_bytes = self.inner * self.size_bytes;
   char *to = call->outputs[0].data;
-  // The picks are packed where the items were.
-  int64_t *picks = call->scratch[0].data;
-  for (int64_t i = 0; i < distinct; ++i) memcpy(&picks[i], &items[i].index, sizeof *picks);
-  for (int64_t outer = 0; outer < self.outer; ++outer, to += distinct * run_bytes)
+  const int64_t *picks = call->scratch[0].data;
+  if (by_keys) belay_gather_loop(dtype)(distinct, x->data, picks, 1, to, 1);
+  for (int64_t outer = 0; !by_keys && outer < self.outer; ++outer, to += distinct * run_bytes)
     belay_move_rows(&(belay_row_copy){.count = distinct,
                                       .size_bytes = run_bytes,
                                       .to = to,

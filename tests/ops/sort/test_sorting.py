@@ -34,6 +34,44 @@ def test_selection(dtype):
     compare(lambda x: (x.median(), x.median(0), x.nanmedian(), x.nanmedian(1, True)), x)
 
 
+def with_specials(*shape, dtype):
+    x = rand(*shape, dtype=dtype)
+    specials = torch.tensor([math.nan, -math.nan, math.inf, -math.inf, 0.0, -0.0], dtype=dtype)
+    x.view(-1)[torch.randint(x.numel(), (24,))] = specials.repeat(4)
+    return x
+
+
+@pytest.mark.parametrize("length", [49, 300, 5000])
+def test_keys_that_differ_only_in_their_last_bits(length):
+    clusters = torch.randint(-(2**62), 2**62, (length // 40,))
+    x = clusters[torch.randint(len(clusters), (length,))] + torch.randint(2**20, (length,))
+    x[::7] = x[1]
+    compare(torch.sort, x, stable=True)
+    order = x.double().argsort(stable=True, descending=True)
+    assert_close(aclnn.Argsort(x.double(), 0, True, longs(length)), order)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("largest", [False, True])
+def test_the_first_of_a_long_line(dtype, largest):
+    x = with_specials(12, 517, dtype=dtype)
+    x[0], x[1], x[2, :400] = x[0].sort().values, x[1].sort(descending=True).values, math.nan
+    values, indices = x.sort(stable=True, descending=largest)
+    found = aclnn.Topk(x, 5, 1, largest, True, x.new_empty(12, 5), longs(12, 5))
+    assert_close(found, [values[:, :5], indices[:, :5]])
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize("right", [False, True])
+def test_search_puts_nan_last(dtype, right):
+    lines, values = with_specials(3, 37, dtype=dtype), with_specials(3, 83, dtype=dtype)
+    lines, values[:, :37] = lines.sort().values, lines
+    side = "right" if right else "left"
+    pairs = zip(lines.double().numpy(), values.double().numpy())
+    expected = torch.stack([torch.from_numpy(a.searchsorted(v, side)) for a, v in pairs])
+    assert_close(aclnn.SearchSorted(lines, values, False, right, None, longs(3, 83)), expected)
+
+
 def test_medians_with_ties_and_nan():
     x = with_ties(4, 9)
     x[0, 2] = x[0, 5] = x[1, 8] = math.nan
