@@ -47,11 +47,12 @@ static belay_status plan_distances_gradient(belay_executor *ex, call c) {
   if (p == 0) return belay_copy(ex, c->out[0], zero);
   const belay_tensor *difference = belay_f32(ex, sub, c->in[1], c->in[2]);
   const belay_tensor *gap = belay_f32(ex, abs, difference);
-  const belay_tensor *slope =
-      p == -1 ? belay_f32(ex, ge, gap, y)
-              : belay_f32(ex, pow, belay_f32(ex, div, gap, y), belay_real(ex, p - 1));
-  slope =
-      belay_f32(ex, where, gap, belay_f32(ex, mul, slope, belay_f32(ex, sign, difference)), zero);
+  const belay_tensor *slope = belay_f32(ex, sign, difference);
+  if (p != 1) {
+    const belay_tensor *size = p == -1 ? belay_f32(ex, ge, gap, y) : belay_f32(ex, div, gap, y);
+    if (p != -1 && p != 2) size = belay_f32(ex, pow, size, belay_real(ex, p - 1));
+    slope = belay_f32(ex, where, gap, belay_f32(ex, mul, size, slope), zero);
+  }
   const belay_tensor *dx =
       belay_f32_sum(ex, belay_f32(ex, mul, slope, dy), BELAY_DIM(dy->shape.rank - 2));
   return belay_assign(ex, c->out[0], belay_sum_to_shape(ex, dx, &c->out[0]->shape, ACL_FLOAT));

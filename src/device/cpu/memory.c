@@ -52,6 +52,43 @@ static void *allocate_large(const belay_memory *memory) {
   return block;
 }
 
+// A legacy operator takes a workspace for each call, and new pages can cost more than its work. So
+// a few large ones are kept, each with its mapped size in its first word.
+enum { SPARE_COUNT = 8, MOST_SPARE_BYTES = 64 << 20 };
+static _Atomic(size_t *) spares[SPARE_COUNT];
+static atomic_size_t spare_bytes;
+
+// The checker protects and watches the pages of what is freed.
+static bool is_recycled(const belay_memory *memory) {
+  return memory->is_workspace && !belay_observed_conduct.dispose;
+}
+
+static void keep_or_unmap(size_t *block, size_t size_bytes) {
+  *block = size_bytes;
+  if (atomic_fetch_add(&spare_bytes, size_bytes) + size_bytes <= MOST_SPARE_BYTES) {
+    for (int i = 0; i < SPARE_COUNT; ++i)
+      if (atomic_compare_exchange_strong(&spares[i], &(size_t *){NULL}, block)) return;
+  }
+  spare_bytes -= size_bytes;
+  munmap(block, size_bytes);
+}
+
+// Leaves the block's mapped size in `handle`. Spares that are too small make room for it.
+static void *allocate_recycled(belay_memory *memory) {
+  memory->handle = mapped_bytes(memory);
+  for (int i = 0; i < SPARE_COUNT; ++i) {
+    size_t *block = atomic_exchange(&spares[i], NULL);
+    if (!block) continue;
+    spare_bytes -= *block;
+    if (*block >= memory->handle) {
+      memory->handle = *block;
+      return block;
+    }
+    munmap(block, *block);
+  }
+  return allocate_large(memory);
+}
+
 static bool has_slack_to_poison(const belay_memory *memory) {
   return memory->kind == BELAY_MEMORY_DEVICE || memory->kind == BELAY_MEMORY_PINNED;
 }
@@ -102,7 +139,9 @@ belay_status belay_cpu_share(belay_memory *memory, void *address, int descriptor
 }
 
 belay_status belay_cpu_allocate(belay_memory *memory) {
-  void *address = is_small(memory) ? allocate_small(memory) : allocate_large(memory);
+  void *address = is_small(memory)      ? allocate_small(memory)
+                  : is_recycled(memory) ? allocate_recycled(memory)
+                                        : allocate_large(memory);
   if (!address)
     return belay_fail(BELAY_OUT_OF_MEMORY, "out of memory: the system refused %zu bytes",
                       memory->size_bytes);
@@ -116,7 +155,9 @@ belay_status belay_cpu_allocate(belay_memory *memory) {
 void belay_cpu_free(belay_memory *memory) {
   if (has_slack_to_poison(memory))
     belay_unpoison((char *)memory->address + memory->size_bytes, BELAY_MEMORY_SLACK_BYTES);
-  if (!is_small(memory))
+  if (memory->is_workspace && memory->handle)
+    keep_or_unmap(memory->address, memory->handle);
+  else if (!is_small(memory))
     munmap(memory->address, mapped_bytes(memory));
   else if (!memory->is_shared || replace_pages(memory, memory->address, -1) == BELAY_OK)
     free(memory->address);

@@ -273,7 +273,7 @@ def batch_norm(training):
     ("BatchMatMul", lambda x, y: x @ y.mT, X, Y),
     (
         "Cdist CdistGrad",
-        lambda x, y: [torch.cdist(x.contiguous(), y[0].contiguous(), p) for p in (1, 2, torch.inf)],
+        lambda x, y: [torch.cdist(x.contiguous(), y[0].contiguous(), p) for p in (1, 2, 3, torch.inf)],
         X,
         Y,
     ),
@@ -456,6 +456,12 @@ def test_an_lstm_over_packed_sequences():
         return nn.utils.rnn.pad_packed_sequence(y)[0], [state.detach() for state in states]
 
     compare(run, *module.parameters(), grad=True, tolerance=1e-4)
+
+
+def test_large_workspaces_are_used_again():
+    """Several are queued at once, and each is larger or smaller than the one before."""
+    rows = [rand(count, 96) for count in (80, 130, 90, 160, 80)]
+    compare(lambda *rows: [torch.cdist(x, x + 1, 1) for x in rows], *rows, tolerance=1e-4)
 
 
 def test_an_output_that_is_part_of_a_tensor():
