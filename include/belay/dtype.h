@@ -34,7 +34,7 @@ static inline bool belay_dtype_in(aclDataType dtype, belay_dtype_set set) {
 }
 
 // Bits in one element; 0 for a type with no fixed size, or an unknown one.
-BELAY_API int belay_dtype_bits(aclDataType dtype);
+BELAY_API int belay_dtype_bits(aclDataType dtype) __attribute__((const));
 
 // Whole bytes in one element; 0 for a type narrower than a byte.
 static inline int64_t belay_dtype_size(aclDataType dtype) { return belay_dtype_bits(dtype) / 8; }

@@ -6,12 +6,21 @@
 typedef double doubles __attribute__((vector_size(8 * VF32_LANES), aligned(1), may_alias));
 typedef int64_t longs __attribute__((vector_size(8 * VF32_LANES), aligned(1), may_alias));
 
+// Clears the low bits in `dropped`, and sets the next if any of them was.
+#define ROUNDED_TO_ODD(bits, dropped) (((bits) | (((bits) & (dropped)) + (dropped))) & ~(dropped))
+
 // For a half: 14 bits, the last set if any after it was, which float32 holds exactly wherever the
 // half is not zero or infinite. So rounding twice gives what rounding once would.
 BELAY_INLINE vf32 load_doubles_for_halves(const void *from) {
-  const int64_t dropped = ((int64_t)1 << 39) - 1;
-  const longs bits = *(const longs *)from;
-  return __builtin_convertvector((doubles)((bits | ((bits & dropped) + dropped)) & ~dropped), vf32);
+  const longs bits = ROUNDED_TO_ODD(*(const longs *)from, ((int64_t)1 << 39) - 1);
+  return __builtin_convertvector((doubles)bits, vf32);
+}
+
+// The same, by way of a double that holds the integer, or all of it that matters.
+BELAY_INLINE vf32 load_longs_for_halves(const void *from) {
+  const longs x = *(const longs *)from, is_large = -((x >> 53) ^ (x >> 63)) >> 63;
+  const doubles wide = __builtin_convertvector(ROUNDED_TO_ODD(x, is_large & 0x7ff), doubles);
+  return load_doubles_for_halves(&wide);
 }
 
 BELAY_INLINE vf32 load(aclDataType dtype, const void *array, int64_t index) {
@@ -22,6 +31,7 @@ BELAY_INLINE vf32 load(aclDataType dtype, const void *array, int64_t index) {
     case ACL_BOOL: return vf32_from_i32(-(vi32_load_u8(bytes + index) != 0));
     case ACL_INT32: return vf32_from_i32((vi32)vf32_load(bytes + 4 * index));
     case ACL_DOUBLE: return load_doubles_for_halves(bytes + 8 * index);
+    case ACL_INT64: return load_longs_for_halves(bytes + 8 * index);
     default: return vf32_load_as(dtype, array, index, VF32_LANES);
   }
 }
@@ -68,6 +78,7 @@ BELAY_INLINE void convert(aclDataType to_dtype, aclDataType from_dtype, int64_t 
 #define EACH_WITH_HALF(X, half, other) \
   EACH_TO_FLOAT(X, half)               \
   EACH_FROM_FLOAT(X, half)             \
+  X(half, ACL_INT64)                   \
   X(ACL_FLOAT, half) X(half, ACL_FLOAT) X(ACL_DOUBLE, half) X(half, ACL_DOUBLE) X(half, other)
 #define EACH_PAIR(X)            \
   EACH_TO_FLOAT(X, ACL_FLOAT)   \
@@ -128,6 +139,16 @@ BELAY_INLINE vi32 falling_lanes(void) {
   return (vi32)vf32_load(falling + 16 - VF32_LANES);
 }
 
+// For a vector's worth of elements or more. The last store overlaps the one before.
+BELAY_INLINE void fill(int64_t size, int64_t count, char *to, const void *from) {
+  uint32_t word = 0;
+  memcpy(&word, from, (size_t)size);
+  const vf32 x = (vf32)((vu32){0} + (size == 2 ? word * 0x10001 : word));
+  const int64_t last = count * size - (int64_t)sizeof x;
+  for (int64_t at = 0; at < last; at += sizeof x) vf32_store(to + at, x);
+  vf32_store(to + last, x);
+}
+
 // Runs of 4-byte elements that are reversed, or too short to be worth a call of memmove.
 static void move_words(int64_t count, void *to, int64_t to_stride, const void *from,
                        int64_t from_stride) {
@@ -140,6 +161,9 @@ static void move_words(int64_t count, void *to, int64_t to_stride, const void *f
     for (; count >= VF32_LANES; count -= VF32_LANES)
       vf32_store(y + 4 * (count - VF32_LANES),
                  vf32_permute(vf32_load(x - 4 * (count - 1)), reversal));
+  } else if (to_stride == 1 && from_stride == 0 && count >= VF32_LANES) {
+    fill(4, count, to, from);
+    return;
   } else if (to_stride == 1 && from_stride == 1 && count <= SHORT_RUN) {
     for (; count >= VF32_LANES; count -= VF32_LANES, y += sizeof(vf32), x += sizeof(vf32))
       vf32_store(y, vf32_load(x));
@@ -149,6 +173,10 @@ static void move_words(int64_t count, void *to, int64_t to_stride, const void *f
 
 static void move_halves(int64_t count, void *to, int64_t to_stride, const void *from,
                         int64_t from_stride) {
+  if (to_stride == 1 && from_stride == 0 && count >= 2 * VF32_LANES) {
+    fill(2, count, to, from);
+    return;
+  }
   for (; to_stride == 1 && from_stride == -1 && count >= VF32_LANES; count -= VF32_LANES) {
     const vf32 x = (vf32)vi32_load_u16((const char *)from - 2 * (count - 1));
     vi32_store_u16((char *)to + 2 * (count - VF32_LANES), (vi32)vf32_permute(x, falling_lanes()));

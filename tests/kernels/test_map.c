@@ -215,6 +215,7 @@ static void vector_conversions_agree_with_portable_ones(void **state) {
           (int)(i < COUNT / 2 ? test_random_integer(-30, 10) : test_random_integer(-150, 120)));
       belay_converter_portable(dtype, ACL_DOUBLE)(1, (char *)from + i * belay_dtype_size(dtype), 1,
                                                   &real, 1);
+      if (dtype == ACL_INT64 && i % 2) from[i] += (uint64_t)test_random_integer(-1, 1);
     }
     belay_converter(to, dtype)(COUNT, actual, 1, from, 1);
     belay_converter_portable(to, dtype)(COUNT, expected, 1, from, 1);

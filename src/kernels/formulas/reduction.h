@@ -16,4 +16,6 @@ BELAY_FORMULA(reduce_product, 2, (T partial, T x),
 // m_max and m_min keep a NaN that is in `partial`.
 BELAY_FORMULA(reduce_max, 2, (T partial, T x), ORDERED(return m_or_nan(m_max(x, partial), x);))
 BELAY_FORMULA(reduce_min, 2, (T partial, T x), ORDERED(return m_or_nan(m_min(x, partial), x);))
+BELAY_FORMULA(reduce_max_magnitude, 2, (T partial, T x),
+  REAL(return m_or_nan(m_max(m_abs(x), partial), x);))
 // clang-format on

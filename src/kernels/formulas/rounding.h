@@ -27,7 +27,8 @@ BELAY_FORMULA(div_floor, 2, (T a, T b),
   REAL(const T rest = m_fmod(a, b);
        const T whole = m_rint((a - rest) / b) - m_number((rest != 0) & ((rest < 0) ^ (b < 0)));
        return m_select(b == 0, a / b, m_copysign(whole, a / b));)
-  INTEGER(return m_quotient(a, b) - m_number((m_fmod(a, b) != 0) & ((a < 0) ^ (b < 0)));))
+  INTEGER(const T whole = m_quotient(a, b);
+          return whole - m_number((whole * b != a) & (b != 0) & ((a ^ b) < 0));))
 
 // The level of x, before clamping. A zero point counts before rounding or after it.
 BELAY_FORMULA(quantize, 4, (T x, T scale, T zero_before, T zero_after),

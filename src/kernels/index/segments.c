@@ -67,8 +67,8 @@ static void reduce_columns(const belay_call *call, int64_t bag, int64_t begin, i
   const int64_t *indices = call->inputs[INDICES].data;
   const belay_view *weights = &call->inputs[WEIGHTS];
   const belay_convert_fn load = belay_converter(ACL_DOUBLE, table->dtype);
-  const belay_doubles_table *loops = BELAY_ISA_SELECT(belay_doubles);
-  const bool is_max = params->mode == BELAY_BAG_MAX;
+  const bool is_max = params->mode == BELAY_BAG_MAX, is_dense = table->strides[1] == 1;
+  belay_weighted_rows held = {.dtype = is_dense ? table->dtype : ACL_DOUBLE};
   _Alignas(64) double totals[COLUMNS], row[COLUMNS];
   int64_t max_rows[COLUMNS];
   memset(totals, 0, (size_t)count * sizeof *totals);
@@ -80,12 +80,9 @@ static void reduce_columns(const belay_call *call, int64_t bag, int64_t begin, i
     const void *from =
         belay_view_at(table, indices[i] * table->strides[0] + column * table->strides[1]);
     const double weight = belay_view_present(weights) ? ((const double *)weights->data)[i] : 1;
-    if (!is_max && table->dtype == ACL_FLOAT && table->strides[1] == 1) {
-      loops->add_floats(count, totals, from, weight);
-    } else {
-      load(count, row, 1, from, table->strides[1]);
-      if (!is_max) loops->add_doubles(count, totals, row, weight);
-    }
+    if (is_max || !is_dense) load(count, row, 1, from, table->strides[1]);
+    if (!is_max) belay_weighted_rows_add(&held, count, totals, is_dense ? from : row, weight);
+    if (!is_dense) belay_weighted_rows_flush(&held, count, totals);
     for (int64_t c = 0; is_max && c < count; ++c) {
       if (size > 0 && !(row[c] > totals[c])) continue;
       totals[c] = row[c];
@@ -93,6 +90,7 @@ static void reduce_columns(const belay_call *call, int64_t bag, int64_t begin, i
     }
     ++size;
   }
+  belay_weighted_rows_flush(&held, count, totals);
 
   if (params->mode == BELAY_BAG_MEAN && size > 0) divide(count, totals, (double)size);
   const int64_t first = bag * table->dims[1] + column;

@@ -15,30 +15,40 @@ typedef struct band {
   int64_t order, columns;
 } band;
 
-static void add_complexes(int64_t count, double _Complex *totals, const double _Complex *row,
-                          double _Complex weight) {
-  for (int64_t j = 0; j < count; ++j) totals[j] += weight * row[j];
+// Takes the solved rows [first, end) out of `row`, whose coefficients are `a`.
+static void eliminate_reals(const band *s, double *row, const double *a, int64_t first,
+                            int64_t end) {
+  belay_weighted_rows held = {.dtype = ACL_DOUBLE};
+  for (int64_t p = first; p < end; ++p)
+    belay_weighted_rows_add(&held, s->columns, row, (const double *)s->x + p * s->x_stride,
+                            -a[p * s->a_strides[1]]);
+  belay_weighted_rows_flush(&held, s->columns, row);
 }
 
-#define DEFINE_SOLVE(name, T, add)                                               \
+static void eliminate_complexes(const band *s, double _Complex *row, const double _Complex *a,
+                                int64_t first, int64_t end) {
+  for (int64_t p = first; p < end; ++p) {
+    const double _Complex weight = -a[p * s->a_strides[1]];
+    const double _Complex *solved = (const double _Complex *)s->x + p * s->x_stride;
+    for (int64_t j = 0; j < s->columns; ++j) row[j] += weight * solved[j];
+  }
+}
+
+#define DEFINE_SOLVE(name, T, eliminate)                                         \
   static void name(const band *s, const belay_triangular_params *params) {       \
     for (int64_t step = 0; step < s->order; ++step) {                            \
       const int64_t i = params->upper ? s->order - 1 - step : step;              \
       const T *a = (const T *)s->a + i * s->a_strides[0];                        \
       T *restrict row = (T *)s->x + i * s->x_stride;                             \
       const int64_t first = params->upper ? i + 1 : 0;                           \
-      for (int64_t p = first; p < first + step; ++p) {                           \
-        const T factor = a[p * s->a_strides[1]];                                 \
-        const T *solved = (const T *)s->x + p * s->x_stride;                     \
-        add(s->columns, row, solved, -factor);                                   \
-      }                                                                          \
+      eliminate(s, row, a, first, first + step);                                 \
       if (params->unit_diagonal) continue;                                       \
       for (int64_t j = 0; j < s->columns; ++j) row[j] /= a[i * s->a_strides[1]]; \
     }                                                                            \
   }
 
-DEFINE_SOLVE(solve_real, double, BELAY_ISA_SELECT(belay_doubles)->add_doubles)
-DEFINE_SOLVE(solve_complex, double _Complex, add_complexes)
+DEFINE_SOLVE(solve_real, double, eliminate_reals)
+DEFINE_SOLVE(solve_complex, double _Complex, eliminate_complexes)
 
 static belay_status solve_bands(void *context, int64_t begin, int64_t end) {
   const belay_call *call = context;

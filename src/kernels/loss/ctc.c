@@ -4,10 +4,12 @@
 #include <math.h>
 
 #include "base/arith.h"
+#include "kernels/conv/reals.h"
 #include "kernels/loss/loss.h"
 
 typedef struct lattice {
-  const double *log_probs;  // of this sequence's first step
+  const belay_view *log_probs;
+  int64_t start;  // of this sequence's first step among them
   const int64_t *labels;
   int64_t steps, states, blank;
   int64_t step_stride;  // of log_probs
@@ -16,7 +18,8 @@ typedef struct lattice {
 static lattice lattice_of(const belay_call *call, int64_t n) {
   const belay_view *log_probs = &call->inputs[0];
   const belay_ctc_sequence *sequence = (const belay_ctc_sequence *)call->inputs[2].data + n;
-  return (lattice){.log_probs = (const double *)log_probs->data + n * log_probs->dims[2],
+  return (lattice){.log_probs = log_probs,
+                   .start = n * log_probs->dims[2],
                    .labels = sequence->label_count
                                  ? (const int64_t *)call->inputs[1].data + sequence->first_label
                                  : NULL,
@@ -30,8 +33,12 @@ static int64_t class_of(const lattice *self, int64_t state) {
   return state % 2 ? self->labels[state / 2] : self->blank;
 }
 
+static double log_prob(const lattice *self, int64_t step, int64_t class) {
+  return belay_reals_get(self->log_probs, self->start + step * self->step_stride + class);
+}
+
 static double emission(const lattice *self, int64_t step, int64_t state) {
-  return self->log_probs[step * self->step_stride + class_of(self, state)];
+  return log_prob(self, step, class_of(self, state));
 }
 
 // Whether a path may reach `state` over the blank before it.
@@ -39,9 +46,13 @@ static bool can_skip_to(const lattice *self, int64_t state) {
   return state >= 2 && state < self->states && class_of(self, state) != class_of(self, state - 2);
 }
 
+// Most terms are the largest, or too small to add to it, and those need no exponential.
+static double share_of(double gap) { return gap == 0 ? 1 : gap < -40 ? 0 : exp(gap); }
+
 static double log_sum(double a, double b, double c) {
-  const double largest = fmax(a, fmax(b, c)), shift = isinf(largest) ? 0 : largest;
-  return log(exp(a - shift) + exp(b - shift) + exp(c - shift)) + shift;
+  const double larger = a > b ? a : b, largest = larger > c ? larger : c;
+  const double shift = isinf(largest) ? 0 : largest;
+  return log(share_of(a - shift) + share_of(b - shift) + share_of(c - shift)) + shift;
 }
 
 static belay_status forward_range(void *context, int64_t begin, int64_t end) {
@@ -86,7 +97,7 @@ static void backward_sequence(const belay_call *call, int64_t n) {
     double *gradient = (double *)out->data + t * self.step_stride + n * classes;
     const bool counts = t < self.steps && !is_dropped;
     for (int64_t c = 0; c < classes; ++c)
-      gradient[c] = counts ? scale * exp(self.log_probs[t * self.step_stride + c]) : 0;
+      gradient[c] = counts ? scale * exp(log_prob(&self, t, c)) : 0;
     if (!counts) continue;
     const double *alpha = (const double *)log_alpha->data + (n * out->dims[0] + t) * pitch;
     for (int64_t s = 0; s < self.states; ++s) {

@@ -34,8 +34,8 @@ typedef struct belay_ctc_params {
   int64_t zeroes_infinity;
 } belay_ctc_params;
 
-// Inputs: log-probabilities [T, N, C], labels, and N of belay_ctc_sequence. Outputs: losses [N],
-// and log alpha [N, T, states], with room for twice the most labels and one.
+// Inputs: log-probabilities [T, N, C], which may be float32; labels; and N of belay_ctc_sequence.
+// Outputs: losses [N], and log alpha [N, T, states], with room for twice the most labels and one.
 extern const belay_kernel belay_kernel_ctc_loss;
 // Inputs: those three, those two outputs, and the gradient of the losses.
 // Output: the gradient [T, N, C]. Scratch: [N, states].

@@ -22,8 +22,6 @@ static double distance(const double *x, const double *y, int64_t count, double p
 // The derivative of a distance of `whole` by one of its differences.
 static double slope(double difference, double whole, double p) {
   if (p == 0 || difference == 0) return 0;
-  if (p == 2) return difference / whole;
-  if (p == 1) return copysign(1, difference);
   const double share = fabs(difference) / whole;
   return copysign(isinf(p) ? share == 1 : pow(share, p - 1), difference);
 }
@@ -59,6 +57,7 @@ static belay_status measure_rows(void *context, int64_t begin, int64_t end) {
 }
 
 static belay_status differentiate_rows(void *context, int64_t begin, int64_t end) {
+  const belay_doubles_table *loops = BELAY_ISA_SELECT(belay_doubles);
   const belay_call *call = context;
   for (int64_t row = begin; row < end; ++row) {
     const meeting m = meeting_of(call, row);
@@ -67,7 +66,11 @@ static belay_status differentiate_rows(void *context, int64_t begin, int64_t end
     memset(out, 0, sizeof(double) * (size_t)m.width);
     for (int64_t j = 0; j < m.count; ++j) {
       const double *other = m.others + j * m.width;
-      const double whole = distance(m.x, other, m.width, m.p);
+      const double whole = m.p == 1 ? 1 : distance(m.x, other, m.width, m.p);
+      if (m.p == 1 || m.p == 2) {
+        loops->add_gaps(m.width, out, m.x, other, grad[j] / whole, m.p == 1);
+        continue;
+      }
       for (int64_t i = 0; i < m.width; ++i)
         out[i] += grad[j] * slope(m.x[i] - other[i], whole, m.p);
     }

@@ -101,6 +101,14 @@ static int64_t slice_depth(const belay_gemm *gemm) {
   return gemm_equal_part(gemm->k, most, 128);
 }
 
+// Against a single column, copying x would take as long as the product.
+static bool reads_x_in_place(const belay_gemm *gemm, const belay_submatrix *of_a) {
+  const belay_matrix *a = &gemm->a, *b = &gemm->b;
+  return gemm->n == 1 && gemm->m == 1 && a->dtype == ACL_FLOAT && is_strided(a) &&
+         a->column_stride == 1 && is_strided(b) && b->row_stride == 1 &&
+         of_a->columns % VF32_LANES == 0 && (uintptr_t)a->data % sizeof(float) == 0;
+}
+
 static void pack_x(const belay_gemm *gemm, const belay_submatrix *of_a, const thin_product *t) {
   const int64_t steps = gemm_steps_in(gemm->step, of_a->columns);
   for (int64_t i = 0; i < t->rows; ++i)
@@ -127,7 +135,9 @@ static belay_status run(const belay_gemm *gemm, const belay_submatrix *block, ge
   for (int64_t p = 0; p < gemm->k; p += depth) {
     t.depth = belay_min(depth, gemm->k - p);
     t.sums = p ? later : totals;
-    pack_x(gemm, &(belay_submatrix){block->row, block->rows, p, t.depth}, &t);
+    const belay_submatrix of_a = {block->row, block->rows, p, t.depth};
+    t.x = reads_x_in_place(gemm, &of_a) ? (float *)belay_matrix_at(&gemm->a, 0, p) : x;
+    if (t.x == x) pack_x(gemm, &of_a, &t);
     multiply_slice(gemm, &(belay_submatrix){p, t.depth, block->column, block->columns}, &t, stage);
     for (int64_t i = 0; p && i < block->rows * width; i += VF32_LANES)
       vf32_store(totals + i, vf32_load(totals + i) + vf32_load(later + i));

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "kernels/conv/reals.h"
+#include "kernels/doubles.h"
 
 // Visits the inputs of one output, in row-major order. `visit` gets their positions in the plane.
 static inline __attribute__((always_inline)) void visit_inputs(
@@ -68,13 +69,33 @@ static void store(const belay_view *y, int64_t offset, const fold *result) {
     belay_reals_set(y, offset, result->real);
 }
 
+// For float32 columns that are neighbours. Lines that are neighbours too make one run.
+static double sum_dense_inputs(const belay_window *window, const belay_window_row *row,
+                               belay_span taps, const fold *start) {
+  const int64_t height = row->taps[BELAY_HEIGHT].count;
+  const int64_t pitch = window->axes[BELAY_WIDTH].input * window->axes[BELAY_HEIGHT].dilation;
+  const int64_t lines = taps.count == pitch ? 1 : height;
+  double sum = 0;
+  for (int64_t d = 0; height && d < row->taps[BELAY_DEPTH].count; ++d) {
+    const int64_t first = start->plane_offset + belay_window_line(window, row, d, 0) + taps.first;
+    sum += BELAY_ISA_SELECT(belay_doubles)
+               ->sum_floats(taps.count * (height / lines), (const float *)start->x.data + first,
+                            lines, pitch);
+  }
+  return sum;
+}
+
 static void average_row(const belay_call *call, const belay_window_row *row, int64_t offset) {
+  enum { FEWEST_IN_VECTOR = 4 };
   const belay_pool *pool = call->params;
   const belay_axis *width = &pool->window.axes[BELAY_WIDTH];
   for (int64_t column = 0; column < width->output; ++column) {
     const belay_span taps = belay_axis_taps(width, column);
     fold sum = fold_start(&call->inputs[0], pool, row);
-    visit_inputs(&pool->window, row, taps, add_input, &sum);
+    if (sum.x.dtype == ACL_FLOAT && width->dilation == 1 && taps.count >= FEWEST_IN_VECTOR)
+      sum.real = sum_dense_inputs(&pool->window, row, taps, &sum);
+    else
+      visit_inputs(&pool->window, row, taps, add_input, &sum);
     const int64_t divisor = belay_pool_divisor(pool, row, column, taps);
     sum.real /= (double)divisor;
     // Dividing the lowest integer by -1 would trap.

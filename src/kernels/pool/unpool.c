@@ -1,6 +1,7 @@
 // Puts values back where max pooling found them: unpooling, and the gradient of max pooling.
 #include <inttypes.h>
 
+#include "base/arith.h"
 #include "kernels/conv/reals.h"
 #include "kernels/pool/pool.h"
 
@@ -10,10 +11,10 @@ typedef struct unpool_job {
   int64_t count;  // of values for each plane
 } unpool_job;
 
-static inline int64_t position_at(const belay_view *positions, int64_t i) {
-  if (positions->dtype == ACL_INT64) return ((const int64_t *)positions->data)[i];
+static inline int64_t position_at(bool is_long, const char *positions, int64_t i) {
+  if (is_long) return ((const int64_t *)positions)[i];
   int32_t position;
-  memcpy(&position, (const char *)positions->data + i * sizeof position, sizeof position);
+  memcpy(&position, positions + i * sizeof position, sizeof position);
   return position;
 }
 
@@ -24,44 +25,74 @@ belay_status belay_unpool_refused(const int64_t fault[4]) {
                     fault[0], fault[1], fault[2]);
 }
 
+// Whether a block of positions is all in range. Its length is a constant, so it is vectorised.
+enum { CHECKED_TOGETHER = 64 };
+static bool are_in_range(bool is_long, const char *positions, int64_t lowest, int64_t highest) {
+  uint64_t signs = 0;
+  uint32_t narrow_signs = 0;
+  if (is_long) {
+    for (int i = 0; i < CHECKED_TOGETHER; ++i) {
+      const uint64_t position = (uint64_t)position_at(true, positions, i);
+      signs |= (position - (uint64_t)lowest) | ((uint64_t)highest - position);
+    }
+  } else {
+    const uint32_t limit = (uint32_t)belay_min(highest, INT32_MAX);
+    for (int i = 0; i < CHECKED_TOGETHER; ++i) {
+      const uint32_t position = (uint32_t)position_at(false, positions, i);
+      narrow_signs |= (position - (uint32_t)lowest) | (limit - position);
+    }
+  }
+  return signs >> 63 == 0 && narrow_signs >> 31 == 0;
+}
+
 static belay_status check_planes(void *context, int64_t begin, int64_t end) {
   const unpool_job *job = context;
-  const belay_view *positions = &job->call->inputs[1];
-  const int64_t lowest = job->unpool.sums ? -1 : 0;
-  for (int64_t i = begin * job->count; i < end * job->count; ++i) {
-    const int64_t position = position_at(positions, i);
-    if (position < lowest || position >= job->unpool.plane_size)
+  const char *positions = job->call->inputs[1].data;
+  const bool is_long = job->call->inputs[1].dtype == ACL_INT64;
+  const int64_t lowest = job->unpool.sums ? -1 : 0, highest = job->unpool.plane_size - 1;
+  int64_t i = begin * job->count;
+  while (i + CHECKED_TOGETHER <= end * job->count &&
+         are_in_range(is_long, positions + i * (is_long ? 8 : 4), lowest, highest))
+    i += CHECKED_TOGETHER;
+  for (; i < end * job->count; ++i) {
+    const int64_t position = position_at(is_long, positions, i);
+    if (position < lowest || position > highest)
       return belay_unpool_refused((const int64_t[4]){i, position, job->unpool.plane_size});
   }
   return BELAY_OK;
 }
 
-// The usual sizes are constants, so that they take no call.
-static inline void copy_element(char *to, const char *from, int64_t size) {
-  if (size == 4)
-    memcpy(to, from, 4);
-  else if (size == 2)
-    memcpy(to, from, 2);
-  else
-    memcpy(to, from, (size_t)size);
+static inline __attribute__((always_inline)) void fill_as(const unpool_job *job, bool sums,
+                                                          int64_t size, int64_t plane) {
+  const char *values = job->call->inputs[0].data, *positions = job->call->inputs[1].data;
+  const bool is_long = job->call->inputs[1].dtype == ACL_INT64;
+  char *out = (char *)job->call->outputs[0].data + plane * job->unpool.plane_size * size;
+  for (int64_t i = plane * job->count, end = i + job->count; i < end; ++i) {
+    const int64_t position = position_at(is_long, positions, i);
+    if (!sums)
+      memcpy(out + position * size, values + i * size, (size_t)size);
+    else if (position >= 0 && size == sizeof(float))
+      ((float *)out)[position] += ((const float *)values)[i];
+    else if (position >= 0)
+      ((double *)out)[position] += ((const double *)values)[i];
+  }
 }
 
 static belay_status fill_planes(void *context, int64_t begin, int64_t end) {
-  const unpool_job job = *(const unpool_job *)context;
-  const belay_view values = job.call->inputs[0];
-  const belay_view positions = job.call->inputs[1];
-  const belay_view out = job.call->outputs[0];
-  const int64_t size = belay_dtype_size(out.dtype);
+  const unpool_job *job = context;
+  const belay_view *out = &job->call->outputs[0];
+  const int64_t size = belay_dtype_size(out->dtype);
   for (int64_t plane = begin; plane < end; ++plane) {
-    belay_planes_clear(&out, job.unpool.plane_size, plane, plane + 1);
-    for (int64_t i = plane * job.count; i < (plane + 1) * job.count; ++i) {
-      const int64_t position = position_at(&positions, i);
-      const int64_t to = plane * job.unpool.plane_size + position;
-      if (!job.unpool.sums)
-        copy_element((char *)out.data + to * size, (const char *)values.data + i * size, size);
-      else if (position >= 0)
-        belay_reals_add(&out, to, belay_reals_get(&values, i));
-    }
+    belay_planes_clear(out, job->unpool.plane_size, plane, plane + 1);
+    // The usual cases are constants, so that their loops hold no call and no choice.
+    if (job->unpool.sums && size == 4)
+      fill_as(job, true, 4, plane);
+    else if (size == 4)
+      fill_as(job, false, 4, plane);
+    else if (size == 2)
+      fill_as(job, false, 2, plane);
+    else
+      fill_as(job, job->unpool.sums, size, plane);
   }
   return BELAY_OK;
 }

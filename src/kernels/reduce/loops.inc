@@ -32,6 +32,10 @@ LANE_INLINE T step(belay_reduction reduction, T partial, T x) {
   }
 }
 
+LANE_INLINE T step_pair(belay_reduction reduction, const E *x) {
+  return step(reduction, lane_load(x, LANE_WIDTH), lane_load(x + BELAY_REDUCE_WAYS, LANE_WIDTH));
+}
+
 // Whether any element of `x` is an occurrence of the maximum or minimum `wanted`.
 LANE_INLINE bool matches(T x, E wanted) { return lane_any((x == wanted) | m_isnan(x)); }
 
@@ -40,6 +44,18 @@ LANE_INLINE void reduce_block(belay_reduction reduction, int64_t count, const E 
   T partials[GROUPS];
   UNROLL_GROUPS
   for (int g = 0; g < GROUPS; ++g) partials[g] = identity(reduction);
+  // An extreme is the same however it is bracketed, and pairs leave fewer steps waiting on others.
+  const bool is_extreme = reduction == BELAY_REDUCE_MAX || reduction == BELAY_REDUCE_MIN;
+  for (; LANE_WIDTH > 1 && is_extreme && count >= 4 * BELAY_REDUCE_WAYS;
+       count -= 4 * BELAY_REDUCE_WAYS, values += 4 * BELAY_REDUCE_WAYS) {
+    UNROLL_GROUPS
+    for (int g = 0; g < GROUPS; ++g) {
+      const E *x = values + g * LANE_WIDTH;
+      const T four =
+          step(reduction, step_pair(reduction, x), step_pair(reduction, x + 2 * BELAY_REDUCE_WAYS));
+      partials[g] = step(reduction, partials[g], four);
+    }
+  }
   for (; count >= BELAY_REDUCE_WAYS; count -= BELAY_REDUCE_WAYS, values += BELAY_REDUCE_WAYS) {
 #pragma GCC unroll 32
     for (int g = 0; g < GROUPS; ++g)

@@ -17,9 +17,10 @@ enum { BELAY_REDUCE_WAYS = 32, BELAY_REDUCE_BLOCK = 1024 };
 typedef enum belay_reduction {
   BELAY_REDUCE_SUM,
   BELAY_REDUCE_PRODUCT,
-  // The rest are not for complex numbers, and the last three are for floats alone.
+  // The rest are not for complex numbers, and the last four are for floats alone.
   BELAY_REDUCE_MAX,
   BELAY_REDUCE_MIN,
+  BELAY_REDUCE_MAX_OF_MAGNITUDES,
   BELAY_REDUCE_SUM_OF_SQUARES,
   BELAY_REDUCE_SUM_OF_MAGNITUDES,
   BELAY_REDUCE_SUM_OF_NUMBERS,  // leaves out NaN
@@ -30,13 +31,15 @@ typedef enum belay_reduction {
 #define BELAY_COMPLEX_REDUCTIONS(X) X(SUM, reduce_sum) X(PRODUCT, reduce_product)
 #define BELAY_INTEGER_REDUCTIONS(X) \
   BELAY_COMPLEX_REDUCTIONS(X) X(MAX, reduce_max) X(MIN, reduce_min)
-#define BELAY_FLOAT_REDUCTIONS(X)   \
-  BELAY_INTEGER_REDUCTIONS(X)       \
-  X(SUM_OF_SQUARES, reduce_squares) \
+#define BELAY_FLOAT_REDUCTIONS(X)            \
+  BELAY_INTEGER_REDUCTIONS(X)                \
+  X(MAX_OF_MAGNITUDES, reduce_max_magnitude) \
+  X(SUM_OF_SQUARES, reduce_squares)          \
   X(SUM_OF_MAGNITUDES, reduce_magnitudes) X(SUM_OF_NUMBERS, reduce_numbers)
 
 // The reduction that joins partial results of `reduction`.
 static inline belay_reduction belay_reduction_joiner(belay_reduction reduction) {
+  if (reduction == BELAY_REDUCE_MAX_OF_MAGNITUDES) return BELAY_REDUCE_MAX;
   return reduction >= BELAY_REDUCE_SUM_OF_SQUARES ? BELAY_REDUCE_SUM : reduction;
 }
 

@@ -37,9 +37,12 @@ static belay_status scan_each(void *context, int64_t begin, int64_t end) {
     for (int64_t first = 0; first < self->length; first += PIECE) {
       const int64_t count = belay_min(PIECE, self->length - first);
       self->load(count, values, 1, element_at(self, &line, INPUT, first), self->steps[INPUT]);
-      self->loops->scan(count, values, positions, first, &state, &state_position);
+      const bool is_dense = self->has_positions && self->steps[POSITIONS] == 1;
+      self->loops->scan(count, values,
+                        is_dense ? element_at(self, &line, POSITIONS, first) : positions, first,
+                        &state, &state_position);
       self->store(count, element_at(self, &line, RESULTS, first), self->steps[RESULTS], values, 1);
-      if (self->has_positions)
+      if (self->has_positions && !is_dense)
         belay_converter(ACL_INT64, ACL_INT64)(count, element_at(self, &line, POSITIONS, first),
                                               self->steps[POSITIONS], positions, 1);
     }

@@ -102,11 +102,24 @@ static void find_taps(const belay_call *call, int64_t point, int derived, point_
   }
 }
 
-static inline double sample(const belay_view *x, int64_t plane_offset, const point_taps *taps) {
-  double sum = 0;
-  for (int k = 0; k < taps->count; ++k)
-    sum += taps->weights[k] * belay_reals_get(x, plane_offset + taps->positions[k]);
-  return sum;
+// Planes that are sampled together, so that their sums do not wait on each other.
+enum { ABREAST = 8 };
+
+// Of the `count` planes from `plane` on, where that is ABREAST at most. The rest repeat the last.
+static inline __attribute__((always_inline)) void sample_as(aclDataType dtype, const void *data,
+                                                            int64_t size, int64_t plane,
+                                                            int64_t count, const point_taps *taps,
+                                                            double out_sums[ABREAST]) {
+  const belay_view x = {.data = (void *)data, .dtype = dtype};
+  double sums[ABREAST] = {0};
+  for (int k = 0; k < taps->count; ++k) {
+#pragma GCC unroll 8
+    for (int64_t p = 0; p < ABREAST; ++p) {
+      const int64_t start = (plane + belay_min(p, count - 1)) * size;
+      sums[p] += taps->weights[k] * belay_reals_get(&x, start + taps->positions[k]);
+    }
+  }
+  memcpy(out_sums, sums, sizeof sums);
 }
 
 static int64_t plane_size(const belay_grid *grid) {
@@ -128,6 +141,17 @@ static void block_init(block *b, const belay_call *call, int64_t begin, int64_t 
   for (int64_t i = 0; i < b->count; ++i) find_taps(call, begin + i, derived, &b->taps[i]);
 }
 
+static void sample_block(const block *b, const belay_view *x, int64_t size, int64_t plane,
+                         int64_t count, double out_sums[BLOCK_POINTS][ABREAST]) {
+  if (x->dtype == ACL_FLOAT) {
+    for (int64_t i = 0; i < b->count; ++i)
+      sample_as(ACL_FLOAT, x->data, size, plane, count, &b->taps[i], out_sums[i]);
+  } else {
+    for (int64_t i = 0; i < b->count; ++i)
+      sample_as(ACL_DOUBLE, x->data, size, plane, count, &b->taps[i], out_sums[i]);
+  }
+}
+
 static belay_status sample_points(void *context, int64_t begin, int64_t end) {
   const belay_call *call = context;
   const belay_grid *grid = call->params;
@@ -135,9 +159,14 @@ static belay_status sample_points(void *context, int64_t begin, int64_t end) {
   const int64_t size = plane_size(grid);
   for (block b; begin < end; begin += b.count) {
     block_init(&b, call, begin, end, -1);
-    for (int64_t p = b.image * grid->channels; p < (b.image + 1) * grid->channels; ++p) {
-      for (int64_t i = 0; i < b.count; ++i)
-        belay_reals_set(&y, p * grid->points + b.first + i, sample(&x, p * size, &b.taps[i]));
+    for (int64_t c = 0; c < grid->channels; c += ABREAST) {
+      const int64_t plane = b.image * grid->channels + c,
+                    count = belay_min(grid->channels - c, ABREAST);
+      double samples[BLOCK_POINTS][ABREAST];
+      sample_block(&b, &x, size, plane, count, samples);
+      for (int64_t p = 0; p < count; ++p)
+        for (int64_t i = 0; i < b.count; ++i)
+          belay_reals_set(&y, (plane + p) * grid->points + b.first + i, samples[i][p]);
     }
   }
   return BELAY_OK;
@@ -152,11 +181,15 @@ static belay_status differentiate_points(void *context, int64_t begin, int64_t e
     for (int a = 0; a < grid->rank; ++a) {
       double sums[BLOCK_POINTS] = {0};
       block_init(&b, call, begin, end, a);
-      for (int64_t p = b.image * grid->channels; p < (b.image + 1) * grid->channels; ++p) {
-        for (int64_t i = 0; i < b.count; ++i) {
-          sums[i] += sample(&x, p * size, &b.taps[i]) *
-                     belay_reals_get(&dy, p * grid->points + b.first + i);
-        }
+      for (int64_t c = 0; c < grid->channels; c += ABREAST) {
+        const int64_t plane = b.image * grid->channels + c,
+                      count = belay_min(grid->channels - c, ABREAST);
+        double slopes[BLOCK_POINTS][ABREAST];
+        sample_block(&b, &x, size, plane, count, slopes);
+        for (int64_t p = 0; p < count; ++p)
+          for (int64_t i = 0; i < b.count; ++i)
+            sums[i] +=
+                slopes[i][p] * belay_reals_get(&dy, (plane + p) * grid->points + b.first + i);
       }
       for (int64_t i = 0; i < b.count; ++i)
         belay_reals_set(&call->outputs[0], (begin + i) * grid->rank + a, sums[i]);

@@ -2,17 +2,26 @@
 
 #include <math.h>
 
+#include "base/arith.h"
 #include "belay/expect.h"
 #include "kernels/formulas/arithmetic.h"
 #include "kernels/formulas/complex_parts.h"
 #include "kernels/formulas/rounding.h"
 #include "kernels/fourier/fft.h"
+#include "ops/index/index.h"
 #include "ops/shape/shape.h"
 
 const belay_tensor *belay_roots_of_unity(belay_executor *ex, const belay_tensor *steps,
                                          int64_t period, double radius) {
   // Whole turns are dropped in integers, so that the angle loses no accuracy.
   steps = belay_map(ex, &belay_formula_fmod, ACL_INT64, steps, belay_integer(ex, period));
+  // Where there are more of them than roots, each root is worked out once.
+  if (steps && belay_tensor_numel(steps) > belay_abs(period)) {
+    const belay_tensor *roots =
+        belay_roots_of_unity(ex, belay_arange(ex, ACL_INT64, belay_abs(period)), period, radius);
+    return belay_reshape(ex, belay_index_select(ex, roots, 0, belay_flatten(ex, steps)),
+                         &steps->shape);
+  }
   const belay_tensor *angles = belay_map(ex, &belay_formula_mul, ACL_DOUBLE, steps,
                                          belay_real(ex, 2 * M_PI / (double)period));
   return belay_map(ex, &belay_formula_polar, ACL_COMPLEX128, belay_real(ex, radius), angles);

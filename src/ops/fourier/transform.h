@@ -4,8 +4,8 @@
 
 #include "belay/compose.h"
 
-// radius * exp(2 pi i * steps / period) in complex128, for int64 `steps`. A negative period turns
-// the other way.
+// radius * exp(2 pi i * steps / period) in complex128, for int64 `steps` of 0 or more. A negative
+// period turns the other way.
 const belay_tensor *belay_roots_of_unity(belay_executor *ex, const belay_tensor *steps,
                                          int64_t period, double radius);
 

@@ -52,7 +52,7 @@ static belay_status prepare(belay_executor *ex, const belay_ctc *ctc, operands *
   if (!sequences) return belay_executor_status(ex);
   BELAY_TRY(describe_sequences(ctc, sequences));
   *out_operands = (operands){
-      belay_reshape(ex, belay_cast(ex, ctc->log_probs, ACL_DOUBLE),
+      belay_reshape(ex, belay_cast(ex, ctc->log_probs, belay_dtype_compute(ctc->log_probs->dtype)),
                     BELAY_SHAPE(steps, batch, classes)),
       belay_cast(ex, ctc->targets, ACL_INT64),
       belay_host_tensor(ex, ACL_INT64, BELAY_SHAPE(batch, sizeof *sequences / sizeof(int64_t)),

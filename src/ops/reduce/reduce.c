@@ -248,9 +248,10 @@ const belay_tensor *belay_reduce_norm(belay_executor *ex, const belay_tensor *x,
     norm = accumulate(ex, BELAY_REDUCE_SUM_OF_MAGNITUDES, x, dims, keepdim, type);
   } else if (p == 0) {
     norm = belay_reduce_sum(ex, belay_cast(ex, x, ACL_BOOL), dims, keepdim, ACL_INT64);
-  } else if (isinf(p)) {
-    norm = extreme(ex, p > 0 ? BELAY_REDUCE_MAX : BELAY_REDUCE_MIN,
-                   belay_map(ex, &belay_formula_abs, type, x), dims, keepdim);
+  } else if (p == INFINITY) {
+    norm = accumulate(ex, BELAY_REDUCE_MAX_OF_MAGNITUDES, x, dims, keepdim, type);
+  } else if (p == -INFINITY) {
+    norm = extreme(ex, BELAY_REDUCE_MIN, belay_map(ex, &belay_formula_abs, type, x), dims, keepdim);
   } else {
     const belay_tensor *powers =
         belay_map(ex, &belay_formula_pow, type, belay_map(ex, &belay_formula_abs, type, x),

@@ -178,6 +178,15 @@ def test_embedding_bag(mode, closed, padding):
     compare(bags, rand(6, 300), picks(6, 9), offsets, None if mode else rand(9))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("width", [1, 7, 43, 1100])
+def test_large_bags(dtype, width):
+    weight, indices = rand(30, width, dtype=dtype), picks(30, 3, 21)
+    expected = weight.double()[indices].mean(1).to(dtype)
+    for table in (weight, weight.t().contiguous().t()):
+        assert_close(functional.embedding_bag(indices.npu(), table.npu()).cpu(), expected)
+
+
 def test_faults_name_the_value():
     x, bad = rand(3, 4), torch.tensor([1, -4])
     with fails("indices holds -4, but dimension 0 has size 3", FAULT):

@@ -14,6 +14,7 @@ PRODUCTS = [
     (torch.mm, (3, 0), (0, 4)),
     (torch.mv, (9, 5), (5,)),
     (torch.dot, (33,), (33,)),
+    (torch.dot, (48,), (48,)),
     (torch.bmm, (3, 4, 5), (3, 5, 6)),
     (torch.matmul, (5,), (5,)),
     (torch.matmul, (5,), (2, 5, 3)),
@@ -116,7 +117,7 @@ def test_distances(p):
     for rows in (0, 1, 7):
         compare(torch.pdist, rand(rows, 5), p)
 
-    x, y, grad = rand(2, 4, 5).requires_grad_(), rand(2, 6, 5), rand(2, 4, 6)
+    x, y, grad = rand(2, 4, 19).requires_grad_(), rand(2, 6, 19), rand(2, 4, 6)
     y[0, 0] = x[0, 0].detach()
     distances = torch.cdist(x, y, p)
     code = -1 if p == math.inf else p

@@ -22,7 +22,7 @@ WINDOWS = [
 ]
 
 ADAPTIVE = [((2, 3, 7, 9), (3, 4)), ((3, 4, 5), (6, 7)), ((2, 2, 5, 6, 7), (2, 6, 3))]
-ADAPTIVE += [((2, 2, 9, 75), (2, 2))]
+ADAPTIVE += [((2, 2, 9, 75), (2, 2)), ((2, 3, 7, 7), (1, 1)), ((1, 2, 3, 5, 18), (2, 1, 1))]
 
 
 def with_wide_positions(function):
@@ -82,6 +82,15 @@ def test_max_with_indices():
     arguments[2][1, 2, 0, 0] = 9 * 14
     with fails("of indices is 126", code=507035):
         aclnn.MaxPool2dWithIndicesBackward(*arguments)
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_a_bad_position_among_many(dtype):
+    for culprit in (-1, 400, torch.iinfo(dtype).min, torch.iinfo(dtype).max):
+        positions = torch.arange(200, dtype=dtype).view(1, 1, 10, 20)
+        positions[0, 0, 5, 0] = culprit
+        with fails(f"element 100 of indices is {culprit}", code=507035):
+            aclnn.MaxUnpool2d(rand(1, 1, 10, 20), positions, [20, 20], torch.empty(1, 1, 20, 20))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

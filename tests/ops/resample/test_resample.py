@@ -70,6 +70,11 @@ def test_grid_sample(rank, mode, padding, aligned):
         compare(F.grid_sample, x, grid, mode, padding, aligned, grad=True)
 
 
+def test_grid_sample_of_many_channels():
+    x, grid = rand(2, 19, 5, 6, low=-1, high=1), rand(2, 5, 9, 2, low=-1.2, high=1.2)
+    compare(F.grid_sample, x, grid, "bilinear", "zeros", False, grad=True)
+
+
 @pytest.mark.parametrize("rank", [2, 3])
 def test_points_on_the_edges_of_pixels_fall_as_the_cpus_do(rank):
     x = rand(1, 1, *[23] * rank)
