@@ -8,6 +8,20 @@
 // Programs round the sizes of their copies up to this.
 enum { PADDING_BYTES = 32 };
 
+// Whether the gap is all of a tensor's rows from some row on, as in a batch that has been padded.
+static bool is_last_rows(const belay_access *access, const belay_gap *gap) {
+  if (!access->tensor) return false;
+  const belay_view *view = &access->tensor->view;
+  const int64_t first = (int64_t)(gap->range.begin - access->range.begin);
+  const int64_t row_bytes = view->rank > 1 ? view->strides[0] * belay_dtype_size(view->dtype) : 0;
+  if (first == 0 || row_bytes <= 0 || first % row_bytes != 0) return false;
+  int64_t layout[4];
+  const belay_access rest =
+      belay_access_to_range((belay_range){gap->range.begin, access->range.end}, access->name,
+                            BELAY_ACCESS_USES_SOME, layout);
+  return belay_contents_find_gap(&rest, &(belay_gap){0});
+}
+
 static void report_gap(const belay_work *work, const belay_access *access, const belay_gap *gap) {
   const size_t first = gap->range.begin - access->range.begin;
   const size_t last = gap->range.end - access->range.begin - 1;
@@ -25,8 +39,8 @@ static void report_gap(const belay_work *work, const belay_access *access, const
             BELAY_RULE_UNINITIALIZED,
             belay_party_of(NULL, work, access),
             {{.role = "allocated by", .site = gap->site}},
-            .fix =
-                "Fill it first, with a copy, a memset or an operator; new memory is not zeroed."},
+            .fix = "Fill it first, with a copy, a memset or an operator; new memory is not zeroed.",
+            .subject = is_last_rows(access, gap) ? "last-rows" : NULL},
         "%s reads %s, but nothing has written its bytes %zu to %zu", work->site.call, access->name,
         first, last);
 }

@@ -56,7 +56,7 @@ belay_status belay_reports_configure(bool apply) {
 }
 
 void belay_reports_leave_out_clients(void) {
-  static const char *const files[] = {"llama-cpp.supp", "torch-npu.supp"};
+  static const char *const files[] = {"llama-cpp.supp", "torch-npu.supp", "vllm-ascend.supp"};
   Dl_info library;
   const char *slash = dladdr(sarif_path, &library) ? strrchr(library.dli_fname, '/') : NULL;
   for (size_t i = 0; slash && i < BELAY_COUNT_OF(files); ++i) {

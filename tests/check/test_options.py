@@ -113,7 +113,7 @@ class OptionsTest(unittest.TestCase):
 
     def test_the_shipped_suppressions_are_valid_and_narrow(self):
         paths = sorted((BUILD / "share/belay").glob("*.supp"))
-        self.assertEqual([path.stem for path in paths], ["llama-cpp", "torch-npu"])
+        self.assertEqual([path.stem for path in paths], ["llama-cpp", "torch-npu", "vllm-ascend"])
         options = [f"--suppressions={path}" for path in paths]
         for name in ("kept_memory", "workspace_on_operand", "free_while_queued"):
             self.assertEqual(check(name, *options).returncode, FOUND)

@@ -43,3 +43,14 @@ def test_the_twins_are_silent(task_queue):
     result = check("correct", task_queue)
     assert "belay check: no findings" in result.stderr
     assert result.returncode == 0, result.stderr
+
+
+def test_only_whole_rows_at_the_end_are_last_rows(tmp_path):
+    (tmp_path / "padding.supp").write_text("uninitialized: last-rows\n")
+    written = ["x[:3] = 1", "pass", "x[:1] = x[3:] = 1", "x.view(-1)[:100] = 1"]
+    lines = [f"x = torch.empty(4, 64, device='npu'); {each}; x.sin()" for each in written]
+    (tmp_path / "rows.py").write_text("\n".join(["import torch, torch_npu", *lines]))
+    command = ["belay", "run", "--check", "--suppressions", "padding.supp", "--", sys.executable]
+    result = subprocess.run([*command, "rows.py"], cwd=tmp_path, capture_output=True, text=True)
+    found = re.findall(r"reads self.*\n.*\n.*\n +#0 <module> at \S*rows.py:(\d)", result.stderr)
+    assert found == ["3", "4", "5"] and ", 1 suppressed" in result.stderr, result.stderr

@@ -33,10 +33,11 @@ def experts(tmp_path_factory):
 
 @pytest.mark.parametrize("mode", ["PIECEWISE", "default"])
 def test_graphs_give_the_eager_tokens(eager, mode):
-    config = {"cudagraph_capture_sizes": [2, 8]}
+    config = {"cudagraph_capture_sizes": [2, 8, 256]}
     if mode != "default":
         config["cudagraph_mode"] = mode
-    batch = run(models.smol(), models.smol_reference(), "--profile", compilation_config=config)
+    flags = ("--profile", "--check")
+    batch = run(models.smol(), models.smol_reference(), *flags, compilation_config=config)
     assert batch.tokens == eager.tokens
     assert is_replayed(batch, "aclnnSwiGlu")
     assert ("FULL_AND_PIECEWISE" in batch.log) == (mode == "default")
