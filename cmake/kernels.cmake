@@ -55,6 +55,9 @@ foreach(file IN LISTS formula_files)
   foreach(isa IN LISTS BELAY_ISAS)
     belay_add_loops(${file} f32 ${isa} ALL_ROWS)
   endforeach()
+  # The loops take two vectors at a time, and this interleaves them. Sixteen registers are too few.
+  set_property(SOURCE ${BELAY_GENERATED_DIR}/variants/${file}.f32.avx512.c APPEND
+               PROPERTY COMPILE_OPTIONS "$<$<C_COMPILER_ID:GNU>:-fschedule-insns$<SEMICOLON>-fsched-pressure>")
   belay_add_loops(${file} c128 scalar ALL_ROWS)
   belay_add_loops(${file} f64 scalar "PLAIN_ROWS | TRUTH_ROWS | ORDER_ROWS")
   belay_add_loops(${file} i64 scalar PLAIN_ROWS)

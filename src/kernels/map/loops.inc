@@ -22,11 +22,15 @@
 // A formula, with its operands in an array.
 typedef T apply_fn(const T *x);
 
-// Applies it to the `count` elements at each of `from`.
-LANE_INLINE T apply_at(apply_fn *apply, int arity, const char *const *from, int64_t count) {
+// Applies it to the `count` elements at each of `from`, and moves those on.
+LANE_INLINE T apply_next(apply_fn *apply, int arity, const char **from, const size_t *advance,
+                         int64_t count) {
   T x[BELAY_FORMULA_MAX_ARITY];
 #pragma GCC unroll 8
-  for (int k = 0; k < arity; ++k) x[k] = lane_load(from[k], count);
+  for (int k = 0; k < arity; ++k) {
+    x[k] = lane_load(from[k], count);
+    from[k] += advance[k];
+  }
   return apply(x);
 }
 
@@ -98,12 +102,20 @@ LANE_INLINE void run_loop(belay_formula_loop *self, apply_fn *apply, int arity, 
     }
   }
   char *to = out;
-  for (; count >= LANE_WIDTH; count -= LANE_WIDTH, to += sizeof(T)) {
-    lane_store(to, LANE_WIDTH, apply_at(apply, arity, from, LANE_WIDTH));
-#pragma GCC unroll 8
-    for (int k = 0; k < arity; ++k) from[k] += advance[k];
+  // A long formula waits on its own results, so vectors of floats go two at a time.
+  const int64_t together = LANE_WIDTH > 1 && _Generic((E)0, float : 1, default : 0) ? 2 : 1;
+  for (; count >= together * LANE_WIDTH; count -= together * LANE_WIDTH) {
+    T results[2];
+#pragma GCC unroll 2
+    for (int i = 0; i < together; ++i)
+      results[i] = apply_next(apply, arity, from, advance, LANE_WIDTH);
+#pragma GCC unroll 2
+    for (int i = 0; i < together; ++i, to += sizeof(T)) lane_store(to, LANE_WIDTH, results[i]);
   }
-  if (LANE_WIDTH > 1 && count > 0) lane_store(to, count, apply_at(apply, arity, from, count));
+  for (; LANE_WIDTH > 1 && count > 0; count -= LANE_WIDTH, to += sizeof(T)) {
+    const int64_t part = together > 1 && count > LANE_WIDTH ? LANE_WIDTH : count;
+    lane_store(to, part, apply_next(apply, arity, from, advance, part));
+  }
 }
 
 #define DEFINE_LOOP(name, arity, parameters, bodies)                                          \
