@@ -8,18 +8,11 @@
 // Programs round the sizes of their copies up to this.
 enum { PADDING_BYTES = 32 };
 
-// Whether the gap is all of a tensor's rows from some row on, as in a batch that has been padded.
-static bool is_last_rows(const belay_access *access, const belay_gap *gap) {
-  if (!access->tensor) return false;
-  const belay_view *view = &access->tensor->view;
-  const int64_t first = (int64_t)(gap->range.begin - access->range.begin);
-  const int64_t row_bytes = view->rank > 1 ? view->strides[0] * belay_dtype_size(view->dtype) : 0;
-  if (first == 0 || row_bytes <= 0 || first % row_bytes != 0) return false;
-  int64_t layout[4];
-  const belay_access rest =
-      belay_access_to_range((belay_range){gap->range.begin, access->range.end}, access->name,
-                            BELAY_ACCESS_USES_SOME, layout);
-  return belay_contents_find_gap(&rest, &(belay_gap){0});
+// A name by which to suppress a gap that comes after a tensor's first row, as padding does.
+static const char *subject_of(const belay_access *access, size_t first) {
+  const belay_view *view = access->tensor ? &access->tensor->view : NULL;
+  if (!view || view->rank < 2 || view->strides[0] <= 0) return NULL;
+  return (int64_t)first >= view->strides[0] * belay_dtype_size(view->dtype) ? "later-rows" : NULL;
 }
 
 static void report_gap(const belay_work *work, const belay_access *access, const belay_gap *gap) {
@@ -30,7 +23,8 @@ static void report_gap(const belay_work *work, const belay_access *access, const
                                   belay_party_of(NULL, work, access),
                                   {{.role = "taken as a workspace by", .site = gap->site}},
                                   .fix = "Give an operator a workspace that holds nothing of "
-                                         "value: on an NPU it may write all of it."},
+                                         "value: on an NPU it may write all of it.",
+                                  .subject = subject_of(access, first)},
                  "%s reads %s, but its bytes %zu to %zu were lost to the workspace of %s",
                  work->site.call, access->name, first, last, gap->site.call);
   else
@@ -40,7 +34,7 @@ static void report_gap(const belay_work *work, const belay_access *access, const
             belay_party_of(NULL, work, access),
             {{.role = "allocated by", .site = gap->site}},
             .fix = "Fill it first, with a copy, a memset or an operator; new memory is not zeroed.",
-            .subject = is_last_rows(access, gap) ? "last-rows" : NULL},
+            .subject = subject_of(access, first)},
         "%s reads %s, but nothing has written its bytes %zu to %zu", work->site.call, access->name,
         first, last);
 }

@@ -45,9 +45,9 @@ def test_the_twins_are_silent(task_queue):
     assert result.returncode == 0, result.stderr
 
 
-def test_only_whole_rows_at_the_end_are_last_rows(tmp_path):
-    (tmp_path / "padding.supp").write_text("uninitialized: last-rows\n")
-    written = ["x[:3] = 1", "pass", "x[:1] = x[3:] = 1", "x.view(-1)[:100] = 1"]
+def test_later_rows_leave_out_only_gaps_after_the_first_row(tmp_path):
+    (tmp_path / "padding.supp").write_text("uninitialized: later-rows\n")
+    written = ["x[:1] = 1", "pass", "x[1:] = 1", "x.view(-1)[:63] = 1"]
     lines = [f"x = torch.empty(4, 64, device='npu'); {each}; x.sin()" for each in written]
     (tmp_path / "rows.py").write_text("\n".join(["import torch, torch_npu", *lines]))
     command = ["belay", "run", "--check", "--suppressions", "padding.supp", "--", sys.executable]

@@ -108,10 +108,10 @@ class Server:
 
 
 @contextlib.contextmanager
-def serve(model, log, **options):
+def serve(model, log, *flags, **options):
     with socket.create_server((LOOPBACK, 0)) as probe:
         port = probe.getsockname()[1]
-    command = [Path(sys.executable).with_name("vllm"), "serve", model]
+    command = ["belay", "run", *flags, "--", Path(sys.executable).with_name("vllm"), "serve", model]
     for name, value in {"host": LOOPBACK, "port": port, **OPTIONS, **options}.items():
         command.append("--" + name.replace("_", "-"))
         if value is not True:

@@ -1,5 +1,7 @@
 """Graph modes, parallelism, experts, quantization and the checker. Each starts an engine."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from tests.clients.vllm import engine, models
@@ -41,6 +43,16 @@ def test_graphs_give_the_eager_tokens(eager, mode):
     assert batch.tokens == eager.tokens
     assert is_replayed(batch, "aclnnSwiGlu")
     assert ("FULL_AND_PIECEWISE" in batch.log) == (mode == "default")
+
+
+def test_a_checked_server_with_graphs_and_sampling_ends_with_0(tmp_path):
+    options = {"compilation_config": {"cudagraph_capture_sizes": [4, 64]}}
+    with engine.serve(models.smol(), tmp_path / "log", "--check", **options) as server:
+        with ThreadPoolExecutor(3) as pool:
+            asked = [pool.submit(server.complete, x, 24, temperature=1) for x in models.TEXTS[:5]]
+        assert all(len(each.result()["token_ids"]) == 24 for each in asked)
+        server.process.terminate()
+        assert server.process.wait(engine.TIMEOUT_S) == 0, server.log.read_text()
 
 
 def test_three_ranks_give_the_tokens_of_one(eager):
