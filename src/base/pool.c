@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <stdalign.h>
 
+#include "base/cores.h"
 #include "base/float_mode.h"
 #include "base/fork.h"
 #include "base/futex.h"
@@ -111,6 +112,11 @@ bool belay_pool_spin(unsigned iteration, int64_t *since_ns) {
   return now_ns - *since_ns < SPIN_NS;
 }
 
+// Only workers are belay's to move, and only while each thread that is awake could have a core.
+static void check_in(void) {
+  belay_cores_check_in(thread_index > 0 && setup.working_count <= setup.core_count);
+}
+
 // Sleeping and waking.
 
 static bool is_raised(const belay_signal *signal) { return (signal->word & SIGNAL_RAISED) != 0; }
@@ -146,6 +152,7 @@ static bool wake_one(bool must_be_worker) {
 }
 
 void belay_pool_recruit(int count) {
+  check_in();
   while (count-- > 0 && pool.awake_count < setup.working_count && wake_one(false)) continue;
 }
 
@@ -160,6 +167,7 @@ static void sleep_until_needed(belay_signal *signal, bool is_worker, int64_t dea
   --pool.awake_count;
   belay_spinlock_release(&pool.lock);
 
+  belay_cores_check_out();
   if (!belay_loops_open() && !(is_worker && pool.job_count > 0))
     belay_futex_wait(&signal->word, SIGNAL_ASLEEP, deadline_ns);
 
@@ -180,6 +188,7 @@ static void staff_jobs(void) {
 }
 
 void belay_pool_post(belay_job *job) {
+  check_in();
   job->next = NULL;
   belay_spinlock_acquire(&pool.lock);
   *(pool.first_job ? &pool.last_job->next : &pool.first_job) = job;
@@ -231,6 +240,7 @@ static void *work(void *index) {
   thread_index = (int)(intptr_t)index;
   (void)belay_float_mode_enter();
   for (belay_signal never = {0};;) {
+    check_in();
     belay_job *job = pool.job_count > 0 ? take_job(NULL) : NULL;
     if (job) {
       staff_jobs();  // several may have been left to this one searcher
@@ -281,6 +291,7 @@ static void help_until_raised(belay_signal *signal, belay_job *job, int64_t dead
     if (job && atomic_load_explicit(&job->posted, memory_order_relaxed) && take_job(job)) {
       job->run(job, signal);
     } else if (belay_loops_open()) {
+      check_in();
       belay_loops_help(signal);
     } else if (belay_pool_spin(i, &since_ns)) {
       continue;
