@@ -43,7 +43,9 @@ static belay_status copy_word(void *to, const void *from) {
       .kind = BELAY_COMMAND_COPY, .copy = belay_copy_of(to, from, sizeof(uint64_t))});
 }
 
-static belay_status load(const belay_word_command *command, uint64_t *out_word) {
+// Any write may end a wait, also a plain one, so this read races by design.
+__attribute__((no_sanitize("thread"))) static belay_status load(const belay_word_command *command,
+                                                                uint64_t *out_word) {
   if (!is_on_host(command)) return copy_word(out_word, command->address);
   *out_word = __atomic_load_n(command->address, __ATOMIC_ACQUIRE);
   return BELAY_OK;

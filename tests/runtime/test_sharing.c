@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "runtime/fixture.h"
+#include "support/threads.h"
 
 enum { MIB = 1 << 20, OPEN = ACL_RT_IPC_MEM_EXPORT_FLAG_DISABLE_PID_VALIDATION };
 
@@ -23,6 +24,9 @@ typedef struct child {
   if (!(condition)) return __LINE__
 
 static child start_child(int (*body)(const letter *)) {
+#if defined(TEST_IS_EMULATED)
+  test_needs_fork();
+#endif
   int ends[2];
   assert_int_equal(pipe(ends), 0);
   const pid_t id = fork();

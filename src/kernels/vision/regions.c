@@ -177,4 +177,11 @@ static belay_status run(const belay_call *call) {
   return belay_parallel_for(j.bins->dims[1], 16, run_channels, &j);
 }
 
-const belay_kernel belay_kernel_pool_regions = {.name = "pool_regions", .run = run};
+// Of placing the samples along both axes of each bin, where their number is known.
+static double flops(const belay_call *call) {
+  const belay_regions *params = call->params;
+  const int64_t *dims = (params->is_backward ? call->inputs : call->outputs)->dims;
+  return 2 * 20.0 * params->samples * (double)dims[0] * (double)dims[2] * (double)dims[3];
+}
+
+const belay_kernel belay_kernel_pool_regions = {.name = "pool_regions", .run = run, .flops = flops};

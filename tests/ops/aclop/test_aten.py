@@ -273,7 +273,9 @@ def batch_norm(training):
     ("BatchMatMul", lambda x, y: x @ y.mT, X, Y),
     (
         "Cdist CdistGrad",
-        lambda x, y: [torch.cdist(x.contiguous(), y[0].contiguous(), p) for p in (1, 2, 3, torch.inf)],
+        lambda x, y: [
+            torch.cdist(x.contiguous(), y[0].contiguous(), p) for p in (1, 2, 3, torch.inf)
+        ],
         X,
         Y,
     ),
