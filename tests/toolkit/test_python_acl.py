@@ -4,8 +4,7 @@ import sys
 import textwrap
 import unittest
 
-from emulator import EMULATOR
-from installed import SANITIZE, InstalledTest
+from installed import BUILD, SANITIZE, InstalledTest
 
 PROLOGUE = """
 import acl, struct
@@ -20,7 +19,7 @@ EPILOGUE = "\nok(acl.rt.destroy_stream(stream)), ok(acl.rt.reset_device(0)), ok(
 
 
 @unittest.skipIf(SANITIZE, "Python cannot load a library that was built with a sanitizer")
-@unittest.skipIf(EMULATOR.exists(), "Python cannot load a library for another processor")
+@unittest.skipIf((BUILD / "cross").exists(), "Python cannot load a library for another processor")
 class PythonAcl(InstalledTest):
     def script(self, text, *options):
         code = PROLOGUE + textwrap.dedent(text) + EPILOGUE
