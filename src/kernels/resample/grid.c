@@ -141,32 +141,42 @@ static void block_init(block *b, const belay_call *call, int64_t begin, int64_t 
   for (int64_t i = 0; i < b->count; ++i) find_taps(call, begin + i, derived, &b->taps[i]);
 }
 
-static void sample_block(const block *b, const belay_view *x, int64_t size, int64_t plane,
-                         int64_t count, double out_sums[BLOCK_POINTS][ABREAST]) {
+// A block's points in neighbouring channels.
+typedef struct samples {
+  int64_t channels;
+  int64_t offset;  // of the first, in y or its gradient
+  double values[BLOCK_POINTS][ABREAST];
+} samples;
+
+// Takes as many channels as it can, from `channel` on.
+static void sample_block(const belay_call *call, const block *b, int64_t channel, samples *out) {
+  const belay_grid *grid = call->params;
+  const belay_view *x = &call->inputs[1];
+  const int64_t size = plane_size(grid), plane = b->image * grid->channels + channel;
+  const int64_t count = belay_min(grid->channels - channel, ABREAST);
+  out->channels = count;
+  out->offset = plane * grid->points + b->first;
   if (x->dtype == ACL_FLOAT) {
     for (int64_t i = 0; i < b->count; ++i)
-      sample_as(ACL_FLOAT, x->data, size, plane, count, &b->taps[i], out_sums[i]);
+      sample_as(ACL_FLOAT, x->data, size, plane, count, &b->taps[i], out->values[i]);
   } else {
     for (int64_t i = 0; i < b->count; ++i)
-      sample_as(ACL_DOUBLE, x->data, size, plane, count, &b->taps[i], out_sums[i]);
+      sample_as(ACL_DOUBLE, x->data, size, plane, count, &b->taps[i], out->values[i]);
   }
 }
 
 static belay_status sample_points(void *context, int64_t begin, int64_t end) {
   const belay_call *call = context;
   const belay_grid *grid = call->params;
-  const belay_view x = call->inputs[1], y = call->outputs[0];
-  const int64_t size = plane_size(grid);
+  const belay_view y = call->outputs[0];
+  samples s;
   for (block b; begin < end; begin += b.count) {
     block_init(&b, call, begin, end, -1);
     for (int64_t c = 0; c < grid->channels; c += ABREAST) {
-      const int64_t plane = b.image * grid->channels + c,
-                    count = belay_min(grid->channels - c, ABREAST);
-      double samples[BLOCK_POINTS][ABREAST];
-      sample_block(&b, &x, size, plane, count, samples);
-      for (int64_t p = 0; p < count; ++p)
+      sample_block(call, &b, c, &s);
+      for (int64_t p = 0; p < s.channels; ++p)
         for (int64_t i = 0; i < b.count; ++i)
-          belay_reals_set(&y, (plane + p) * grid->points + b.first + i, samples[i][p]);
+          belay_reals_set(&y, s.offset + p * grid->points + i, s.values[i][p]);
     }
   }
   return BELAY_OK;
@@ -175,21 +185,18 @@ static belay_status sample_points(void *context, int64_t begin, int64_t end) {
 static belay_status differentiate_points(void *context, int64_t begin, int64_t end) {
   const belay_call *call = context;
   const belay_grid *grid = call->params;
-  const belay_view x = call->inputs[1], dy = call->inputs[2];
-  const int64_t size = plane_size(grid);
+  const belay_view dy = call->inputs[2];
+  samples slopes;
   for (block b = {.count = 0}; begin < end; begin += b.count) {
     for (int a = 0; a < grid->rank; ++a) {
       double sums[BLOCK_POINTS] = {0};
       block_init(&b, call, begin, end, a);
       for (int64_t c = 0; c < grid->channels; c += ABREAST) {
-        const int64_t plane = b.image * grid->channels + c,
-                      count = belay_min(grid->channels - c, ABREAST);
-        double slopes[BLOCK_POINTS][ABREAST];
-        sample_block(&b, &x, size, plane, count, slopes);
-        for (int64_t p = 0; p < count; ++p)
+        sample_block(call, &b, c, &slopes);
+        for (int64_t p = 0; p < slopes.channels; ++p)
           for (int64_t i = 0; i < b.count; ++i)
             sums[i] +=
-                slopes[i][p] * belay_reals_get(&dy, (plane + p) * grid->points + b.first + i);
+                slopes.values[i][p] * belay_reals_get(&dy, slopes.offset + p * grid->points + i);
       }
       for (int64_t i = 0; i < b.count; ++i)
         belay_reals_set(&call->outputs[0], (begin + i) * grid->rank + a, sums[i]);
