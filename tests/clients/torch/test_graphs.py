@@ -5,6 +5,7 @@ import json
 import pytest
 import torch
 import torch_npu
+from torch._functorch import config
 
 
 def test_a_group_is_updated_while_its_replay_waits(tmp_path):
@@ -55,7 +56,11 @@ def test_a_compiled_model_agrees_with_the_cpu():
             torch.testing.assert_close(compiled(x.npu()).cpu(), wanted)
 
 
-def test_compiled_attention_follows_its_lengths():
+def test_compiled_attention_follows_its_lengths(monkeypatch):
+    # The step that docs/pytorch.md gives for a machine with CI set. PyTorch 2.10 has no such check.
+    if hasattr(config, "error_on_custom_op_aliasing"):
+        monkeypatch.setattr(config, "error_on_custom_op_aliasing", False)
+
     def attend(query, key, value, lengths):
         return torch_npu.npu_fused_infer_attention_score(
             query, key, value, num_heads=2, input_layout="BNSD", actual_seq_lengths_kv=lengths
