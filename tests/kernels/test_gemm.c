@@ -12,7 +12,7 @@
 #include "base/features.h"
 #include "base/isa.h"
 #include "belay/half.h"
-#include "kernels/matmul/blocks.h"
+#include "kernels/matmul/bands.h"
 #include "kernels/matmul/quantized.h"
 #include "support/tensors.h"
 
@@ -26,9 +26,9 @@ static uint16_t right_bf16[CAPACITY];
 // One bit for each operand that lies by columns, and one for bfloat16.
 enum { AS_BF16 = 4, FORMS = 8 };
 
-static const int64_t sizes[][3] = {{70, 530, 330}, {600, 45, 70},   {1, 601, 333},
-                                   {7, 333, 400},  {500, 3, 200},   {3, 700, 560},
-                                   {13, 17, 0},    {20, 301, 1100}, {50, 333, 450}};
+static const int64_t sizes[][3] = {{70, 530, 330}, {600, 45, 70},    {1, 601, 333}, {7, 333, 400},
+                                   {500, 3, 200},  {3, 700, 560},    {13, 17, 0},   {20, 301, 1100},
+                                   {50, 333, 450}, {140, 280, 1301}, {290, 37, 700}};
 
 static void randomize(void) {
   for (int i = 0; i < CAPACITY; ++i) {
@@ -62,7 +62,8 @@ static belay_gemm product(const int64_t size[3], int form, float *out) {
 
 static float element(const belay_matrix *x, int64_t row, int64_t column) {
   const void *at = belay_matrix_at(x, row, column);
-  return x->dtype == ACL_FLOAT ? *(const float *)at : belay_bf16_to_f32(*(const uint16_t *)at);
+  if (x->dtype == ACL_FLOAT) return *(const float *)at;
+  return (x->dtype == ACL_BF16 ? belay_bf16_to_f32 : belay_f16_to_f32)(*(const uint16_t *)at);
 }
 
 static double dot(const belay_gemm *gemm, int64_t position) {
@@ -151,8 +152,7 @@ static void fill_in_company(const void *context, const belay_submatrix *block, f
 }
 
 static void *visit(void *unused) {
-  for (; !visits_are_over; sched_yield())
-    belay_gemm_visit(&board, BELAY_ISA_SELECT(belay_gemm_packed)->help);
+  for (; !visits_are_over; sched_yield()) belay_gemm_visit(&board, belay_gemm_help_bands);
   return unused;
 }
 
@@ -160,13 +160,14 @@ static void *visit(void *unused) {
 static void visitors_change_no_bit(void **state) {
   (void)state;
   static float alone[CAPACITY], helped[CAPACITY];
-  static const int64_t shapes[][3] = {{450, 70, 50}, {440, 530, 515}};
-  const gemm_method *method = BELAY_ISA_SELECT(belay_gemm_packed);
+  static const int64_t shapes[][3] = {{450, 70, 50}, {440, 530, 715}};
   randomize();
   owner = pthread_self();
   belay_gemm_board_init(&board, 3);
-  for (size_t i = 0; i < 2 * BELAY_COUNT_OF(shapes); ++i) {
-    belay_gemm gemm = product(shapes[i / 2], 0, alone);
+  for (size_t i = 0; i < 4 * BELAY_COUNT_OF(shapes); ++i) {
+    const gemm_method *method =
+        i & 2 ? BELAY_ISA_SELECT(belay_gemm_direct) : BELAY_ISA_SELECT(belay_gemm_packed);
+    belay_gemm gemm = product(shapes[i / 4], 0, alone);
     const belay_matrix a = gemm.a;
     const belay_submatrix all = {0, gemm.m, 0, gemm.n};
     gemm.in_pairs = false;
@@ -234,6 +235,51 @@ static void few_rows_sum_integers_exactly(void **state) {
   }
 }
 
+// Puts the small integers of `x` in another type, with NaN still around them.
+static belay_matrix in_type(belay_matrix x, aclDataType dtype, uint16_t *memory, float *wide) {
+  const int64_t first = (const uint16_t *)x.data - memory;
+  for (int i = 0; dtype != ACL_BF16 && i < CAPACITY; ++i) {
+    wide[i] = belay_bf16_to_f32(memory[i]);
+    memory[i] = belay_f32_to_f16(wide[i]);
+  }
+  if (dtype == ACL_FLOAT) x.data = wide + first;
+  x.dtype = dtype;
+  return x;
+}
+
+// Every width of a panel and height of a strip, with either operand read in place, and legs that
+// are odd, even and many. Nothing is written between the rows or the columns of C.
+static void unpacked_rows_sum_integers_exactly(void **state) {
+  (void)state;
+  enum { BIAS = 1000 };
+  static float out[CAPACITY], bias[BIAS];
+  for (int j = 0; j < BIAS; ++j) bias[j] = (float)j;
+  for (int i = 0; i < 96; ++i) {
+    const int64_t narrow = 13 + i % 37, wide = test_random_integer(130, 170);
+    const bool streams_b = i & 1, by_columns = i & 2;
+    const int64_t size[] = {streams_b ? narrow : wide, streams_b ? wide : narrow,
+                            test_random_integer(192, i & 4 ? 1500 : 300)};
+    const aclDataType dtype = (aclDataType[]){ACL_FLOAT, ACL_FLOAT16, ACL_BF16}[i % 3];
+    belay_gemm gemm = product(size, AS_BF16, out);
+    gemm.a = integers_among_nan(left_bf16, gemm.m, gemm.k, streams_b && i & 8);
+    gemm.b = integers_among_nan(right_bf16, gemm.k, gemm.n, streams_b || i & 8);
+    gemm.a = in_type(gemm.a, dtype, left_bf16, left);
+    gemm.b = in_type(gemm.b, dtype, right_bf16, right);
+    gemm.c = dense(out, gemm.m + 1, gemm.n + 1, by_columns);
+    gemm.addend = (belay_matrix){.data = bias, ACL_FLOAT, 0, 1};
+    gemm.beta = 1;
+    for (int64_t j = 0; j < (gemm.m + 1) * (gemm.n + 1); ++j) out[j] = 0.5F;
+    assert_ok(belay_gemm_run(&gemm));
+    for (int64_t r = 0; r <= gemm.m; ++r) {
+      for (int64_t c = 0; c <= gemm.n; ++c) {
+        const bool is_inside = r < gemm.m && c < gemm.n;
+        assert_true(element(&gemm.c, r, c) ==
+                    (is_inside ? dot(&gemm, r * gemm.n + c) + bias[c] : 0.5));
+      }
+    }
+  }
+}
+
 // Casts are folded into the product, so a narrow B has to give the bits of its widened copy.
 static void types_change_no_bit(void **state) {
   (void)state;
@@ -287,15 +333,15 @@ static void int4_rows_sum_exactly(void **state) {
 static void pairs_keep_denormals(void **state) {
   (void)state;
   static const int exponents[][2] = {{-133, 100}, {100, -133}, {-70, -75}, {-64, -64}, {-126, 0}};
-  static const int64_t shapes[][3] = {{48, 48, 48}, {50, 600, 660}, {14, 90, 660}};
+  static const int64_t shapes[][3] = {{48, 48, 48}, {50, 600, 661}, {14, 90, 660}, {141, 275, 660}};
   static float out[CAPACITY];
-  for (size_t i = 0; i < 3 * BELAY_COUNT_OF(exponents); ++i) {
-    const belay_gemm gemm = product(shapes[i % 3], AS_BF16 | (i % 3 == 2 ? 2 : 0), out);
+  for (size_t i = 0; i < 4 * BELAY_COUNT_OF(exponents); ++i) {
+    const belay_gemm gemm = product(shapes[i % 4], AS_BF16 | (i % 4 == 2 ? 2 : 0), out);
     for (int j = 0; j < CAPACITY; ++j) {
       left_bf16[j] =
-          belay_f32_to_bf16(ldexpf((float)test_random_integer(-9, 9), exponents[i / 3][0]));
+          belay_f32_to_bf16(ldexpf((float)test_random_integer(-9, 9), exponents[i / 4][0]));
       right_bf16[j] =
-          belay_f32_to_bf16(ldexpf((float)test_random_integer(-9, 9), exponents[i / 3][1]));
+          belay_f32_to_bf16(ldexpf((float)test_random_integer(-9, 9), exponents[i / 4][1]));
     }
     assert_ok(belay_gemm_run(&gemm));
     for (int64_t j = 0; j < gemm.m * gemm.n; j += test_random_integer(1, 7))
@@ -305,12 +351,10 @@ static void pairs_keep_denormals(void **state) {
 
 // Which strips take the instruction follows from the blocks, and so from the number of threads. A
 // denormal in one row and column must therefore change no bit of the others.
-static void a_denormal_changes_no_other_sum(void **state) {
-  (void)state;
+static void check_a_denormal(const int64_t size[3], int form) {
   static float without[CAPACITY], with[CAPACITY];
-  const int64_t size[] = {60, 90, 700};
   randomize();
-  belay_gemm gemm = product(size, AS_BF16, without);
+  belay_gemm gemm = product(size, AS_BF16 | form, without);
   assert_ok(belay_gemm_run(&gemm));
   left_bf16[0] = right_bf16[0] = 1;
   gemm.c.data = with;
@@ -326,6 +370,14 @@ static void a_denormal_changes_no_other_sum(void **state) {
   assert_int_equal(changed > 0, belay_isa_has_bf16_dot());
 }
 
+static void a_denormal_changes_no_other_sum(void **state) {
+  (void)state;
+  for (int form = 0; form < 4; ++form) {
+    check_a_denormal((int64_t[]){60, 90, 700}, form);
+    check_a_denormal((int64_t[]){20, 130, 700}, form);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest cases[] = {cmocka_unit_test(threads_change_no_bit),
                                      cmocka_unit_test(filled_operands_accumulate),
@@ -334,6 +386,7 @@ int main(void) {
                                      cmocka_unit_test(pairs_keep_denormals),
                                      cmocka_unit_test(a_denormal_changes_no_other_sum),
                                      cmocka_unit_test(few_rows_sum_integers_exactly),
+                                     cmocka_unit_test(unpacked_rows_sum_integers_exactly),
                                      cmocka_unit_test(types_change_no_bit),
                                      cmocka_unit_test(int4_rows_sum_exactly)};
   return test_isa_is_missing() ? 77 : cmocka_run_group_tests(cases, NULL, NULL);

@@ -30,7 +30,10 @@ typedef struct gemm_method {
 // Packs both operands for the register tile. For any product.
 BELAY_ISA_DECLARE(gemm_method, belay_gemm_packed);
 
-// Reads B once, where it lies. For k > 0 and a few rows. It takes pairs only from dense columns.
+// Packs only B. For floats, k > 0, and an A whose rows are dense or are filled.
+BELAY_ISA_DECLARE(gemm_method, belay_gemm_direct);
+
+// Reads B once, where it lies. For k > 0 and a few rows. It takes pairs only from dense rows.
 BELAY_ISA_DECLARE(gemm_method, belay_gemm_thin);
 
 // The same for int8, if the columns of B are dense.

@@ -322,10 +322,36 @@ static void scale_and_add(const belay_gemm *gemm, const belay_submatrix *row, fl
   }
 }
 
-static void finish(const belay_gemm *gemm, const belay_submatrix *block, float *sums,
-                   int64_t stride) {
-  const belay_convert_fn convert = belay_converter(gemm->c.dtype, ACL_FLOAT);
+// The usual case, in one pass: C and any addend have dense rows.
+BELAY_INLINE void finish_dense(aclDataType dtype, const belay_gemm *gemm,
+                               const belay_submatrix *block, const float *sums, int64_t stride) {
+  const bool adds = gemm_has_addend(gemm);
+  const vf32 alpha = vf32_splat(gemm->alpha);
+  const vf32 beta = vf32_splat(gemm->beta);
+  const aclDataType addend_dtype = gemm->addend.dtype;
+  const int64_t columns = block->columns;
+  for (int64_t r = 0; r < block->rows; ++r, sums += stride) {
+    const void *addend =
+        adds ? belay_matrix_at(&gemm->addend, block->row + r, block->column) : NULL;
+    void *to = belay_matrix_at(&gemm->c, block->row + r, block->column);
+    for (int64_t c = 0; c < columns; c += VF32_LANES) {
+      const int64_t count = belay_min(VF32_LANES, columns - c);
+      vf32 x = alpha * vf32_load_as(ACL_FLOAT, sums, c, count);
+      if (adds) x = vf32_fma(beta, vf32_load_as(addend_dtype, addend, c, count), x);
+      vf32_store_as(dtype, to, c, count, x);
+    }
+  }
+}
+
+static void finish_rows(const belay_gemm *gemm, const belay_submatrix *block, float *sums,
+                        int64_t stride) {
   const bool scales = gemm->alpha != 1 || gemm_has_addend(gemm);
+  if (!scales && sums == belay_matrix_at(&gemm->c, block->row, block->column)) return;
+  if (gemm->c.column_stride == 1 && (!gemm_has_addend(gemm) || gemm->addend.column_stride == 1)) {
+    GEMM_FOR_TYPE(gemm->c.dtype, finish_dense, gemm, block, sums, stride);
+    return;
+  }
+  const belay_convert_fn convert = belay_converter(gemm->c.dtype, ACL_FLOAT);
   for (int64_t r = 0; r < block->rows; ++r) {
     float *row = sums + r * stride;
     for (int64_t c = 0; scales && c < block->columns; c += STAGE_COLUMNS) {
@@ -334,6 +360,29 @@ static void finish(const belay_gemm *gemm, const belay_submatrix *block, float *
     }
     void *to = belay_matrix_at(&gemm->c, block->row + r, block->column);
     if (to != row) convert(block->columns, to, gemm->c.column_stride, row, 1);
+  }
+}
+
+// If C has dense columns, the sums are transposed a piece at a time.
+static void finish(const belay_gemm *gemm, const belay_submatrix *block, float *sums,
+                   int64_t stride) {
+  enum { SIDE = 64, FEW = 4 };
+  if (gemm->c.row_stride != 1 || gemm->c.column_stride == 1 || block->rows <= FEW) {
+    finish_rows(gemm, block, sums, stride);
+    return;
+  }
+  _Alignas(BELAY_LINE_BYTES) float stage[SIDE * SIDE];
+  belay_gemm transposed = *gemm;
+  transposed.c = belay_matrix_transposed(gemm->c);
+  transposed.addend = belay_matrix_transposed(gemm->addend);
+  for (int64_t c = 0; c < block->columns; c += SIDE) {
+    for (int64_t r = 0; r < block->rows; r += SIDE) {
+      const belay_submatrix piece = {block->column + c, belay_min(SIDE, block->columns - c),
+                                     block->row + r, belay_min(SIDE, block->rows - r)};
+      copy_lines(ACL_FLOAT, (const char *)(sums + r * stride + c), 4 * stride, false, piece.rows,
+                 piece.columns, (layout){stage, SIDE, GEMM_COLUMNS});
+      finish_rows(&transposed, &piece, stage, SIDE);
+    }
   }
 }
 

@@ -16,21 +16,24 @@ typedef struct thin_product {
   int64_t sums_stride;
 } thin_product;
 
-// Each row of x is padded with zeros to whole vectors.
-typedef struct thin_dense_kernel {
+// For these two, each row of x is padded with zeros to whole vectors.
+
+// Sets the sums, from dense columns.
+typedef struct thin_column_kernel {
+  void (*multiply)(aclDataType dtype, const thin_product *t);
+} thin_column_kernel;
+
+BELAY_ISA_DECLARE(thin_column_kernel, belay_gemm_thin_columns);
+
+// Adds to the sums, from dense rows. It also takes pairs.
+typedef struct thin_row_kernel {
   void (*multiply)(gemm_step step, aclDataType dtype, const thin_product *t);
-} thin_dense_kernel;
+} thin_row_kernel;
 
-// Sets the sums, from dense columns. It also takes pairs, if the depth is even.
-BELAY_ISA_DECLARE(thin_dense_kernel, belay_gemm_thin_columns);
+BELAY_ISA_DECLARE(thin_row_kernel, belay_gemm_thin_rows);
 
-// Adds to the sums, from dense rows.
-BELAY_ISA_DECLARE(thin_dense_kernel, belay_gemm_thin_rows);
-
-// How many dense rows are read at a time. More rows of x have more sums to put away after them.
-static inline int64_t thin_layer_depth(int64_t rows) {
-  return rows <= 6 ? 16 : rows <= 12 ? 32 : 64;
-}
+// It is fastest for a multiple of this many rows.
+enum { THIN_LAYER_STEPS = VF32_REGISTERS == 32 ? 8 : 6 };
 
 // The elements in `size_bytes`, which are a vector of them at most, and then zeros.
 BELAY_INLINE vf32 thin_load(aclDataType dtype, const char *from, int64_t size_bytes) {

@@ -8,14 +8,14 @@
 
 enum {
   FEW_ROWS = 6,            // up to which memory alone is the limit
-  STAGE_LINES = 4,         // of B, rows or columns, that are expanded at a time
+  STAGE_COLUMNS = 4,       // of B, that are expanded at a time
   MAX_QUANTIZED_ROWS = 4,  // past this, expanding the weights once is faster
 };
 
 static const gemm_packing *const packing = &BELAY_ISA_NAME(belay_gemm_packing);
 static const belay_quantized_kernels *const quantized = &BELAY_ISA_NAME(belay_gemm_quantized);
-static const thin_dense_kernel *const by_columns = &BELAY_ISA_NAME(belay_gemm_thin_columns);
-static const thin_dense_kernel *const by_rows = &BELAY_ISA_NAME(belay_gemm_thin_rows);
+static const thin_column_kernel *const by_columns = &BELAY_ISA_NAME(belay_gemm_thin_columns);
+static const thin_row_kernel *const by_rows = &BELAY_ISA_NAME(belay_gemm_thin_rows);
 static const thin_tile_kernels *const tiles = &BELAY_ISA_NAME(belay_gemm_thin_tiles);
 
 static bool is_strided(const belay_matrix *b) { return !b->fill && !b->runs.width; }
@@ -33,12 +33,12 @@ static bool multiply_quantized(const belay_matrix *b, const belay_submatrix *blo
   return true;
 }
 
-static void multiply_by_columns(gemm_step step, const belay_matrix *b, const belay_submatrix *block,
-                                thin_product t, float *stage) {
+static void multiply_by_columns(const belay_matrix *b, const belay_submatrix *block, thin_product t,
+                                float *stage) {
   if (is_strided(b) && b->row_stride == 1) {
     t.b = belay_matrix_at(b, block->row, block->column);
     t.b_stride = b->column_stride;
-    by_columns->multiply(step, b->dtype, &t);
+    by_columns->multiply(b->dtype, &t);
     return;
   }
   if (multiply_quantized(b, block, &t, stage)) return;
@@ -46,30 +46,30 @@ static void multiply_by_columns(gemm_step step, const belay_matrix *b, const bel
   float *sums = t.sums;
   t.b = (const char *)stage;
   t.b_stride = t.x_stride;
-  for (int64_t j = 0; j < block->columns; j += STAGE_LINES) {
-    t.columns = belay_min(STAGE_LINES, block->columns - j);
+  for (int64_t j = 0; j < block->columns; j += STAGE_COLUMNS) {
+    t.columns = belay_min(STAGE_COLUMNS, block->columns - j);
     t.sums = sums + j;
     packing->rows(&columns,
                   &(belay_submatrix){block->column + j, t.columns, block->row, block->rows}, stage,
                   t.b_stride);
-    by_columns->multiply(GEMM_FLOAT, ACL_FLOAT, &t);
+    by_columns->multiply(ACL_FLOAT, &t);
   }
 }
 
-static void multiply_by_rows(const belay_matrix *b, const belay_submatrix *block, thin_product t,
-                             float *stage) {
+static void multiply_by_rows(gemm_step step, const belay_matrix *b, const belay_submatrix *block,
+                             thin_product t, float *stage) {
   memset(t.sums, 0, sizeof(float) * (size_t)(t.rows * t.sums_stride));
   if (is_strided(b) && b->column_stride == 1) {
     t.b = belay_matrix_at(b, block->row, block->column);
     t.b_stride = b->row_stride;
-    by_rows->multiply(GEMM_FLOAT, b->dtype, &t);
+    by_rows->multiply(step, b->dtype, &t);
     return;
   }
   float *x = t.x;
   t.b = (const char *)stage;
   t.b_stride = t.sums_stride;
-  for (int64_t p = 0; p < block->rows; p += STAGE_LINES) {
-    t.depth = belay_min(STAGE_LINES, block->rows - p);
+  for (int64_t p = 0; p < block->rows; p += THIN_LAYER_STEPS) {
+    t.depth = belay_min(THIN_LAYER_STEPS, block->rows - p);
     t.x = x + p;
     packing->rows(b, &(belay_submatrix){block->row + p, t.depth, block->column, block->columns},
                   stage, t.b_stride);
@@ -84,19 +84,21 @@ static void multiply_slice(const belay_gemm *gemm, const belay_submatrix *slice,
                                  : tiles->multiply(b, slice, t, stage))
     return;
   if (gemm_reads_columns(b, gemm->n))
-    multiply_by_columns(gemm->step, b, slice, *t, stage);
+    multiply_by_columns(b, slice, *t, stage);
   else
-    multiply_by_rows(b, slice, *t, stage);
+    multiply_by_rows(gemm->step, b, slice, *t, stage);
 }
 
 // Whole columns make the longest streams. Once arithmetic is the limit, it matters more that a
-// strip of x stays in the first cache.
+// strip of x stays in the first cache. Dense rows are summed in one chain, whose error grows with
+// it.
 static int64_t slice_depth(const belay_gemm *gemm) {
   int64_t most = 2048;
   if (gemm_reads_columns(&gemm->b, gemm->n)) {
-    if (is_strided(&gemm->b))
-      most = gemm->m <= FEW_ROWS ? 4096 : 1024 * gemm_step_depth(gemm->step);
+    if (is_strided(&gemm->b)) most = gemm->m <= FEW_ROWS ? 4096 : 1024;
     if (gemm->m <= 2) most = BELAY_QUANTIZED_MAX_DEPTH;
+  } else if (!gemm->b.runs.width) {
+    most = 768;
   }
   return gemm_equal_part(gemm->k, most, 128);
 }
@@ -124,7 +126,8 @@ static belay_status run(const belay_gemm *gemm, const belay_submatrix *block, ge
   const int64_t x_stride = belay_round_up(gemm_steps_in(gemm->step, depth), 128) + 16;
   const int64_t width = belay_round_up(block->columns, 32) + 16;
   const int64_t floats = block->rows * (x_stride + 3 * width) +
-                         STAGE_LINES * belay_max(x_stride, width) + THIN_PARTIAL_SUMS * VF32_LANES;
+                         belay_max(STAGE_COLUMNS * x_stride, THIN_LAYER_STEPS * width) +
+                         THIN_PARTIAL_SUMS * VF32_LANES;
   float *x = belay_scratch_push(sizeof(float) * (size_t)floats);
   if (!x) return BELAY_OUT_OF_MEMORY;
   float *totals = x + block->rows * x_stride;
@@ -147,20 +150,18 @@ static belay_status run(const belay_gemm *gemm, const belay_submatrix *block, ge
   return BELAY_OK;
 }
 
-// Many rows need wide blocks to repay packing x, but the second cache has to hold their sums, or
-// two layers of dense rows at a stride that may crowd them into a few of its sets.
+// Many rows need wide blocks to repay packing x, and dense rows need them to be long streams. But
+// the second cache has to hold the sums, and beside them a bundle of dense columns.
 static gemm_blocking blocking(const belay_gemm *gemm) {
-  enum { MAX_SUMS = VF32_LANES * 2048, LAYER_BYTES = 128 << 10 };
+  enum { MAX_SUMS = VF32_LANES * 2048, MAX_ROW_COLUMNS = 4096, SHARED_ROWS = 16 };
   gemm_blocking limits = gemm_thin_blocking(gemm);
-  if (!is_strided(&gemm->b) || gemm->m <= 2) return limits;
-  int64_t columns = MAX_SUMS / gemm->m;
-  if (!gemm_reads_columns(&gemm->b, gemm->n)) {
-    const int64_t bytes = gemm->m <= FEW_ROWS ? 2 * LAYER_BYTES : LAYER_BYTES;
-    columns = bytes / thin_layer_depth(gemm->m) / gemm_type_size(gemm->b.dtype);
-  } else if (gemm->m <= FEW_ROWS) {
-    return limits;
-  }
+  const bool reads_columns = gemm_reads_columns(&gemm->b, gemm->n);
+  if (!is_strided(&gemm->b) || (reads_columns && gemm->m <= FEW_ROWS)) return limits;
+  const int64_t columns =
+      reads_columns ? MAX_SUMS / gemm->m : belay_min(4 * MAX_SUMS / gemm->m, MAX_ROW_COLUMNS);
   limits.max_columns = limits.joined_columns = belay_round_up(columns, limits.column_multiple);
+  // With many threads, the columns alone may be too few to share.
+  if (!reads_columns && gemm->m >= 2 * SHARED_ROWS) limits.row_multiple = SHARED_ROWS;
   return limits;
 }
 

@@ -24,9 +24,8 @@ typedef struct sweep {
 } sweep;
 
 // Of a vector of x, and of `size_bytes` of each stream. Whichever are fewer wait in registers.
-BELAY_INLINE void add_products(gemm_step step, aclDataType dtype, int rows, const sweep *s,
-                               const float *x, const char *b, int64_t size_bytes,
-                               vf32 sums[ROWS][GEMM_STREAMS]) {
+BELAY_INLINE void add_products(aclDataType dtype, int rows, const sweep *s, const float *x,
+                               const char *b, int64_t size_bytes, vf32 sums[ROWS][GEMM_STREAMS]) {
   const int early = rows < GEMM_STREAMS ? rows : 0;
   vf32 columns[GEMM_STREAMS], factors[ROWS];
   GEMM_UNROLLED(int64_t i = 0; i < early; ++i) { factors[i] = vf32_load(x + i * s->x_stride); }
@@ -34,20 +33,19 @@ BELAY_INLINE void add_products(gemm_step step, aclDataType dtype, int rows, cons
     columns[j] = thin_load(dtype, b + j * s->spacing_bytes, size_bytes);
     if (!early) VECTOR_SETTLE(columns[j]);  // with sixteen registers, this would spill
     GEMM_UNROLLED(int i = 0; i < early; ++i) {
-      sums[i][j] = gemm_multiply_add(step, factors[i], columns[j], sums[i][j]);
+      sums[i][j] = vf32_fma(factors[i], columns[j], sums[i][j]);
     }
   }
   GEMM_UNROLLED(int64_t i = 0; i < rows - early; ++i) {
     vf32 factor = vf32_load(x + i * s->x_stride);
     VECTOR_SETTLE(factor);
     GEMM_UNROLLED(int j = 0; j < GEMM_STREAMS; ++j) {
-      sums[i][j] = gemm_multiply_add(step, factor, columns[j], sums[i][j]);
+      sums[i][j] = vf32_fma(factor, columns[j], sums[i][j]);
     }
   }
 }
 
-BELAY_INLINE void multiply_tile(gemm_step step, aclDataType dtype, int rows, const sweep *s,
-                                int64_t column) {
+BELAY_INLINE void multiply_tile(aclDataType dtype, int rows, const sweep *s, int64_t column) {
   const int64_t vector_bytes = VF32_LANES * gemm_type_size(dtype);
   const float *x = s->x;
   const char *b = s->b + column * s->stride_bytes;
@@ -62,48 +60,31 @@ BELAY_INLINE void multiply_tile(gemm_step step, aclDataType dtype, int rows, con
       belay_prefetch((const void *)ahead, j * s->spacing_bytes);
     }
     GEMM_UNROLLED(int64_t v = 0; v < BELAY_LINE_BYTES; v += vector_bytes) {
-      add_products(step, dtype, rows, s, x, b, vector_bytes, sums);
+      add_products(dtype, rows, s, x, b, vector_bytes, sums);
       x += VF32_LANES;
       b += vector_bytes;
     }
   }
   for (; left > 0; left -= vector_bytes, x += VF32_LANES, b += vector_bytes)
-    add_products(step, dtype, rows, s, x, b, belay_min(left, vector_bytes), sums);
+    add_products(dtype, rows, s, x, b, belay_min(left, vector_bytes), sums);
   GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
     gemm_streams_sum(sums[i], s->sums + i * s->sums_stride + column, s->spacing);
   }
 }
 
-BELAY_INLINE void sweep_rows(int rows, gemm_step step, aclDataType dtype, const sweep *s) {
+BELAY_INLINE void sweep_rows(int rows, aclDataType dtype, const sweep *s) {
   for (int64_t column = 0; rows <= ROWS && column < s->count; ++column)
-    multiply_tile(step, dtype, rows, s, column);
+    multiply_tile(dtype, rows, s, column);
 }
 
 // These take a copy, which no store can alias.
-#define DEFINE_SWEEP(name, step, dtype)                 \
+#define DEFINE_SWEEP(name, dtype)                       \
   __attribute__((noinline)) static void name(sweep s) { \
-    GEMM_FOR_ROWS(s.rows, sweep_rows, step, dtype, &s); \
+    GEMM_FOR_ROWS(s.rows, sweep_rows, dtype, &s);       \
   }
-DEFINE_SWEEP(sweep_f32, GEMM_FLOAT, ACL_FLOAT)
-DEFINE_SWEEP(sweep_f16, GEMM_FLOAT, ACL_FLOAT16)
-DEFINE_SWEEP(sweep_bf16, GEMM_FLOAT, ACL_BF16)
-DEFINE_SWEEP(sweep_pairs, GEMM_PAIR, ACL_FLOAT)
-
-// Rare, so it takes a row at a time.
-__attribute__((noinline)) static void sweep_tiny_pairs(sweep s) {
-  for (; s.rows > 0; --s.rows, s.x += s.x_stride, s.sums += s.sums_stride)
-    sweep_rows(1, GEMM_TINY_PAIR, ACL_FLOAT, &s);
-}
-
-static bool stays_normal(const sweep *s, int32_t x_exponent) {
-  int32_t least = GEMM_ANY_EXPONENT;
-  for (int64_t i = 0; i < s->count * GEMM_STREAMS; ++i) {
-    const char *column = s->b + i / GEMM_STREAMS * s->stride_bytes;
-    least = pairs_least_exponent(column + i % GEMM_STREAMS * s->spacing_bytes, s->depth_bytes / 4,
-                                 least);
-  }
-  return pairs_stay_normal(x_exponent, least);
-}
+DEFINE_SWEEP(sweep_f32, ACL_FLOAT)
+DEFINE_SWEEP(sweep_f16, ACL_FLOAT16)
+DEFINE_SWEEP(sweep_bf16, ACL_BF16)
 
 // In columns of each stream. A large bundle repays fetching a strip. But the first comes with no
 // prefetch, so it has to be a small part of the whole.
@@ -112,8 +93,7 @@ static int64_t bundle_size(int64_t depth_bytes, int64_t columns) {
   return belay_max(belay_min(MAX_BYTES / depth_bytes, columns / MIN_BUNDLES) / GEMM_STREAMS, 1);
 }
 
-static void multiply(gemm_step step, aclDataType dtype, const thin_product *t) {
-  const bool in_pairs = VECTOR_MAY_DOT_PAIRS && step == GEMM_PAIR;
+static void multiply(aclDataType dtype, const thin_product *t) {
   const int64_t strips = belay_ceil_div(t->rows, ROWS);
   sweep s = {.depth_bytes = t->depth * gemm_type_size(dtype),
              .x_stride = t->x_stride,
@@ -122,9 +102,6 @@ static void multiply(gemm_step step, aclDataType dtype, const thin_product *t) {
              .pace_bytes = belay_ceil_div(BELAY_LINE_BYTES, strips)};
   const int64_t share_bytes = s.depth_bytes / strips;
   const int64_t height = t->rows / strips, taller = t->rows % strips;
-  int32_t x_exponent = GEMM_ANY_EXPONENT;
-  for (int64_t i = 0; in_pairs && i < t->rows; ++i)
-    x_exponent = pairs_least_exponent(t->x + i * t->x_stride, t->depth / 2, x_exponent);
   void (*run)(sweep) = dtype == ACL_FLOAT ? sweep_f32 : dtype == ACL_BF16 ? sweep_bf16 : sweep_f16;
   const int64_t bundle = strips > 1 ? bundle_size(s.depth_bytes, t->columns) : t->columns;
   for (gemm_streams at = gemm_streams_start(t->columns); at.column < t->columns;
@@ -141,7 +118,6 @@ static void multiply(gemm_step step, aclDataType dtype, const thin_product *t) {
       s.ahead_bytes = s.count * s.stride_bytes;
     else  // the start of the next slice
       s.ahead_bytes = s.depth_bytes - at.column * s.stride_bytes;
-    if (in_pairs) run = stays_normal(&s, x_exponent) ? sweep_pairs : sweep_tiny_pairs;
     for (int64_t strip = 0; strip < strips; ++strip) {
       s.rows = height + (strip < taller);
       run(s);
@@ -152,4 +128,4 @@ static void multiply(gemm_step step, aclDataType dtype, const thin_product *t) {
   }
 }
 
-const thin_dense_kernel BELAY_ISA_NAME(belay_gemm_thin_columns) = {multiply};
+const thin_column_kernel BELAY_ISA_NAME(belay_gemm_thin_columns) = {multiply};

@@ -1,160 +1,138 @@
-// A few rows times dense rows. The register tile reads a few of those at a time where they lie, and
-// crosses their whole width. Meanwhile the next few are prefetched at an even pace, in the order
-// of their memory.
+// A few rows times dense rows, of which a layer of a few is read at a time, as that many plain
+// streams. A tile of the layer waits in registers, and each row of x adds its share to the sums. So
+// B is read and widened once, and only the sums need a cache.
 #include "kernels/matmul/blocks.h"
 #include "kernels/matmul/thin.h"
 #include "kernels/matmul/tile.h"
 
-enum { SPREAD_LINES = 4, LINES_AHEAD = 8 };
+enum {
+  VECTORS = VF32_REGISTERS == 32 ? 3 : 2,
+  AHEAD_BYTES = 1024,
+};
 
-// Each step of a tile prefetches as many lines as it reads, but moves on only by its share.
-typedef struct lookahead {
-  uintptr_t row;
-  int64_t done_bytes, run_bytes, pace_bytes;
-} lookahead;
-
-// A few rows of B, and the columns of x that meet them.
 typedef struct layer {
-  int64_t rows, depth, columns, strips;
+  int64_t rows, depth, columns;
   const float *x;
   int64_t x_stride;
   const char *b;
   int64_t stride_bytes;
   float *sums;
   int64_t sums_stride;
-  lookahead ahead;
+  int32_t least_exponent;  // that pairs of B may have, for the dot instruction
 } layer;
 
-BELAY_INLINE int64_t lines_of(aclDataType dtype) {
-  return belay_ceil_div(GEMM_COLUMNS * gemm_type_size(dtype), BELAY_LINE_BYTES);
-}
+typedef vf32 tile[THIN_LAYER_STEPS][VECTORS];
 
-BELAY_INLINE void look_further(aclDataType dtype, int64_t stride_bytes, lookahead *ahead) {
-  GEMM_UNROLLED(int64_t i = 0; i < lines_of(dtype); ++i) {
-    belay_prefetch_far((const void *)ahead->row, ahead->done_bytes + i * BELAY_LINE_BYTES);
+BELAY_INLINE void add_tile(gemm_step step, int steps, int vectors, const layer *s, int64_t column,
+                           tile b) {
+  const float *x = s->x;
+  float *to = s->sums + column;
+  for (int64_t i = 0; i < s->rows; ++i, x += s->x_stride, to += s->sums_stride) {
+    vf32 sums[VECTORS];
+    GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) sums[v] = vf32_load(to + v * VF32_LANES);
+    GEMM_UNROLLED(int p = 0; p < steps; ++p) {
+      const vf32 factor = vf32_splat_pair(x + p);
+      GEMM_UNROLLED(int v = 0; v < vectors; ++v) {
+        sums[v] = gemm_multiply_add(step, factor, b[p][v], sums[v]);
+      }
+    }
+    GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) vf32_store(to + v * VF32_LANES, sums[v]);
   }
-  ahead->done_bytes += ahead->pace_bytes;
-  if (ahead->done_bytes < ahead->run_bytes) return;
-  ahead->done_bytes = 0;
-  ahead->row += (uintptr_t)stride_bytes;
 }
 
-// Each of its vectors has `count` columns.
-BELAY_INLINE void multiply_tile(int rows, aclDataType dtype, int vectors, int64_t count, layer *s,
-                                int64_t row, int64_t column) {
-  const int64_t size = gemm_type_size(dtype);
-  const float *x = s->x + row * s->x_stride;
-  const char *b = s->b + column * size;
-  gemm_tile tile;
-  gemm_tile_zero(&tile);
-  for (const float *end = x + s->depth; x < end; ++x, b += s->stride_bytes) {
-    if (vectors > 1) look_further(dtype, s->stride_bytes, &s->ahead);
-    vf32 line[GEMM_VECTORS];
+// Each of its vectors has `count` columns. Gives false, having added nothing, if pairs need FMAs.
+BELAY_INLINE bool multiply_tile(gemm_step step, aclDataType dtype, int steps, int vectors,
+                                int64_t count, const layer *s, int64_t column) {
+  const int64_t size = gemm_type_size(dtype), lines = step == GEMM_FLOAT ? 1 : 2;
+  // Near its end, a row prefetches the start of the one that takes its place in the next layer.
+  const int64_t near = belay_min(AHEAD_BYTES, s->columns * size);
+  const int64_t ahead = column * size + near < s->columns * size
+                            ? near
+                            : near - s->columns * size + steps * lines * s->stride_bytes;
+  const char *from = s->b + column * size;
+  vu16 lowest = ~(vu16){0};
+  tile b;
+  GEMM_UNROLLED(int p = 0; p < steps; ++p, from += lines * s->stride_bytes) {
+    GEMM_UNROLLED(int64_t i = 0; i < lines; ++i) {
+      GEMM_UNROLLED(int64_t at = 0; at < vectors * VF32_LANES * size; at += BELAY_LINE_BYTES) {
+        belay_prefetch(from, i * s->stride_bytes + ahead + at);
+      }
+    }
     GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) {
-      line[v] = thin_load(dtype, b + v * VF32_LANES * size, count * size);
-      VECTOR_SETTLE(line[v]);
+      const char *at = from + v * VF32_LANES * size;
+      b[p][v] = thin_load(dtype, at, count * size);
+      if (lines == 2) {
+        const bool has_next = steps > 1 || s->depth > 1;  // an odd depth ends in a zero
+        const vf32 next =
+            has_next ? thin_load(dtype, at + s->stride_bytes, count * size) : vf32_zero();
+        b[p][v] = vf32_pair(b[p][v], next);
+        lowest = pairs_lowest(lowest, b[p][v]);
+      }
+      VECTOR_SETTLE(b[p][v]);
     }
-    gemm_tile_multiply(&tile, rows, vectors, 1, x, s->x_stride, 1, (const float *)line, 0);
   }
-  float *sums = s->sums + row * s->sums_stride + column;
-  GEMM_UNROLLED(int64_t i = 0; i < rows; ++i) {
-    GEMM_UNROLLED(int64_t v = 0; v < vectors; ++v) {
-      tile.sums[i][v] += vf32_load(sums + i * s->sums_stride + v * VF32_LANES);
-    }
-  }
-  gemm_tile_store(&tile, rows, vectors, sums, s->sums_stride);
+  if (step == GEMM_PAIR && pairs_reach_below(lowest, s->least_exponent)) return false;
+  add_tile(step, steps, vectors, s, column, b);
+  return true;
 }
 
-BELAY_INLINE void multiply_layer(aclDataType dtype, layer *s) {
-  const int64_t height = s->rows / s->strips, taller = s->rows % s->strips;
-  for (int64_t column = 0, count; column < s->columns; column += count) {
-    const int64_t left = s->columns - column;
-    count = left >= GEMM_COLUMNS ? GEMM_COLUMNS : belay_min(left, VF32_LANES);
-    for (int64_t strip = 0, row = 0; strip < s->strips; ++strip) {
-      const int64_t rows = height + (strip < taller);
-      if (count == GEMM_COLUMNS)
-        GEMM_FOR_ROWS(rows, multiply_tile, dtype, GEMM_VECTORS, VF32_LANES, s, row, column);
-      else
-        GEMM_FOR_ROWS(rows, multiply_tile, dtype, 1, count, s, row, column);
-      row += rows;
-    }
+// Rare, so it takes a step and a vector at a time.
+__attribute__((noinline)) static void multiply_tiny_pairs(layer s, int64_t steps, int64_t column,
+                                                          int64_t end) {
+  for (; steps > 0; --steps, s.depth -= 2, ++s.x, s.b += 2 * s.stride_bytes) {
+    for (int64_t j = column; j < end; j += VF32_LANES)
+      multiply_tile(GEMM_TINY_PAIR, ACL_BF16, 1, 1, belay_min(end - j, VF32_LANES), &s, j);
   }
+}
+
+BELAY_INLINE void multiply_layer(gemm_step step, aclDataType dtype, int steps, layer *s) {
+  int64_t j = 0;
+  for (; j + VECTORS * VF32_LANES <= s->columns; j += VECTORS * VF32_LANES) {
+    if (!multiply_tile(step, dtype, steps, VECTORS, VF32_LANES, s, j))
+      multiply_tiny_pairs(*s, steps, j, j + VECTORS * VF32_LANES);
+  }
+  for (; j < s->columns; j += VF32_LANES) {
+    const int64_t count = belay_min(s->columns - j, VF32_LANES);
+    if (!multiply_tile(step, dtype, steps, 1, count, s, j))
+      multiply_tiny_pairs(*s, steps, j, j + count);
+  }
+  s->x += steps;
+  s->depth -= steps * gemm_step_depth(step);
+  if (s->depth > 0) s->b += steps * gemm_step_depth(step) * s->stride_bytes;
 }
 
 // These take a copy, which no store can alias.
-__attribute__((noinline)) static void layer_f32(layer s) { multiply_layer(ACL_FLOAT, &s); }
-__attribute__((noinline)) static void layer_f16(layer s) { multiply_layer(ACL_FLOAT16, &s); }
-__attribute__((noinline)) static void layer_bf16(layer s) { multiply_layer(ACL_BF16, &s); }
-
-// ---- One or two rows
-//
-// Multiples of B's rows are added straight to the sums. Each of those has a load instruction of its
-// own: one that steps from row to row misleads the CPU's prefetcher, and costs a third of the
-// speed.
-
-BELAY_INLINE void spread_vector(aclDataType dtype, int lines, const thin_product *t, int64_t p,
-                                int64_t column, int64_t count) {
-  vf32 b[SPREAD_LINES];
-  GEMM_UNROLLED(int64_t q = 0; q < lines; ++q) {
-    const int64_t index = (p + q) * t->b_stride + column;
-    belay_prefetch(t->b, (index + LINES_AHEAD * t->b_stride) * gemm_type_size(dtype));
-    b[q] = vf32_load_as(dtype, t->b, index, count);
+#define DEFINE_LAYERS(name, step, dtype)                        \
+  __attribute__((noinline)) static void name(layer s) {         \
+    while (s.depth >= THIN_LAYER_STEPS * gemm_step_depth(step)) \
+      multiply_layer(step, dtype, THIN_LAYER_STEPS, &s);        \
+    while (s.depth > 0) multiply_layer(step, dtype, 1, &s);     \
   }
-  for (int64_t i = 0; i < t->rows; ++i) {
-    const float *x = t->x + i * t->x_stride + p;
-    float *to = t->sums + i * t->sums_stride + column;
-    vf32 sum = vf32_splat(x[0]) * b[0];
-    GEMM_UNROLLED(int q = 1; q < lines; ++q) sum = vf32_fma(vf32_splat(x[q]), b[q], sum);
-    vf32_store(to, vf32_load(to) + sum);
-  }
-}
-
-BELAY_INLINE void spread_lines(aclDataType dtype, int lines, const thin_product *t, int64_t p) {
-  int64_t j = 0;
-  for (; j + VF32_LANES <= t->columns; j += VF32_LANES)
-    spread_vector(dtype, lines, t, p, j, VF32_LANES);
-  if (j < t->columns) spread_vector(dtype, lines, t, p, j, t->columns - j);
-}
-
-BELAY_INLINE void spread_rows(aclDataType dtype, const thin_product *t) {
-  int64_t p = 0;
-  for (; p + SPREAD_LINES <= t->depth; p += SPREAD_LINES) spread_lines(dtype, SPREAD_LINES, t, p);
-  for (; p < t->depth; ++p) spread_lines(dtype, 1, t, p);
-}
-
-__attribute__((noinline)) static void spread(aclDataType dtype, thin_product t) {
-  GEMM_FOR_TYPE(dtype, spread_rows, &t);
-}
-
-// ---- The driver
+DEFINE_LAYERS(layers_f32, GEMM_FLOAT, ACL_FLOAT)
+DEFINE_LAYERS(layers_f16, GEMM_FLOAT, ACL_FLOAT16)
+DEFINE_LAYERS(layers_bf16, GEMM_FLOAT, ACL_BF16)
+DEFINE_LAYERS(layers_pairs, GEMM_PAIR, ACL_BF16)
 
 static void multiply(gemm_step step, aclDataType dtype, const thin_product *t) {
-  (void)step;
-  if (t->rows <= 2) {
-    spread(dtype, *t);
-    return;
-  }
-  const int64_t size = gemm_type_size(dtype);
-  layer s = {.rows = t->rows,
-             .columns = t->columns,
-             .strips = belay_ceil_div(t->rows, GEMM_ROWS),
-             .x_stride = t->x_stride,
-             .stride_bytes = t->b_stride * size,
-             .sums = t->sums,
-             .sums_stride = t->sums_stride};
-  const int64_t depth = thin_layer_depth(t->rows);
-  const int64_t tiles = belay_max(t->columns / GEMM_COLUMNS, 1) * s.strips;
-  s.ahead.run_bytes = t->columns * size;
-  if (((uintptr_t)t->b | (uintptr_t)s.stride_bytes) % BELAY_LINE_BYTES)
-    s.ahead.run_bytes += BELAY_LINE_BYTES;
-  s.ahead.pace_bytes = belay_ceil_div(s.ahead.run_bytes, tiles);
-  for (int64_t p = 0; p < t->depth; p += depth) {
-    s.depth = belay_min(depth, t->depth - p);
-    s.x = t->x + p;
-    s.b = t->b + p * s.stride_bytes;
-    s.ahead.row = (uintptr_t)s.b + (uintptr_t)(s.depth * s.stride_bytes);
-    (dtype == ACL_FLOAT ? layer_f32 : dtype == ACL_BF16 ? layer_bf16 : layer_f16)(s);
+  layer s = {t->rows,
+             t->depth,
+             t->columns,
+             t->x,
+             t->x_stride,
+             t->b,
+             t->b_stride * gemm_type_size(dtype),
+             t->sums,
+             t->sums_stride,
+             0};
+  if (VECTOR_MAY_DOT_PAIRS && step == GEMM_PAIR) {
+    int32_t least = GEMM_ANY_EXPONENT;
+    for (int64_t i = 0; i < t->rows; ++i)
+      least = pairs_least_exponent(t->x + i * t->x_stride, gemm_steps_in(step, t->depth), least);
+    s.least_exponent = pairs_least_partner(least);
+    layers_pairs(s);
+  } else {
+    (dtype == ACL_FLOAT ? layers_f32 : dtype == ACL_BF16 ? layers_bf16 : layers_f16)(s);
   }
 }
 
-const thin_dense_kernel BELAY_ISA_NAME(belay_gemm_thin_rows) = {multiply};
+const thin_row_kernel BELAY_ISA_NAME(belay_gemm_thin_rows) = {multiply};

@@ -58,6 +58,10 @@ BELAY_INLINE void gemm_tile_multiply_by_lane(gemm_tile *tile, int rows, int vect
   }
 }
 
+static inline bool gemm_in_pairs(const belay_gemm *gemm) {
+  return VECTOR_MAY_DOT_PAIRS && gemm->step == GEMM_PAIR;
+}
+
 BELAY_INLINE vf32 gemm_multiply_add(gemm_step step, vf32 a, vf32 b, vf32 sum) {
   switch (step) {
     case GEMM_FLOAT: return vf32_fma(a, b, sum);

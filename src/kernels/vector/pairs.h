@@ -17,11 +17,16 @@
 #define VECTOR_MAY_DOT_PAIRS false
 #endif
 
+// Pairs the lanes of two vectors that were widened from bfloat16.
+BELAY_INLINE vf32 vf32_pair(vf32 lows, vf32 highs) {
+  return (vf32)((vu32)lows >> 16 | (vu32)highs);
+}
+
 // Pairs `count` elements from element `index` on of one array with those of another.
 BELAY_INLINE vf32 vf32_load_pairs(const void *lows, const void *highs, int64_t index,
                                   int64_t count) {
-  return (vf32)((vu32)vf32_load_as(ACL_BF16, lows, index, count) >> 16 |
-                (vu32)vf32_load_as(ACL_BF16, highs, index, count));
+  return vf32_pair(vf32_load_as(ACL_BF16, lows, index, count),
+                   vf32_load_as(ACL_BF16, highs, index, count));
 }
 
 // As integers, since arithmetic on a pair that looks like a NaN would change it.
@@ -37,29 +42,46 @@ BELAY_INLINE vf32 vf32_fma_pairs(vf32 a, vf32 b, vf32 c) {
   return vf32_fma((vf32)((vu32)a << 16), (vf32)((vu32)b << 16), c);
 }
 
+// Keeps track of the smallest magnitudes that are not zero, starting from all ones. Doubling drops
+// the sign, and taking one away makes a zero the largest.
+BELAY_INLINE vu16 pairs_lowest(vu16 lowest, vf32 pairs) {
+  const vu16 x = ((vu16)pairs << 1) - 1;
+#if defined(VECTOR_AVX512)
+  return (vu16)_mm512_min_epu16((__m512i)lowest, (__m512i)x);
+#else
+  return lowest ^ ((lowest ^ x) & (vu16)(x < lowest));
+#endif
+}
+
+// Whether one of those has an exponent field below `exponent`, which is from 0 to 256.
+BELAY_INLINE bool pairs_reach_below(vu16 lowest, int32_t exponent) {
+  return exponent > 0 && vi32_any((vi32)(lowest < (uint16_t)((exponent << 8) - 1)) != 0);
+}
+
 // The least exponent field among those of `count` pairs that are not zero, and `least`.
 static inline int32_t pairs_least_exponent(const void *pairs, int64_t count, int32_t least) {
-  // Doubling drops the sign, and taking one away makes a zero the largest.
   vu16 lowest = ~(vu16){0};
-  for (int64_t i = 0; i < count; i += VF32_LANES) {
-    const int64_t lanes = count - i < VF32_LANES ? count - i : VF32_LANES;
-    const vu16 x = ((vu16)vf32_load_as(ACL_FLOAT, pairs, i, lanes) << 1) - 1;
-#if defined(VECTOR_AVX512)
-    lowest = (vu16)_mm512_min_epu16((__m512i)lowest, (__m512i)x);
-#else
-    lowest ^= (lowest ^ x) & (vu16)(x < lowest);
-#endif
-  }
-  const vu16 is_less = (vu16)(lowest < (uint16_t)((least << 8) - 1));
-  for (int i = 0; vi32_any((vi32)is_less != 0) && i < 2 * VF32_LANES; ++i)
-    if ((lowest[i] + 1) >> 8 < least) least = (lowest[i] + 1) >> 8;
+  int64_t i = 0;
+#pragma GCC unroll 4
+  for (; i + VF32_LANES <= count; i += VF32_LANES)
+    lowest = pairs_lowest(lowest, vf32_load_as(ACL_FLOAT, pairs, i, VF32_LANES));
+  if (i < count) lowest = pairs_lowest(lowest, vf32_load_as(ACL_FLOAT, pairs, i, count - i));
+  if (!pairs_reach_below(lowest, least)) return least;
+  for (int lane = 0; lane < 2 * VF32_LANES; ++lane)
+    if ((lowest[lane] + 1) >> 8 < least) least = (lowest[lane] + 1) >> 8;
   return least;
 }
 
-// Whether operands with those least exponents have no denormal, and can make none. Every product,
-// and so every sum, is a multiple of the product of their last places.
+// The least exponent that one operand may have if the other's is `exponent`, so that neither has a
+// denormal and they can make none. Every product, and so every sum, is a multiple of the product of
+// their last places, which are 2^(exponent - 134).
+static inline int32_t pairs_least_partner(int32_t exponent) {
+  const int32_t least = 2 * 134 - 126 - exponent;
+  return exponent == 0 ? 256 : least < 1 ? 1 : least;
+}
+
 static inline bool pairs_stay_normal(int32_t a_exponent, int32_t b_exponent) {
-  return a_exponent > 0 && b_exponent > 0 && (a_exponent - 134) + (b_exponent - 134) >= -126;
+  return b_exponent >= pairs_least_partner(a_exponent);
 }
 
 #if defined(VECTOR_AVX512)
