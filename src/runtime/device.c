@@ -46,7 +46,7 @@ belay_status belay_device_synchronize(int32_t timeout, const char *call) {
   const belay_status status = belay_streams_wait(context->device_id, true, deadline_ns);
   BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_END, .status = status);
   BELAY_TRY(belay_device_check_abort(context->device_id, abort_count));
-  return status != BELAY_OK ? status : belay_torch_check_queue();
+  return status != BELAY_OK ? status : belay_torch_end_wait();
 }
 
 aclError aclrtSynchronizeDevice(void) {

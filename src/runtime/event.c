@@ -291,7 +291,7 @@ static belay_status synchronize(aclrtEvent event, int32_t timeout) {
         belay_fail(BELAY_RT_EVENT_TIMEOUT, "another process's record of event is not complete");
   BELAY_OBSERVE(BELAY_ACTIVITY_WAIT_END, .status = status);
   record_deinit(&latest);
-  return status != BELAY_OK ? status : belay_torch_check_queue();
+  return status != BELAY_OK ? status : belay_torch_end_wait();
 }
 
 aclError aclrtSynchronizeEvent(aclrtEvent event) {

@@ -103,7 +103,7 @@ static belay_status wait_and_report(const belay_stream *stream, const char *call
                       "stream was aborted during the wait");
   BELAY_TRY(status);
   BELAY_TRY(take_faults(stream->queue));
-  return belay_torch_check_queue();
+  return belay_torch_end_wait();
 }
 
 belay_status belay_stream_finish(belay_stream *stream, const belay_command *command,

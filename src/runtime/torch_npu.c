@@ -1,5 +1,6 @@
 #include "runtime/torch_npu.h"
 
+#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -7,6 +8,7 @@
 #include "base/arith.h"
 #include "base/library.h"
 #include "base/message.h"
+#include "base/threads.h"
 #include "runtime/graph.h"
 #include "runtime/host_task.h"
 
@@ -76,7 +78,29 @@ void belay_torch_note_failure(const char *function, belay_status status) {
   queue.has_ended = true;
 }
 
-belay_status belay_torch_check_queue(void) {
+// A policy that the user chose stays.
+static bool calm_if_polling(void *unused, long thread) {
+  (void)unused;
+  char name[BELAY_THREAD_TEXT_BYTES];
+  if (belay_thread_read(thread, "comm", name) && strcmp(name, "release_thread\n") == 0 &&
+      sched_getscheduler((pid_t)thread) == SCHED_OTHER)
+    (void)sched_setscheduler((pid_t)thread, SCHED_BATCH, &(struct sched_param){0});
+  return true;
+}
+
+// Such a thread can start at any time, with a device or a stream, so the search is repeated at ever
+// longer intervals.
+static void calm_polling(void) {
+  enum { LAST_SEARCH = 1 << 16 };
+  static atomic_uint wait_count;
+  if (atomic_load_explicit(&wait_count, memory_order_relaxed) >= LAST_SEARCH) return;
+  const unsigned count = atomic_fetch_add_explicit(&wait_count, 1, memory_order_relaxed) + 1;
+  if ((count & (count - 1)) == 0 && belay_library_is_present("libtorch_npu.so"))
+    (void)belay_threads_visit(calm_if_polling, NULL);
+}
+
+belay_status belay_torch_end_wait(void) {
+  calm_polling();
   if (BELAY_LIKELY(!queue.has_ended)) return BELAY_OK;
   return belay_fail(
       queue.ending.status,

@@ -1,4 +1,5 @@
-// What it takes for a failure to reach a PyTorch program, whole and every time.
+// Living with torch-npu's threads: above all, what it takes for a failure to reach a PyTorch
+// program, whole and every time.
 //
 // torch-npu makes most calls on a thread of its own. Any code but 0 ends that thread, whatever the
 // code. One exception is raised; after it operators are dropped in silence, while waits and
@@ -21,10 +22,14 @@ bool belay_torch_defer(aclrtStream stream, belay_status status);
 // Notes that `function` is about to return a failure.
 void belay_torch_note_failure(const char *function, belay_status status);
 
-// For a wait: fails if that thread has ended by a failure.
-belay_status belay_torch_check_queue(void);
+// For a wait that has succeeded: fails if that thread has ended by a failure.
+//
+// Another thread of the queue polls every 50 us, and each time takes the core from a kernel, which
+// the other cores then wait for. That cost a model up to a third of its speed. So this also makes
+// it a batch thread, which has the same share of the time but waits for its turn.
+belay_status belay_torch_end_wait(void);
 
-// Forgets that it has.
+// Forgets that the queue has ended.
 void belay_torch_reset(void);
 
 // To download a tensor, torch-npu waits for the stream and then copies. It raises the wait's

@@ -67,6 +67,23 @@ def test_exhaustion_is_pytorchs_own_exception(expandable):
     assert printed == [str(128 * MIB), "exhausted", "True", str(100 * MIB)]
 
 
+def test_only_the_thread_that_polls_waits_for_its_turn():
+    printed = run_script(
+        """
+        import os, pathlib
+        x = torch.ones(4).npu()
+        for _ in range(100):
+            (x + 1).cpu()
+        for thread in pathlib.Path("/proc/self/task").iterdir():
+            if os.sched_getscheduler(int(thread.name)) != os.sched_getscheduler(0):
+                is_batch = os.sched_getscheduler(int(thread.name)) == os.SCHED_BATCH
+                print((thread / "comm").read_text().strip(), is_batch)
+        """,
+        TASK_QUEUE_ENABLE="1",
+    )
+    assert printed == ["release_thread True"]
+
+
 def test_several_devices():
     printed = run_script(
         """
