@@ -114,11 +114,12 @@ class Harness:
         index = worker.ask("prepare", side.case, side.args)
         if not figure:
             return lambda: float(worker.ask("read", index))
+        first_s = worker.ask("warm_up", index)
         if side.is_limit:
             return lambda: figure(worker.ask("fastest", index, turn_s))
         count = 1
         # The first call may be slow for reasons of its own. Past a second, one is a turn anyway.
-        if worker.ask("time", index, 1) < 1:
+        if first_s < 1:
             while (seconds := worker.ask("time", index, count)) * count < turn_s / 4:
                 count *= 4
             count = max(1, round(turn_s / seconds))

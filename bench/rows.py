@@ -23,10 +23,15 @@ DTYPES = {"fp32": "float32", "fp16": "float16", "bf16": "bfloat16"}
 
 # Whole models run as they would for a user. For single operators, torch-npu's queueing thread is
 # off, and PyTorch keeps freed memory as torch-npu does, so that no side is timed on page faults.
-MODEL_ON_CPU = {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
+MODEL_ON_CPU = {"BENCH_PINS": "PyTorch", "TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
 ON_CPU = {**MODEL_ON_CPU, "MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 32)}
+NO_QUEUE = {"TASK_QUEUE_ENABLE": "0"}
 # Nor are the repetitions of an operator that works in place fused with each other.
-ON_BELAY = {"TASK_QUEUE_ENABLE": "0", "BELAY_FUSE_LAUNCHES": "0"}
+ON_BELAY = {**NO_QUEUE, "BELAY_FUSE_LAUNCHES": "0"}
+# Sides with the same settings share a process. Each pool of threads needs its own, since it spins.
+ON_ONNX = {**MODEL_ON_CPU, "BENCH_PINS": "ONNX Runtime"}
+ON_OPENBLAS = {"BENCH_PINS": "OpenBLAS"}
+AS_LIMIT = {"BENCH_PINS": "limits"}
 
 TIMES = {"ns": 1e9, "us": 1e6, "ms": 1e3}
 
@@ -57,12 +62,14 @@ def against_pytorch(
 
 def peak(label: str = "FMA peak", widest_bits: int = 512, per_flop: float = 1) -> Side:
     figure = rate(native.FMA_FLOPS * per_flop)
-    return Side(label, "native.fma", (widest_bits,), figure=figure, is_limit=True)
+    return Side(label, "native.fma", (widest_bits,), AS_LIMIT, figure, is_limit=True)
 
 
 def bandwidth(per_byte: float = 1) -> Side:
     figure = rate(STREAMED * per_byte)
-    return Side("read bandwidth", "native.read_memory", (STREAMED,), figure=figure, is_limit=True)
+    return Side(
+        "read bandwidth", "native.read_memory", (STREAMED,), AS_LIMIT, figure, is_limit=True
+    )
 
 
 def machine() -> Iterator[Row]:
@@ -134,7 +141,7 @@ def square_products(isa: str) -> Iterator[Row]:
         flops = rate(2 * size**3)
         libraries = (
             pytorch("operators.product", flops, size, size, "float32", layout),
-            Side("OpenBLAS", "native.sgemm", (size, layout), figure=flops),
+            Side("OpenBLAS", "native.sgemm", (size, layout), ON_OPENBLAS, flops),
         )
         ours = product(size, DTYPES[name], layout)
         targets = (Target((peak(),), 0.9), Target(libraries, 1.1))  # either will do
@@ -226,8 +233,11 @@ def language_models() -> Iterator[Row]:
     for name, length in (("BERT", 128), ("GPT-2", 256)):
         row = beside_eager(f"{name} forward, {length} tokens", length, 1.4, "forward", name, length)
         engines = tuple(
-            Side(label, f"models.forward_{case}", (name, length), MODEL_ON_CPU, row.belay.figure)
-            for label, case in (("ONNX Runtime", "in_onnx_runtime"), ("torch.compile", "compiled"))
+            Side(label, f"models.forward_{case}", (name, length), env, row.belay.figure)
+            for label, case, env in (
+                ("ONNX Runtime", "in_onnx_runtime", ON_ONNX),
+                ("torch.compile", "compiled", MODEL_ON_CPU),
+            )
         )
         yield replace(row, targets=(*row.targets, Target(engines, 1.1)))
     yield beside_eager("GPT-2 training step, 2 x 128", 256, 1.7, "training_step", "GPT-2", 2, 128)
@@ -247,15 +257,15 @@ def convolutional() -> Iterator[Row]:
     ):
         ours = Side("belay", "vision.forward", ("npu", name, images), figure=rate(images * 1e9))
         graph = replace(ours, args=("graph", name, images))
-        onnx = replace(ours, label="ONNX Runtime", args=("onnx", name, images), env=MODEL_ON_CPU)
-        eager = replace(onnx, label="PyTorch", args=("cpu", name, images))
+        onnx = replace(ours, label="ONNX Runtime", args=("onnx", name, images), env=ON_ONNX)
+        eager = replace(onnx, label="PyTorch", args=("cpu", name, images), env=MODEL_ON_CPU)
         title = f"{name} forward, batch of {images}"
         yield Row(title, "images/s", ours, (Target((onnx,), eager_target), Target((eager,), 1)), 5)
         # torch-npu's queue has a thread that polls all the time, even while a graph runs.
         for suffix, variant, target in (
-            ("no queue", replace(ours, env=ON_BELAY), eager_target),
+            ("no queue", replace(ours, env=NO_QUEUE), eager_target),
             ("as a graph", graph, graph_target),
-            ("as a graph, no queue", replace(graph, env=ON_BELAY), graph_target),
+            ("as a graph, no queue", replace(graph, env=NO_QUEUE), graph_target),
         ):
             yield Row(f"{title}, {suffix}", "images/s", variant, (Target((onnx,), target),), 5)
     for images, side, inputs, outputs, taps, stride, groups in (

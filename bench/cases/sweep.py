@@ -185,6 +185,7 @@ recorder = functools.cache(Recorder)
 
 def times_us(device: str, name: str, clock: str) -> Callable[[], dict[str, Any]]:
     now = CLOCKS[clock]
+    torch.ones(1 << 17).sum()  # PyTorch has to start its threads before they are pinned
     # Afresh for each case, so that it meets the same load as the rest.
     front_end = functools.cache(lambda: front_end_s("_(" in name.replace("__(", ""), now))
 
