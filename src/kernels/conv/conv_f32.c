@@ -14,6 +14,17 @@ int64_t belay_conv_block_depth(const belay_conv *conv) {
   return unit * belay_ceil_div(units, belay_ceil_div(units, BELAY_CONV_BLOCK_DEPTH / unit));
 }
 
+bool belay_conv_is_pointwise(const belay_conv_job *job) {
+  const belay_conv *conv = &job->conv;
+  bool fits = conv->inputs > 0 && job->y_plane_stride == belay_window_outputs(&conv->window);
+  for (int a = 0; a < BELAY_AXES; ++a) {
+    const belay_axis *axis = &conv->window.axes[a];
+    fits &= axis->kernel == 1 && axis->pad == 0 && axis->input == axis->output &&
+            (axis->stride == 1 || axis->input == 1);
+  }
+  return fits;
+}
+
 bool belay_conv_shares_evenly(int64_t count) {
   return belay_round_up(count, belay_thread_count()) - count <= count / 12;
 }
@@ -34,10 +45,12 @@ belay_conv_run belay_conv_y_run(const belay_conv_job *job, int64_t channel, int6
 }
 
 static const belay_conv_method *cheapest(const belay_conv_job *job, bool makes_w) {
-  const belay_conv_method *const methods[] = {
-      BELAY_ISA_SELECT(belay_conv_depthwise), BELAY_ISA_SELECT(belay_conv_direct),
-      BELAY_ISA_SELECT(belay_conv_pointwise), BELAY_ISA_SELECT(belay_conv_channels),
-      BELAY_ISA_SELECT(belay_conv_packed)};
+  const belay_conv_method *const methods[] = {BELAY_ISA_SELECT(belay_conv_depthwise),
+                                              BELAY_ISA_SELECT(belay_conv_direct),
+                                              &belay_conv_product,
+                                              BELAY_ISA_SELECT(belay_conv_pointwise),
+                                              BELAY_ISA_SELECT(belay_conv_channels),
+                                              BELAY_ISA_SELECT(belay_conv_packed)};
   const size_t count = sizeof methods / sizeof methods[0];
   const belay_conv_method *best = methods[count - 1];
   double least = INFINITY;

@@ -34,6 +34,9 @@ static inline int64_t belay_conv_depth(const belay_conv *conv) {
 #define BELAY_CONV_BLOCK_DEPTH 288
 int64_t belay_conv_block_depth(const belay_conv *conv);
 
+// Whether y = w x for each image and group, with planes of y that have no gaps.
+bool belay_conv_is_pointwise(const belay_conv_job *job);
+
 // Whether `count` equal items keep all the threads busy to nearly the end.
 bool belay_conv_shares_evenly(int64_t count);
 
@@ -56,6 +59,7 @@ typedef struct belay_conv_method {
 // Each has a file of its name. The last takes any job.
 BELAY_ISA_DECLARE(belay_conv_method, belay_conv_depthwise);
 BELAY_ISA_DECLARE(belay_conv_method, belay_conv_direct);
+extern const belay_conv_method belay_conv_product;
 BELAY_ISA_DECLARE(belay_conv_method, belay_conv_pointwise);
 BELAY_ISA_DECLARE(belay_conv_method, belay_conv_channels);
 BELAY_ISA_DECLARE(belay_conv_method, belay_conv_packed);

@@ -162,13 +162,7 @@ static double cost(const belay_conv_job *job) {
   enum { COPY = 4, STORE = 3 };
   const belay_conv *conv = &job->conv;
   const int64_t plane = belay_window_outputs(&conv->window);
-  bool fits = conv->inputs > 0 && job->y_plane_stride == plane;
-  for (int a = 0; a < BELAY_AXES; ++a) {
-    const belay_axis *axis = &conv->window.axes[a];
-    fits &= axis->kernel == 1 && axis->pad == 0 && axis->input == axis->output &&
-            (axis->stride == 1 || axis->input == 1);
-  }
-  if (!fits) return INFINITY;
+  if (!belay_conv_is_pointwise(job)) return INFINITY;
   const int64_t vectors = belay_ceil_div(plane, VF32_LANES);
   return (double)(conv->batch * vectors) *
          ((double)conv->outputs * ((double)conv->inputs * tile_slowness(vectors) + STORE) +

@@ -68,7 +68,7 @@ static bool has_dense_rows(belay_matrix x) {
 
 // The larger operand is the one to leave unpacked.
 static bool streams_rows(const choice *c, const belay_gemm *gemm, bool *out_transposes) {
-  enum { MIN_DEPTH = 192 };  // that repays the sums across lanes
+  enum { MIN_DEPTH = 160 };  // that repays the sums across lanes
   (void)c;
   const bool streams_a = has_dense_rows(gemm->a);
   *out_transposes =
