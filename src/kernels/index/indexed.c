@@ -5,11 +5,11 @@
 
 #include "kernels/convert.h"
 #include "kernels/index/loops.h"
+#include "kernels/index/range.h"
 #include "kernels/prefetch.h"
 #include "kernels/runs.h"
 
 enum {
-  CHECKED_TOGETHER = 8,
   BLOCK = 256,      // offsets worked out at a time
   SHORTEST_ROW = 8  // below this, a loop over offsets beats a call per row
 };
@@ -26,28 +26,12 @@ typedef struct index_check {
   int64_t culprit;
 } index_check;
 
-// Whether dense int64 indices are all from 0 to `maximum`, which is the usual case. It needs only
-// the operations that every vector unit has, so it is vectorised without a build per ISA.
-static bool all_plain(const char *indices, int64_t count, int64_t maximum) {
-  typedef uint64_t pair __attribute__((vector_size(16)));
-  const pair limit = {(uint64_t)maximum, (uint64_t)maximum};
-  pair signs = {0, 0};
-  // The last block overlaps the one before.
-  for (int64_t i = 0; i < count; i += CHECKED_TOGETHER) {
-    pair block[CHECKED_TOGETHER / 2];
-    memcpy(block, indices + 8 * belay_min(i, count - CHECKED_TOGETHER), sizeof block);
-    _Pragma("GCC unroll 4") for (int j = 0; j < CHECKED_TOGETHER / 2; ++j) {
-      signs |= block[j] | (limit - block[j]);
-    }
-  }
-  return (signs[0] | signs[1]) >> 63 == 0;
-}
-
 static inline void check_run(void *context, const int64_t *offsets, int64_t count) {
   index_check *check = context;
   if (check->failed) return;
-  if (check->index.dtype == ACL_INT64 && check->step == 1 && count >= CHECKED_TOGETHER &&
-      all_plain((const char *)check->index.data + 8 * offsets[0], count, check->maximum))
+  const void *first = belay_view_at(&check->index, offsets[0]);
+  if (check->step == 1 && check->index.dtype == ACL_INT64 &&
+      belay_indices_are_within(first, true, count, 0, check->maximum))
     return;
   int64_t signs = 0;
   for (int64_t i = 0; i < count; ++i) {

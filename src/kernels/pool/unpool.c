@@ -3,6 +3,7 @@
 
 #include "base/arith.h"
 #include "kernels/conv/reals.h"
+#include "kernels/index/range.h"
 #include "kernels/pool/pool.h"
 
 typedef struct unpool_job {
@@ -25,36 +26,16 @@ belay_status belay_unpool_refused(const int64_t fault[4]) {
                     fault[0], fault[1], fault[2]);
 }
 
-// Whether a block of positions is all in range. Its length is a constant, so it is vectorised.
-enum { CHECKED_TOGETHER = 64 };
-static bool are_in_range(bool is_long, const char *positions, int64_t lowest, int64_t highest) {
-  uint64_t signs = 0;
-  uint32_t narrow_signs = 0;
-  if (is_long) {
-    for (int i = 0; i < CHECKED_TOGETHER; ++i) {
-      const uint64_t position = (uint64_t)position_at(true, positions, i);
-      signs |= (position - (uint64_t)lowest) | ((uint64_t)highest - position);
-    }
-  } else {
-    const uint32_t limit = (uint32_t)belay_min(highest, INT32_MAX);
-    for (int i = 0; i < CHECKED_TOGETHER; ++i) {
-      const uint32_t position = (uint32_t)position_at(false, positions, i);
-      narrow_signs |= (position - (uint32_t)lowest) | (limit - position);
-    }
-  }
-  return signs >> 63 == 0 && narrow_signs >> 31 == 0;
-}
-
 static belay_status check_planes(void *context, int64_t begin, int64_t end) {
   const unpool_job *job = context;
   const char *positions = job->call->inputs[1].data;
   const bool is_long = job->call->inputs[1].dtype == ACL_INT64;
   const int64_t lowest = job->unpool.sums ? -1 : 0, highest = job->unpool.plane_size - 1;
-  int64_t i = begin * job->count;
-  while (i + CHECKED_TOGETHER <= end * job->count &&
-         are_in_range(is_long, positions + i * (is_long ? 8 : 4), lowest, highest))
-    i += CHECKED_TOGETHER;
-  for (; i < end * job->count; ++i) {
+  const int64_t first = begin * job->count, count = (end - begin) * job->count;
+  if (is_long ? belay_indices_are_within(positions + 8 * first, true, count, lowest, highest)
+              : belay_indices_are_within(positions + 4 * first, false, count, lowest, highest))
+    return BELAY_OK;
+  for (int64_t i = first; i < first + count; ++i) {
     const int64_t position = position_at(is_long, positions, i);
     if (position < lowest || position > highest)
       return belay_unpool_refused((const int64_t[4]){i, position, job->unpool.plane_size});

@@ -27,7 +27,7 @@ static inline int64_t belay_bin_of(double value, bool is_float, double low, doub
     if (!(value >= low && value <= high)) return -1;
     place = (value - low) * (double)bins / (high - low);
   }
-  return place < (double)bins ? (int64_t)fmax(place, 0.0) : bins - 1;
+  return place < (double)bins ? (int64_t)(place > 0 ? place : 0) : bins - 1;
 }
 
 #endif  // BELAY_KERNELS_SORT_BINS_H_

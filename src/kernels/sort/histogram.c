@@ -1,6 +1,7 @@
 // Counting values into bins.
 #include <inttypes.h>
 
+#include "kernels/index/range.h"
 #include "kernels/sort/bins.h"
 #include "kernels/sort/sort.h"
 #include "kernels/walk.h"
@@ -10,6 +11,17 @@ belay_status belay_fail_histogram_range(double low, double high) {
                     low, high);
 }
 
+static inline __attribute__((always_inline)) void count_into_bins(bool is_float, const void *x,
+                                                                  int64_t count, double low,
+                                                                  double high, int64_t bins,
+                                                                  int64_t *counts) {
+  for (int64_t i = 0; i < count; ++i) {
+    const double value = is_float ? ((const float *)x)[i] : ((const double *)x)[i];
+    const int64_t bin = belay_bin_of(value, is_float, low, high, bins);
+    if (bin >= 0) ++counts[bin];
+  }
+}
+
 static belay_status run_histogram(const belay_call *call) {
   const belay_view *x = &call->inputs[0];
   const double low = belay_view_f64(&call->inputs[1]), high = belay_view_f64(&call->inputs[2]);
@@ -17,12 +29,10 @@ static belay_status run_histogram(const belay_call *call) {
   const int64_t bins = call->outputs[0].numel;
   int64_t *counts = call->outputs[0].data;
   memset(counts, 0, (size_t)bins * sizeof *counts);
-  for (int64_t i = 0; i < x->numel; ++i) {
-    const int64_t bin = x->dtype == ACL_FLOAT
-                            ? belay_bin_of(((const float *)x->data)[i], true, low, high, bins)
-                            : belay_bin_of(((const double *)x->data)[i], false, low, high, bins);
-    if (bin >= 0) ++counts[bin];
-  }
+  if (x->dtype == ACL_FLOAT)
+    count_into_bins(true, x->data, x->numel, low, high, bins, counts);
+  else
+    count_into_bins(false, x->data, x->numel, low, high, bins, counts);
   return BELAY_OK;
 }
 
@@ -39,7 +49,8 @@ static belay_status run_bincount(const belay_call *call) {
   const int64_t *numbers = call->inputs[0].data;
   const double *weights = belay_view_present(&call->inputs[1]) ? call->inputs[1].data : NULL;
   const int64_t count = call->inputs[0].numel, bins = call->outputs[0].numel;
-  for (int64_t i = 0; i < count; ++i)
+  const bool all_fit = belay_indices_are_within(numbers, true, count, 0, bins - 1);
+  for (int64_t i = 0; !all_fit && i < count; ++i)
     if (numbers[i] < 0 || numbers[i] >= bins) return belay_fail_bin(numbers[i], bins - 1);
   double *totals = call->outputs[0].data;
   for (int64_t bin = 0; bin < bins; ++bin) totals[bin] = 0;
