@@ -26,9 +26,11 @@ static uint16_t right_bf16[CAPACITY];
 // One bit for each operand that lies by columns, and one for bfloat16.
 enum { AS_BF16 = 4, FORMS = 8 };
 
-static const int64_t sizes[][3] = {{70, 530, 330}, {600, 45, 70},    {1, 601, 333}, {7, 333, 400},
-                                   {500, 3, 200},  {3, 700, 560},    {13, 17, 0},   {20, 301, 1100},
-                                   {50, 333, 450}, {140, 280, 1301}, {290, 37, 700}};
+// The last is cut along its depth, which only operands in memory are.
+static const int64_t sizes[][3] = {{70, 530, 330},   {600, 45, 70},   {1, 601, 333},
+                                   {7, 333, 400},    {500, 3, 200},   {3, 700, 560},
+                                   {13, 17, 0},      {20, 301, 1100}, {50, 333, 450},
+                                   {140, 280, 1301}, {290, 37, 700},  {2, 3, 99001}};
 
 static void randomize(void) {
   for (int i = 0; i < CAPACITY; ++i) {
@@ -123,7 +125,7 @@ static void filled_operands_accumulate(void **state) {
   (void)state;
   static float out[CAPACITY];
   randomize();
-  for (size_t i = 0; i < BELAY_COUNT_OF(sizes) * 4; ++i) {
+  for (size_t i = 0; i < (BELAY_COUNT_OF(sizes) - 1) * 4; ++i) {
     const belay_gemm plain = product(sizes[i / 4], 0, out);
     const belay_matrix transposes[] = {belay_matrix_transposed(plain.a),
                                        belay_matrix_transposed(plain.b)};
@@ -280,6 +282,28 @@ static void unpacked_rows_sum_integers_exactly(void **state) {
   }
 }
 
+// With and without a rest after the equal parts, and with C as the addend.
+static void deep_products_sum_integers_exactly(void **state) {
+  (void)state;
+  static const int64_t shapes[][3] = {{1, 1, 65536}, {1, 1, 399999}, {2, 3, 70001}, {5, 1, 66000}};
+  for (int i = 0; i < CAPACITY; ++i) {
+    left[i] = (float)test_random_integer(-3, 3);
+    right[i] = (float)test_random_integer(-3, 3);
+    left_bf16[i] = belay_f32_to_bf16(left[i]);
+    right_bf16[i] = belay_f32_to_bf16(right[i]);
+  }
+  for (size_t i = 0; i < BELAY_COUNT_OF(shapes) * FORMS; ++i) {
+    float out[] = {0, 1, 2, 3, 4, 5};
+    belay_gemm gemm = product(shapes[i / FORMS], i % FORMS, out);
+    gemm.addend = gemm.c;
+    gemm.alpha = 2;
+    gemm.beta = 3;
+    assert_ok(belay_gemm_run(&gemm));
+    for (int64_t j = 0; j < gemm.m * gemm.n; ++j)
+      assert_true(out[j] == 2 * dot(&gemm, j) + 3 * (double)j);
+  }
+}
+
 // Casts are folded into the product, so a narrow B has to give the bits of its widened copy.
 static void types_change_no_bit(void **state) {
   (void)state;
@@ -387,6 +411,7 @@ int main(void) {
                                      cmocka_unit_test(a_denormal_changes_no_other_sum),
                                      cmocka_unit_test(few_rows_sum_integers_exactly),
                                      cmocka_unit_test(unpacked_rows_sum_integers_exactly),
+                                     cmocka_unit_test(deep_products_sum_integers_exactly),
                                      cmocka_unit_test(types_change_no_bit),
                                      cmocka_unit_test(int4_rows_sum_exactly)};
   return test_isa_is_missing() ? 77 : cmocka_run_group_tests(cases, NULL, NULL);

@@ -138,7 +138,7 @@ static int64_t job_init(gemm_job *job, const belay_gemm_batch *batch) {
   return belay_dims_product(job->batch.dims, job->batch.rank);
 }
 
-belay_status belay_gemm_run_batch(const belay_gemm *first, const belay_gemm_batch *batch) {
+static belay_status run_whole(const belay_gemm *first, const belay_gemm_batch *batch) {
   gemm_job job;
   job.first = *first;
   const int64_t products = job_init(&job, batch);
@@ -151,6 +151,53 @@ belay_status belay_gemm_run_batch(const belay_gemm *first, const belay_gemm_batc
   if (job.board) belay_gemm_board_init(&board, belay_thread_count());
   atomic_init(&job.unclaimed, blocks);
   return belay_parallel_for(blocks, grain, run_blocks, &job);
+}
+
+// ---- A small C from a great depth, which has too few blocks to share
+
+enum { PART_DEPTH = 16384, MAX_PARTS = 64, SMALL_C = 256 };
+
+static bool wants_parts(const belay_gemm *gemm, const belay_gemm_batch *batch) {
+  return gemm->k >= 4 * PART_DEPTH && gemm->m <= SMALL_C && gemm->n <= SMALL_C &&
+         gemm->m * gemm->n <= SMALL_C && gemm->m * gemm->n > 0 && gemm->alpha != 0 &&
+         !gemm->a.fill && !gemm->b.fill && !gemm->b.runs.width && gemm->a.dtype != ACL_INT8 &&
+         (!batch || belay_dims_product(batch->dims, batch->rank) == 1);
+}
+
+// Equal parts of the depth are a batch, and the rest is one more product.
+static belay_status run_in_parts(const belay_gemm *gemm) {
+  const int64_t count = belay_min(gemm->k / PART_DEPTH, MAX_PARTS), size = gemm->m * gemm->n;
+  const int64_t depth = gemm->k / count / 64 * 64;
+  float *sums = belay_scratch_push(sizeof(float) * (size_t)((count + 1) * size));
+  if (!sums) return BELAY_OUT_OF_MEMORY;
+  belay_gemm part = {gemm->m,    gemm->n,
+                     depth,      gemm->a,
+                     gemm->b,    .c = {.data = sums + size, ACL_FLOAT, gemm->n, 1},
+                     .alpha = 1, .in_pairs = gemm->in_pairs};
+  belay_status status =
+      run_whole(&part, &(belay_gemm_batch){1,
+                                           {count},
+                                           {[BELAY_GEMM_A] = {depth * gemm->a.column_stride},
+                                            [BELAY_GEMM_B] = {depth * gemm->b.row_stride},
+                                            [BELAY_GEMM_C] = {size}}});
+  part.k = gemm->k - count * depth;
+  part.c.data = sums;
+  if (part.k > 0) {
+    part.a.data = belay_matrix_at(&gemm->a, 0, count * depth);
+    part.b.data = belay_matrix_at(&gemm->b, count * depth, 0);
+  }
+  if (status == BELAY_OK) status = run_whole(&part, NULL);
+  if (status == BELAY_OK) {
+    for (int64_t i = size; i < (count + 1) * size; ++i) sums[i % size] += sums[i];
+    BELAY_ISA_SELECT(belay_gemm_packing)
+        ->finish(gemm, &(belay_submatrix){0, gemm->m, 0, gemm->n}, sums, gemm->n);
+  }
+  belay_scratch_pop(sums);
+  return status;
+}
+
+belay_status belay_gemm_run_batch(const belay_gemm *first, const belay_gemm_batch *batch) {
+  return wants_parts(first, batch) ? run_in_parts(first) : run_whole(first, batch);
 }
 
 belay_status belay_gemm_run(const belay_gemm *gemm) { return belay_gemm_run_batch(gemm, NULL); }
@@ -181,7 +228,7 @@ static double cost_of(const belay_gemm *gemm) {
 
 // Each job is cut as if the whole loop were made of jobs like it.
 static belay_status run_list(job_list *list) {
-  if (list->count == 1) return belay_gemm_run(&list->jobs[0].first);
+  if (list->count == 1) return run_whole(&list->jobs[0].first, NULL);
   double cost = 0;
   for (int64_t i = 0; i < list->count; ++i) {
     job_init(&list->jobs[i], NULL);
