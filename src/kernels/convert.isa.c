@@ -1,6 +1,7 @@
 #include "base/arith.h"
 #include "kernels/convert_table.h"
 #include "kernels/prefetch.h"
+#include "kernels/vector/neighbours.h"
 #include "kernels/vector/vector.h"
 
 typedef double doubles __attribute__((vector_size(8 * VF32_LANES), aligned(1), may_alias));
@@ -223,19 +224,14 @@ static void move_rows(const belay_row_copy *rows) {
 }
 
 static void pair_floats(int64_t count, void *out, const void *const *inputs, uint32_t uniform) {
-  const vi32 lanes = VF32_LANES - 1 - falling_lanes();
   const char *real = inputs[0], *imaginary = inputs[1];
   char *to = out;
   int64_t i = 0;
   for (; !uniform && i + VF32_LANES <= count; i += VF32_LANES) {
-    const vf32 parts[] = {vf32_load(real + 4 * i), vf32_load(imaginary + 4 * i)};
-#pragma GCC unroll 2
-    for (int half = 0; half < 2; ++half) {
-      const vi32 picks = (lanes + half * VF32_LANES) >> 1;
-      vf32_store(
-          to + 8 * i + half * sizeof(vf32),
-          vf32_select(-(lanes & 1), vf32_permute(parts[1], picks), vf32_permute(parts[0], picks)));
-    }
+    vf32 pairs[2];
+    vf32_zip(vf32_load(real + 4 * i), vf32_load(imaginary + 4 * i), pairs);
+    vf32_store(to + 8 * i, pairs[0]);
+    vf32_store(to + 8 * i + sizeof(vf32), pairs[1]);
   }
   for (; i < count; ++i) {
     memcpy(to + 8 * i, real + (uniform & 1 ? 0 : 4 * i), 4);

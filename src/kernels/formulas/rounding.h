@@ -6,8 +6,8 @@ BELAY_FORMULA(frac, 1, (T x), REAL(return x - m_trunc(x);) INTEGER(return 0;))
 BELAY_FORMULA(gcd, 2, (T a, T b), INTEGER(return m_gcd(a, b);))
 
 // fmod has the sign of a, and remainder that of b.
-BELAY_FORMULA(fmod, 2, (T a, T b), ORDERED(return m_fmod(a, b);))
-BELAY_FORMULA(remainder, 2, (T a, T b),
+BELAY_ORDER_FORMULA(fmod, 2, (T a, T b), ORDERED(return m_fmod(a, b);))
+BELAY_ORDER_FORMULA(remainder, 2, (T a, T b),
   ORDERED(const T rest = m_fmod(a, b);
           return m_select((rest != 0) & ((rest < 0) ^ (b < 0)), rest + b, rest);))
 
@@ -19,11 +19,11 @@ BELAY_FORMULA(round_scaled, 3, (T x, T up, T down),
           const T is_odd = m_number(F(remainder)(x, 2 * down) >= down);
           return x - rest + m_select(2 * rest + is_odd > down, down, 0);))
 
-BELAY_FORMULA(div_trunc, 2, (T a, T b),
+BELAY_ORDER_FORMULA(div_trunc, 2, (T a, T b),
   REAL(return m_trunc(a / b);) INTEGER(return m_quotient(a, b);))
 
 // floor(a / b) would be one too large where the quotient rounds up to an integer.
-BELAY_FORMULA(div_floor, 2, (T a, T b),
+BELAY_ORDER_FORMULA(div_floor, 2, (T a, T b),
   REAL(const T rest = m_fmod(a, b);
        const T whole = m_rint((a - rest) / b) - m_number((rest != 0) & ((rest < 0) ^ (b < 0)));
        return m_select(b == 0, a / b, m_copysign(whole, a / b));)

@@ -29,6 +29,21 @@ BELAY_INLINE T m_min(T a, T b) { return m_select(a < b, a, b); }
 BELAY_INLINE T m_abs(T x) { return m_max(x, -x); }
 BELAY_INLINE T m_isnan(T x) { return (T){0}; }
 
+// As in words_integer.inc. No vector unit divides integers, but a quotient of two int32 that is
+// rounded to a double never reaches the next integer.
+BELAY_INLINE T m_quotient(T a, T b) {
+  typedef double wide __attribute__((vector_size(LANE_WIDTH * sizeof(double))));
+  const T would_trap = (b == 0) | (b == -1);
+  const T divisor = m_select(would_trap, (T){0} + 1, b);
+  const T whole =
+      sizeof(E) == 8
+          ? a / divisor
+          : __builtin_convertvector(
+                __builtin_convertvector(a, wide) / __builtin_convertvector(divisor, wide), T);
+  return m_select(would_trap, a * b, whole);
+}
+BELAY_INLINE T m_fmod(T a, T b) { return (a - m_quotient(a, b) * b) & (b != 0); }
+
 #define LAST_BIT ((E)(8 * sizeof(E) - 1))
 BELAY_INLINE T shifts_all_out(T count) { return (count & ~LAST_BIT) != 0; }
 BELAY_INLINE T m_shift_left(T x, T count) {

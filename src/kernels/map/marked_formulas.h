@@ -3,3 +3,4 @@
 #include "kernels/formulas/bitwise.h"
 #include "kernels/formulas/index.h"
 #include "kernels/formulas/logic.h"
+#include "kernels/formulas/rounding.h"

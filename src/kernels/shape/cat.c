@@ -75,7 +75,32 @@ static belay_status join(belay_list_desc *list, const belay_view *attributes,
   return BELAY_OK;
 }
 
+// Whether the output has the 4-byte elements of two dense inputs in turn.
+static bool alternates(const belay_call *call) {
+  const belay_view *out = &call->outputs[0];
+  if (call->input_count != 2 || !((const belay_cat_params *)call->params)->stacks ||
+      belay_dtype_size(out->dtype) != 4 || out->strides[0] != 1)
+    return false;
+  for (const belay_view *x = call->inputs; x < call->inputs + 2; ++x) {
+    if (x->dtype != out->dtype || !belay_strides_are_dense(x->dims, x->strides, x->rank))
+      return false;
+    for (int32_t d = 0; d < x->rank; ++d)
+      if (x->dims[d] > 1 && out->strides[d + 1] != 2 * x->strides[d]) return false;
+  }
+  return true;
+}
+
+static belay_status alternate(void *context, int64_t begin, int64_t end) {
+  const belay_call *call = context;
+  const void *const inputs[] = {belay_view_at(&call->inputs[0], begin),
+                                belay_view_at(&call->inputs[1], begin)};
+  belay_pair_floats(end - begin, belay_view_at(&call->outputs[0], 2 * begin), inputs, 0);
+  return BELAY_OK;
+}
+
 static belay_status run_cat(const belay_call *call) {
+  if (alternates(call))
+    return belay_parallel_for(call->inputs->numel, 2 * belay_grain(1), alternate, (void *)call);
   void *block;
   uint32_t length;
   BELAY_TRY(belay_list_desc_pack(call->inputs, call->input_count, &block, &length));

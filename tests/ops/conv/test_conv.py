@@ -51,6 +51,13 @@ def test_transposed_convolution(shape, weight, attributes, dtype):
     compare(function, x, small(*weight, dtype=dtype), bias, grad=True, **attributes, **extra)
 
 
+@pytest.mark.parametrize(("side", "groups"), [(4, 1), (7, 2), (13, 1)])
+def test_deep_layers_of_one_tap(side, groups):
+    x, weight = small(3, 161 * groups, side, side), small(131 * groups, 161, 1, 1)
+    compare(F.conv2d, x, weight / 8, small(131 * groups), groups=groups, grad=True)
+    compare(F.conv2d, x[:1], weight / 8, groups=groups)
+
+
 def test_output_padding_may_follow_the_dilation():
     x, weight = small(1, 2, 5), small(2, 3, 3)
     compare(F.conv_transpose1d, x, weight, dilation=3, output_padding=2, grad=True)

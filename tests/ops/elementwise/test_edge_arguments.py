@@ -87,3 +87,22 @@ def test_hardsigmoid_of_integers_is_truncated():
     x = torch.arange(-6, 7, dtype=torch.int32)
     for in_place in (False, True):
         assert_close(F.hardsigmoid(x.npu(), in_place), F.hardsigmoid(x.float()).int())
+
+
+@pytest.mark.parametrize("bits", [8, 16, 32, 64])
+def test_integer_division_is_exact_at_the_ends_of_its_type(bits):
+    dtype, half = getattr(torch, f"int{bits}"), 1 << bits - 1
+    values = [-half, 1 - half, -half // 3, -7, -2, -1, 1, 2, 3, 7, half // 3, half - 2, half - 1]
+    pairs = [(a, b) for a in [0, *values] for b in values]
+    a, b = torch.tensor(pairs, dtype=dtype).t().contiguous().npu()
+
+    def truncated(x, y):
+        return abs(x) // abs(y) * (1 if (x < 0) == (y < 0) else -1)
+
+    for result, reference in (
+        (a // b, lambda x, y: x // y),
+        (a % b, lambda x, y: x % y),
+        (a.div(b, rounding_mode="trunc"), truncated),
+        (a.fmod(b), lambda x, y: x - truncated(x, y) * y),
+    ):
+        assert result.tolist() == [(reference(*pair) + half) % (2 * half) - half for pair in pairs]

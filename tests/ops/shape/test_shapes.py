@@ -106,6 +106,14 @@ def test_stack_along_every_dimension(shape):
         compare(torch.stack, [rand(*shape), rand(*shape, dtype=torch.int32), rand(*shape)], dim)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int32, torch.float16])
+@pytest.mark.parametrize("shape", [(1,), (37,), (3, 1, 50), (300, 301)])
+def test_stack_alternates_two_tensors(shape, dtype):
+    x, y = rand(*shape, dtype=dtype), rand(*shape, dtype=dtype)
+    compare(lambda x, y: torch.stack([x, y], -1), x, y)
+    compare(lambda x, y: torch.stack([x.transpose(0, -1), y.transpose(0, -1)], -1), x, y)
+
+
 def test_views_that_only_other_clients_ask_for():
     def check(name, x, *args, expected):
         assert_close(getattr(aclnn, name)(x, *args, torch.empty_like(expected)), expected, 0)
