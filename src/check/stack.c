@@ -1,7 +1,8 @@
 // The C library's unwinder takes microseconds per stack, and an operator needs about seven stacks.
 // So each unwinding leaves a trail: where on the thread's stack its return addresses lay. A later
 // call at the same depth follows that trail while the words agree. The first that differs leads to
-// another trail, which agrees that far, and so on.
+// another trail, which agrees that far, and so on. A frame that aligns itself can have another size
+// at the same depth. The word is then no return address, and says nothing of which trail is next.
 #include "check/stack.h"
 
 #include <link.h>
@@ -132,12 +133,22 @@ static const belay_stack *keep(const uintptr_t *addresses, int count) {
   return stack;
 }
 
-// Leaves its trail under `key`.
-static const belay_stack *unwind(uintptr_t depth, int limit, uint64_t key) {
+// Where a search left a trail, and the keys of those that can follow.
+typedef struct branch {
+  int step;
+  uintptr_t word;
+  uint64_t by_address;  // for one that has its return address in that word
+  uint64_t otherwise;
+} branch;
+
+// Leaves its trail at `end`.
+static const belay_stack *unwind(uintptr_t depth, int limit, branch end) {
   walk self = {.depth = depth, .limit = limit, .is_repeatable = true};
   unwinder.backtrace(visit, &self);
   const belay_stack *stack = keep(self.addresses, self.count);
   if (!stack || !self.is_repeatable) return stack;
+  const uint64_t key =
+      end.step < self.count && self.words[end.step] == end.word ? end.by_address : end.otherwise;
   if (trails.count >= MAX_TRAILS) belay_table_deinit(&trails, free);
   trail *added = malloc(sizeof *added + (size_t)self.count * sizeof *added->steps);
   if (!added || !belay_table_put(&trails, key, added)) {
@@ -172,15 +183,22 @@ __attribute__((noinline)) static const belay_stack *native_stack(int limit) {
   const uintptr_t depth = (uintptr_t)__builtin_frame_address(0);
   uint64_t key = belay_hash_word(belay_hash_word(0, depth),
                                  (uintptr_t)__builtin_return_address(0) + (uintptr_t)limit);
+  branch end = {.otherwise = key};
   int step = 0;
-  for (const trail *next = NULL; (next = belay_table_get(&trails, key)) != NULL; ++step) {
+  for (const trail *next = belay_table_get(&trails, key); next;) {
     while (step < next->count && read_return(next->steps[step].word) == next->steps[step].address)
       ++step;
     if (step >= next->count) return next->stack;
-    key =
-        belay_hash_word(belay_hash_word(key, (uint64_t)step), read_return(next->steps[step].word));
+    end = (branch){step, next->steps[step].word, .otherwise = belay_hash_word(key, (uint64_t)step)};
+    end.by_address = belay_hash_word(end.otherwise, read_return(end.word));
+    next = belay_table_get(&trails, end.by_address);
+    key = next ? end.by_address : end.otherwise;
+    if (next)
+      ++step;
+    else
+      next = belay_table_get(&trails, key);
   }
-  return unwinder.backtrace ? unwind(depth, limit, key) : NULL;
+  return unwinder.backtrace ? unwind(depth, limit, end) : NULL;
 }
 
 belay_site belay_site_here(const char *call) { return with_python(call, native_stack(MAX_FRAMES)); }
