@@ -373,6 +373,21 @@ static void pairs_keep_denormals(void **state) {
   }
 }
 
+// A sum that is denormal after the first term meets only zeros later.
+static void pairs_keep_a_denormal_sum(void **state) {
+  (void)state;
+  static float out[CAPACITY];
+  for (int form = 0; form < 4; ++form) {
+    const belay_gemm gemm = product((int64_t[]){20, 100, 400}, AS_BF16 | form, out);
+    memset(right_bf16, 0, sizeof right_bf16);
+    for (int j = 0; j < CAPACITY; ++j) left_bf16[j] = belay_f32_to_bf16(0x1p-20F);
+    for (int64_t j = 0; j < gemm.n; ++j)
+      *(uint16_t *)belay_matrix_at(&gemm.b, 0, j) = belay_f32_to_bf16(0x1p-120F);
+    assert_ok(belay_gemm_run(&gemm));
+    for (int64_t j = 0; j < gemm.m * gemm.n; ++j) assert_true(out[j] == 0x1p-140F);
+  }
+}
+
 // Which strips take the instruction follows from the blocks, and so from the number of threads. A
 // denormal in one row and column must therefore change no bit of the others.
 static void check_a_denormal(const int64_t size[3], int form) {
@@ -408,6 +423,7 @@ int main(void) {
                                      cmocka_unit_test(visitors_change_no_bit),
                                      cmocka_unit_test(pairs_sum_integers_exactly),
                                      cmocka_unit_test(pairs_keep_denormals),
+                                     cmocka_unit_test(pairs_keep_a_denormal_sum),
                                      cmocka_unit_test(a_denormal_changes_no_other_sum),
                                      cmocka_unit_test(few_rows_sum_integers_exactly),
                                      cmocka_unit_test(unpacked_rows_sum_integers_exactly),

@@ -2,8 +2,8 @@
 //
 // Strips of GEMM_ROWS rows of A sweep over the panels of bands.h. A strip is taken a leg of the
 // depth at a time, and meanwhile the next leg is prefetched at an even pace. So memory and
-// arithmetic are both busy all the time, and A may be weights that no cache holds. Only a leg of
-// another type is copied, into the first cache.
+// arithmetic are both busy all the time, and A may be weights that no cache holds. A leg is copied,
+// into the first cache, only to be widened, filled or padded.
 //
 // A lane has the even steps of a column or its odd ones, and the two are added at the end of a leg.
 // So a vector has half as many columns as lanes, and a narrow B wastes few of them.

@@ -19,6 +19,7 @@ typedef struct layer {
   float *sums;
   int64_t sums_stride;
   int32_t least_exponent;  // that pairs of B may have, for the dot instruction
+  bool has_tiny_sums;      // which it would flush, even where B is then zero
 } layer;
 
 typedef vf32 tile[THIN_LAYER_STEPS][VECTORS];
@@ -71,7 +72,8 @@ BELAY_INLINE bool multiply_tile(gemm_step step, aclDataType dtype, int steps, in
       VECTOR_SETTLE(b[p][v]);
     }
   }
-  if (step == GEMM_PAIR && pairs_reach_below(lowest, s->least_exponent)) return false;
+  if (step == GEMM_PAIR && (s->has_tiny_sums || pairs_reach_below(lowest, s->least_exponent)))
+    return false;
   add_tile(step, steps, vectors, s, column, b);
   return true;
 }
@@ -85,17 +87,19 @@ __attribute__((noinline)) static void multiply_tiny_pairs(layer s, int64_t steps
   }
 }
 
+BELAY_INLINE void multiply_columns(gemm_step step, aclDataType dtype, int steps, int vectors,
+                                   int64_t count, layer *s, int64_t column) {
+  if (multiply_tile(step, dtype, steps, vectors, count, s, column)) return;
+  s->has_tiny_sums = true;
+  multiply_tiny_pairs(*s, steps, column, column + vectors * count);
+}
+
 BELAY_INLINE void multiply_layer(gemm_step step, aclDataType dtype, int steps, layer *s) {
   int64_t j = 0;
-  for (; j + VECTORS * VF32_LANES <= s->columns; j += VECTORS * VF32_LANES) {
-    if (!multiply_tile(step, dtype, steps, VECTORS, VF32_LANES, s, j))
-      multiply_tiny_pairs(*s, steps, j, j + VECTORS * VF32_LANES);
-  }
-  for (; j < s->columns; j += VF32_LANES) {
-    const int64_t count = belay_min(s->columns - j, VF32_LANES);
-    if (!multiply_tile(step, dtype, steps, 1, count, s, j))
-      multiply_tiny_pairs(*s, steps, j, j + count);
-  }
+  for (; j + VECTORS * VF32_LANES <= s->columns; j += VECTORS * VF32_LANES)
+    multiply_columns(step, dtype, steps, VECTORS, VF32_LANES, s, j);
+  for (; j < s->columns; j += VF32_LANES)
+    multiply_columns(step, dtype, steps, 1, belay_min(s->columns - j, VF32_LANES), s, j);
   s->x += steps;
   s->depth -= steps * gemm_step_depth(step);
   if (s->depth > 0) s->b += steps * gemm_step_depth(step) * s->stride_bytes;
@@ -120,10 +124,9 @@ static void multiply(gemm_step step, aclDataType dtype, const thin_product *t) {
              t->x,
              t->x_stride,
              t->b,
-             t->b_stride * gemm_type_size(dtype),
-             t->sums,
-             t->sums_stride,
-             0};
+             .stride_bytes = t->b_stride * gemm_type_size(dtype),
+             .sums = t->sums,
+             .sums_stride = t->sums_stride};
   if (VECTOR_MAY_DOT_PAIRS && step == GEMM_PAIR) {
     int32_t least = GEMM_ANY_EXPONENT;
     for (int64_t i = 0; i < t->rows; ++i)
