@@ -5,6 +5,7 @@
 
 #include "base/bytes.h"
 #include "base/fork.h"
+#include "base/output.h"
 #include "base/settings.h"
 #include "device/observer.h"
 
@@ -63,7 +64,7 @@ static void finish(void) {
   hold();
   for (size_t i = 0; i < rows.size / sizeof(row); ++i) print_row(out, (const row *)rows.data + i);
   release();
-  if (fclose(out) == 0) (void)fwrite(text, 1, size_bytes, stderr);
+  if (belay_output_close_text(out, &text)) (void)fwrite(text, 1, size_bytes, stderr);
   free(text);
 }
 

@@ -28,6 +28,11 @@ belay_status belay_output_commit(belay_output *output) {
   return status;
 }
 
+bool belay_output_close_text(FILE *file, char *const *text) {
+  const bool is_whole = !ferror(file);
+  return fclose(file) == 0 && is_whole && *text;
+}
+
 void belay_output_warn_once(const char *tool, atomic_bool *warned) {
   if (!atomic_exchange(warned, true))
     (void)dprintf(STDERR_FILENO, "belay: %s: %s\n", tool, belay_message());

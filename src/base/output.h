@@ -4,6 +4,7 @@
 
 #include <limits.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "belay/status.h"
@@ -19,6 +20,10 @@ belay_status belay_output_begin(const char *folder, const char *name, belay_outp
 
 // Closes the file. It takes its name if every write succeeded, and is removed otherwise.
 belay_status belay_output_commit(belay_output *output);
+
+// Closes a file from open_memstream, and says whether `*text` then has all that was written. fclose
+// alone reports success after memory has run out. The caller frees the text either way.
+bool belay_output_close_text(FILE *file, char *const *text);
 
 // Fails with a message that has `path` and the text of errno.
 belay_status belay_output_refused(const char *path);

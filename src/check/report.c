@@ -11,6 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/output.h"
 #include "base/settings.h"
 #include "base/table.h"
 #include "check/sarif.h"
@@ -137,7 +138,7 @@ static void add_to_tally(const char *text, size_t size_bytes) {
 }
 
 static void draft_send(draft *d, bool is_finding) {
-  const bool is_whole = d->buffer && fclose(d->buffer) == 0;
+  const bool is_whole = d->buffer && belay_output_close_text(d->buffer, &d->text);
   static const char lost[] = "belay: unknown: no memory was left for the report\n";
   if (is_finding && *tally_path)
     add_to_tally(is_whole ? d->text : lost, is_whole ? d->size_bytes : sizeof lost - 1);

@@ -46,7 +46,7 @@ static belay_status observe(const belay_activity *activity) {
   size_t size_bytes = 0;
   FILE *memory = open_memstream(&text, &size_bytes);
   if (memory) belay_dot_write(memory, plan);
-  const belay_status status = memory && fclose(memory) == 0
+  const belay_status status = memory && belay_output_close_text(memory, &text)
                                   ? save(plan->program.name, text, size_bytes)
                                   : belay_output_refused(plans.folder);
   if (status != BELAY_OK) belay_output_warn_once("graph", &plans.has_stopped);

@@ -10,6 +10,7 @@
 #include <xxhash.h>
 
 #include "base/fork.h"
+#include "base/output.h"
 #include "base/settings.h"
 #include "base/spinlock.h"
 #include "base/table.h"
@@ -182,7 +183,7 @@ static void finish(void) {
   size_t size_bytes = 0;
   FILE *out = count > 0 ? open_memstream(&text, &size_bytes) : NULL;
   if (out) print_table(out, rows, count);
-  if (out && fclose(out) == 0) (void)fwrite(text, 1, size_bytes, stderr);
+  if (out && belay_output_close_text(out, &text)) (void)fwrite(text, 1, size_bytes, stderr);
   free(text);
   free(rows);
 }

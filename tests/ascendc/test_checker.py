@@ -22,7 +22,9 @@ OTHERS = {name: line for rule, name, line in MARKS if rule == "other"}
 def launch(name, twin, *options, manual=None):
     is_manual = name.startswith("manual_") if manual is None else manual
     program = runnable(BUILD / f"tests/ascendc/mistakes_{'off' if is_manual else 'on'}")
-    return run(BELAY, "run", *options, "--", program, name, twin)
+    # Some touch the slack after a block, as a chip lets them, which AddressSanitizer would guard.
+    env = {"ASAN_OPTIONS": "detect_leaks=0:allow_user_poisoning=0"}
+    return run(BELAY, "run", *options, "--", program, name, twin, env=env)
 
 
 class KernelChecker(unittest.TestCase):

@@ -24,9 +24,7 @@ typedef struct child {
   if (!(condition)) return __LINE__
 
 static child start_child(int (*body)(const letter *)) {
-#if defined(TEST_IS_EMULATED)
   test_needs_fork();
-#endif
   int ends[2];
   assert_int_equal(pipe(ends), 0);
   const pid_t id = fork();

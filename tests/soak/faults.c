@@ -64,6 +64,13 @@ EARLY static void *counted(void *block) {
 // The C library's headers name the parameters with reserved words.
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
+#if defined(__SANITIZE_ADDRESS__)
+// glibc's loader loses a list of dependencies if a later allocation of the same dlopen is refused.
+// It goes by its file, since there may be no memory left to look up a function.
+const char *__lsan_default_suppressions(void);
+INTERPOSED const char *__lsan_default_suppressions(void) { return "leak:ld-linux\n"; }
+#endif
+
 INTERPOSED void *malloc(size_t size) {
   return refuses(FAULT_HEAP) ? NULL : counted(REAL(malloc)(size));
 }
