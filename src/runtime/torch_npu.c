@@ -89,13 +89,15 @@ static bool calm_if_polling(void *unused, long thread) {
 }
 
 // Such a thread can start at any time, with a device or a stream, so the search is repeated at ever
-// longer intervals.
+// longer intervals. It allocates, which other programs are spared.
 static void calm_polling(void) {
   enum { LAST_SEARCH = 1 << 16 };
   static atomic_uint wait_count;
   if (atomic_load_explicit(&wait_count, memory_order_relaxed) >= LAST_SEARCH) return;
   const unsigned count = atomic_fetch_add_explicit(&wait_count, 1, memory_order_relaxed) + 1;
-  if ((count & (count - 1)) == 0 && belay_library_is_present("libtorch_npu.so"))
+  if (count == 1 && !belay_library_is_present("libtorch_npu.so"))
+    atomic_store_explicit(&wait_count, LAST_SEARCH, memory_order_relaxed);
+  else if ((count & (count - 1)) == 0)
     (void)belay_threads_visit(calm_if_polling, NULL);
 }
 
