@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 bool belay_thread_read(long thread, const char *file, char out_text[BELAY_THREAD_TEXT_BYTES]) {
@@ -21,10 +20,11 @@ bool belay_thread_read(long thread, const char *file, char out_text[BELAY_THREAD
 bool belay_threads_visit(bool (*visit)(void *context, long thread), void *context) {
   DIR *threads = opendir("/proc/self/task");
   if (!threads) return false;
+  const long caller = gettid();
   bool goes_on = true;
   for (const struct dirent *entry = NULL; goes_on && (entry = readdir(threads));) {
     const long thread = strtol(entry->d_name, NULL, 10);
-    if (thread != 0 && thread != syscall(SYS_gettid)) goes_on = visit(context, thread);
+    if (thread != 0 && thread != caller) goes_on = visit(context, thread);
   }
   (void)closedir(threads);
   return goes_on;

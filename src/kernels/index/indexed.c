@@ -29,9 +29,9 @@ typedef struct index_check {
 static inline void check_run(void *context, const int64_t *offsets, int64_t count) {
   index_check *check = context;
   if (check->failed) return;
-  const void *first = belay_view_at(&check->index, offsets[0]);
   if (check->step == 1 && check->index.dtype == ACL_INT64 &&
-      belay_indices_are_within(first, true, count, 0, check->maximum))
+      belay_indices_are_within((const char *)check->index.data + 8 * offsets[0], true, count, 0,
+                               check->maximum))
     return;
   int64_t signs = 0;
   for (int64_t i = 0; i < count; ++i) {

@@ -307,39 +307,34 @@ static void pack_paired_panels(const belay_matrix *x, const belay_submatrix *blo
   pack_paired(x, block, true, padded_panels(to, belay_ceil_div(block->rows, 2), block->columns));
 }
 
-// One row of at most STAGE_COLUMNS.
+// Applies alpha and any addend to a dense row of sums. `to` may be that row.
+BELAY_INLINE void scale_row(aclDataType dtype, const belay_gemm *gemm, int64_t columns, void *to,
+                            const float *sums, const void *addend, aclDataType addend_dtype) {
+  const vf32 alpha = vf32_splat(gemm->alpha);
+  const vf32 beta = vf32_splat(gemm->beta);
+  for (int64_t c = 0; c < columns; c += VF32_LANES) {
+    const int64_t count = belay_min(VF32_LANES, columns - c);
+    vf32 x = alpha * vf32_load_as(ACL_FLOAT, sums, c, count);
+    if (addend) x = vf32_fma(beta, vf32_load_as(addend_dtype, addend, c, count), x);
+    vf32_store_as(dtype, to, c, count, x);
+  }
+}
+
+// One row of at most STAGE_COLUMNS, in place.
 static void scale_and_add(const belay_gemm *gemm, const belay_submatrix *row, float *sums) {
   float addend[STAGE_COLUMNS];
   const bool adds = gemm_has_addend(gemm);
   if (adds) pack_rows(&gemm->addend, row, addend, 0);
-  const vf32 alpha = vf32_splat(gemm->alpha);
-  const vf32 beta = vf32_splat(gemm->beta);
-  for (int64_t c = 0; c < row->columns; c += VF32_LANES) {
-    const int64_t count = belay_min(VF32_LANES, row->columns - c);
-    vf32 x = alpha * vf32_load_as(ACL_FLOAT, sums, c, count);
-    if (adds) x = vf32_fma(beta, vf32_load_as(ACL_FLOAT, addend, c, count), x);
-    vf32_store_as(ACL_FLOAT, sums, c, count, x);
-  }
+  scale_row(ACL_FLOAT, gemm, row->columns, sums, sums, adds ? addend : NULL, ACL_FLOAT);
 }
 
 // The usual case, in one pass: C and any addend have dense rows.
 BELAY_INLINE void finish_dense(aclDataType dtype, const belay_gemm *gemm,
                                const belay_submatrix *block, const float *sums, int64_t stride) {
   const bool adds = gemm_has_addend(gemm);
-  const vf32 alpha = vf32_splat(gemm->alpha);
-  const vf32 beta = vf32_splat(gemm->beta);
-  const aclDataType addend_dtype = gemm->addend.dtype;
-  const int64_t columns = block->columns;
-  for (int64_t r = 0; r < block->rows; ++r, sums += stride) {
-    const void *addend =
-        adds ? belay_matrix_at(&gemm->addend, block->row + r, block->column) : NULL;
-    void *to = belay_matrix_at(&gemm->c, block->row + r, block->column);
-    for (int64_t c = 0; c < columns; c += VF32_LANES) {
-      const int64_t count = belay_min(VF32_LANES, columns - c);
-      vf32 x = alpha * vf32_load_as(ACL_FLOAT, sums, c, count);
-      if (adds) x = vf32_fma(beta, vf32_load_as(addend_dtype, addend, c, count), x);
-      vf32_store_as(dtype, to, c, count, x);
-    }
+  for (int64_t r = block->row; r < block->row + block->rows; ++r, sums += stride) {
+    scale_row(dtype, gemm, block->columns, belay_matrix_at(&gemm->c, r, block->column), sums,
+              adds ? belay_matrix_at(&gemm->addend, r, block->column) : NULL, gemm->addend.dtype);
   }
 }
 
