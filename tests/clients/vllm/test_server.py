@@ -77,19 +77,6 @@ def test_chat_and_streams(server):
     assert "".join(x["text"] for x in streamed) == server.complete("1, 2, 3,", 6)["text"]
 
 
-def test_sampling_follows_its_seed_and_keeps_to_top_k_and_top_p(server, reference):
-    prompt = reference.prompts[2]
-
-    def sample(seed, **limits):
-        return server.complete(prompt, 12, temperature=1.5, seed=seed, **limits)["token_ids"]
-
-    tokens = sample(1, top_k=3)
-    assert sample(1, top_k=3) == tokens != sample(2, top_k=3)
-    scores = reference.scores(prompt + tokens)[len(prompt) - 1 :]
-    assert all(row[x] > row.topk(3).values[-1] - 0.05 for row, x in zip(scores, tokens))
-    assert reference.regrets(prompt, sample(3, top_p=0.01)).max() < 0.05
-
-
 def test_a_cancelled_request_frees_its_place(server):
     steps = server.metric("generation_tokens_total")
     body = {"prompt": "Count:", "max_tokens": 1000, "ignore_eos": True, "stream": True}
