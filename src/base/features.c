@@ -26,16 +26,25 @@ static bool has_byte_dot(void) {
 #endif
 }
 
+static bool is_intel(void) {
+#if defined(__x86_64__)
+  return __builtin_cpu_is("intel");
+#else
+  return false;
+#endif
+}
+
 belay_features belay_features_current(void) {
   // Threads that race here all store the same value.
   static atomic_int found = -1;
   int features = atomic_load_explicit(&found, memory_order_relaxed);
   if (features < 0) {
     features = (belay_isa_has_bf16_dot() ? BELAY_HAS_BF16_DOT : 0) |
-               (has_byte_dot() ? BELAY_HAS_BYTE_DOT : 0);
+               (has_byte_dot() ? BELAY_HAS_BYTE_DOT : 0) | (is_intel() ? BELAY_IS_INTEL : 0);
     atomic_store_explicit(&found, features, memory_order_relaxed);
   }
-  return (belay_features)features & ~atomic_load_explicit(&hidden, memory_order_relaxed);
+  const belay_features changed = atomic_load_explicit(&hidden, memory_order_relaxed);
+  return (belay_features)features ^ (changed & ((belay_features)features | BELAY_IS_INTEL));
 }
 
 void belay_features_hide(belay_features features) {

@@ -1,5 +1,5 @@
 // What the operators' tests cannot see of the matrix product: operands that fill themselves, the
-// bfloat16 dot instruction, and the independence of every bit from the number of threads.
+// bfloat16 dot instruction, and the independence of every bit from the threads and the tuning.
 #include <math.h>
 #include <pthread.h>
 #include <sched.h>
@@ -107,6 +107,26 @@ static void threads_change_no_bit(void **state) {
         memcmp(bits, (const char *)bits + count * (size_bytes / COUNTS), size_bytes / COUNTS), 0);
   }
   munmap(results, size_bytes);
+}
+
+// Around the heights and depths at which the two tunings part ways.
+static void tuning_changes_no_bit(void **state) {
+  (void)state;
+  static const int64_t shapes[][3] = {{7, 39, 4500},  {13, 43, 9001},  {27, 130, 2049},
+                                      {47, 301, 700}, {48, 301, 1300}, {127, 259, 333}};
+  static float out[2][CAPACITY];
+  randomize();
+  for (size_t i = 0; i < BELAY_COUNT_OF(shapes) * FORMS; ++i) {
+    belay_gemm gemm = product(shapes[i / FORMS], i % FORMS, NULL);
+    for (int pass = 0; pass < 2; ++pass) {
+      gemm.c.data = out[pass];
+      belay_features_hide(pass ? 0 : BELAY_IS_INTEL);
+      assert_ok(belay_gemm_run(&gemm));
+    }
+    assert_memory_equal(out[0], out[1], sizeof(float) * (size_t)(gemm.m * gemm.n));
+    for (int64_t j = 0; j < gemm.m * gemm.n; j += test_random_integer(1, 7))
+      assert_float_equal(out[0][j], dot(&gemm, j), 1e-4);
+  }
 }
 
 static void fill(const void *context, const belay_submatrix *block, float *to, int64_t to_stride) {
@@ -419,6 +439,7 @@ static void a_denormal_changes_no_other_sum(void **state) {
 
 int main(void) {
   const struct CMUnitTest cases[] = {cmocka_unit_test(threads_change_no_bit),
+                                     cmocka_unit_test(tuning_changes_no_bit),
                                      cmocka_unit_test(filled_operands_accumulate),
                                      cmocka_unit_test(visitors_change_no_bit),
                                      cmocka_unit_test(pairs_sum_integers_exactly),

@@ -83,6 +83,20 @@ static inline int64_t gemm_equal_part(int64_t size, int64_t most, int64_t multip
   return belay_round_up(belay_ceil_div(size, belay_ceil_div(size, most)), multiple);
 }
 
+// The packed method sums slices of this many steps, each from zero and in order.
+enum { GEMM_MAX_SLICE_STEPS = 320 };
+
+static inline int64_t gemm_slice_steps(int64_t steps) {
+  return gemm_equal_part(steps, GEMM_MAX_SLICE_STEPS, 32);
+}
+
+// Whether the thin method takes the same slices, so that either of the two gives the same bits.
+// From so many rows on, which of them is the faster depends on the CPU.
+static inline bool gemm_thin_sums_as_packed(const belay_gemm *gemm) {
+  const belay_matrix *b = &gemm->b;
+  return gemm->m >= 48 && !b->fill && !b->runs.width && !gemm_reads_columns(b, gemm->n);
+}
+
 static inline bool gemm_has_addend(const belay_gemm *gemm) {
   return gemm->addend.data && gemm->beta != 0;
 }

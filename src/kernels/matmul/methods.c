@@ -62,6 +62,12 @@ static bool is_thin(const choice *c, const belay_gemm *gemm, bool *out_transpose
   return gemm->k > 0 && (few_rows || few_columns);
 }
 
+// The thin method loads and stores its sums for each few steps, which Ice Lake pays more for than
+// Zen does: packing is a quarter faster there at 64 rows.
+static bool repays_packing(const choice *c, const belay_gemm *gemm, bool *out_transposes) {
+  return gemm_thin_sums_as_packed(gemm) && is_thin(c, gemm, out_transposes) && !*out_transposes;
+}
+
 static bool has_dense_rows(belay_matrix x) {
   return x.fill ? !x.fills_transpose : x.column_stride == 1 && !x.runs.width;
 }
@@ -88,6 +94,7 @@ static const choice choices[] = {
     {ACL_BF16, BELAY_HAS_BF16_DOT, GEMM_PAIR, is_thin, METHOD(thin), few_pairs},
     {ACL_BF16, BELAY_HAS_BF16_DOT, GEMM_PAIR, streams_rows, METHOD(direct), NULL},
     {ACL_BF16, BELAY_HAS_BF16_DOT, GEMM_PAIR, always, METHOD(packed), NULL},
+    {ACL_FLOAT, BELAY_IS_INTEL, GEMM_FLOAT, repays_packing, METHOD(packed), few_floats},
     {ACL_FLOAT, 0, GEMM_FLOAT, is_thin, METHOD(thin), few_floats},
     {ACL_FLOAT, 0, GEMM_FLOAT, streams_rows, METHOD(direct), NULL},
     {ACL_FLOAT, 0, GEMM_FLOAT, always, METHOD(packed), NULL},

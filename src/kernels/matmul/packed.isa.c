@@ -11,7 +11,7 @@
 #include "kernels/matmul/tile.h"
 
 enum {
-  MAX_STEPS = 320,
+  MAX_STEPS = GEMM_MAX_SLICE_STEPS,
   A_STRIDE = MAX_STEPS + 16,  // a constant, so that one pointer reaches a whole strip
   UNIT_FLOATS = GEMM_UNIT_ROWS * A_STRIDE,
   STREAMED_ROWS = 18,
@@ -34,7 +34,7 @@ static bool streams_down(const belay_gemm *gemm) {
 
 static int64_t slice_steps(const belay_gemm *gemm) {
   const int64_t steps = gemm_steps_in(gemm->step, gemm->k);
-  if (!streams_b(gemm)) return gemm_equal_part(steps, MAX_STEPS, 32);
+  if (!streams_b(gemm)) return gemm_slice_steps(steps);
   const int64_t depth = gemm->b.row_stride == 1 ? 64 : 32;
   return belay_min(steps, streams_down(gemm) ? STREAMED_FLOATS / BELAY_LINE_BYTES
                                              : gemm_steps_in(gemm->step, depth));

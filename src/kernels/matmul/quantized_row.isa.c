@@ -287,7 +287,7 @@ BELAY_INLINE void multiply_columns_as(int bits, const prepared_row *row, const c
   vf32 totals[GEMM_STREAMS] = {0};
   for (int64_t step = 0; step < steps; ++step) multiply_step(bits, row, set, step, true, totals);
   if (row->granules % VF32_LANES) multiply_step(bits, row, set, steps, false, totals);
-  gemm_streams_sum(totals, sums, spacing);
+  gemm_streams_sum(totals, false, sums, spacing);
 }
 
 __attribute__((noinline)) static void multiply_columns(int bits, const prepared_row *row,

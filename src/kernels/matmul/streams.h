@@ -27,8 +27,10 @@ static inline void gemm_streams_advance(gemm_streams *s, int64_t step) {
   if (s->column == s->spacing) *s = (gemm_streams){s->spacing * GEMM_STREAMS, 0};
 }
 
-// Stores each stream's sum over its lanes. They share the shuffles, and each has the same order.
-BELAY_INLINE void gemm_streams_sum(const vf32 sums[GEMM_STREAMS], float *to, int64_t spacing) {
+// Stores or adds each stream's sum over its lanes. They share the shuffles, and each has the same
+// order.
+BELAY_INLINE void gemm_streams_sum(const vf32 sums[GEMM_STREAMS], bool adds, float *to,
+                                   int64_t spacing) {
   typedef float four __attribute__((vector_size(16)));
   vu32 rows[] = {(vu32)sums[0], (vu32)sums[1], (vu32)sums[2], (vu32)sums[3]};
   vu32_transpose4(rows);
@@ -39,6 +41,7 @@ BELAY_INLINE void gemm_streams_sum(const vf32 sums[GEMM_STREAMS], float *to, int
   four total = x.parts[0];
 #pragma GCC unroll 4
   for (int i = 1; i < VF32_LANES / 4; ++i) total += x.parts[i];
+  if (adds) total += (four){to[0], to[spacing], to[2 * spacing], to[3 * spacing]};
 #pragma GCC unroll 4
   for (int j = 0; j < GEMM_STREAMS; ++j) to[j * spacing] = total[j];
 }

@@ -14,6 +14,7 @@ typedef struct thin_product {
   int64_t b_stride;  // between its dense lines, in elements
   float *sums;       // each row has room for whole vectors
   int64_t sums_stride;
+  int64_t part_depth;  // over dense columns, each such part is summed from zero; whole lines or all
 } thin_product;
 
 // For these two, each row of x is padded with zeros to whole vectors.

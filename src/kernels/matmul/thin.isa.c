@@ -89,18 +89,23 @@ static void multiply_slice(const belay_gemm *gemm, const belay_submatrix *slice,
     multiply_by_rows(gemm->step, b, slice, *t, stage);
 }
 
-// Whole columns make the longest streams. Once arithmetic is the limit, it matters more that a
-// strip of x stays in the first cache. Dense rows are summed in one chain, whose error grows with
-// it.
+// Whole columns make the longest streams. Dense rows are summed in one chain, whose error grows
+// with it.
 static int64_t slice_depth(const belay_gemm *gemm) {
+  if (gemm->step == GEMM_FLOAT && gemm_thin_sums_as_packed(gemm)) return gemm_slice_steps(gemm->k);
   int64_t most = 2048;
   if (gemm_reads_columns(&gemm->b, gemm->n)) {
-    if (is_strided(&gemm->b)) most = gemm->m <= FEW_ROWS ? 4096 : 1024;
+    if (is_strided(&gemm->b)) most = 4096;
     if (gemm->m <= 2) most = BELAY_QUANTIZED_MAX_DEPTH;
   } else if (!gemm->b.runs.width) {
     most = 768;
   }
   return gemm_equal_part(gemm->k, most, 128);
+}
+
+// Once arithmetic is the limit, a strip of x has to be able to stay in the first cache.
+static int64_t part_depth(const belay_gemm *gemm, int64_t depth) {
+  return gemm->m > FEW_ROWS && is_strided(&gemm->b) ? gemm_equal_part(depth, 1024, 128) : depth;
 }
 
 // Against a single column, copying x would take as long as the product.
@@ -137,6 +142,7 @@ static belay_status run(const belay_gemm *gemm, const belay_submatrix *block, ge
   thin_product t = {block->rows, 0, block->columns, x, x_stride, .sums_stride = width};
   for (int64_t p = 0; p < gemm->k; p += depth) {
     t.depth = belay_min(depth, gemm->k - p);
+    t.part_depth = part_depth(gemm, t.depth);
     t.sums = p ? later : totals;
     const belay_submatrix of_a = {block->row, block->rows, p, t.depth};
     t.x = reads_x_in_place(gemm, &of_a) ? (float *)belay_matrix_at(&gemm->a, 0, p) : x;
