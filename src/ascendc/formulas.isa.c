@@ -1,5 +1,6 @@
 // The vector instructions' formulas on floats.
 #include "ascendc/lanes.h"
+#include "kernels/vector/arcs.h"
 #include "kernels/vector/wide_math.h"
 
 BELAY_INLINE vi32 is_nan(vf32 a) { return a != a; }  // NOLINT(misc-redundant-expression)

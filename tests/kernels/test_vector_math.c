@@ -73,7 +73,9 @@ static void unary_functions_keep_their_bounds(void **state) {
       {&belay_formula_log2, log2, 1},       {&belay_formula_log10, log10, 2},
       {&belay_formula_erfc, erfc, 3},       {&belay_formula_asinh, asinh, 2},
       {&belay_formula_acosh, acosh, 2},     {&belay_formula_atanh, atanh, 2},
-      {&belay_formula_erfinv, erfinv, 3},
+      {&belay_formula_erfinv, erfinv, 3},   {&belay_formula_tan, tan, 1},
+      {&belay_formula_asin, asin, 1},       {&belay_formula_acos, acos, 1},
+      {&belay_formula_atan, atan, 1},
   };
   fill(x);
   for (int i = 1; i < 200; ++i) x[COUNT - i] = 1 - (float)(i * i * i) * 0x1p-24F;

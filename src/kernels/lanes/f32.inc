@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "kernels/lanes/lane.h"
+#include "kernels/vector/arcs.h"
 #include "kernels/vector/wide_math.h"
 
 typedef float E;

@@ -1,6 +1,6 @@
 // Transcendental functions on vf32, right for every argument. Those that are hot in models are
-// inline, here or in wide_math.h. The others come from SLEEF, with its stated bound in tenths of an
-// ulp, or in portable C from the C library.
+// inline, here, in arcs.h or in wide_math.h. The others come from SLEEF, with its stated bound in
+// tenths of an ulp, or in portable C from the C library.
 #ifndef BELAY_KERNELS_VECTOR_MATH_H_
 #define BELAY_KERNELS_VECTOR_MATH_H_
 
@@ -44,23 +44,7 @@
 #define VF32_BINARY(name, bound, outside) \
   VF32_FUNCTION(name, bound, (vf32 x, vf32 y), (x, y), (x[i], y[i]), outside)
 
-// If one lane is 125 or more, SLEEF reduces all of them another way, which can change a last bit.
-// Small lanes are kept out of that, so that no result depends on its neighbours.
-#if defined(VF32_SLEEF)
-static inline vf32 vf32_tan(vf32 x) {
-  const vi32 is_small = vf32_abs(x) < 125.0F;
-  const vf32 result = VF32_SLEEF(tan, u10)(x);
-  if (!vi32_any(~is_small) || !vi32_any(is_small)) return result;
-  return vf32_select(is_small, VF32_SLEEF(tan, u10)(vf32_select(is_small, x, (vf32){0})), result);
-}
-#else
-VF32_UNARY(tan, u10, VF32_NOWHERE)
-#endif
-
 VF32_UNARY(exp2, u10, VF32_NOWHERE)
-VF32_UNARY(asin, u10, VF32_NOWHERE)
-VF32_UNARY(acos, u10, VF32_NOWHERE)
-VF32_UNARY(atan, u10, VF32_NOWHERE)
 VF32_UNARY(atanh, u10, VF32_NOWHERE)
 VF32_UNARY(asinh, u10, vf32_abs(x) > 1.8e19F)
 VF32_UNARY(acosh, u10, vf32_abs(x) > 1.8e19F)

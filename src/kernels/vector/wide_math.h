@@ -155,6 +155,13 @@ BELAY_INLINE vf32 vf32_cos(vf32 x) {
   return VF32_UNLESS(vf32_abs(x) >= 0x1p30F, y, cos, (x));
 }
 
+BELAY_INLINE vf64 vf64_tan(vf64 x) { return vf64_sin(x) / vf64_cos(x); }
+
+BELAY_INLINE vf32 vf32_tan(vf32 x) {
+  const vf32 y = vf32_by_halves(vf64_tan, x);
+  return VF32_UNLESS(vf32_abs(x) >= 0x1p30F, y, tan, (x));
+}
+
 #else
 VF32_UNARY(expm1, , VF32_NOWHERE)
 VF32_UNARY(sinh, , VF32_NOWHERE)
@@ -165,6 +172,7 @@ VF32_UNARY(log10, , VF32_NOWHERE)
 VF32_BINARY(pow, , VF32_NOWHERE)
 VF32_UNARY(sin, , VF32_NOWHERE)
 VF32_UNARY(cos, , VF32_NOWHERE)
+VF32_UNARY(tan, , VF32_NOWHERE)
 #endif
 
 #endif  // BELAY_KERNELS_VECTOR_WIDE_MATH_H_
