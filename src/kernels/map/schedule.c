@@ -1,6 +1,8 @@
 // Cuts a chain's elements into blocks for the CPU, and chooses how each reaches the output.
 #include "kernels/map/schedule.h"
 
+#include "kernels/prefetch.h"
+
 enum {
   SHORT_ROW = 64,  // below this, a call per row costs more than gathering the rows
   TILE_SIDE = 64,  // of a transposition: whole cache lines on both sides
@@ -65,6 +67,24 @@ static void choose_block(belay_map_schedule *schedule, int64_t elements) {
                              : belay_min(schedule->rows, elements / schedule->block_columns);
 }
 
+static bool skips_a_line(const belay_view *x, int64_t stride) {
+  return belay_abs(stride) >= BELAY_LINE_BYTES / belay_max(belay_dtype_size(x->dtype), 1);
+}
+
+// Of an element, where that of a dense one is 1. Memory moves in lines, of which a column of a
+// matrix, or a narrow band of them, uses little.
+static int64_t element_cost(const belay_map_schedule *schedule, const belay_view *views) {
+  enum { LINE_COST = 16 };
+  int64_t cost = 1;
+  if (schedule->tiling == BELAY_MAP_TRANSPOSED) return cost;
+  for (const belay_view *x = views; x < views + schedule->operand_count; ++x) {
+    if (skips_a_line(x, belay_map_column_stride(x))) return LINE_COST;
+    if (schedule->tiling == BELAY_MAP_SHORT_ROWS && skips_a_line(x, belay_map_row_stride(x)))
+      cost = belay_ceil_div(LINE_COST, schedule->columns);
+  }
+  return cost;
+}
+
 static belay_status lay_out_grid(belay_map_schedule *schedule, const belay_view *views,
                                  belay_arena *arena) {
   const int rank = views->rank;
@@ -84,7 +104,6 @@ static belay_status lay_out_grid(belay_map_schedule *schedule, const belay_view 
   schedule->grid_dims = dims;
   schedule->grid_strides = strides;
   schedule->block_count = belay_dims_product(dims, rank);
-  schedule->grain = belay_grain(schedule->block_rows * schedule->block_columns);
   return BELAY_OK;
 }
 
@@ -97,7 +116,9 @@ belay_status belay_map_complete(belay_map_schedule *schedule, const belay_view *
   int64_t block_elements;
   BELAY_TRY(belay_map_choose_steps(schedule, views, arena, &block_elements));
   schedule->route = choose_route(schedule, views);
-  choose_block(schedule, block_elements);
+  const int64_t cost = element_cost(schedule, views);
+  choose_block(schedule, belay_min(block_elements, BELAY_MAP_BLOCK_ELEMENTS / cost));
+  schedule->grain = belay_grain(schedule->block_rows * schedule->block_columns * cost);
   return lay_out_grid(schedule, views, arena);
 }
 
