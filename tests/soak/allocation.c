@@ -363,6 +363,35 @@ static void each_refusal_is_survived_under_the_tools(void **state) {
   sweep_new_processes();
 }
 
+static void destroy_twice(void) {
+  soak_use_checker();
+  setenv("BELAY_CHECK_TALLY", tally_path, 1);
+  require_ok(aclInit(config_path));
+  require_ok(aclrtCreateStream(&stream));
+  require_ok(aclrtDestroyStream(stream));
+  // The first finding loads libdw, and glibc aborts if it cannot give that thread-local storage.
+  require(aclrtDestroyStream(stream) != ACL_SUCCESS && truncate(tally_path, 0) == 0);
+  faults_follow(&run->faults);
+  require(aclrtDestroyStream(stream) != ACL_SUCCESS);
+  faults_follow(NULL);
+}
+
+// Its text may be lost, but it still sets the exit status of `belay run`.
+static void a_finding_counts_with_no_memory_to_report_it(void **state) {
+  (void)state;
+  prepare_run(INT64_MAX, false);
+  assert_true(soak_in_child(destroy_twice, CHILD_SECONDS));
+  const int64_t requests = run->faults.requests;
+  assert_true(requests > 0 && has_findings());
+  for (int64_t i = 0; i < 2 * requests; ++i) {
+    prepare_run(i / 2, i % 2);
+    if (!soak_in_child(destroy_twice, CHILD_SECONDS) || !has_findings())
+      fail_msg("the finding was lost with request %" PRId64 "%s refused", i / 2,
+               i % 2 ? " and the rest" : "");
+  }
+  assert_int_equal(truncate(tally_path, 0), 0);
+}
+
 // How many more blocks are allocated after refusing each request of the scene in turn.
 static int64_t sweep_in_place(void) {
   const int64_t before = faults_live_blocks();
@@ -424,6 +453,7 @@ int main(int argc, char **argv) {
   setenv("BELAY_THREADS", "3", 1);
   const struct CMUnitTest tests[] = {cmocka_unit_test(each_refusal_is_survived),
                                      cmocka_unit_test(each_refusal_is_survived_under_the_tools),
+                                     cmocka_unit_test(a_finding_counts_with_no_memory_to_report_it),
                                      cmocka_unit_test(no_refusal_leaks)};
   return cmocka_run_group_tests(tests, set_up, soak_remove_folder);
 }

@@ -22,10 +22,12 @@ int64_t faults_mapped_bytes(void) { return mapped_bytes; }
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -35,6 +37,7 @@ int64_t faults_mapped_bytes(void) { return mapped_bytes; }
 #define INTERPOSED __attribute__((visibility("default"))) EARLY
 
 #if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/lsan_interface.h>
 #define REAL(function) __interceptor_##function
 #else
 #define REAL(function) __libc_##function
@@ -61,22 +64,34 @@ EARLY static void *counted(void *block) {
   return block;
 }
 
+// glibc's loader loses a list of dependencies if a later allocation of the same dlopen is refused.
+// So the blocks that it asks for itself are no leaks, unlike those of the constructors that it
+// runs.
+EARLY static void *excused(void *block, const void *caller) {
+#if defined(__SANITIZE_ADDRESS__)
+  const char *loader = block && followed ? (const char *)getauxval(AT_BASE) : NULL;
+  const ElfW(Ehdr) *header = (const void *)loader;
+  for (int i = 0; loader && i < header->e_phnum; ++i) {
+    const ElfW(Phdr) *segment = (const ElfW(Phdr) *)(loader + header->e_phoff) + i;
+    if ((uintptr_t)caller - (uintptr_t)loader - segment->p_vaddr < segment->p_memsz)
+      __lsan_ignore_object(block);
+  }
+#endif
+  (void)caller;
+  return block;
+}
+
 // The C library's headers name the parameters with reserved words.
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 
-#if defined(__SANITIZE_ADDRESS__)
-// glibc's loader loses a list of dependencies if a later allocation of the same dlopen is refused.
-// It goes by its file, since there may be no memory left to look up a function.
-const char *__lsan_default_suppressions(void);
-INTERPOSED const char *__lsan_default_suppressions(void) { return "leak:ld-linux\n"; }
-#endif
-
 INTERPOSED void *malloc(size_t size) {
-  return refuses(FAULT_HEAP) ? NULL : counted(REAL(malloc)(size));
+  if (refuses(FAULT_HEAP)) return NULL;
+  return counted(excused(REAL(malloc)(size), __builtin_return_address(0)));
 }
 
 INTERPOSED void *calloc(size_t count, size_t size) {
-  return refuses(FAULT_HEAP) ? NULL : counted(REAL(calloc)(count, size));
+  if (refuses(FAULT_HEAP)) return NULL;
+  return counted(excused(REAL(calloc)(count, size), __builtin_return_address(0)));
 }
 
 INTERPOSED void *realloc(void *block, size_t size) {
