@@ -104,7 +104,7 @@ belay_status belay_run_blocks(belay_run *run) {
   const int32_t each = kernel->cube_cores + kernel->vector_cores;
   const int64_t at_once =
       kernel->cube_cores ? run->platform.cube_cores : run->platform.vector_cores;
-  run->watch = belay_watch_create();
+  BELAY_TRY(belay_watch_create(&run->watch));
   wave w = {.run = run, .is_serial = run->watch != NULL};
   belay_status status = BELAY_OK;
   for (int64_t block = 0; block < run->block_count && status == BELAY_OK; block += at_once) {

@@ -5,14 +5,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-belay_watch *belay_watch_create(void) {
+belay_status belay_watch_create(belay_watch **out_watch) {
 #define OR_IS_WANTED(constant, name, summary) || belay_finding_is_wanted(BELAY_RULE_##constant)
   const bool is_wanted = belay_finding_is_wanted(BELAY_RULE_OUT_OF_BOUNDS) ||
                          belay_finding_is_wanted(BELAY_RULE_UNINITIALIZED)
                              BELAY_KERNEL_RULES(OR_IS_WANTED);
   belay_watch *watch = is_wanted ? calloc(1, sizeof *watch) : NULL;
+  if (is_wanted && !watch)
+    return belay_fail(BELAY_OUT_OF_MEMORY, "out of host memory for the kernel checker");
   if (watch) watch->source_count = BELAY_JUNK_UNWRITTEN + 1;
-  return watch;
+  *out_watch = watch;
+  return BELAY_OK;
 }
 
 void belay_watch_destroy(belay_watch *watch) {

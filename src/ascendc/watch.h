@@ -25,8 +25,8 @@ typedef struct belay_watch {
 
 // ---- Findings (watch.c)
 
-// Null if the checker is off, or has no memory.
-belay_watch *belay_watch_create(void);
+// Gives null if the checker is off.
+belay_status belay_watch_create(belay_watch **out_watch);
 void belay_watch_destroy(belay_watch *watch);
 
 // A copy of the line at hand that lasts as long as the launch.

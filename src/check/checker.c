@@ -223,10 +223,10 @@ static uint64_t start(void) {
   bool is_on = false;
   uint64_t switches = 0;
   if (belay_switches_read(&is_on, &switches) != BELAY_OK || !is_on) return 0;
-  order = belay_order_create();
-  if (!order || belay_reports_configure(true) != BELAY_OK) {
-    (void)fprintf(stderr, "belay check: cannot start: %s\n",
-                  order ? belay_message() : "out of memory");
+  const bool is_configured = belay_reports_configure(true) == BELAY_OK;
+  order = is_configured ? belay_order_create() : NULL;
+  if (!order) {
+    belay_reports_stop(is_configured ? "out of memory" : belay_message());
     return 0;
   }
   belay_switches = switches;

@@ -37,11 +37,14 @@ static struct tallies {
   uint64_t suppressed;
   uint64_t of_clients;
   uint64_t printed;
+  bool has_stopped;
 } seen;
 
 belay_status belay_reports_configure(bool apply) {
   char path[PATH_MAX];
   belay_suppression *list = NULL;
+  const char *tally = getenv(BELAY_TALLY_VARIABLE);
+  if (apply) (void)snprintf(tally_path, sizeof tally_path, "%s", tally ? tally : "");
   BELAY_TRY(belay_setting_path("BELAY_CHECK_SARIF", BELAY_PATH_REGULAR_FILE, path));
   BELAY_TRY(belay_suppressions_read(&list));
   if (!apply) {
@@ -50,8 +53,6 @@ belay_status belay_reports_configure(bool apply) {
   }
   suppressions = list;
   memcpy(sarif_path, path, strlen(path) + 1);
-  const char *tally = getenv(BELAY_TALLY_VARIABLE);
-  (void)snprintf(tally_path, sizeof tally_path, "%s", tally ? tally : "");
   // `belay run` has made the log, for all of the program's processes.
   return *path && !tally ? belay_sarif_create(path) : BELAY_OK;
 }
@@ -144,6 +145,20 @@ static void draft_send(draft *d, bool is_finding) {
     add_to_tally(is_whole ? d->text : lost, is_whole ? d->size_bytes : sizeof lost - 1);
   if (is_whole) (void)fwrite(d->text, 1, d->size_bytes, stderr);
   free(d->text);
+}
+
+void belay_reports_stop(const char *cause) {
+  char line[BELAY_MESSAGE_CAPACITY + 64];
+  (void)snprintf(line, sizeof line, "belay: unchecked: the checker has stopped: %s\n", cause);
+  if (*tally_path) add_to_tally(line, strlen(line));
+  (void)fputs(line, stderr);
+  seen.has_stopped = true;
+}
+
+// With a block or a write missing from the books, a correct program would be blamed.
+static bool has_stopped(void) {
+  if (!seen.has_stopped && belay_ranges_have_lost_one()) belay_reports_stop("out of memory");
+  return seen.has_stopped;
 }
 
 static void print(const belay_finding *finding, const cast *all, const char *headline) {
@@ -243,8 +258,7 @@ static uint64_t identify(const belay_finding *finding, const cast *all, const ch
 }
 
 bool belay_report_with(const belay_finding *finding, const char *format, va_list arguments) {
-  // With a block or a write missing from the books, a correct program would be blamed.
-  if (!belay_rule_is_on(finding->rule) || belay_ranges_have_lost_one()) return false;
+  if (!belay_rule_is_on(finding->rule) || has_stopped()) return false;
   cast all;
   all.count = 1;
   all.parties[0] = &finding->self;
@@ -289,6 +303,7 @@ static const char *plural(uint64_t count) { return count == 1 ? "" : "s"; }
 void belay_reports_summarize(void) {
   uint64_t total = 0;
   for (int rule = 0; rule < BELAY_RULE_COUNT; ++rule) total += seen.findings[rule];
+  const bool is_partial = has_stopped();
   draft summary;
   FILE *file = draft_open(&summary);
   if (total == 0)
@@ -301,7 +316,7 @@ void belay_reports_summarize(void) {
                   seen.of_clients);
   if (seen.printed > MAX_PRINTED)
     (void)fprintf(file, "; only the first %d places are shown", MAX_PRINTED);
-  if (belay_ranges_have_lost_one()) (void)fputs("; it ran out of memory and stopped early", file);
+  if (is_partial) (void)fputs("; it stopped early", file);
   (void)fputc('\n', file);
   for (int rule = 0; rule < BELAY_RULE_COUNT; ++rule)
     if (seen.findings[rule] > 0)

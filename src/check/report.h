@@ -44,6 +44,10 @@ bool belay_report(const belay_finding *finding, const char *format, ...) BELAY_P
 bool belay_report_with(const belay_finding *finding, const char *format, va_list arguments)
     BELAY_PRINTF(2, 0);
 
+// Says that the rest of the program goes unchecked. That fails the run as a finding does, and
+// allocates nothing.
+void belay_reports_stop(const char *cause);
+
 // The findings of a rule so far, with repeats.
 uint64_t belay_report_count(belay_rule rule);
 

@@ -1,7 +1,5 @@
 #include "device/observer.h"
 
-#include <stdio.h>
-
 #include "base/fork.h"
 
 enum { MAX_OBSERVERS = 8 };
@@ -40,13 +38,10 @@ static bool start(const belay_observer *observer) {
   return index < MAX_OBSERVERS;
 }
 
-// aclInit reports a wrong setting. Nothing else would say that memory was short.
+// aclInit reports a wrong setting. An observer that finds no memory says so itself.
 static void start_builtin(void) {
   const belay_status status = belay_observers_check_settings();
-  if (status == BELAY_OUT_OF_MEMORY)
-    (void)fprintf(stderr, "belay: cannot start the checker or the recorders: %s\n",
-                  belay_message());
-  if (status != BELAY_OK) return;
+  if (status != BELAY_OK && status != BELAY_OUT_OF_MEMORY) return;
   for (const belay_observer *const *each = belay_builtin_observers; *each; ++each) start(*each);
 }
 

@@ -112,7 +112,7 @@ typedef struct belay_activity {
 typedef struct belay_observer {
   // Fails if one of its settings is wrong, so that aclInit does. Changes nothing.
   belay_status (*check_settings)(void);
-  // Called once, if the settings are right. Gives the activities that it wants, as bits, or 0 to
+  // Called once, unless a setting is wrong. Gives the activities that it wants, as bits, or 0 to
   // stay off. It must cause no activity.
   uint64_t (*start)(void);
   belay_status (*observe)(const belay_activity *activity);

@@ -293,6 +293,7 @@ static void play_scene(void) {
 static void prepare_run(int64_t first, bool lasts) {
   run->faults = (fault_plan){.first = first, .lasts = lasts};
   run->has_failed = false;
+  assert_int_equal(truncate(tally_path, 0), 0);
 }
 
 // Moves on to the next scene to play, from -1. At the quick depth those are one of the runtime's
@@ -318,9 +319,20 @@ static void play_in_new_process(void) {
   play_scene();
 }
 
-static bool has_findings(void) {
+static bool fails_the_check(void) {
   struct stat tally;
-  return stat(tally_path, &tally) != 0 || tally.st_size > 0;
+  assert_int_equal(stat(tally_path, &tally), 0);
+  return tally.st_size > 0;
+}
+
+// A checker that has said that it stops reports nothing more.
+static bool has_findings(void) {
+  char rule[16] = "";
+  FILE *tally = fopen(tally_path, "re");
+  assert_non_null(tally);
+  const bool has_stopped = fscanf(tally, "belay: %15[^:]", rule) == 1 && !strcmp(rule, "unchecked");
+  assert_int_equal(fclose(tally), 0);
+  return fails_the_check() && !has_stopped;
 }
 
 // A new process for each run, so that the requests of first use are refused too. Under
@@ -376,20 +388,42 @@ static void destroy_twice(void) {
   faults_follow(NULL);
 }
 
-// Its text may be lost, but it still sets the exit status of `belay run`.
-static void a_finding_counts_with_no_memory_to_report_it(void **state) {
-  (void)state;
+// Memory is short while the checker starts and fills its books, and back for the mistake.
+static void destroy_twice_after_a_shortage(void) {
+  soak_use_checker();
+  setenv("BELAY_CHECK_TALLY", tally_path, 1);
+  faults_follow(&run->faults);
+  STEP(aclInit(config_path));
+  STEP(aclrtMemset(new_memory(MIB), MIB, 1, MIB / 2));
+  faults_follow(NULL);
+  require_ok(aclrtCreateStream(&stream));
+  require_ok(aclrtDestroyStream(stream));
+  require(aclrtDestroyStream(stream) != ACL_SUCCESS);
+  _exit(0);  // before the leak is reported
+}
+
+// Its text may be lost, but the mistake still sets the exit status of `belay run`.
+static void sweep_mistake(void (*mistake)(void)) {
   prepare_run(INT64_MAX, false);
-  assert_true(soak_in_child(destroy_twice, CHILD_SECONDS));
+  assert_true(soak_in_child(mistake, CHILD_SECONDS));
   const int64_t requests = run->faults.requests;
   assert_true(requests > 0 && has_findings());
   for (int64_t i = 0; i < 2 * requests; ++i) {
     prepare_run(i / 2, i % 2);
-    if (!soak_in_child(destroy_twice, CHILD_SECONDS) || !has_findings())
+    if (!soak_in_child(mistake, CHILD_SECONDS) || !fails_the_check())
       fail_msg("the finding was lost with request %" PRId64 "%s refused", i / 2,
                i % 2 ? " and the rest" : "");
   }
-  assert_int_equal(truncate(tally_path, 0), 0);
+}
+
+static void a_finding_counts_with_no_memory_to_report_it(void **state) {
+  (void)state;
+  sweep_mistake(destroy_twice);
+}
+
+static void a_checker_that_has_stopped_passes_nothing(void **state) {
+  (void)state;
+  sweep_mistake(destroy_twice_after_a_shortage);
 }
 
 // How many more blocks are allocated after refusing each request of the scene in turn.
@@ -454,6 +488,7 @@ int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(each_refusal_is_survived),
                                      cmocka_unit_test(each_refusal_is_survived_under_the_tools),
                                      cmocka_unit_test(a_finding_counts_with_no_memory_to_report_it),
+                                     cmocka_unit_test(a_checker_that_has_stopped_passes_nothing),
                                      cmocka_unit_test(no_refusal_leaks)};
   return cmocka_run_group_tests(tests, set_up, soak_remove_folder);
 }
