@@ -27,7 +27,16 @@ static void widen_nibbles(const float *table, const uint8_t *bytes, int64_t coun
   }
 }
 
+// For values of `dtype` that lie in a row of bytes, which are `stride` apart.
+__attribute__((noinline)) static void widen_bytes(aclDataType dtype, const char *from,
+                                                  int64_t stride, int64_t count, float *to) {
+  char dense[BELAY_ATTENTION_MAX_HEAD_SIZE * sizeof(float)];
+  for (int64_t i = 0; i < count * belay_dtype_size(dtype); ++i) dense[i] = from[i * stride];
+  belay_converter(ACL_FLOAT, dtype)(count, to, 1, dense, 1);
+}
+
 typedef struct reader {
+  bool is_bytes;
   aclDataType dtype;
   int64_t bits;              // of an element of the operand
   int64_t width;             // the values in a run
@@ -39,6 +48,7 @@ static void reader_init(reader *r, const attention_cache *cache) {
   const belay_view *own = cache->coding.own;
   r->dtype = cache->coding.dtype;
   r->bits = belay_dtype_bits(own->dtype);
+  r->is_bytes = r->bits == 8 && belay_dtype_bits(r->dtype) > 8;
   r->width = own->rank > 4 ? cache->depth / own->dims[4] : cache->depth;
   const bool is_integer = r->dtype == ACL_INT4 || r->dtype == ACL_INT32;
   r->convert = is_integer || r->bits < 8 ? NULL : belay_converter(ACL_FLOAT, r->dtype);
@@ -56,6 +66,8 @@ BELAY_INLINE void widen(const reader *r, const char *from, int64_t stride, float
   if (is_vectors(r, stride)) {
     for (int64_t at = 0; at < width; at += VF32_LANES)
       vf32_store(to + at, vf32_from_i32(vi32_load_i8(from + at)));
+  } else if (r->is_bytes && stride != 1) {
+    widen_bytes(r->dtype, from, stride, width, to);
   } else if (r->convert) {
     r->convert(width, to, 1, from, stride);
   } else if (stride == 1) {
@@ -94,10 +106,13 @@ BELAY_INLINE void factors_seek(factors *f, place at) {
   const int64_t stride = f->view->strides[AXIS_ELEMENT];
   if (f->view->dtype == ACL_FLOAT && (stride == 1 || f->count == 1)) {
     f->values = (const float *)row;
-  } else {
-    belay_converter(ACL_FLOAT, f->dtype)(f->count, f->room, 1, row, stride);
-    f->values = f->room;
+    return;
   }
+  if (f->view->dtype == f->dtype || stride == 1)
+    belay_converter(ACL_FLOAT, f->dtype)(f->count, f->room, 1, row, stride);
+  else
+    widen_bytes(f->dtype, row, stride, f->count, f->room);
+  f->values = f->room;
 }
 
 // The elements are in `row`, or if `is_direct`, whole vectors of int8 at `bytes`.

@@ -108,7 +108,7 @@ typedef struct belay_attention_params {
   int32_t paged_scales;               // bits for the key and the value: their batch is the page
   int32_t rounds_weights;  // with a selection: to the query's type, once they are normalised
   int32_t in_pairs;        // lets the kernels of sparse.h use the dot instruction on bfloat16
-  int32_t is_combined;     // the tails and the scales are dense bytes, of these and of float32
+  int32_t is_combined;     // the tails and the scales are bytes, of these and of float32
   int32_t tail_type;
 } belay_attention_params;
 

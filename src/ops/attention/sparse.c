@@ -72,7 +72,6 @@ belay_status belay_plan_combined_attention(belay_executor *ex, belay_attention a
                       " levels, in whole tiles of %" PRId64 ", and %" PRId64
                       " bytes of rope and %" PRId64 " of scales",
                       belay_shape_text(&cache->shape).text, depth, tile, rope_bytes, scale_bytes);
-  if (cache->strides[cache->shape.rank - 1] != 1) cache = belay_contiguous(ex, cache);
   attention.query = belay_slice(ex, query, -1, 0, depth, 1);
   attention.key = attention.value = belay_slice(ex, cache, -1, 0, depth, 1);
   // These stand in for the scales in the rows.

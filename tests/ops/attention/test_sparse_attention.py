@@ -126,8 +126,10 @@ def test_lengths_on_the_device_are_checked():
 
 
 @SIZES
-@pytest.mark.parametrize("dtype", [torch.int8, torch.float8_e4m3fn])
-def test_a_paged_cache_that_holds_its_ropes_and_scales(queries, keys, dtype):
+@pytest.mark.parametrize(
+    "dtype, stride", [(torch.int8, 1), (torch.float8_e4m3fn, 1), (torch.int8, 2)]
+)
+def test_a_paged_cache_that_holds_its_ropes_and_scales(queries, keys, dtype, stride):
     x, scale = levels(2, 1, keys, 8).to(dtype), rand(2, 1, keys, 2, low=0.005, high=0.02)
     q, rope = rand(2, 4, queries, 12).half(), rand(2, 1, keys, 4).half()
     table, cache = paginate(4, torch.cat([y.view(torch.int8) for y in (x, rope, scale)], -1))
@@ -137,6 +139,7 @@ def test_a_paged_cache_that_holds_its_ropes_and_scales(queries, keys, dtype):
     q, cache, entries, expected = (
         lay(y, "BSND") for y in (q, cache.view(dtype), entries, expected)
     )
+    cache = cache.view(torch.int8).repeat_interleave(stride, -1).view(dtype)[..., ::stride]
     middle = (None, None, table, None, *on_device([[keys] * 2]), SCALE, 2, 2, 1, "BSND", "PA_BSND")
     out = aclnn.KvQuantSparseFlashAttention(
         q, cache, cache, entries, *middle, 3, FAR, FAR, 2, 1, 4, 4, *like(expected)
