@@ -71,7 +71,7 @@ static const belay_tensor *in_whole_bytes(belay_executor *executor, const belay_
   const int64_t last = x->shape.rank - 1;
   belay_tensor *bytes = (belay_tensor *)belay_as_strided(executor, x, &x->shape, x->strides, 0);
   if (!bytes) return NULL;
-  int64_t odd = (x->offset | x->storage->offset_elems | x->shape.dims[last]) % 2;
+  int64_t odd = last < 0 || (x->offset | x->storage->offset_elems | x->shape.dims[last]) % 2;
   for (int64_t d = 0; d < last; ++d) {
     odd |= x->shape.dims[d] > 1 && x->strides[d] % 2;
     bytes->strides[d] /= 2;

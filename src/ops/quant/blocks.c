@@ -91,6 +91,7 @@ belay_levels belay_quantize_tiles(belay_executor *ex, const belay_tensor *x, bel
   if (status == BELAY_OK) status = belay_expect_rank(x, 2, MAX_RANK);
   if (status != BELAY_OK) return no_levels(ex, status);
   const belay_tensor *places = NULL;
+  rows = belay_min(rows - 1, belay_tensor_dim(x, -2)) + 1;  // any taller tile groups the rows alike
   if (how.groups.list) x = in_bands(ex, x, how.groups, rows, &places);
   if (!x) return (belay_levels){0};
   how.groups.list = NULL;

@@ -117,7 +117,7 @@ def test_tiles_with_a_bound_on_the_scale():
         aclnn.DynamicBlockQuant(x, -1, None, INT8, 1, 2, *outputs)
 
 
-@pytest.mark.parametrize("rows", [1, 4])
+@pytest.mark.parametrize("rows", [1, 4, 11, 12, 2**31 - 1])
 def test_tiles_by_groups(rows):
     x, ends = rand(2, 11, 10), [5, 5, 11]
     outputs = blank(HIFLOAT8, *x.shape), torch.empty(2, 11 // rows + 3, 2)
