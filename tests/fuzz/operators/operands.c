@@ -335,13 +335,16 @@ static bool agree(double a, double b, double tolerance) {
 
 void fuzz_operands_compare(const fuzz_operands *operands, double tolerance) {
   const fuzz_operands *model = operands->model;
+  // Its weight ends up in tiles, whatever strides it had.
+  const bool is_retiled = strcmp(operands->call->op->name, "aclnnTransMatmulWeight") == 0;
   for (int32_t k = 0; k < operands->call->count; ++k) {
     const fuzz_item *item = &operands->call->items[k];
     const int64_t size = belay_dtype_size(item->dtype);
     const int64_t numel = output_numel(operands->call, k);
     for (int64_t i = 0; i < numel; ++i) {
+      const int64_t position = is_retiled ? position_of(model, k, 0) + i : position_of(model, k, i);
       const uint8_t *dense = operands->blocks[k].after + i * size;
-      const uint8_t *other = model->blocks[model->homes[k]].after + position_of(model, k, i) * size;
+      const uint8_t *other = model->blocks[model->homes[k]].after + position * size;
       if (memcmp(dense, other, (size_t)size) == 0) continue;
       double a[2] = {0};
       double b[2] = {0};
