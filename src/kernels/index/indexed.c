@@ -461,6 +461,12 @@ static belay_status run_scatter(const belay_call *call) {
   return belay_parallel_for(size, grain, scatter_stripe, &t);
 }
 
+// Repeated indices can make a small table take any number of updates.
+static double scatter_flops(const belay_call *call) {
+  const int64_t updates = call->inputs[call->input_count - 1].numel;
+  return updates > call->outputs[0].numel ? (double)updates : 0;
+}
+
 static belay_status run_check(const belay_call *call) {
   bool has_negative;
   return check_indices(call, call->input_count, &has_negative);
@@ -473,6 +479,7 @@ const belay_kernel belay_kernel_gather = {.name = "gather",
 
 const belay_kernel belay_kernel_scatter = {.name = "scatter",
                                            .run = run_scatter,
+                                           .flops = scatter_flops,
                                            .flags = BELAY_KERNEL_MOVES,
                                            .strided = BELAY_ALL_OPERANDS,
                                            .updates = BELAY_OUTPUT(0)};
