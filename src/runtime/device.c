@@ -16,7 +16,10 @@ aclError aclrtGetDeviceCount(uint32_t *count) {
   return ACL_SUCCESS;
 }
 
-aclError aclrtSetDevice(int32_t deviceId) { return BELAY_API_RESULT(belay_device_bind(deviceId)); }
+aclError aclrtSetDevice(int32_t deviceId) {
+  belay_torch_note_device();
+  return BELAY_API_RESULT(belay_device_bind(deviceId));
+}
 
 aclError aclrtGetDevice(int32_t *deviceId) {
   BELAY_API_TRY(BELAY_NOT_NULL(deviceId));

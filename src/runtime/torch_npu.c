@@ -88,17 +88,19 @@ static bool calm_if_polling(void *unused, long thread) {
   return true;
 }
 
-// Such a thread can start at any time, with a device or a stream, so the search is repeated at ever
-// longer intervals. It allocates, which other programs are spared.
+enum { LAST_SEARCH = 1 << 16 };
+static atomic_uint wait_count = LAST_SEARCH;  // since a queue last started
+
+void belay_torch_note_device(void) {
+  if (is_queue_thread()) atomic_store_explicit(&wait_count, 0, memory_order_relaxed);
+}
+
+// Such a thread takes its name some time after its queue has started, so the search is repeated at
+// ever longer intervals.
 static void calm_polling(void) {
-  enum { LAST_SEARCH = 1 << 16 };
-  static atomic_uint wait_count;
   if (atomic_load_explicit(&wait_count, memory_order_relaxed) >= LAST_SEARCH) return;
   const unsigned count = atomic_fetch_add_explicit(&wait_count, 1, memory_order_relaxed) + 1;
-  if (count == 1 && !belay_library_is_present("libtorch_npu.so"))
-    atomic_store_explicit(&wait_count, LAST_SEARCH, memory_order_relaxed);
-  else if ((count & (count - 1)) == 0)
-    (void)belay_threads_visit(calm_if_polling, NULL);
+  if ((count & (count - 1)) == 0) (void)belay_threads_visit(calm_if_polling, NULL);
 }
 
 belay_status belay_torch_end_wait(void) {

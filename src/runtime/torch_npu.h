@@ -22,6 +22,9 @@ bool belay_torch_defer(aclrtStream stream, belay_status status);
 // Notes that `function` is about to return a failure.
 void belay_torch_note_failure(const char *function, belay_status status);
 
+// Notes that the caller has set its device, which that thread does as it starts.
+void belay_torch_note_device(void);
+
 // For a wait that has succeeded: fails if that thread has ended by a failure.
 //
 // Another thread of the queue polls every 50 us, and each time takes the core from a kernel, which

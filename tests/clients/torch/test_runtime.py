@@ -70,7 +70,10 @@ def test_exhaustion_is_pytorchs_own_exception(expandable):
 def test_only_the_thread_that_polls_waits_for_its_turn():
     printed = run_script(
         """
-        import os, pathlib
+        import acl, os, pathlib
+        # However much the program has done before torch-npu's queue starts.
+        assert acl.rt.set_device(0) == 0
+        assert not any(acl.rt.synchronize_device() for _ in range(100_000))
         x = torch.ones(4).npu()
         for _ in range(100):
             (x + 1).cpu()
