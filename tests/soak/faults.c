@@ -64,14 +64,20 @@ EARLY static void *counted(void *block) {
   return block;
 }
 
-// glibc's loader loses a list of dependencies if a later allocation of the same dlopen is refused.
-// So the blocks that it asks for itself are no leaks, unlike those of the constructors that it
-// runs.
+#if defined(__SANITIZE_ADDRESS__)
+static const char *loader;  // null until the sanitizer has started
+
+__attribute__((constructor)) static void find_loader(void) {
+  loader = (const char *)getauxval(AT_BASE);
+}
+#endif
+
+// LeakSanitizer excuses the blocks that glibc's loader asks for itself, but cannot tell them once
+// these functions are its callers.
 EARLY static void *excused(void *block, const void *caller) {
 #if defined(__SANITIZE_ADDRESS__)
-  const char *loader = block && followed ? (const char *)getauxval(AT_BASE) : NULL;
   const ElfW(Ehdr) *header = (const void *)loader;
-  for (int i = 0; loader && i < header->e_phnum; ++i) {
+  for (int i = 0; block && loader && i < header->e_phnum; ++i) {
     const ElfW(Phdr) *segment = (const ElfW(Phdr) *)(loader + header->e_phoff) + i;
     if ((uintptr_t)caller - (uintptr_t)loader - segment->p_vaddr < segment->p_memsz)
       __lsan_ignore_object(block);
